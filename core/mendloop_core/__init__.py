@@ -1,0 +1,1 @@
+"""What producers and workers share: jobs, records, settings, the store and the queue."""

@@ -1,0 +1,25 @@
+"""The errors that reach users. Each says what is wrong, where, and what to do next."""
+
+
+class MendloopError(Exception):
+    """mendloop could not do its work."""
+
+    exit_code = 3
+
+
+class BadInput(MendloopError):
+    """What was asked for cannot be done as given. Nothing was queued or changed."""
+
+    exit_code = 2
+
+
+class UnknownJob(BadInput):
+    """No job, or more than one, has this ID."""
+
+
+class StoreUnavailable(MendloopError):
+    """The store cannot be reached, read or written."""
+
+
+class NewerFormat(MendloopError):
+    """A later release wrote this data, so this one leaves it alone."""

@@ -1,0 +1,46 @@
+"""Runs git's short commands."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from mendloop_core.errors import MendloopError
+from mendloop_core.process import capture
+
+# A hook or an alias passes these on, and they would aim our commands at its repository.
+_LOCATING = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+)
+
+
+class GitFailed(MendloopError):
+    """A git command exited with an error, which is the message."""
+
+
+def detached_environment() -> dict[str, str]:
+    """This process's environment, less whatever ties git to one repository."""
+    return {name: value for name, value in os.environ.items() if name not in _LOCATING}
+
+
+def git(*args: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
+    """Return what the command prints. `env` is its whole environment, by default detached."""
+    environment = detached_environment() if env is None else env
+    try:
+        done = capture(["git", *args], cwd=cwd, env=environment, stdin=stdin)
+    except OSError as error:
+        raise GitFailed(f"cannot run git in {cwd}: {error.strerror}: {error.filename}") from None
+    if done.code:
+        said = done.stderr.decode(errors="replace").strip()
+        raise GitFailed(said or f"git {' '.join(args)} exited {done.code}")
+    return done.stdout

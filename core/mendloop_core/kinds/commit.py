@@ -1,0 +1,20 @@
+"""A commit whose hooks may rewrite files."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from mendloop_core.values import Evidence, JobOptions
+
+
+class CommitJob(JobOptions):
+    """Commit what is staged, and once more with the hooks' fixes if they made any."""
+
+    kind: Literal["commit"] = "commit"
+    repo: Path = Path()
+    message: str = Field(min_length=1)
+
+
+class CommitEvidence(Evidence):
+    commit: str

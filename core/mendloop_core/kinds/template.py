@@ -1,0 +1,80 @@
+"""A Jinja2 template whose output, for every row, must satisfy a JSON Schema."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, JsonValue
+
+from mendloop_core.values import Evidence, Frozen, JobOptions
+
+BUILT_IN_SCHEMA = "ups"
+
+
+class TemplateJob(JobOptions):
+    """Check a template file against a file of rows, and repair it."""
+
+    kind: Literal["template"] = "template"
+    template: Path
+    schema_: str | Path = Field(alias="schema")
+    """`FILE`, `FILE#POINTER` or `ups`."""
+    rows: Path
+    out: Path | None = None
+    auto_confirm_fixes: bool = False
+
+    def under(self, folder: Path) -> Self:
+        job = super().under(folder)
+        if self.schema_ == BUILT_IN_SCHEMA:
+            return job
+        # Joined as text: a Path would rewrite the slashes of the pointer.
+        file, mark, pointer = str(self.schema_).partition("#")
+        return job.but(schema_=f"{folder / file}{mark}{pointer}")
+
+
+class InlineTemplateJob(JobOptions):
+    """A template job that carries its data and names no file."""
+
+    kind: Literal["template"] = "template"
+    template: str
+    schema_: dict[str, JsonValue] | Literal["ups"] = Field(alias="schema")
+    rows: list[dict[str, JsonValue]]
+
+
+class Rows(Frozen):
+    """A table in the store, in chunks so that no process holds all of it.
+
+    A chunk is a JSON array of rows. A row is an array in the order of `columns`, or an object.
+    """
+
+    columns: tuple[str, ...]
+    count: int
+    chunks: tuple[str, ...]
+
+
+class TemplateInputs(Frozen):
+    """All that a worker needs, as it was at submission."""
+
+    template: str
+    schema_blob: str
+    """One JSON Schema, in JSON, whose every `$ref` points inside it."""
+    rows: Rows
+    template_path: Path | None = None
+    kept_repairs: str | None = None
+    """The template as far as the parent job had repaired it."""
+    manual_fix: str | None = None
+    """A person's own repair, to be checked in place of any other."""
+    skip_problematic: bool = False
+
+
+class TemplateEvidence(Evidence):
+    rows: int
+    rows_failed_before: int
+    rows_skipped: int
+    template_sha256: str
+
+
+class TemplateOutput(Frozen):
+    """What a success leaves for the producer to write. Both hold digests of JSON Lines chunks."""
+
+    payloads: tuple[str, ...]
+    skipped: tuple[str, ...] = ()
+    """A line is `{"row": NUMBER, "reason": TEXT, "cells": {COLUMN: VALUE}}`."""

@@ -1,0 +1,141 @@
+"""Starts every process that mendloop runs. It imports little, so that a commit starts fast."""
+
+import os
+import selectors
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+Sink = Callable[[bytes], object]
+
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
+_POLL_SECONDS = 0.1
+_PIPE_BYTES = 1 << 16
+
+
+class Captured(NamedTuple):
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+
+def capture(
+    command: Sequence[str],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    timeout: float | None = None,
+) -> Captured:
+    """Run a short, trusted command, such as git's plumbing, and keep all that it prints."""
+    try:
+        done = subprocess.run(
+            command, cwd=cwd, env=env, input=stdin, capture_output=True, timeout=timeout
+        )
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"{command[0]} did not end within {timeout:g} s") from None
+    return Captured(done.returncode, done.stdout, done.stderr)
+
+
+def supervise(
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    sink: Sink,
+    errors: Sink | None = None,
+    stdin: bytes = b"",
+    watch: Callable[[], object] = lambda: None,
+) -> int | None:
+    """Run a command of which nothing outlives this call, or this process.
+
+    Output goes to `sink` as it comes, standard error too unless `errors` is given. `watch` is
+    called often, and ends the command by raising. Returns the exit code as a shell gives it (127
+    for a missing program, 128 plus a signal's number), or None if time ran out.
+    """
+    lifeline, held = os.pipe()
+    try:
+        child = subprocess.Popen(
+            [sys.executable, "-I", "-S", str(_SUPERVISOR), str(lifeline), *command],
+            cwd=cwd,
+            env=env,
+            bufsize=0,
+            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if errors else subprocess.STDOUT,
+            pass_fds=[lifeline],
+            start_new_session=True,
+        )
+    except BaseException:
+        os.close(held)
+        raise
+    finally:
+        os.close(lifeline)
+    with child:
+        try:
+            return _pump(child, stdin, sink, errors, time.monotonic() + timeout, watch)
+        finally:
+            os.close(held)
+
+
+def _pump(
+    child: "subprocess.Popen[bytes]",
+    stdin: bytes,
+    sink: Sink,
+    errors: Sink | None,
+    deadline: float,
+    watch: Callable[[], object],
+) -> int | None:
+    unsent = memoryview(stdin)
+    with selectors.DefaultSelector() as pipes:
+        for pipe, target in ((child.stdout, sink), (child.stderr, errors)):
+            if pipe:
+                pipes.register(pipe, selectors.EVENT_READ, target)
+        if child.stdin:
+            os.set_blocking(child.stdin.fileno(), False)
+            pipes.register(child.stdin, selectors.EVENT_WRITE)
+        while pipes.get_map():
+            watch()
+            if time.monotonic() > deadline:
+                return None
+            ready = pipes.select(_POLL_SECONDS)
+            if not ready and child.poll() is not None:
+                break  # A daemon that escaped the supervisor holds the pipe open.
+            for key, _ in ready:
+                if child.stdin and key.fileobj is child.stdin:
+                    unsent = _feed(child.stdin, unsent)
+                    if not unsent:
+                        pipes.unregister(child.stdin)
+                        child.stdin.close()
+                elif data := os.read(key.fd, _PIPE_BYTES):
+                    key.data(data)
+                else:
+                    pipes.unregister(key.fileobj)
+    return child.wait()
+
+
+def _feed(pipe: IO[bytes], unsent: memoryview) -> memoryview:
+    """Write what the pipe takes and return the rest. A command need not read its input."""
+    with suppress(BrokenPipeError):
+        return unsent[os.write(pipe.fileno(), unsent[:_PIPE_BYTES]) :]
+    return unsent[:0]
+
+
+class Tail:
+    """A sink that keeps only the end of the output."""
+
+    def __init__(self, size: int = 8_000) -> None:
+        self._size = size
+        self._kept = b""
+
+    def __call__(self, data: bytes) -> None:
+        self._kept = (self._kept + data)[-self._size :]
+
+    @property
+    def text(self) -> str:
+        return self._kept.decode(errors="replace")

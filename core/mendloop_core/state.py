@@ -1,0 +1,119 @@
+"""The stored form of a job: its record, and all that any worker needs to take the next step."""
+
+from enum import StrEnum
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from mendloop_core.records import FORMAT, AnyEvidence, Failure, FixerName, JobRecord, Reason
+from mendloop_core.values import Frozen, JobOptions, Notice
+
+
+class Submission(Frozen):
+    """What a kind captured of the user's files."""
+
+    title: str
+    """One short line that tells a person which job this is."""
+    inputs: dict[str, JsonValue]
+    """The kind's own model, dumped. Only that kind reads it."""
+    fingerprint: str
+    """Equal for jobs with the same inputs: an escalation is not repeated for it."""
+    subject: str
+    """Equal for jobs that can share a fix, such as those of one repository."""
+    warnings: tuple[Notice, ...] = ()
+    out: Path | None = None
+    auto_apply: bool = False
+
+
+class Stop(Frozen):
+    """Why no further attempt is made."""
+
+    reason: Reason
+    cause: str = ""
+
+
+class Check(Frozen):
+    """What checking one candidate found. With no `failure` it passed, and has `evidence`."""
+
+    failure: Failure | None = None
+    evidence: AnyEvidence | None = None
+    logs: str = ""
+    """What a fixer is shown of the failure: masked, and small enough for a prompt."""
+    flaky: bool = False
+    """The first check failed, and then passed unchanged. It has a `failure` and `evidence`."""
+    rejected: str | None = None
+    """The run showed that the proposal cheats. That outranks passing."""
+    broke: str | None = None
+    """What passed with the previous candidate and fails with this one."""
+    stop: Stop | None = None
+    """No attempt can mend what still fails."""
+    warnings: tuple[Notice, ...] = ()
+    """All that hold for this candidate. They replace those of the previous one."""
+    notes: dict[str, JsonValue] = {}
+    """The kind's own, for its later steps. Anything bulky goes into a blob."""
+    output: dict[str, JsonValue] = {}
+    """What a success leaves for the kind's producer side."""
+
+
+class Proposal(Frozen):
+    """A fixer's answer."""
+
+    fixer: FixerName
+    candidate: str
+    """All changes so far, as one text: a whole template, or a patch against the base."""
+    summary: str
+    warnings: tuple[Notice, ...] = ()
+    """These stay for as long as the change does."""
+
+
+class Stage(StrEnum):
+    CHECK = "check"
+    ATTEMPT = "attempt"
+    ESCALATE = "escalate"
+    NOTIFY = "notify"
+
+
+class Lease(Frozen):
+    """A worker's hold on a step, until the job's due time."""
+
+    token: str
+
+
+class JobState(Frozen):
+    format: int = FORMAT
+    record: JobRecord
+    options: JobOptions
+    submission: Submission
+    host: str
+    """Where the job was submitted, and so where its paths mean something."""
+    delivered: bool = False
+    """The producer has written the files that the submission asked for."""
+
+    # Where the job stands in the queue.
+    stage: Stage | None = Stage.CHECK
+    step: int = 0
+    """Counts the steps recorded, so that a stale message is told from a current one."""
+    due: float | None = None
+    """When a sweeper next looks at the job, on the store's clock."""
+    not_before: float = 0
+    lease: Lease | None = None
+    deaths: int = 0
+    """How many workers were lost during this step."""
+    resends: int = 0
+    postponed_since: float | None = None
+    started: float | None = None
+
+    # What the loop has learnt.
+    first: Check | None = None
+    latest: Check | None = None
+    """The check of `candidate`."""
+    candidate: str | None = None
+    """The changes kept so far."""
+    proposal: Proposal | None = None
+    """Stored before its check, so that a crash does not pay for it twice."""
+    proposed: tuple[str, ...] = ()
+    """Digests of the proposals so far."""
+    kept_warnings: tuple[Notice, ...] = ()
+    stop: Stop | None = None
+    repeat_key: str | None = None
+    """Equal for jobs with the same inputs, fixers and failure."""

@@ -1,0 +1,85 @@
+"""Runs one command, and kills all that it started when it ends or when its worker goes.
+
+Usage: supervisor.py LIFELINE COMMAND...
+
+LIFELINE is a pipe's descriptor. The kernel closes the other end however the worker dies, whereas
+PDEATHSIG would miss grandchildren. This runs once for every command, so it imports next to nothing.
+"""
+
+import _thread
+import os
+import signal
+import sys
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """On Linux, become the parent of daemons, which leave the command's process group."""
+    if sys.platform == "linux":
+        try:
+            import ctypes
+        except ImportError:
+            return
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def children() -> list[int]:
+    found = []
+    for name in os.listdir("/proc") if sys.platform == "linux" else ():
+        try:
+            with open(f"/proc/{int(name)}/stat", "rb") as stat:
+                if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.append(int(name))
+        except (OSError, ValueError, IndexError):
+            continue
+    return found
+
+
+def kill(pid: int) -> bool:
+    try:
+        os.kill(pid, signal.SIGKILL)
+    except OSError:
+        return False
+    return True
+
+
+def kill_descendants(group: int) -> None:
+    kill(-group)
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return
+    while killed := [pid for pid in children() if kill(pid)]:
+        for pid in killed:
+            os.waitpid(pid, 0)
+
+
+def main(lifeline: int, command: list[str]) -> int:
+    os.set_inheritable(lifeline, False)
+    adopt_orphans()
+    try:
+        # Python ignores these two signals, and a command would inherit that.
+        restored = (signal.SIGPIPE, signal.SIGXFSZ)
+        leader = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=restored)
+    except OSError as error:
+        missing = isinstance(error, FileNotFoundError)
+        cause = "command not found" if missing else error.strerror
+        print(f"{command[0]}: {cause}", file=sys.stderr)
+        return 127 if missing else 126
+
+    def stop(*_: object) -> None:
+        kill(-leader)
+        kill(leader)
+
+    signal.signal(signal.SIGTERM, stop)
+    _thread.start_new_thread(lambda: stop(os.read(lifeline, 1)), ())
+    while (ended := os.wait())[0] != leader:
+        pass
+    kill_descendants(leader)
+    code = os.waitstatus_to_exitcode(ended[1])
+    return code if code >= 0 else 128 - code
+
+
+if __name__ == "__main__":
+    os._exit(main(int(sys.argv[1]), sys.argv[2:]))

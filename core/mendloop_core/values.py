@@ -1,0 +1,73 @@
+"""The small values that jobs of every kind are described in."""
+
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import Annotated, Protocol, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Frozen(BaseModel):
+    """An immutable value that is stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def but(self, **changes: object) -> Self:
+        """A copy with some fields changed."""
+        return self.model_copy(update=changes)
+
+
+class Notice(Frozen):
+    """A warning: something a person should know before trusting a result."""
+
+    code: str
+    message: str
+
+
+class Evidence(Frozen):
+    """What proves a success. Each kind adds its own facts."""
+
+    checked_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    seconds: float
+
+
+Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
+
+
+class JobOptions(Frozen):
+    """What every job takes, whatever its kind."""
+
+    agent: str | None = Field(default=None, min_length=1)
+    """A shell command that takes the model's place."""
+    hint: str | None = None
+    """What a person knows that the fixer does not."""
+    key: str | None = Field(default=None, min_length=1)
+    """Submissions with the same key are one job."""
+    queue: str = Field(default="default", pattern=r"^[A-Za-z0-9][\w.-]{0,99}$")
+    fresh: bool = False
+    """Ignore what is remembered of earlier jobs."""
+    artifacts: Path | None = None
+    max_attempts: int = Field(default=3, ge=1, le=5)
+    max_tokens: int = Field(default=1_000_000, ge=1)
+    check_timeout: Seconds = 1_800
+    fixer_timeout: Seconds = 900
+    job_timeout: Seconds = 14_400
+
+    def under(self, folder: Path) -> Self:
+        """The same job, with its relative paths taken from `folder`."""
+        return self.but(**{name: folder / path for name, path in self if isinstance(path, Path)})
+
+
+class Blobs(Protocol):
+    """Bulky data, stored by hash and kept for as long as the job is."""
+
+    def put(self, data: bytes) -> str:
+        """Store `data` and return its digest."""
+
+    def get(self, digest: str) -> bytes: ...
+
+
+def digest_of(*parts: str) -> str:
+    """The SHA-256 of one text, or of several kept apart."""
+    return sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()

@@ -1,0 +1,1 @@
+"""mendloop corrects failures before they trouble a person."""

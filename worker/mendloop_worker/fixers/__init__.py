@@ -1,0 +1,1 @@
+"""Fixers that serve every kind of job."""

@@ -1,0 +1,182 @@
+"""What the loop asks of kinds and fixers, and what it offers them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from mendloop_core.process import Sink
+from mendloop_core.records import Fix, FixerName, Option, Reason, RetryContext
+from mendloop_core.state import Check, JobState, Proposal, Stop
+from mendloop_core.values import Blobs, Notice
+
+
+class GiveUp(Exception):
+    """Escalate now: no attempt can help."""
+
+    def __init__(self, reason: Reason, cause: str) -> None:
+        super().__init__(cause)
+        self.stop = Stop(reason=reason, cause=cause)
+
+
+class Postpone(Exception):
+    """Take this step again later. It costs no attempt."""
+
+    def __init__(self, cause: str, seconds: float | None = None) -> None:
+        super().__init__(cause)
+        self.seconds = seconds
+
+
+class Declined(Exception):
+    """The fixer holds that no honest fix exists. The message is its own words."""
+
+
+class Unusable(Exception):
+    """The fixer's work cannot be made into a proposal. That counts as a refused attempt."""
+
+
+class ToolError(Exception):
+    """A tool call was wrong and changed nothing. The model is told, and goes on."""
+
+
+class Step(Protocol):
+    """One worker's turn at a job. Nothing on disk or in memory lasts to the next step."""
+
+    @property
+    def state(self) -> JobState: ...
+
+    @property
+    def blobs(self) -> Blobs: ...
+
+    @property
+    def scratch(self) -> Path:
+        """An empty folder, private to this step and removed after it."""
+
+    @property
+    def home(self) -> Path:
+        """This host's `MENDLOOP_HOME`."""
+
+    def run(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        timeout: float,
+        sink: Sink,
+        errors: Sink | None = None,
+        stdin: bytes = b"",
+    ) -> int | None:
+        """`process.supervise`, ended also by `watch`."""
+
+    def watch(self) -> None:
+        """Raise if the job was cancelled, is out of time, or has passed to another worker."""
+
+    def report(self, activity: str) -> None:
+        """Tell whoever waits what is going on. This is a write to the store."""
+
+    def recall(self, key: str) -> str | None:
+        """What an earlier job remembered. Always None for a fresh job."""
+
+    def remember(self, key: str, value: str) -> None: ...
+
+
+Fixer = Callable[[RetryContext], Proposal | None]
+"""Returns None when it has nothing to offer."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """Something the model may call. `run` may raise `ToolError`."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, object]
+    """A JSON Schema. Arguments are validated against it before `run`."""
+    run: Callable[..., str]
+    """Takes the arguments by keyword."""
+
+
+class Draft(Protocol):
+    """A private copy of the current candidate, for the agent or the model to change."""
+
+    @property
+    def directory(self) -> Path:
+        """Where an agent runs."""
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        """Added to an agent's environment."""
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        """With none, an attempt is one call. With any, the model also gets `decline`."""
+
+    def prompt(self, context: RetryContext, fixer: FixerName) -> str:
+        """The whole task, for the agent or for the model."""
+
+    def take_reply(self, text: str) -> str:
+        """Act on the model's last words and sum them up. May raise `Declined` or `Unusable`."""
+
+    def candidate(self) -> str:
+        """The copy as it now stands. May raise `Unusable`."""
+
+
+@dataclass(frozen=True)
+class Review:
+    """What the guards make of a proposal."""
+
+    refusal: str | None = None
+    """Completes "the proposal ...", as in "edits the test file test_rates.py"."""
+    warnings: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A kind's part of the escalation packet."""
+
+    root_cause: str
+    """At most 8 short lines of fact. The loop adds why it stopped."""
+    options: tuple[Option, ...]
+    rows: tuple[int, ...] = ()
+    culprit: str | None = None
+
+
+class Kind(Protocol):
+    """One job, as its kind sees it during one step. Any method may raise `GiveUp`."""
+
+    @property
+    def command(self) -> str:
+        """The check, as a person would type it."""
+
+    @property
+    def original(self) -> str:
+        """The candidate that changes nothing."""
+
+    @property
+    def open_to_others(self) -> bool:
+        """Whether a remembered fix, the agent and the model may be asked, besides `fixers`."""
+
+    def first_check(self) -> Check:
+        """Check the job as it was submitted."""
+
+    def fixers(self) -> Sequence[Fixer]:
+        """The kind's own fixers, which cost nothing, cheapest first."""
+
+    def draft(self) -> Draft:
+        """A copy of `state.candidate`, in the step's scratch folder."""
+
+    def guard(self, proposal: Proposal) -> Review:
+        """Judge all changes since `original`."""
+
+    def check(self, proposal: Proposal) -> Check:
+        """Check a proposal. `state.first` and `state.latest` are there to compare with."""
+
+    def diff(self, before: str, after: str) -> str:
+        """A unified diff between two candidates."""
+
+    def fix(self, candidate: str) -> Fix | None:
+        """A proved candidate, as the record shows it."""
+
+    def diagnose(self, stop: Stop) -> Diagnosis:
+        """Explain from the state alone, whose `first` and `latest` may still be None."""
