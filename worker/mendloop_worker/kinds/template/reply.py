@@ -1,0 +1,55 @@
+"""Reads a model's reply."""
+
+import re
+
+_OPENING = re.compile(r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+-]*)[ \t]*\r?\n", re.M)
+_LANGUAGES = ("jinja2", "jinja", "j2")
+
+
+def extract_template_from_response(text: str) -> str:
+    """The template in a `jinja2` fence, else in a plain one, else the whole text."""
+    return split_reply(text)[0]
+
+
+def split_reply(text: str) -> tuple[str, str]:
+    """The template, and the words around it."""
+    blocks = _blocks(text)
+    if not blocks:
+        return text.strip(), ""
+    # A reply may quote the faulty line before it gives the whole template, or a payload after.
+    _, body, start, end = max(
+        blocks, key=lambda block: (block[0] in _LANGUAGES, "{{" in block[1], len(block[1]))
+    )
+    return body.strip(), f"{text[:start]}\n{text[end:]}".strip()
+
+
+def _blocks(text: str) -> list[tuple[str, str, int, int]]:
+    """Each fenced block: its language, its body, and where it starts and ends."""
+    blocks = []
+    position = 0
+    while opening := _OPENING.search(text, position):
+        if _is_open(text[position : opening.start()]) and text.lstrip().startswith("{"):
+            break  # The reply is a bare template, and this fence is part of it.
+        stop, position = _closing(text, opening)
+        blocks.append((opening[2].lower(), text[opening.end() : stop], opening.start(), position))
+    return blocks
+
+
+def _closing(text: str, opening: re.Match[str]) -> tuple[int, int]:
+    """Where the block's own fence stands. One within an open brace belongs to the template."""
+    fence = re.compile(rf"{opening[1]}+[ \t]*\r?$", re.M)
+    fences = list(fence.finditer(text, opening.end()))
+    for found in fences:
+        body = text[opening.end() : found.start()]
+        if not _is_open(body) and not _within_inner_block(body, opening[1]):
+            return found.span()
+    return fences[-1].span() if fences else (len(text), len(text))
+
+
+def _is_open(text: str) -> bool:
+    return text.count("{") > text.count("}")
+
+
+def _within_inner_block(body: str, fence: str) -> bool:
+    marks = [mark for mark in _OPENING.finditer(body) if mark[1] == fence]
+    return bool(marks and marks[-1][2])

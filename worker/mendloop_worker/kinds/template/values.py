@@ -1,0 +1,81 @@
+"""Small questions about cells and the values in a payload."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+Path = tuple[str | int, ...]
+"""A place in a payload."""
+Cells = dict[str, Any]
+"""One row, by column."""
+
+_WORD = re.compile(r"[^\W_]+")
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def general(path: Path) -> Path:
+    """The same place in every item of a list."""
+    return tuple("*" if isinstance(step, int) else step for step in path)
+
+
+def whole(path: Path) -> Path:
+    """The list that a plain item is in, which counts as one value."""
+    return whole(path[:-1]) if path and (path[-1] == "*" or isinstance(path[-1], int)) else path
+
+
+def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Every value of a payload. A list of plain items, such as an address's lines, is one."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if type(item) is str:
+                yield (*path, key), item
+            else:
+                yield from leaves(item, (*path, key))
+    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        for index, item in enumerate(value):
+            yield from leaves(item, (*path, index))
+    else:
+        yield path, value
+
+
+def text_of(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return " ".join(filter(None, map(text_of, value)))
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else json.dumps(value)
+
+
+def is_blank(value: Any) -> bool:
+    return not text_of(value).strip()
+
+
+def words(value: Any) -> list[str]:
+    return _WORD.findall(text_of(value).casefold())
+
+
+def essence(value: Any) -> str:
+    """What is left of a value without case, spaces and punctuation."""
+    return "".join(words(value))
+
+
+def has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def shown(value: Any, width: int = 70) -> str:
+    """A value on one short line."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
