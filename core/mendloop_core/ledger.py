@@ -1,0 +1,162 @@
+"""Reads and changes jobs in a store, by compare-and-swap."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import TypeVar
+
+from pydantic import ConfigDict, ValidationError
+
+from mendloop_core.errors import MendloopError, StoreUnavailable, UnknownJob
+from mendloop_core.records import FORMAT, JobRecord, Status
+from mendloop_core.state import JobState
+from mendloop_core.store import Entry, Store, refuse_newer
+from mendloop_core.values import Frozen
+
+_PAGE = 50
+
+
+class _Head(Frozen):
+    """As much of a stored job as a listing needs."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    format: int
+    record: JobRecord
+
+
+_Body = TypeVar("_Body", JobState, _Head)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A job as it was read, and the store's clock at that moment."""
+
+    state: JobState
+    version: int
+    now: float
+
+
+@dataclass(frozen=True)
+class JobBlobs:
+    """The blobs of one job."""
+
+    store: Store
+    job_id: str
+
+    def put(self, data: bytes) -> str:
+        digest = sha256(data).hexdigest()
+        self.store.put_blob(self.job_id, digest, data)
+        return digest
+
+    def get(self, digest: str) -> bytes:
+        data = self.store.get_blob(digest)
+        if data is None:
+            raise MendloopError(f"the store has lost data of job {self.job_id} (blob {digest})")
+        return data
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def blobs(self, job_id: str) -> JobBlobs:
+        return JobBlobs(self.store, job_id)
+
+    def read(self, job_id: str) -> Snapshot | None:
+        stored = self.store.read(job_id)
+        if stored is None:
+            return None
+        return Snapshot(_decode(JobState, stored.body, job_id), stored.version, stored.now)
+
+    def find(self, prefix: str) -> Snapshot:
+        """The job with this ID, or the only one whose ID starts so."""
+        if prefix.isascii() and prefix.isalnum():
+            if found := self.read(prefix):
+                return found
+            ids = self.store.starting_with(prefix.lower(), 2)
+            if len(ids) > 1:
+                raise UnknownJob(f'more than one job starts with "{prefix}": {", ".join(ids)}')
+            if ids and (found := self.read(ids[0])):
+                return found
+        raise UnknownJob(f"no job has the ID {prefix!r}. `mendloop list` shows them.")
+
+    def create(self, state: JobState) -> bool:
+        """Store a new job, unless its ID is taken."""
+        return self.store.swap(state.record.id, 0, _entry(state), _counts(state.record))
+
+    def replace(self, old: Snapshot, state: JobState) -> Snapshot | None:
+        """Store `state`, unless the job has changed since `old` was read."""
+        counts = _counts(state.record)
+        counts.subtract(_counts(old.state.record))
+        changes = {name: by for name, by in counts.items() if by}
+        if self.store.swap(state.record.id, old.version, _entry(state), changes):
+            return Snapshot(state, old.version + 1, old.now)
+        return None
+
+    def change(
+        self, job_id: str, change: Callable[[JobState, float], JobState | None]
+    ) -> Snapshot | None:
+        """Apply `change` to the job and the time. None if it declines, or the job is gone."""
+        while (old := self.read(job_id)) and (state := change(old.state, old.now)):
+            if new := self.replace(old, state):
+                return new
+        return None
+
+    def delete(self, old: Snapshot) -> bool:
+        record = old.state.record
+        return self.store.delete(record.id, old.version, {_gauge(record): -1})
+
+    def records(
+        self, status: Status | None = None, before: str | None = None
+    ) -> Iterator[JobRecord]:
+        """Newest first, starting below the position `before`."""
+        while page := self.store.page(status, before, _PAGE):
+            for position, body in page:
+                yield _decode(_Head, body, id_at(position)).record
+            before = page[-1][0]
+
+
+def position_of(record: JobRecord) -> str:
+    return f"{record.created_at:%Y%m%dT%H%M%S%f}-{record.id}"
+
+
+def id_at(position: str) -> str:
+    return position.rpartition("-")[2]
+
+
+def _entry(state: JobState) -> Entry:
+    record = state.record
+    body = state.model_dump_json()
+    return Entry(body, record.status.value, position_of(record), record.queue, state.due)
+
+
+def _gauge(record: JobRecord) -> str:
+    return f"jobs:{record.kind}:{record.status}"
+
+
+def _counts(record: JobRecord) -> Counter[str]:
+    """What a job adds to the store's counters, which spare metrics a scan."""
+    counts = Counter(f"attempts:{record.kind}:{attempt.fixer}" for attempt in record.attempts)
+    counts.update({_gauge(record): 1, **{name: by for name, by in record.usage if by}})
+    return counts
+
+
+def _decode(model: type[_Body], body: str, job_id: str) -> _Body:
+    what = f"job {job_id}"
+    try:
+        decoded = model.model_validate_json(body)
+    except ValidationError as error:
+        refuse_newer(what, _declared_format(body), FORMAT)
+        raise StoreUnavailable(f"{what} is damaged: {error.errors()[0]['msg']}") from error
+    refuse_newer(what, max(decoded.format, decoded.record.format), FORMAT)
+    return decoded
+
+
+def _declared_format(body: str) -> int:
+    try:
+        return int(json.loads(body)["format"])
+    except (ValueError, KeyError, TypeError):
+        return FORMAT

@@ -1,0 +1,123 @@
+"""Settings: arguments first, then the environment, then the config file, then defaults."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from mendloop_core.errors import BadInput, MendloopError
+from mendloop_core.parsing import first_problem, keys_of, suggestion
+from mendloop_core.values import Seconds
+
+JOB_DEFAULTS = frozenset(
+    {
+        "agent",
+        "auto_confirm_fixes",
+        "check_timeout",
+        "fixer_timeout",
+        "job_timeout",
+        "max_attempts",
+        "max_tokens",
+    }
+)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="MENDLOOP_", env_ignore_empty=True, frozen=True)
+
+    redis_url: SecretStr | None = None
+    home: Path = Field(default_factory=lambda: user_data_path("mendloop"))
+    notify_url: SecretStr | None = None
+    model: str = "claude-sonnet-5-6"
+    lease_seconds: float = Field(default=30, ge=0.5, le=86_400)
+    server_token: SecretStr | None = None
+
+    # For jobs that do not set their own.
+    agent: str | None = None
+    auto_confirm_fixes: bool | None = None
+    max_attempts: int | None = Field(default=None, ge=1, le=5)
+    max_tokens: int | None = Field(default=None, ge=1)
+    check_timeout: Seconds | None = None
+    fixer_timeout: Seconds | None = None
+    job_timeout: Seconds | None = None
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @field_validator("redis_url")
+    @classmethod
+    def _names_redis(cls, url: SecretStr | None) -> SecretStr | None:
+        if url:
+            parts = urlsplit(url.get_secret_value())
+            if parts.scheme not in ("redis", "rediss", "unix") or parts.port == 0:
+                raise ValueError("should start with redis://, rediss:// or unix://")
+        return url
+
+    @field_validator("notify_url")
+    @classmethod
+    def _has_scheme(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and "://" not in url.get_secret_value():
+            raise ValueError("should be a URL, such as https://example.com/hook")
+        return url
+
+    def folder(self, name: str = "") -> Path:
+        """A folder in the home, which is made private, and invisible to git, on first use."""
+        try:
+            if not self.home.exists():
+                self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+                (self.home / ".gitignore").write_text("*\n")
+            (self.home / name).mkdir(exist_ok=True)
+        except OSError as error:
+            raise MendloopError(
+                f"cannot use {self.home / name}: {error.strerror}. "
+                "Set MENDLOOP_HOME to a folder that can be written."
+            ) from error
+        return self.home / name
+
+
+def config_path() -> Path:
+    return Path(os.environ.get("MENDLOOP_CONFIG") or "mendloop.toml")
+
+
+def read_config() -> dict[str, Any]:
+    """The config file's contents. Only a file that was asked for by name has to exist."""
+    path = config_path()
+    if not os.environ.get("MENDLOOP_CONFIG") and not path.exists():
+        return {}
+    try:
+        config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: not UTF-8, which TOML requires. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path}: {error}") from None
+    known = [*keys_of(Settings), "jobs"]
+    for key in config:
+        if key not in known:
+            raise BadInput(f'{path}: unknown key "{key}".{suggestion(key, known)}')
+    return config
+
+
+def load_settings(**given: Any) -> Settings:
+    filed = {
+        key: value
+        for key, value in read_config().items()
+        if key != "jobs" and key not in given and not os.environ.get(f"MENDLOOP_{key.upper()}")
+    }
+    if isinstance(filed.get("home"), str):
+        filed["home"] = config_path().parent / Path(filed["home"]).expanduser()
+    try:
+        return Settings(**filed, **given)
+    except ValidationError as error:
+        key, problem = first_problem(error)
+        if key in filed:
+            raise BadInput(f'{config_path()}: "{key}" {problem}') from None
+        raise BadInput(f"{key if key in given else f'MENDLOOP_{key.upper()}'} {problem}") from None

@@ -1,0 +1,95 @@
+"""Where jobs are kept. A store knows nothing of what is in them: that logic is the ledger's."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from mendloop_core.errors import NewerFormat
+from mendloop_core.settings import Settings
+
+LAYOUT = 1
+"""The version of the tables and keys, as opposed to that of the records in them."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A job's text, and what it is found by."""
+
+    body: str
+    status: str
+    position: str
+    """Orders listings, and never changes."""
+    queue: str
+    """Never changes."""
+    due: float | None
+
+
+@dataclass(frozen=True)
+class Stored:
+    body: str
+    version: int
+    now: float
+    """The store's clock when this was read."""
+
+
+class Store(Protocol):
+    """Every method is atomic, and may raise `StoreUnavailable`."""
+
+    def now(self) -> float: ...
+
+    def read(self, job_id: str) -> Stored | None: ...
+
+    def swap(self, job_id: str, version: int, entry: Entry, counts: Mapping[str, int]) -> bool:
+        """Write version + 1 and add to the counters, if the job is at `version` (0: absent)."""
+
+    def delete(self, job_id: str, version: int, counts: Mapping[str, int]) -> bool:
+        """Remove a job at `version` (0: absent), and the blobs that no other job owns."""
+
+    def due(self, queues: Collection[str], limit: int) -> list[str]:
+        """IDs whose due time has come: at most `limit` from each queue, the oldest first."""
+
+    def page(self, status: str | None, before: str | None, limit: int) -> list[tuple[str, str]]:
+        """Positions and bodies, from the highest position below `before` downwards."""
+
+    def starting_with(self, prefix: str, limit: int) -> list[str]: ...
+
+    def counters(self) -> dict[str, int]: ...
+
+    def put_blob(self, owner: str, digest: str, data: bytes) -> None: ...
+
+    def get_blob(self, digest: str) -> bytes | None: ...
+
+    def share_blobs(self, owner: str, heir: str) -> None:
+        """Let `heir` own all that `owner` does."""
+
+    def strays(self, before: float) -> list[str]:
+        """Owners with no job, whose last blob was stored before this time."""
+
+    def note(self, topic: str, key: str) -> str | None: ...
+
+    def notes(self, topic: str) -> dict[str, str]: ...
+
+    def set_note(self, topic: str, key: str, value: str | None) -> None:
+        """None removes the note."""
+
+    def close(self) -> None: ...
+
+
+def open_store(settings: Settings, *, patient: bool = False) -> Store:
+    """A patient store waits out a restart of Redis, where another would raise at once."""
+    if settings.redis_url:
+        from mendloop_core.store.redis import RedisStore
+
+        return RedisStore.connect(settings.redis_url.get_secret_value(), patient=patient)
+
+    from mendloop_core.store.sqlite import SqliteStore
+
+    return SqliteStore(settings.folder() / "mendloop.db")
+
+
+def refuse_newer(what: str, found: int, known: int) -> None:
+    if found > known:
+        raise NewerFormat(
+            f"{what} has format {found}, and this release reads up to format {known}. "
+            "It was left untouched: upgrade mendloop to open it."
+        )

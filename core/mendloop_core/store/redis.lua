@@ -1,0 +1,104 @@
+-- The Redis store's atomic operations. ARGV[1] names one, and the rest are its arguments.
+--
+--   job:ID        hash    version, status, position, queue, body
+--   ids           zset    every ID, for look-up by prefix
+--   list:STATUS   zset    "POSITION ID"; list:all holds every job
+--   due:QUEUE     zset    IDs by due time
+--   blob:DIGEST   string
+--   owned:ID      set     a job's digests
+--   owners        hash    how many jobs own each digest
+--   strays        zset    owners with no job yet, by the time of their last blob
+--   counters      hash
+local function key(name) return 'mendloop:' .. name end
+local operations = {}
+
+local function count(counts)
+  for name, by in pairs(cjson.decode(counts)) do
+    redis.call('HINCRBY', key('counters'), name, by)
+  end
+end
+
+local function own(owner, digest)
+  if redis.call('SADD', key('owned:' .. owner), digest) == 1 then
+    redis.call('HINCRBY', key('owners'), digest, 1)
+  end
+  if redis.call('EXISTS', key('job:' .. owner)) == 0 then
+    redis.call('ZADD', key('strays'), redis.call('TIME')[1], owner)
+  end
+end
+
+function operations.read(id)
+  local job, time = redis.call('HMGET', key('job:' .. id), 'body', 'version'), redis.call('TIME')
+  return {job[1] or '', job[2] or '0', time[1], time[2]}
+end
+
+function operations.swap(id, version, body, status, position, queue, due, counts)
+  local job, listed = key('job:' .. id), position .. ' ' .. id
+  local old = redis.call('HMGET', job, 'version', 'status')
+  if (old[1] or '0') ~= version then
+    -- The same write, sent again because its reply was lost, has succeeded.
+    local next = tonumber(old[1] or '0') == tonumber(version) + 1
+    return (next and redis.call('HGET', job, 'body') == body) and 1 or 0
+  end
+  redis.call('HSET', job, 'body', body, 'status', status, 'position', position, 'queue', queue)
+  redis.call('HINCRBY', job, 'version', 1)
+  if not old[1] then
+    redis.call('ZADD', key('ids'), 0, id)
+    redis.call('ZADD', key('list:all'), 0, listed)
+    redis.call('ZREM', key('strays'), id)
+  end
+  if old[2] ~= status then
+    if old[2] then redis.call('ZREM', key('list:' .. old[2]), listed) end
+    redis.call('ZADD', key('list:' .. status), 0, listed)
+  end
+  if due == '' then
+    redis.call('ZREM', key('due:' .. queue), id)
+  else
+    redis.call('ZADD', key('due:' .. queue), due, id)
+  end
+  count(counts)
+  return 1
+end
+
+function operations.delete(id, version, counts)
+  local old = redis.call('HMGET', key('job:' .. id), 'version', 'status', 'position', 'queue')
+  if (old[1] or '0') ~= version then return 0 end
+  -- A deletion comes first, as Redis then lets the script go on even when memory is full.
+  redis.call('DEL', key('job:' .. id))
+  if old[1] then
+    redis.call('ZREM', key('ids'), id)
+    redis.call('ZREM', key('list:all'), old[3] .. ' ' .. id)
+    redis.call('ZREM', key('list:' .. old[2]), old[3] .. ' ' .. id)
+    redis.call('ZREM', key('due:' .. old[4]), id)
+  end
+  for _, digest in ipairs(redis.call('SMEMBERS', key('owned:' .. id))) do
+    if redis.call('HINCRBY', key('owners'), digest, -1) <= 0 then
+      redis.call('HDEL', key('owners'), digest)
+      redis.call('DEL', key('blob:' .. digest))
+    end
+  end
+  redis.call('DEL', key('owned:' .. id))
+  redis.call('ZREM', key('strays'), id)
+  count(counts)
+  return 1
+end
+
+function operations.page(list, below, limit)
+  local found = {}
+  for _, listed in ipairs(redis.call('ZREVRANGEBYLEX', key(list), below, '-', 'LIMIT', 0, limit)) do
+    local position, id = string.match(listed, '^(.*) (.*)$')
+    found[#found + 1] = {position, redis.call('HGET', key('job:' .. id), 'body')}
+  end
+  return found
+end
+
+function operations.put_blob(owner, digest, data)
+  redis.call('SET', key('blob:' .. digest), data, 'NX')
+  own(owner, digest)
+end
+
+function operations.share_blobs(owner, heir)
+  for _, digest in ipairs(redis.call('SMEMBERS', key('owned:' .. owner))) do own(heir, digest) end
+end
+
+return operations[ARGV[1]](unpack(ARGV, 2))

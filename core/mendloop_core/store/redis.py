@@ -1,0 +1,138 @@
+"""The shared store: Redis, changed only by atomic commands and by `redis.lua`."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from redis import Redis, RedisError
+from redis.backoff import ConstantBackoff
+from redis.retry import Retry
+
+from mendloop_core.errors import BadInput, StoreUnavailable
+from mendloop_core.store import LAYOUT, Entry, Stored, refuse_newer
+
+_RETRY_SECONDS = 0.2
+_PATIENT_RETRIES = 3_000
+
+
+class RedisStore:
+    def __init__(self, client: Redis, address: str) -> None:
+        self._client = client
+        self._address = address
+        self._script = client.register_script(files(__package__).joinpath("redis.lua").read_text())
+        layout = self._call("GET", "mendloop:format")
+        if layout is None:
+            self._call("SET", "mendloop:format", LAYOUT, "NX")
+        refuse_newer(f"the store at {address}", int(layout or LAYOUT), LAYOUT)
+
+    @classmethod
+    def connect(cls, url: str, *, patient: bool) -> Self:
+        parts = urlsplit(url)
+        try:
+            client = Redis.from_url(
+                url,
+                socket_connect_timeout=2,
+                socket_timeout=10 if patient else 4,
+                retry=Retry(ConstantBackoff(_RETRY_SECONDS), _PATIENT_RETRIES if patient else 1),
+            )
+        except ValueError as error:
+            raise BadInput(f"MENDLOOP_REDIS_URL: {error}") from None
+        return cls(client, parts.netloc.rpartition("@")[2] or parts.path)
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except RedisError as error:
+            raise StoreUnavailable(f"cannot use Redis at {self._address}: {error}") from error
+
+    def _call(self, *command: object) -> Any:
+        with self._translated():
+            return self._client.execute_command(*command)  # type: ignore[no-untyped-call]
+
+    def _run(self, *arguments: str | bytes | float) -> Any:
+        with self._translated():
+            return self._script(args=arguments)
+
+    def configuration(self, *names: str) -> dict[str, str]:
+        """The server's own settings. A managed Redis may refuse to tell."""
+        with self._translated():
+            found: Any = self._client.config_get(*names)
+        return dict(found)
+
+    def now(self) -> float:
+        seconds, microseconds = self._call("TIME")
+        return int(seconds) + int(microseconds) / 1e6
+
+    def read(self, job_id: str) -> Stored | None:
+        body, version, seconds, microseconds = self._run("read", job_id)
+        now = int(seconds) + int(microseconds) / 1e6
+        return Stored(body.decode(), int(version), now) if body else None
+
+    def swap(self, job_id: str, version: int, entry: Entry, counts: Mapping[str, int]) -> bool:
+        due = "" if entry.due is None else entry.due
+        fields = (entry.body, entry.status, entry.position, entry.queue, due)
+        return bool(self._run("swap", job_id, version, *fields, _as_json(counts)))
+
+    def delete(self, job_id: str, version: int, counts: Mapping[str, int]) -> bool:
+        return bool(self._run("delete", job_id, version, _as_json(counts)))
+
+    def due(self, queues: Collection[str], limit: int) -> list[str]:
+        window = ("-inf", self.now(), "LIMIT", 0, limit)
+        return [
+            job_id.decode()
+            for queue in queues
+            for job_id in self._call("ZRANGEBYSCORE", f"mendloop:due:{queue}", *window)
+        ]
+
+    def page(self, status: str | None, before: str | None, limit: int) -> list[tuple[str, str]]:
+        found = self._run("page", f"list:{status or 'all'}", f"({before}" if before else "+", limit)
+        return [(position.decode(), body.decode()) for position, body in found]
+
+    def starting_with(self, prefix: str, limit: int) -> list[str]:
+        low = b"[" + prefix.encode()
+        found = self._call("ZRANGEBYLEX", "mendloop:ids", low, low + b"\xff", "LIMIT", 0, limit)
+        return [job_id.decode() for job_id in found]
+
+    def counters(self) -> dict[str, int]:
+        found = self._call("HGETALL", "mendloop:counters")
+        return {name.decode(): int(value) for name, value in found.items()}
+
+    def put_blob(self, owner: str, digest: str, data: bytes) -> None:
+        self._run("put_blob", owner, digest, data)
+
+    def get_blob(self, digest: str) -> bytes | None:
+        data: bytes | None = self._call("GET", f"mendloop:blob:{digest}")
+        return data
+
+    def share_blobs(self, owner: str, heir: str) -> None:
+        self._run("share_blobs", owner, heir)
+
+    def strays(self, before: float) -> list[str]:
+        found = self._call("ZRANGEBYSCORE", "mendloop:strays", "-inf", f"({before}")
+        return [owner.decode() for owner in found]
+
+    def note(self, topic: str, key: str) -> str | None:
+        value = self._call("HGET", f"mendloop:notes:{topic}", key)
+        return None if value is None else str(value.decode())
+
+    def notes(self, topic: str) -> dict[str, str]:
+        found = self._call("HGETALL", f"mendloop:notes:{topic}")
+        return {key.decode(): value.decode() for key, value in found.items()}
+
+    def set_note(self, topic: str, key: str, value: str | None) -> None:
+        if value is None:
+            self._call("HDEL", f"mendloop:notes:{topic}", key)
+        else:
+            self._call("HSET", f"mendloop:notes:{topic}", key, value)
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _as_json(counts: Mapping[str, int]) -> str:
+    # As text, because Lua would write a large number with an exponent.
+    return json.dumps({name: str(by) for name, by in counts.items()})

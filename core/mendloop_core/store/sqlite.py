@@ -1,0 +1,179 @@
+"""The embedded store: one SQLite file, which any number of processes on a host may share."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mendloop_core.errors import StoreUnavailable
+from mendloop_core.store import LAYOUT, Entry, Stored, refuse_newer
+
+_BUSY_SECONDS = 60
+_LAST = "\U0010ffff"
+
+_TABLES = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS jobs (
+    id TEXT PRIMARY KEY, version INTEGER NOT NULL, status TEXT NOT NULL, position TEXT NOT NULL,
+    queue TEXT NOT NULL, due REAL, body TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS jobs_by_position ON jobs (position);
+CREATE INDEX IF NOT EXISTS jobs_by_status ON jobs (status, position);
+CREATE INDEX IF NOT EXISTS jobs_by_due ON jobs (queue, due) WHERE due IS NOT NULL;
+CREATE TABLE IF NOT EXISTS blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS owners (
+    owner TEXT, digest TEXT, since REAL NOT NULL, PRIMARY KEY (owner, digest)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS owners_by_digest ON owners (digest);
+CREATE TABLE IF NOT EXISTS counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS notes (
+    topic TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (topic, key)
+) WITHOUT ROWID;
+PRAGMA user_version = {LAYOUT};
+COMMIT;
+"""
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        with self._exclusive():
+            self._db = sqlite3.connect(
+                path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            (layout,) = self._db.execute("PRAGMA user_version").fetchone()
+            refuse_newer(f"the store {path}", layout, LAYOUT)
+            self._db.execute("PRAGMA synchronous = FULL")
+            if layout == 0:
+                self._create()
+
+    def _create(self) -> None:
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._db.execute("PRAGMA auto_vacuum = FULL")
+                self._db.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                # A change of journal mode does not wait for other processes, as the rest do.
+                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+        self._db.executescript(_TABLES)
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except sqlite3.Error as error:
+                name = getattr(error, "sqlite_errorname", "")
+                advice = " (is the disk full?)" if name.startswith("SQLITE_IOERR") else ""
+                raise StoreUnavailable(
+                    f"cannot use the store {self._path}: {error}{advice}"
+                ) from error
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._exclusive(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield self._db
+
+    def _rows(self, sql: str, *values: object) -> list[Any]:
+        with self._exclusive():
+            return self._db.execute(sql, values).fetchall()
+
+    def _advance(self, job_id: str, version: int, counts: Mapping[str, int]) -> bool:
+        found = self._db.execute("SELECT version FROM jobs WHERE id = ?", (job_id,)).fetchone()
+        if (found[0] if found else 0) != version:
+            return False
+        self._db.executemany(
+            "INSERT INTO counters VALUES (?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET value = value + excluded.value",
+            counts.items(),
+        )
+        return True
+
+    def now(self) -> float:
+        return time.time()
+
+    def read(self, job_id: str) -> Stored | None:
+        for body, version in self._rows("SELECT body, version FROM jobs WHERE id = ?", job_id):
+            return Stored(body, version, self.now())
+        return None
+
+    def swap(self, job_id: str, version: int, entry: Entry, counts: Mapping[str, int]) -> bool:
+        row = (job_id, version + 1, entry.status, entry.position, entry.queue, entry.due)
+        with self._transaction() as db:
+            if not self._advance(job_id, version, counts):
+                return False
+            db.execute("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, entry.body))
+        return True
+
+    def delete(self, job_id: str, version: int, counts: Mapping[str, int]) -> bool:
+        with self._transaction() as db:
+            if not self._advance(job_id, version, counts):
+                return False
+            owned = db.execute("SELECT digest FROM owners WHERE owner = ?", (job_id,)).fetchall()
+            db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
+            db.execute("DELETE FROM owners WHERE owner = ?", (job_id,))
+            db.executemany(
+                "DELETE FROM blobs WHERE digest = ? AND NOT EXISTS "
+                "(SELECT 1 FROM owners WHERE owners.digest = blobs.digest)",
+                owned,
+            )
+        return True
+
+    def due(self, queues: Collection[str], limit: int) -> list[str]:
+        sql = "SELECT id FROM jobs WHERE queue = ? AND due <= ? ORDER BY due LIMIT ?"
+        return [row[0] for queue in queues for row in self._rows(sql, queue, self.now(), limit)]
+
+    def page(self, status: str | None, before: str | None, limit: int) -> list[tuple[str, str]]:
+        where, values = ("status = ? AND", [status]) if status else ("", [])
+        sql = f"SELECT position, body FROM jobs WHERE {where} position < ?"
+        return self._rows(f"{sql} ORDER BY position DESC LIMIT ?", *values, before or _LAST, limit)
+
+    def starting_with(self, prefix: str, limit: int) -> list[str]:
+        sql = "SELECT id FROM jobs WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
+        return [row[0] for row in self._rows(sql, prefix, prefix + _LAST, limit)]
+
+    def counters(self) -> dict[str, int]:
+        return dict(self._rows("SELECT name, value FROM counters"))
+
+    def put_blob(self, owner: str, digest: str, data: bytes) -> None:
+        with self._transaction() as db:
+            db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (digest, data))
+            db.execute("REPLACE INTO owners VALUES (?, ?, ?)", (owner, digest, self.now()))
+
+    def get_blob(self, digest: str) -> bytes | None:
+        rows = self._rows("SELECT data FROM blobs WHERE digest = ?", digest)
+        return rows[0][0] if rows else None
+
+    def share_blobs(self, owner: str, heir: str) -> None:
+        sql = "REPLACE INTO owners SELECT ?, digest, ? FROM owners WHERE owner = ?"
+        self._rows(sql, heir, self.now(), owner)
+
+    def strays(self, before: float) -> list[str]:
+        sql = "SELECT owner FROM owners WHERE owner NOT IN (SELECT id FROM jobs) GROUP BY owner"
+        return [row[0] for row in self._rows(f"{sql} HAVING max(since) < ?", before)]
+
+    def note(self, topic: str, key: str) -> str | None:
+        rows = self._rows("SELECT value FROM notes WHERE topic = ? AND key = ?", topic, key)
+        return rows[0][0] if rows else None
+
+    def notes(self, topic: str) -> dict[str, str]:
+        return dict(self._rows("SELECT key, value FROM notes WHERE topic = ?", topic))
+
+    def set_note(self, topic: str, key: str, value: str | None) -> None:
+        if value is None:
+            self._rows("DELETE FROM notes WHERE topic = ? AND key = ?", topic, key)
+        else:
+            self._rows("REPLACE INTO notes VALUES (?, ?, ?)", topic, key, value)
+
+    def close(self) -> None:
+        with self._exclusive():
+            self._db.close()
