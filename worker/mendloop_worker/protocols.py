@@ -40,7 +40,7 @@ class ToolError(Exception):
 
 
 class Step(Protocol):
-    """One worker's turn at a job. Nothing on disk or in memory lasts to the next step."""
+    """One worker's turn at a job. Only the store is sure to last to the next step."""
 
     @property
     def state(self) -> JobState: ...
@@ -51,6 +51,13 @@ class Step(Protocol):
     @property
     def scratch(self) -> Path:
         """An empty folder, private to this step and removed after it."""
+
+    @property
+    def kept(self) -> Path:
+        """A private folder, as the job's last step left it if that ended well on this host.
+
+        Otherwise it is empty. Its path differs from step to step, and it goes when the job ends.
+        """
 
     @property
     def home(self) -> Path:
