@@ -15,6 +15,9 @@ from mendloop_core.state import JobState
 from mendloop_core.store import Entry, Store, refuse_newer
 from mendloop_core.values import Frozen
 
+POINTERS = "pointers"
+"""The topic of notes whose value is a job's ID, and which go with that job."""
+
 _PAGE = 50
 
 

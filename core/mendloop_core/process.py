@@ -2,6 +2,7 @@
 
 import os
 import selectors
+import signal
 import subprocess
 import sys
 import time
@@ -15,6 +16,10 @@ Sink = Callable[[bytes], object]
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _POLL_SECONDS = 0.1
 _PIPE_BYTES = 1 << 16
+
+
+class SupervisorLost(Exception):
+    """Something killed a command's supervisor, so how the command would have ended is unknown."""
 
 
 class Captured(NamedTuple):
@@ -59,28 +64,36 @@ def supervise(
     for a missing program, 128 plus a signal's number), or None if time ran out.
     """
     lifeline, held = os.pipe()
+    heard, told = os.pipe()
     try:
         child = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(_SUPERVISOR), str(lifeline), *command],
+            [sys.executable, "-I", "-S", str(_SUPERVISOR), str(lifeline), str(told), *command],
             cwd=cwd,
             env=env,
             bufsize=0,
             stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if errors else subprocess.STDOUT,
-            pass_fds=[lifeline],
+            pass_fds=[lifeline, told],
             start_new_session=True,
         )
     except BaseException:
         os.close(held)
+        os.close(heard)
         raise
     finally:
         os.close(lifeline)
-    with child:
+        os.close(told)
+    with child, os.fdopen(heard, "rb") as leader:
         try:
-            return _pump(child, stdin, sink, errors, time.monotonic() + timeout, watch)
+            code = _pump(child, stdin, sink, errors, time.monotonic() + timeout, watch)
         finally:
             os.close(held)
+        if code is not None and code < 0:
+            with suppress(OSError, ValueError):
+                os.killpg(int(leader.read()), signal.SIGKILL)
+            raise SupervisorLost(f"the supervisor of {command[0]} was killed by signal {-code}")
+        return code
 
 
 def _pump(
@@ -104,8 +117,8 @@ def _pump(
             if time.monotonic() > deadline:
                 return None
             ready = pipes.select(_POLL_SECONDS)
-            if not ready and child.poll() is not None:
-                break  # A daemon that escaped the supervisor holds the pipe open.
+            if (code := child.poll()) is not None and (code < 0 or not ready):
+                break  # A process that escaped the supervisor holds the pipe open.
             for key, _ in ready:
                 if child.stdin and key.fileobj is child.stdin:
                     unsent = _feed(child.stdin, unsent)

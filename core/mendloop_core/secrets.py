@@ -1,6 +1,7 @@
 """Keeps secrets out of what is stored, shown to a fixer or sent to a person."""
 
 import json
+import os
 import re
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,6 +46,11 @@ def secrets_in(environ: Mapping[str, str]) -> tuple[str, ...]:
         if _SECRET_NAME.search(name.upper()) and not _ABOUT_A_SECRET.search(name.upper()):
             found.add(value.strip())
     return tuple(sorted(value for value in found if len(value) >= _SHORTEST))
+
+
+def hide_secrets(text: str) -> str:
+    """Mask by this process's environment."""
+    return mask(text, secrets_in(os.environ))
 
 
 def mask(text: str, secrets: Sequence[str]) -> str:

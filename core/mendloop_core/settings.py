@@ -67,6 +67,15 @@ class Settings(BaseSettings):
             raise ValueError("should be a URL, such as https://example.com/hook")
         return url
 
+    @property
+    def sweep_seconds(self) -> float:
+        return min(0.5, self.lease_seconds / 10)
+
+    @property
+    def hold_seconds(self) -> float:
+        """A lease, less the time that a sweeper takes to notice its end."""
+        return self.lease_seconds - self.sweep_seconds
+
     def folder(self, name: str = "") -> Path:
         """A folder in the home, which is made private, and invisible to git, on first use."""
         try:

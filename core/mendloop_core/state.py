@@ -1,11 +1,13 @@
 """The stored form of a job: its record, and all that any worker needs to take the next step."""
 
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
+from typing import Self
 
 from pydantic import JsonValue
 
-from mendloop_core.records import FORMAT, AnyEvidence, Failure, FixerName, JobRecord, Reason
+from mendloop_core.records import FORMAT, AnyEvidence, Failure, FixerName, JobRecord, Reason, Status
 from mendloop_core.values import Frozen, JobOptions, Notice
 
 
@@ -113,7 +115,17 @@ class JobState(Frozen):
     """Stored before its check, so that a crash does not pay for it twice."""
     proposed: tuple[str, ...] = ()
     """Digests of the proposals so far."""
+    memory_tried: bool = False
     kept_warnings: tuple[Notice, ...] = ()
     stop: Stop | None = None
     repeat_key: str | None = None
     """Equal for jobs with the same inputs, fixers and failure."""
+
+    def noting(self, **fields: object) -> Self:
+        """A copy with some fields of the record changed."""
+        return self.but(record=self.record.but(**fields))
+
+    def ended(self, status: Status, **fields: object) -> Self:
+        """The job with a final status, and no step to take."""
+        state = self.noting(status=status, activity=None, finished_at=datetime.now(UTC), **fields)
+        return state.but(stage=None, due=None, lease=None, proposal=None)

@@ -1,9 +1,10 @@
 """Runs one command, and kills all that it started when it ends or when its worker goes.
 
-Usage: supervisor.py LIFELINE COMMAND...
+Usage: supervisor.py LIFELINE REPORT COMMAND...
 
 LIFELINE is a pipe's descriptor. The kernel closes the other end however the worker dies, whereas
-PDEATHSIG would miss grandchildren. This runs once for every command, so it imports next to nothing.
+PDEATHSIG would miss grandchildren. The command's ID goes to the pipe REPORT, so that the worker can
+kill it if this process goes first. This runs once for every command, so it imports next to nothing.
 """
 
 import _thread
@@ -55,8 +56,9 @@ def kill_descendants(group: int) -> None:
             os.waitpid(pid, 0)
 
 
-def main(lifeline: int, command: list[str]) -> int:
+def main(lifeline: int, report: int, command: list[str]) -> int:
     os.set_inheritable(lifeline, False)
+    os.set_inheritable(report, False)
     adopt_orphans()
     try:
         # Python ignores these two signals, and a command would inherit that.
@@ -72,6 +74,10 @@ def main(lifeline: int, command: list[str]) -> int:
         kill(-leader)
         kill(leader)
 
+    try:
+        os.write(report, b"%d" % leader)
+    except OSError:
+        stop()
     signal.signal(signal.SIGTERM, stop)
     _thread.start_new_thread(lambda: stop(os.read(lifeline, 1)), ())
     while (ended := os.wait())[0] != leader:
@@ -82,4 +88,4 @@ def main(lifeline: int, command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    os._exit(main(int(sys.argv[1]), sys.argv[2:]))
+    os._exit(main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]))

@@ -22,9 +22,13 @@ class GiveUp(Exception):
 class Postpone(Exception):
     """Take this step again later. It costs no attempt."""
 
-    def __init__(self, cause: str, seconds: float | None = None) -> None:
+    def __init__(
+        self, cause: str, seconds: float | None = None, *, patience: float | None = None
+    ) -> None:
         super().__init__(cause)
         self.seconds = seconds
+        self.patience = patience
+        """How long to go on trying, if less than the fixer's time."""
 
 
 class Declined(Exception):
@@ -33,6 +37,11 @@ class Declined(Exception):
 
 class Unusable(Exception):
     """The fixer's work cannot be made into a proposal. That counts as a refused attempt."""
+
+    def __init__(self, why: str, fixer: FixerName | None = None) -> None:
+        super().__init__(why)
+        self.fixer = fixer
+        """Named only by a kind's own fixers."""
 
 
 class ToolError(Exception):
@@ -164,6 +173,10 @@ class Kind(Protocol):
     def open_to_others(self) -> bool:
         """Whether a remembered fix, the agent and the model may be asked, besides `fixers`."""
 
+    @property
+    def repeatable(self) -> bool:
+        """Whether the same inputs and failure make a repeat of an earlier escalation."""
+
     def first_check(self) -> Check:
         """Check the job as it was submitted."""
 
@@ -184,6 +197,9 @@ class Kind(Protocol):
 
     def fix(self, candidate: str) -> Fix | None:
         """A proved candidate, as the record shows it."""
+
+    def verify(self, candidate: str) -> Check:
+        """Check a finished job's fix again."""
 
     def diagnose(self, stop: Stop) -> Diagnosis:
         """Explain from the state alone, whose `first` and `latest` may still be None."""

@@ -1,0 +1,39 @@
+"""The user's own fixer: a shell command, whose changes to a private copy are its proposal."""
+
+from mendloop_core.git import detached_environment
+from mendloop_core.process import Tail
+from mendloop_core.records import FixerName, Reason, RetryContext
+from mendloop_core.secrets import hide_secrets
+from mendloop_core.state import Proposal
+from mendloop_core.text import one_line
+from mendloop_worker.protocols import Declined, Draft, GiveUp, Step, Unusable
+
+
+def propose(step: Step, draft: Draft, context: RetryContext, command: str) -> Proposal:
+    context_file = step.scratch / "context.json"
+    context_file.write_text(context.model_dump_json(indent=2), encoding="utf-8")
+    before, output, limit = draft.candidate(), Tail(), step.state.options.fixer_timeout
+    code = step.run(
+        ["/bin/sh", "-c", command],
+        cwd=draft.directory,
+        env={
+            **detached_environment(),
+            **draft.environment,
+            "PWD": str(draft.directory),
+            "MENDLOOP_CONTEXT": str(context_file),
+        },
+        timeout=limit,
+        sink=output,
+        stdin=draft.prompt(context, FixerName.AGENT).encode(errors="replace"),
+    )
+    if code is None:
+        raise Unusable(f"was not finished within {limit:g} s (--fixer-timeout)")
+    last_lines = hide_secrets(output.text).strip().splitlines()[-3:]
+    said = one_line(" ".join(last_lines), 400)
+    candidate = draft.candidate()
+    if candidate != before:
+        summary = said or "The agent's change"
+        return Proposal(fixer=FixerName.AGENT, candidate=candidate, summary=summary)
+    if code:
+        raise GiveUp(Reason.ENVIRONMENT, f"The agent changed nothing and exited {code}. {said}")
+    raise Declined(said or "(it changed nothing, and said nothing)")

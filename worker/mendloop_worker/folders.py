@@ -1,0 +1,93 @@
+"""The folders that steps work in, and the clearing of those whose worker died."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from secrets import token_hex
+
+_IDLE = ".idle"
+
+
+class Folders:
+    """One step's folders, made on first use. A lock marks them as alive: no death leaves it on."""
+
+    def __init__(self, root: Callable[[], Path], job_id: str) -> None:
+        self._root, self._job_id = root, job_id
+        self._held = ExitStack()
+
+    @cached_property
+    def _own(self) -> Path:
+        own = self._root() / f"{self._job_id}.{token_hex(4)}"
+        with _locked(own.parent, fcntl.LOCK_SH):
+            own.mkdir(mode=0o700)
+            self._held.enter_context(_locked(own, fcntl.LOCK_EX))
+        self._held.callback(remove_tree, own)
+        return own
+
+    @cached_property
+    def scratch(self) -> Path:
+        (self._own / "scratch").mkdir()
+        return self._own / "scratch"
+
+    @cached_property
+    def kept(self) -> Path:
+        kept = self._own / "kept"
+        try:
+            self._idle.rename(kept)
+        except OSError:
+            kept.mkdir()
+        return kept
+
+    @property
+    def _idle(self) -> Path:
+        return self._root() / f"{self._job_id}{_IDLE}"
+
+    def hand_on(self) -> None:
+        """Leave the kept folder for the job's next step."""
+        if "kept" in vars(self):
+            with suppress(OSError):
+                self.kept.rename(self._idle)
+
+    def close(self) -> None:
+        self._held.close()
+
+
+def clear_abandoned(root: Path, is_live: Callable[[str], bool]) -> None:
+    """Remove what dead steps and ended jobs left."""
+    with ExitStack() as held:
+        abandoned = []
+        with _locked(root, fcntl.LOCK_EX):
+            for folder in root.iterdir():
+                if folder.suffix == _IDLE and is_live(folder.stem):
+                    continue
+                with suppress(OSError):
+                    held.enter_context(_locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                    abandoned.append(folder)
+        for folder in abandoned:
+            remove_tree(folder)
+
+
+def remove_tree(folder: Path) -> None:
+    """Also what a build made read-only, as Go does its module cache."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        for parent, names, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in names):
+                if not child.is_symlink():
+                    with suppress(OSError):
+                        child.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _locked(folder: Path, how: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,47 @@
+"""Tells the attempts so far: in full to the next fixer, and in a line each to a person."""
+
+from mendloop_core.records import Attempt, RetryContext, RetryOutcome
+from mendloop_core.state import JobState
+from mendloop_core.text import one_line, shorten
+
+_DIFFS_CHARACTERS = 5_000
+
+
+def retry_context(state: JobState, command: str) -> RetryContext:
+    assert state.latest and state.latest.failure
+    attempts = state.record.attempts
+    room = _DIFFS_CHARACTERS // max(1, len(attempts))
+    return RetryContext(
+        attempt=len(attempts) + 1,
+        command=command,
+        failure_signature=state.latest.failure.signature,
+        logs=state.latest.logs,
+        prior_patch_summary="\n\n".join(_in_full(attempt, room) for attempt in attempts),
+    )
+
+
+def in_a_line(attempt: Attempt) -> str:
+    summary = one_line(attempt.summary, 120)
+    return f"{attempt.number}. {attempt.fixer}: {summary} → {one_line(result_of(attempt), 220)}"
+
+
+def result_of(attempt: Attempt) -> str:
+    if attempt.rejected:
+        return f"refused: it {attempt.rejected}"
+    if attempt.rolled_back:
+        return f"rolled back: it broke {attempt.rolled_back}"
+    if attempt.outcome is RetryOutcome.SUCCESS:
+        return "passed"
+    return "still fails" + "".join(f": {each.id}: {each.message}" for each in attempt.findings[:1])
+
+
+def _in_full(attempt: Attempt, room: int) -> str:
+    kept = "Its change was discarded." if attempt.rejected or attempt.rolled_back else "It is kept."
+    lines = [
+        f"Attempt {attempt.number} ({attempt.fixer}): {attempt.summary}",
+        shorten(attempt.diff, room).rstrip(),
+        f"Result: {one_line(result_of(attempt), 600)}",
+        *(f"- {each.id}: {one_line(each.message)}" for each in attempt.findings),
+        kept,
+    ]
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,203 @@
+"""The correction loop.
+
+    check ─fails→ attempt → attempt → attempt → escalate → notify
+      └──────────────┴─────────┴─────────┴─passes→ done, with evidence
+
+Each step is a function from a worker's turn to the job's next state, whose `stage` names the step
+that follows. `tasks.py` stores that state in one fenced write, and enqueues that step.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from mendloop_core.records import (
+    Attempt,
+    FixerName,
+    Notification,
+    Reason,
+    RetryOutcome,
+    Status,
+)
+from mendloop_core.state import Check, JobState, Proposal, Stage, Stop
+from mendloop_core.text import one_line, shorten
+from mendloop_core.values import digest_of
+from mendloop_worker import fixers, memory, policy
+from mendloop_worker.escalation import escalation_for, readdressed
+from mendloop_worker.history import retry_context
+from mendloop_worker.kinds import open_kind
+from mendloop_worker.notify import notify
+from mendloop_worker.protocols import Declined, GiveUp, Kind, Review, Unusable
+from mendloop_worker.turn import Turn
+
+_DIFF_CHARACTERS = 20_000
+_FINDINGS = 5
+
+
+def check(turn: Turn) -> JobState:
+    """Check the job as it was submitted. This is not an attempt."""
+    kind = open_kind(turn)
+    if kind.open_to_others:
+        fixers.warm_up(turn)
+    first = kind.first_check()
+    state = _with_warnings(turn.state.but(first=first, latest=first).noting(failure=first.failure))
+    if first.failure is None or first.flaky:
+        status = Status.FLAKY if first.flaky else Status.PASSED
+        return state.ended(status, outcome=RetryOutcome.SUCCESS, evidence=first.evidence)
+    key = memory.repeat_key(state, first.failure, fixers.identity(turn))
+    state = state.but(repeat_key=key)
+    if kind.repeatable and (earlier := memory.earlier_escalation(turn, key)):
+        return _repeat(turn, state, earlier)
+    return stopped(state, first.stop) if first.stop else state.but(stage=Stage.ATTEMPT)
+
+
+def attempt(turn: Turn) -> JobState:
+    """Get one proposal, and put it through the guards and the check."""
+    kind = open_kind(turn)
+    proposal = turn.state.proposal
+    if proposal is None:
+        try:
+            proposal = _propose(turn, kind)
+        except Declined as why:
+            cause = f"The fixer declined. Its own words, which nothing has checked: {why}"
+            raise GiveUp(Reason.DECLINED, cause) from None
+        except Unusable as why:
+            fixer = why.fixer or fixers.outsider(turn)
+            return _refused(turn.state, _entry(turn.state, fixer, "No usable proposal"), str(why))
+        # It may have been paid for, so a crash from here on must not ask for it again.
+        turn.claim.write(lambda state: state.but(proposal=proposal, postponed_since=None))
+    return _judge(turn, kind, proposal)
+
+
+def escalate(turn: Turn) -> JobState:
+    """Write the packet. The pending notification is stored in the same write."""
+    escalation = escalation_for(turn)
+    state = turn.state.ended(Status.ESCALATED, outcome=RetryOutcome.ESCALATE, escalation=escalation)
+    return _to_be_told(turn, state)
+
+
+STEPS: dict[Stage, Callable[[Turn], JobState]] = {
+    Stage.CHECK: check,
+    Stage.ATTEMPT: attempt,
+    Stage.ESCALATE: escalate,
+    Stage.NOTIFY: notify,
+}
+
+
+def stopped(state: JobState, stop: Stop) -> JobState:
+    """The job with no attempt to come."""
+    attempts = state.record.attempts
+    if attempts:
+        attempts = (*attempts[:-1], attempts[-1].but(outcome=RetryOutcome.ESCALATE))
+    return state.but(stage=Stage.ESCALATE, stop=stop, proposal=None).noting(attempts=attempts)
+
+
+def _propose(turn: Turn, kind: Kind) -> Proposal:
+    """Ask the cheapest fixer that has something new to offer."""
+    state = turn.state
+    may_recall = kind.open_to_others and not state.memory_tried and not state.record.attempts
+    if may_recall and (remembered := memory.remembered_fix(turn)):
+        return remembered
+    context = retry_context(state, kind.command)
+    for fixer in kind.fixers():
+        proposal = fixer(context)
+        if proposal and not _objection(state, kind, proposal):
+            return proposal
+    if not kind.open_to_others:
+        raise GiveUp(Reason.ATTEMPTS_EXHAUSTED, "The change that was given is not enough.")
+    return fixers.ask_outsider(turn, kind, context)
+
+
+def _judge(turn: Turn, kind: Kind, proposal: Proposal) -> JobState:
+    objection = _objection(turn.state, kind, proposal)
+    review = Review(objection) if objection else kind.guard(proposal)
+    result = Check(rejected=review.refusal) if review.refusal else kind.check(proposal)
+
+    state = turn.state.but(proposal=None, memory_tried=True)
+    if proposal.fixer is FixerName.MEMORY and (result.rejected or result.failure):
+        return state  # A remembered fix that no longer works costs no attempt.
+    state = state.but(proposed=(*state.proposed, digest_of(proposal.candidate)))
+    entry = _entry(state, proposal.fixer, proposal.summary)
+    with suppress(Unusable):
+        diff = kind.diff(_current(state, kind), proposal.candidate)
+        entry = entry.but(diff=shorten(diff, _DIFF_CHARACTERS))
+    if result.rejected:
+        return _refused(state, entry, result.rejected)
+
+    if failure := result.failure:
+        entry = entry.but(signature=failure.signature, findings=failure.findings[:_FINDINGS])
+        if result.broke:
+            return _after(state, entry.but(rolled_back=result.broke), None)
+    state = state.but(
+        candidate=proposal.candidate,
+        latest=result.but(warnings=(*review.warnings, *result.warnings)),
+        kept_warnings=(*state.kept_warnings, *proposal.warnings),
+    )
+    state = _with_warnings(state)
+    if failure:
+        return _after(state, entry, result.stop)
+    return state.ended(
+        Status.FIXED,
+        outcome=RetryOutcome.SUCCESS,
+        attempts=(*state.record.attempts, entry.but(outcome=RetryOutcome.SUCCESS)),
+        fix=kind.fix(proposal.candidate),
+        evidence=result.evidence,
+    )
+
+
+def _objection(state: JobState, kind: Kind, proposal: Proposal) -> str | None:
+    """Why a proposal is not worth a check."""
+    if digest_of(proposal.candidate) in state.proposed:
+        return policy.REPEATED
+    return "changes nothing" if proposal.candidate == _current(state, kind) else None
+
+
+def _current(state: JobState, kind: Kind) -> str:
+    return kind.original if state.candidate is None else state.candidate
+
+
+def _entry(state: JobState, fixer: FixerName, summary: str) -> Attempt:
+    number = len(state.record.attempts) + 1
+    summary = one_line(summary, 1_000)
+    return Attempt(number=number, fixer=fixer, summary=summary, outcome=RetryOutcome.RETRY)
+
+
+def _refused(state: JobState, entry: Attempt, why: str) -> JobState:
+    return _after(state, entry.but(rejected=one_line(why, 600)), None)
+
+
+def _after(state: JobState, entry: Attempt, stop: Stop | None) -> JobState:
+    """Record an attempt that did not succeed, and let the policy say what follows."""
+    assert state.record.failure
+    attempts, signature = (*state.record.attempts, entry), state.record.failure.signature
+    state = state.noting(attempts=attempts, outcome=RetryOutcome.RETRY)
+    stop = stop or policy.decide(signature, attempts, state.options.max_attempts)
+    return stopped(state, stop) if stop else state
+
+
+def _with_warnings(state: JobState) -> JobState:
+    latest = state.latest.warnings if state.latest else ()
+    warnings = dict.fromkeys((*state.submission.warnings, *state.kept_warnings, *latest))
+    return state.noting(warnings=tuple(warnings))
+
+
+def _repeat(turn: Turn, state: JobState, earlier: JobState) -> JobState:
+    """End as the earlier job did, with its partial repairs there to be resolved from."""
+    assert earlier.record.escalation
+    turn.ledger.store.share_blobs(earlier.record.id, state.record.id)
+    state = state.but(
+        candidate=earlier.candidate, latest=earlier.latest, kept_warnings=earlier.kept_warnings
+    )
+    state = _with_warnings(state).ended(
+        Status.ESCALATED,
+        outcome=RetryOutcome.ESCALATE,
+        escalation=readdressed(earlier.record.escalation, state.record.id),
+        duplicate_of=earlier.record.id,
+    )
+    told = earlier.record.notification
+    return state if told and told.status != "failed" else _to_be_told(turn, state)
+
+
+def _to_be_told(turn: Turn, state: JobState) -> JobState:
+    if not turn.settings.notify_url:
+        return state
+    return state.noting(notification=Notification()).but(stage=Stage.NOTIFY)

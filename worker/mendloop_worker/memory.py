@@ -1,0 +1,67 @@
+"""What earlier jobs teach: fixes that were proved, and failures that already escalated.
+
+A note only names a job, so what is remembered goes when that job is pruned.
+"""
+
+from contextlib import suppress
+
+from mendloop_core.errors import NewerFormat
+from mendloop_core.ledger import POINTERS
+from mendloop_core.records import Failure, FixerName, Reason, Status
+from mendloop_core.state import JobState, Proposal
+from mendloop_core.values import digest_of
+from mendloop_worker.turn import Turn
+
+# The next run may find these mended, though nothing in the job has changed.
+_OUTSIDE_THE_JOB = (Reason.ENVIRONMENT, Reason.NO_FIXER, Reason.BUDGET, Reason.WORKER_LOST)
+
+
+def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:
+    options = state.options
+    limits = f"{options.max_attempts} {options.hint}"
+    return digest_of("escalation", state.submission.fingerprint, failure.signature, fixer, limits)
+
+
+def earlier_escalation(turn: Turn, key: str) -> JobState | None:
+    return _recall(turn, key, Status.ESCALATED)
+
+
+def remembered_fix(turn: Turn) -> Proposal | None:
+    for key in _fix_keys(turn.state):
+        if (earlier := _recall(turn, key, Status.FIXED)) and earlier.candidate is not None:
+            return Proposal(
+                fixer=FixerName.MEMORY,
+                candidate=earlier.candidate,
+                summary=f"The fix that job {earlier.record.id} proved",
+                warnings=earlier.kept_warnings,
+            )
+    return None
+
+
+def learn(turn: Turn, state: JobState) -> None:
+    """Note a job that is about to be stored as ended. Until it is, the note says nothing."""
+    record, keys = state.record, []
+    if record.status is Status.FIXED:
+        keys = _fix_keys(state)
+    elif record.escalation and record.escalation.reason not in _OUTSIDE_THE_JOB:
+        keys = [state.repeat_key] if state.repeat_key and not record.duplicate_of else []
+    for key in keys:
+        turn.claim.confirm()
+        turn.ledger.store.set_note(POINTERS, key, record.id)
+
+
+def _fix_keys(state: JobState) -> list[str]:
+    """The very same failure first, then one in the same places: new rows, say."""
+    failure, subject = state.record.failure, state.submission.subject
+    if not failure:
+        return []
+    places = sorted(f"{finding.id} {finding.rule}" for finding in failure.findings)
+    return [digest_of("fix", subject, failure.signature), digest_of("fix", subject, *places)]
+
+
+def _recall(turn: Turn, key: str, status: Status) -> JobState | None:
+    job_id = None if turn.state.options.fresh else turn.ledger.store.note(POINTERS, key)
+    with suppress(NewerFormat):
+        if job_id and (found := turn.ledger.read(job_id)) and found.state.record.status is status:
+            return found.state
+    return None
