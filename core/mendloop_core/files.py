@@ -1,4 +1,4 @@
-"""Writes users' files whole or not at all."""
+"""Reads users' files, and writes them whole or not at all."""
 
 import os
 import shutil
@@ -6,7 +6,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from secrets import token_hex
 
-from mendloop_core.errors import MendloopError
+from mendloop_core.errors import BadInput, MendloopError
+
+
+def read_bytes(path: Path, limit: int = 64 << 20) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    if len(data) > limit:
+        raise BadInput(f"{path}: larger than the limit of {limit >> 20} MiB")
+    return data
 
 
 def write_whole(path: Path, chunks: Iterable[bytes]) -> None:

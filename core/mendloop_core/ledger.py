@@ -1,15 +1,17 @@
 """Reads and changes jobs in a store, by compare-and-swap."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from hashlib import sha256
 from typing import TypeVar
 
 from pydantic import ConfigDict, ValidationError
 
-from mendloop_core.errors import MendloopError, StoreUnavailable, UnknownJob
+from mendloop_core.errors import MendloopError, NewerFormat, StoreUnavailable, UnknownJob
 from mendloop_core.records import FORMAT, JobRecord, Status
 from mendloop_core.state import JobState
 from mendloop_core.store import Entry, Store, refuse_newer
@@ -19,6 +21,7 @@ POINTERS = "pointers"
 """The topic of notes whose value is a job's ID, and which go with that job."""
 
 _PAGE = 50
+_STAMP = "%Y%m%dT%H%M%S%f"
 
 
 class _Head(Frozen):
@@ -118,12 +121,21 @@ class Ledger:
         """Newest first, starting below the position `before`."""
         while page := self.store.page(status, before, _PAGE):
             for position, body in page:
-                yield _decode(_Head, body, id_at(position)).record
+                try:
+                    yield _decode(_Head, body, id_at(position)).record
+                except NewerFormat as error:  # It must not hide the jobs that can be read.
+                    logging.getLogger("mendloop").warning("%s", error)
+            before = page[-1][0]
+
+    def ids_created_before(self, moment: datetime) -> Iterator[str]:
+        before = f"{moment:{_STAMP}}"
+        while page := self.store.page(None, before, _PAGE):
+            yield from (id_at(position) for position, _ in page)
             before = page[-1][0]
 
 
 def position_of(record: JobRecord) -> str:
-    return f"{record.created_at:%Y%m%dT%H%M%S%f}-{record.id}"
+    return f"{record.created_at:{_STAMP}}-{record.id}"
 
 
 def id_at(position: str) -> str:

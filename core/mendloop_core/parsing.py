@@ -1,14 +1,16 @@
 """Turns what users typed into models, or into one line that says what is wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import TypeVar
+from enum import StrEnum
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from mendloop_core.errors import BadInput
 
 Model = TypeVar("Model", bound=BaseModel)
+Choice = TypeVar("Choice", bound=StrEnum)
 
 
 def keys_of(model: type[BaseModel]) -> list[str]:
@@ -20,17 +22,45 @@ def suggestion(word: str, known: list[str]) -> str:
     return f' Did you mean "{close[0]}"?' if close else ""
 
 
-def parse(model: type[Model], values: Mapping[str, object], place: str) -> Model:
-    """Validate `values`. `place` says where they came from, such as "jobs.jsonl, line 3"."""
+def member_of(choices: type[Choice], word: str, what: str) -> Choice:
+    try:
+        return choices(word)
+    except ValueError:
+        hint = suggestion(word, list(choices)) or f" It is one of {', '.join(choices)}."
+        raise BadInput(f'unknown {what} "{word}".{hint}') from None
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A hook for `json`, which would keep only the last value of a key."""
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise RepeatedKey(next(key for key in keys if keys.count(key) > 1))
+    return members
+
+
+class RepeatedKey(ValueError):
+    def __str__(self) -> str:
+        return f'the key "{self.args[0]}" stands twice'
+
+
+def parse(
+    model: type[Model], values: Mapping[str, object], place: str | None, also: Sequence[str] = ()
+) -> Model:
+    """Validate `values`, from a `place` such as "jobs.jsonl, line 3", or else from options.
+
+    `also` holds the keys that the caller has read itself, to be suggested for a mistyped one.
+    """
     known = keys_of(model)
     for key in values:
         if key not in known:
-            raise BadInput(f'{place}: unknown key "{key}".{suggestion(key, known)}')
+            raise BadInput(f'{place}: unknown key "{key}".{suggestion(key, [*known, *also])}')
     try:
         return model.model_validate(values)
     except ValidationError as error:
         key, problem = first_problem(error)
-        raise BadInput(f'{place}: "{key}" {problem}') from None
+        name = f'{place}: "{key}"' if place else f"--{key.replace('_', '-')}"
+        raise BadInput(f"{name} {problem}") from None
 
 
 def first_problem(error: ValidationError) -> tuple[str, str]:

@@ -107,6 +107,17 @@ class Attempt(Frozen):
     """What this attempt changed, for reading: a long one is cut."""
     outcome: RetryOutcome
 
+    @property
+    def result(self) -> str:
+        """What it led to, in a few words."""
+        if self.rejected:
+            return f"refused: it {self.rejected}"
+        if self.rolled_back:
+            return f"rolled back: it broke {self.rolled_back}"
+        if self.outcome is RetryOutcome.SUCCESS:
+            return "passed"
+        return "still fails" + "".join(f": {each.id}: {each.message}" for each in self.findings[:1])
+
 
 class Fix(Frozen):
     patch: str | None = Field(default=None, exclude_if=_absent)
@@ -173,6 +184,15 @@ class JobRecord(Frozen):
     @property
     def finished(self) -> bool:
         return self.status not in (Status.QUEUED, Status.RUNNING)
+
+
+class Verification(Frozen):
+    """What checking a recorded fix again found."""
+
+    passed: bool
+    evidence: AnyEvidence | None
+    failure: Failure | None
+    rejected: str | None
 
 
 class RetryContext(Frozen):

@@ -17,7 +17,7 @@ class Submission(Frozen):
     title: str
     """One short line that tells a person which job this is."""
     inputs: dict[str, JsonValue]
-    """The kind's own model, dumped. Only that kind reads it."""
+    """The kind's own model, dumped. Only that kind reads it. Empty if it could not be captured."""
     fingerprint: str
     """Equal for jobs with the same inputs: an escalation is not repeated for it."""
     subject: str

@@ -15,11 +15,12 @@ log = logging.getLogger(__name__)
 def escalation_for(step: Step) -> Escalation:
     stop, record = step.state.stop, step.state.record
     assert stop
+    diagnosis = Diagnosis("", (Option.ABORT,))
     try:
-        diagnosis = open_kind(step).diagnose(stop)
+        if step.state.submission.inputs:
+            diagnosis = open_kind(step).diagnose(stop)
     except Exception:  # Whatever is wrong with the job, a person must still hear of it.
         log.exception("no diagnosis", extra={"job": record.id})
-        diagnosis = Diagnosis("", (Option.RETRY, Option.ABORT))
     lines = [*stop.cause.splitlines()[:4], *diagnosis.root_cause.splitlines()]
     lines = [one_line(line, 400) for line in lines if line.strip()]
     return Escalation(

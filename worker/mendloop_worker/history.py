@@ -1,6 +1,6 @@
 """Tells the attempts so far: in full to the next fixer, and in a line each to a person."""
 
-from mendloop_core.records import Attempt, RetryContext, RetryOutcome
+from mendloop_core.records import Attempt, RetryContext
 from mendloop_core.state import JobState
 from mendloop_core.text import one_line, shorten
 
@@ -22,17 +22,7 @@ def retry_context(state: JobState, command: str) -> RetryContext:
 
 def in_a_line(attempt: Attempt) -> str:
     summary = one_line(attempt.summary, 120)
-    return f"{attempt.number}. {attempt.fixer}: {summary} → {one_line(result_of(attempt), 220)}"
-
-
-def result_of(attempt: Attempt) -> str:
-    if attempt.rejected:
-        return f"refused: it {attempt.rejected}"
-    if attempt.rolled_back:
-        return f"rolled back: it broke {attempt.rolled_back}"
-    if attempt.outcome is RetryOutcome.SUCCESS:
-        return "passed"
-    return "still fails" + "".join(f": {each.id}: {each.message}" for each in attempt.findings[:1])
+    return f"{attempt.number}. {attempt.fixer}: {summary} → {one_line(attempt.result, 220)}"
 
 
 def _in_full(attempt: Attempt, room: int) -> str:
@@ -40,7 +30,7 @@ def _in_full(attempt: Attempt, room: int) -> str:
     lines = [
         f"Attempt {attempt.number} ({attempt.fixer}): {attempt.summary}",
         shorten(attempt.diff, room).rstrip(),
-        f"Result: {one_line(result_of(attempt), 600)}",
+        f"Result: {one_line(attempt.result, 600)}",
         *(f"- {each.id}: {one_line(each.message)}" for each in attempt.findings),
         kept,
     ]

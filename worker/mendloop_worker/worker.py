@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from secrets import token_hex
 
@@ -36,12 +36,10 @@ class Worker:
         *,
         queues: Sequence[str] = (),
         concurrency: int | None = None,
-        chores: Sequence[Callable[[], object]] = (),
     ) -> None:
         self._ledger, self._settings, self._queues = ledger, settings, tuple(queues)
         self._name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(2)}"
         self._adopted: dict[str, str] = {}
-        self._chores = chores
         self._broker = Broker(settings)
         self._stopped = threading.Event()
         self._sweeper = Sweeper(ledger, settings, self._broker)
@@ -89,7 +87,7 @@ class Worker:
     def _keep_house(self) -> None:
         next_beat = 0.0
         while not self._stopped.is_set():
-            duties = [self._sweep, *self._chores]
+            duties = [self._sweep]
             if time.monotonic() >= next_beat:
                 next_beat = time.monotonic() + presence.BEAT_SECONDS
                 duties = [self._beat, *duties]

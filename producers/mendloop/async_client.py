@@ -1,0 +1,106 @@
+"""The client for asyncio."""
+
+import asyncio
+import builtins
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
+from typing import Any, Self
+
+from mendloop.client import Client, PathLike, dispatch_of
+from mendloop_core.errors import StoreUnavailable
+from mendloop_core.jobs import Job
+from mendloop_core.records import JobRecord, Verification
+
+
+class AsyncClient:
+    """The methods of `Client`, as coroutines. A wait holds no thread, and can be cancelled."""
+
+    def __init__(self, **settings: Any) -> None:
+        self._client = Client(**settings)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._client.close)
+
+    async def submit(self, job: Job, *, detach: bool = False) -> JobRecord:
+        return await asyncio.to_thread(self._client.submit, job, detach=detach)
+
+    async def submit_all(
+        self, jobs: Iterable[Job], *, detach: bool = False
+    ) -> builtins.list[JobRecord]:
+        return await asyncio.to_thread(self._client.submit_all, jobs, detach=detach)
+
+    async def get(self, job_id: str) -> JobRecord:
+        return await asyncio.to_thread(self._client.get, job_id)
+
+    async def list(
+        self, *, status: str | None = None, limit: int | None = 50, before: str | None = None
+    ) -> builtins.list[JobRecord]:
+        return await asyncio.to_thread(self._client.list, status=status, limit=limit, before=before)
+
+    async def wait(self, job_id: str, timeout: float | None = None) -> JobRecord:
+        return [record async for record in self.watch([job_id], timeout)][-1]
+
+    def watch(
+        self, job_ids: Iterable[str], timeout: float | None = None
+    ) -> AsyncIterator[JobRecord]:
+        return follow(self._client, job_ids, timeout)
+
+    async def save(
+        self, job_id: str, *, out: PathLike | None = None, artifacts: PathLike | None = None
+    ) -> None:
+        await asyncio.to_thread(self._client.save, job_id, out=out, artifacts=artifacts)
+
+    async def cancel(self, job_id: str) -> JobRecord:
+        return await asyncio.to_thread(self._client.cancel, job_id)
+
+    async def diff(self, job_id: str) -> str:
+        return await asyncio.to_thread(self._client.diff, job_id)
+
+    async def apply(self, job_id: str, *, branch: bool = False) -> str:
+        return await asyncio.to_thread(self._client.apply, job_id, branch=branch)
+
+    async def verify(self, job_id: str) -> Verification:
+        return await asyncio.to_thread(self._client.verify, job_id)
+
+    async def resolve(
+        self, job_id: str, option: str, file: PathLike | None = None, **options: Any
+    ) -> JobRecord:
+        return await asyncio.to_thread(self._client.resolve, job_id, option, file, **options)
+
+    async def prune(self, older_than_days: float) -> int:
+        return await asyncio.to_thread(self._client.prune, older_than_days)
+
+
+async def follow(
+    client: Client, job_ids: Iterable[str], timeout: float | None
+) -> AsyncIterator[JobRecord]:
+    """`Client.watch`, sleeping on the event loop between its looks at the store."""
+    start, dispatch = time.monotonic(), dispatch_of(client)
+    pending: dict[str, JobRecord | None] = {}
+    for prefix in job_ids:
+        state = (await asyncio.to_thread(dispatch.ledger.find, prefix)).state
+        await asyncio.to_thread(dispatch.adopt, state)
+        pending[state.record.id] = None
+    while True:
+        await asyncio.to_thread(dispatch.pause, list(pending), 0)
+        for job_id, last in list(pending.items()):
+            with suppress(StoreUnavailable):
+                record = pending[job_id] = await asyncio.to_thread(client.get, job_id)
+                if record.finished:
+                    record = await asyncio.to_thread(client.wait, job_id)
+                    del pending[job_id]
+                if record.finished or record != last:
+                    yield record
+        waited = time.monotonic() - start
+        if not pending:
+            return
+        if timeout is not None and waited >= timeout:
+            raise TimeoutError(f"job {next(iter(pending))} has not ended in {timeout:g} s")
+        await asyncio.sleep(min(0.02 + waited / 20, 0.25))

@@ -1,0 +1,35 @@
+"""Reads a batch: JSON Lines, one job a line."""
+
+import json
+import sys
+from pathlib import Path
+
+from mendloop_core.errors import BadInput
+from mendloop_core.files import read_bytes
+from mendloop_core.jobs import Job, parse_job
+from mendloop_core.parsing import unique_keys
+
+
+def read_batch(path: Path) -> list[Job]:
+    """`-` is standard input. Paths in a line are relative to the file."""
+    data = sys.stdin.buffer.read() if str(path) == "-" else read_bytes(path)
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: not UTF-8. Save it as UTF-8.") from None
+    jobs = []
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        place = f"{path}, line {number}"
+        if not line.strip():
+            continue
+        try:
+            values = json.loads(line, object_pairs_hook=unique_keys)
+        except (ValueError, RecursionError) as error:
+            why = f"{error.msg} at column {error.colno}" if hasattr(error, "colno") else error
+            raise BadInput(f"{place}: not a JSON object on one line: {why}") from None
+        if not isinstance(values, dict):
+            raise BadInput(f"{place}: a job is a JSON object, and there is one on each line")
+        jobs.append(parse_job(values, path.absolute().parent, place))
+    if not jobs:
+        raise BadInput(f"{path}: holds no job")
+    return jobs

@@ -1,0 +1,50 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import logging
+import signal
+import sys
+
+import typer
+
+from mendloop.cli import jobs, services, start
+from mendloop_core.errors import MendloopError
+from mendloop_core.text import one_line, printable
+
+app = typer.Typer(
+    help="Corrects failing builds, templates and commits: a proved fix, or one short escalation.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for _commands in (start.app, jobs.app, services.app):
+    app.add_typer(_commands)
+
+
+class _Plain(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time: a progress display stands in for standard error while it is shown.
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+def main() -> None:
+    """Run a command, and turn each kind of error into one line and its exit code."""
+    log = logging.getLogger("mendloop")
+    log.addHandler(_Plain())
+    log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        code = app(sys.argv[1:] or ["--help"], prog_name="mendloop", standalone_mode=False)
+    except typer.TyperException as error:
+        code = _complain(f"{error.format_message()} See `mendloop --help`.", 2)
+    except MendloopError as error:
+        code = _complain(str(error), error.exit_code)
+    except OSError as error:
+        code = _complain(str(error), MendloopError.exit_code)
+    except KeyboardInterrupt:
+        code = 130
+    sys.exit(code)
+
+
+def _complain(message: str, code: int) -> int:
+    print(f"mendloop: {one_line(message, 2_000)}", file=sys.stderr)
+    return code

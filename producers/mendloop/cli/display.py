@@ -1,0 +1,130 @@
+"""What a person sees. Users' text is never read as markup, and cannot redraw the terminal."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+from mendloop.client import Client
+from mendloop.describe import STATUS_COLOURS, attempt_line, evidence_lines, feedback, next_command
+from mendloop_core.artifacts import packet
+from mendloop_core.records import JobRecord
+from mendloop_core.text import counted, one_line, printable
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+class Progress:
+    """On standard error: a live line or bar on a terminal, and otherwise plain lines."""
+
+    def __init__(self, jobs: int) -> None:
+        self._jobs, self._ended = jobs, 0
+        self._told: set[str] = set()
+        self._live: rich.progress.Progress | None = None
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty():
+            from rich import progress
+            from rich.console import Console
+
+            bar = [progress.BarColumn(), progress.MofNCompleteColumn()] if self._jobs > 1 else []
+            self._live = progress.Progress(
+                progress.SpinnerColumn(),
+                *bar,
+                progress.TimeElapsedColumn(),
+                progress.TextColumn("{task.description}", markup=False),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._task = self._live.add_task("queued", total=self._jobs)
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def update(self, record: JobRecord) -> None:
+        self._ended += record.finished
+        doing = one_line(f"{record.id} {record.activity or record.status}")
+        if self._jobs == 1 and (block := feedback(record)):
+            self._tell(block)
+        if self._live:
+            self._live.update(self._task, description=doing, completed=self._ended)
+        elif self._jobs == 1 and not record.finished:
+            self._tell(doing)
+        elif self._jobs > 1 and record.finished:
+            self._tell(f"[{self._ended}/{self._jobs}] {doing}: {record.title}")
+
+    def _tell(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            print(printable(text), file=sys.stderr)
+
+
+def show_record(client: Client, record: JobRecord) -> None:
+    if record.escalation:
+        _say(packet(record, record.escalation))
+    else:
+        _say(f"{record.status}: {record.title} (job {record.id})", STATUS_COLOURS[record.status])
+        for line in [*map(attempt_line, record.attempts), *evidence_lines(record)]:
+            _say(f"  {line}")
+    if record.fix:
+        _say("")
+        for line in client.diff(record.id).removesuffix("\n").split("\n"):
+            _say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
+        _say("")
+    show_warnings(record)
+    if record.duplicate_of:
+        _say(f"This repeats job {record.duplicate_of}, so nothing was tried. --fresh tries again.")
+    if told := record.notification:
+        _say(f"Notification: {told.status}{f' ({told.error})' if told.error else ''}")
+    if record.fix and not record.applied_at:
+        _say(f"To accept it: {next_command(record)}", "bold")
+
+
+def show_warnings(record: JobRecord) -> None:
+    for warning in record.warnings:
+        _say(f"warning ({warning.code}): {warning.message}", "yellow")
+
+
+def show_table(records: Sequence[JobRecord], *, summary: bool = False) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    last = "Next" if summary else "Created"
+    table = Table("ID", "Kind", "Status", "Attempts", "Job", last, box=None, pad_edge=False)
+    for column in table.columns:
+        column.no_wrap = column.header != "Job"
+    for record in records:
+        reason = f" ({record.escalation.reason})" if record.escalation else ""
+        table.add_row(
+            record.id,
+            record.kind,
+            Text(f"{record.status}{reason}", STATUS_COLOURS[record.status]),
+            str(len(record.attempts)),
+            Text(one_line(record.title, 70)),
+            next_command(record) if summary else f"{record.created_at.astimezone():%F %H:%M}",
+        )
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    if summary:
+        counts = Counter(record.status for record in records)
+        parts = [f"{count} {status}" for status, count in counts.most_common()]
+        warned = sum(bool(record.warnings) for record in records)
+        note = f". {warned} with warnings: `mendloop show ID` lists them." if warned else ""
+        _say(f"{counted(len(records), 'job')}: {', '.join(parts)}{note}")
+
+
+def _say(text: str, style: str | None = None) -> None:
+    text = printable(text)
+    if style and sys.stdout.isatty():
+        from rich.console import Console
+
+        Console().out(text, style=style, highlight=False)
+    else:
+        print(text)

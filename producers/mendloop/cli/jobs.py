@@ -1,0 +1,125 @@
+"""The commands that act on jobs which exist."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from mendloop.cli.options import Artifacts, AsJson, ExitZero, JobId, Out, Starting
+from mendloop_core.errors import BadInput
+from mendloop_core.text import counted, one_line
+
+app = Typer()
+
+
+@app.command("list")
+def list_jobs(
+    status: Annotated[str | None, Option(help="Only jobs with this status.")] = None,
+    limit: Annotated[int, Option(min=0, metavar="N", help="0 lists all.")] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    from mendloop.cli.display import show_table
+    from mendloop.client import Client
+    from mendloop.describe import BULKY
+
+    records = Client().list(status=status, limit=limit + 1 if limit else None)
+    shown = records[: limit or None]
+    if as_json:
+        print(*(record.model_dump_json(exclude=BULKY) + "\n" for record in shown), sep="", end="")
+    elif shown:
+        show_table(shown)
+    else:
+        print("No jobs.")
+    if len(records) > len(shown):
+        print(f"These are the newest {limit}. --limit 0 lists all.", file=sys.stderr)
+
+
+@app.command()
+def show(
+    job_id: JobId, as_json: AsJson = False, out: Out = None, artifacts: Artifacts = None
+) -> None:
+    """Show a job: its fix and evidence, or its packet."""
+    from mendloop.cli.display import show_record
+    from mendloop.client import Client
+
+    client = Client()
+    record = client.get(job_id)
+    client.save(record.id, out=out, artifacts=artifacts)
+    if as_json:
+        print(record.model_dump_json())
+    else:
+        show_record(client, record)
+    if out and record.outcome != "success":
+        print(f"{out} was not written: the job is {record.status}.", file=sys.stderr)
+
+
+@app.command()
+def wait(
+    job_ids: Annotated[list[str], Argument(metavar="ID...")],
+    as_json: AsJson = False,
+    out: Out = None,
+    artifacts: Artifacts = None,
+    exit_zero: ExitZero = False,
+) -> int:
+    """Wait for jobs to end. With no Redis, this runs them."""
+    from mendloop.cli.running import follow
+    from mendloop.client import Client
+
+    if out and len(job_ids) > 1:
+        raise BadInput("--out takes one job")
+    with Client() as client:
+        return follow(
+            client,
+            [client.get(job_id).id for job_id in job_ids],
+            Starting(as_json=as_json, exit_zero=exit_zero),
+            lambda record: client.save(record.id, out=out, artifacts=artifacts),
+        )
+
+
+@app.command()
+def cancel(job_id: JobId, as_json: AsJson = False) -> None:
+    """Stop a job. Nobody is notified."""
+    from mendloop.client import Client
+
+    record = Client().cancel(job_id)
+    print(record.model_dump_json() if as_json else f"Job {record.id} is {record.status}.")
+
+
+@app.command()
+def apply(
+    job_id: JobId,
+    branch: Annotated[bool, Option("--branch", help="Make a branch, and touch no file.")] = False,
+) -> None:
+    """Accept a proved fix."""
+    from mendloop.cli.display import show_warnings
+    from mendloop.client import Client
+
+    client = Client()
+    show_warnings(client.get(job_id))
+    print(one_line(client.apply(job_id, branch=branch), 1_000))
+
+
+@app.command()
+def verify(job_id: JobId, as_json: AsJson = False) -> int:
+    """Check a fix again from its record, with no model."""
+    from mendloop.client import Client
+
+    result = Client().verify(job_id)
+    if as_json:
+        print(result.model_dump_json())
+    elif result.passed:
+        print("The fix passes the check again.")
+    else:
+        print(one_line(f"The fix no longer passes. {result.rejected or ''}", 600))
+        for finding in result.failure.findings[:10] if result.failure else ():
+            print(f"  {one_line(f'{finding.id}: {finding.message}')}")
+    return 0 if result.passed else 1
+
+
+@app.command()
+def prune(older_than: Annotated[float, Option(metavar="DAYS", min=0)]) -> None:
+    """Remove jobs that ended long ago, with their data and artifacts."""
+    from mendloop.client import Client
+
+    print(f"Removed {counted(Client().prune(older_than), 'job')}.")

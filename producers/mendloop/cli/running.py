@@ -1,0 +1,91 @@
+"""Starts jobs for a command, follows them, and turns their ends into an exit code."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mendloop.cli.display import Progress, show_record, show_table
+from mendloop.cli.options import Starting
+from mendloop.client import Client
+from mendloop.schedule import note_run
+from mendloop_core.errors import BadInput
+from mendloop_core.jobs import Job, parse_job
+from mendloop_core.parsing import parse
+from mendloop_core.records import JobRecord, Status
+from mendloop_core.values import JobOptions
+
+
+def from_options(**values: Any) -> Job:
+    return parse_job(values, Path.cwd(), place=None)
+
+
+def run_jobs(jobs: Sequence[Job], starting: Starting, names: Sequence[str] = ()) -> int:
+    options = parse(JobOptions, starting.for_job, place=None).under(Path.cwd())
+    changes = {name: getattr(options, name) for name in starting.for_job}
+    jobs = [job.but(**changes) for job in jobs]
+    if starting.key and len(jobs) > 1:
+        jobs = [job.but(key=f"{starting.key}:{number}") for number, job in enumerate(jobs, 1)]
+    outs = [out for job in jobs if (out := getattr(job, "out", None))]
+    if len(set(outs)) < len(outs):
+        raise BadInput(f"two jobs would write {max(outs, key=outs.count)}")
+    with Client() as client:
+        records = client.submit_all(jobs, detach=starting.detach)
+        for name, record in zip(names, records, strict=False):
+            note_run(client, name, record.id)
+        known = {r.id: job for r, job in zip(records, jobs, strict=True) if r.status != "queued"}
+
+        def save(record: JobRecord) -> None:
+            """A key may name a job that another command submitted, with other files in mind."""
+            if job := known.get(record.id):
+                client.save(record.id, out=getattr(job, "out", None), artifacts=job.artifacts)
+
+        return report(client, records, starting, save)
+
+
+def report(
+    client: Client,
+    records: Sequence[JobRecord],
+    starting: Starting,
+    save: Callable[[JobRecord], None] = lambda _: None,
+) -> int:
+    if not starting.detach:
+        return follow(client, [record.id for record in records], starting, save)
+    for record in records:
+        line = f"{record.id} {record.status}. To see it end: mendloop wait {record.id}"
+        print(record.model_dump_json() if starting.as_json else line)
+    return 0
+
+
+def follow(
+    client: Client, job_ids: Sequence[str], starting: Starting, save: Callable[[JobRecord], None]
+) -> int:
+    ended: dict[str, JobRecord] = {}
+    try:
+        with Progress(len(set(job_ids))) as progress:
+            for record in client.watch(job_ids):
+                progress.update(record)
+                if record.finished:
+                    ended[record.id] = record
+                    save(record)
+    except KeyboardInterrupt:
+        left = " ".join(job_id for job_id in job_ids if job_id not in ended)
+        print(f"Interrupted. To go on: mendloop wait {left}", file=sys.stderr)
+        return 130
+    finally:
+        records = [ended[job_id] for job_id in job_ids if job_id in ended]
+        if starting.as_json:
+            print(*(record.model_dump_json() + "\n" for record in records), sep="", end="")
+        elif len(job_ids) > 1:
+            show_table(records, summary=True)
+        elif records:
+            show_record(client, records[0])
+    codes = {exit_code(record) for record in records}
+    return 1 if 1 in codes else 4 if 4 in codes and not starting.exit_zero else 0
+
+
+def exit_code(record: JobRecord) -> int:
+    if record.status in (Status.ESCALATED, Status.CANCELLED):
+        return 1
+    still_red = record.fix and record.fix.patch and not record.applied_at
+    return 4 if still_red or record.status is Status.FLAKY else 0

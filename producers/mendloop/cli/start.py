@@ -1,0 +1,105 @@
+"""The commands that start jobs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from mendloop.cli.options import JobId, Out, Starting, given, starts_jobs
+from mendloop_core.errors import BadInput
+
+app = Typer()
+
+Many = list[str] | None
+
+
+@app.command()
+@starts_jobs
+def template(
+    starting: Starting,
+    templates: Annotated[list[Path], Argument(metavar="TEMPLATE...", help="Jinja2 files.")],
+    schema: Annotated[str, Option(metavar="FILE[#POINTER]", help='A JSON Schema, or "ups".')],
+    rows: Annotated[Path, Option(metavar="FILE", help="CSV, TSV, JSON, JSON Lines or xlsx.")],
+    out: Out = None,
+    auto_confirm_fixes: Annotated[
+        bool, Option("--auto-confirm-fixes", help="Write the repair over the template.")
+    ] = False,
+) -> int:
+    """Repair templates until every row satisfies the schema."""
+    from mendloop.cli.running import from_options, run_jobs
+
+    if out and len(templates) > 1:
+        raise BadInput("--out takes one template. In a batch for `submit`, each job has its own.")
+    shared = given(schema=schema, rows=rows, out=out, auto_confirm_fixes=auto_confirm_fixes)
+    jobs = [from_options(kind="template", template=path, **shared) for path in templates]
+    return run_jobs(jobs, starting)
+
+
+@app.command()
+@starts_jobs
+def build(
+    starting: Starting,
+    command: Annotated[list[str], Argument(metavar="-- COMMAND...", help="It must exit 0.")],
+    repo: Annotated[str, Option(metavar="PATH_OR_URL", help="Where it runs.")] = ".",
+    ref: Annotated[str | None, Option(help="Check this commit, not the working tree.")] = None,
+    good: Annotated[str | None, Option(metavar="REF", help="Bisect from this commit.")] = None,
+    fix_with: Annotated[Many, Option(metavar="CMD", help="Try this before the model.")] = None,
+    junit: Annotated[str | None, Option(metavar="GLOB", help="The command's reports.")] = None,
+    allow: Annotated[Many, Option(metavar="GLOB", help="Protected files a fix may edit.")] = None,
+    max_files: Annotated[int | None, Option(metavar="N", help="In a fix (default 5).")] = None,
+    max_lines: Annotated[int | None, Option(metavar="N", help="In a fix (default 200).")] = None,
+    sandbox: Annotated[str | None, Option(metavar="auto|strict|off", help="Default auto.")] = None,
+) -> int:
+    """Find a proved patch for a failing build, test or lint command."""
+    from mendloop.cli.running import from_options, run_jobs
+
+    where = given(repo=repo, ref=ref, good=good, junit=junit, sandbox=sandbox)
+    how = given(fix_with=fix_with, allow=allow, max_files=max_files, max_lines=max_lines)
+    return run_jobs([from_options(kind="build", command=command, **where, **how)], starting)
+
+
+@app.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
+def commit(arguments: Annotated[Many, Argument()] = None) -> int:
+    """Commit what is staged, and once more if hooks fixed files."""
+    from mendloop.commit_wrapper import main
+
+    return main(arguments or [])
+
+
+@app.command()
+@starts_jobs
+def run(starting: Starting, names: Annotated[list[str], Argument(metavar="NAME...")]) -> int:
+    """Run jobs that are named in the config file."""
+    from mendloop.cli.running import run_jobs
+    from mendloop.config import job_named
+
+    return run_jobs([job_named(name) for name in names], starting, names)
+
+
+@app.command()
+@starts_jobs
+def submit(starting: Starting, file: Annotated[Path, Argument(metavar="FILE")]) -> int:
+    """Run a batch: JSON Lines, one job a line."""
+    from mendloop.batch import read_batch
+    from mendloop.cli.running import run_jobs
+
+    return run_jobs(read_batch(file), starting)
+
+
+@app.command()
+@starts_jobs
+def resolve(
+    starting: Starting,
+    job_id: JobId,
+    option: Annotated[str, Argument(metavar="OPTION", help="One of the escalation's options.")],
+    file: Annotated[Path | None, Argument(metavar="[FILE]")] = None,
+    out: Out = None,
+) -> int:
+    """Answer an escalation, which starts a linked job."""
+    from mendloop.cli.running import report
+    from mendloop.client import Client
+
+    with Client() as client:
+        changes = starting.for_job
+        record = client.resolve(job_id, option, file, out=out, detach=starting.detach, **changes)
+        return report(client, [record], starting)

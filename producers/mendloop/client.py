@@ -1,0 +1,180 @@
+"""The client, over which the command line, the HTTP API and the MCP server are thin layers."""
+
+import builtins
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+from mendloop import delivery, intake
+from mendloop.dispatch import Dispatch
+from mendloop.kinds import producer_side
+from mendloop.pruning import prune
+from mendloop.waiting import Waiter
+from mendloop_core.artifacts import write_artifacts
+from mendloop_core.errors import BadInput, MendloopError
+from mendloop_core.jobs import Job
+from mendloop_core.ledger import Ledger, position_of
+from mendloop_core.parsing import member_of
+from mendloop_core.records import JobRecord, Option, RetryOutcome, Status, Verification
+from mendloop_core.settings import load_settings
+from mendloop_core.state import JobState
+from mendloop_core.store import open_store
+
+PathLike = str | os.PathLike[str]
+
+
+class Client:
+    """Submits jobs and reads their records. It is safe to share between threads.
+
+    Keywords are settings, and outrank the environment and the config file. With no Redis, the jobs
+    that it submits or waits for run in this process. An ID may be shortened to a unique prefix.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        self._settings = load_settings(**settings)
+        self._ledger = Ledger(open_store(self._settings))
+        self._dispatch = Dispatch(self._ledger, self._settings)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop what runs in this process. A later `wait` takes those jobs up again."""
+        self._dispatch.close()
+
+    def submit(self, job: Job, *, detach: bool = False) -> JobRecord:
+        """Store a job and enqueue it. A detached job is not started in this process."""
+        return self.submit_all([job], detach=detach)[0]
+
+    def submit_all(self, jobs: Iterable[Job], *, detach: bool = False) -> builtins.list[JobRecord]:
+        """If the input of any job is bad, none is queued."""
+        if not detach:
+            self._dispatch.warm_up()
+        states = intake.captured(self._ledger, [intake.settled(j, self._settings) for j in jobs])
+        return [self._dispatch.enqueue(state, detach=detach).record for state in states]
+
+    def get(self, job_id: str) -> JobRecord:
+        return self._state(job_id).record
+
+    def list(
+        self, *, status: str | None = None, limit: int | None = 50, before: str | None = None
+    ) -> builtins.list[JobRecord]:
+        """Newest first. For the next page, give the last record's ID as `before`."""
+        wanted = member_of(Status, status, "status") if status else None
+        below = position_of(self.get(before)) if before else None
+        return list(islice(self._ledger.records(wanted, below), limit))
+
+    def wait(self, job_id: str, timeout: float | None = None) -> JobRecord:
+        """Wait for a job's end and write its files. On `TimeoutError` the job goes on."""
+        *_, last = self.watch([job_id], timeout)
+        return last
+
+    def watch(self, job_ids: Sequence[str], timeout: float | None = None) -> Iterator[JobRecord]:
+        """As `wait`, for many jobs: yields each record as it changes, and once when it has ended."""
+        states = [self._state(job_id) for job_id in job_ids]
+        for state in states:
+            self._dispatch.adopt(state)
+        waiter = Waiter(
+            self._ledger,
+            partial(self._dispatch.pause, {state.record.id for state in states}),
+            embedded=not self._settings.redis_url,
+            parting=self._dispatch.is_transient,
+        )
+        errors = []
+        for state, done in waiter.changes(states, timeout):
+            if done:
+                try:
+                    state = delivery.deliver(self._ledger, self._settings, state)
+                except MendloopError as error:  # One job's files must not hold up the others.
+                    errors.append(error)
+            if done or not state.record.finished:
+                yield state.record
+        if errors:
+            raise errors[0]
+
+    def save(
+        self, job_id: str, *, out: PathLike | None = None, artifacts: PathLike | None = None
+    ) -> None:
+        """Write a job's payloads, if it succeeded, and its artifacts."""
+        state = self._state(job_id)
+        if out and state.record.outcome is RetryOutcome.SUCCESS:
+            delivery.write_output(self._ledger, state, Path(out).absolute())
+        if artifacts:
+            write_artifacts(state.record, Path(artifacts))
+
+    def cancel(self, job_id: str) -> JobRecord:
+        """Stop a job, and notify no one. A job that has ended stays as it is."""
+
+        def cancelled(state: JobState, _: float) -> JobState | None:
+            return None if state.record.finished else state.ended(Status.CANCELLED, outcome=None)
+
+        job_id = self.get(job_id).id
+        self._ledger.change(job_id, cancelled)
+        return self.get(job_id)
+
+    def diff(self, job_id: str) -> str:
+        """A job's fix, as a unified diff."""
+        state = self._state(job_id)
+        delivery.require_fix(state)
+        return producer_side(state.record.kind).diff(state)
+
+    def apply(self, job_id: str, *, branch: bool = False) -> str:
+        """Write a proved fix into the user's files, and say what was done."""
+        return delivery.apply(self._ledger, self._state(job_id), branch=branch)[0]
+
+    def verify(self, job_id: str) -> Verification:
+        """Check a fix again from its record, in this process and with no model."""
+        from mendloop_worker.verify import verify
+
+        state = self._state(job_id)
+        delivery.require_fix(state)
+        check = verify(self._ledger, self._settings, state)
+        passed = not (check.failure or check.rejected)
+        return Verification(
+            passed=passed,
+            evidence=check.evidence if passed else None,
+            failure=check.failure,
+            rejected=check.rejected,
+        )
+
+    def resolve(
+        self,
+        job_id: str,
+        option: str,
+        file: PathLike | None = None,
+        *,
+        out: PathLike | None = None,
+        detach: bool = False,
+        **options: Any,
+    ) -> JobRecord:
+        """Answer an escalation with a linked job. `options`, such as `hint`, replace its own."""
+        state = intake.answering(
+            self._ledger,
+            self._state(job_id),
+            member_of(Option, option, "option"),
+            Path(file).absolute() if file else None,
+            Path(out).absolute() if out else None,
+            options,
+        )
+        return self._dispatch.enqueue(state, detach=detach).record
+
+    def prune(self, older_than_days: float) -> int:
+        """Remove the jobs that ended that long ago, and count them."""
+        if not 0 <= older_than_days < time.time():
+            raise BadInput("the age in days should be a number, 0 or more")
+        return prune(self._ledger, self._settings, older_than_days)
+
+    def _state(self, job_id: str) -> JobState:
+        return self._ledger.find(job_id).state
+
+
+def dispatch_of(client: Client) -> Dispatch:
+    """What lies under a client, for mendloop's own services. It is no public API."""
+    return client._dispatch

@@ -1,0 +1,104 @@
+"""Gets stored jobs to a worker: through Redis, or to one that it starts in this process."""
+
+import atexit
+import threading
+import time
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from mendloop_core.errors import MendloopError
+from mendloop_core.ledger import Ledger
+from mendloop_core.settings import Settings
+from mendloop_core.state import JobState
+from mendloop_core.store import open_store
+
+if TYPE_CHECKING:
+    from mendloop_core.queue import Broker
+    from mendloop_worker.worker import Worker
+
+# A `mendloop worker` on the same embedded store leaves a new job to its submitter for this long.
+_HEAD_START_SECONDS = 2
+
+
+class Dispatch:
+    def __init__(self, ledger: Ledger, settings: Settings) -> None:
+        self.ledger, self.settings = ledger, settings
+        self._worker: Worker | None = None
+        self._serving = False
+        self._lock = threading.Lock()
+
+    @property
+    def is_transient(self) -> bool:
+        """Whether the only worker is one that ends with this client."""
+        return not self.settings.redis_url and not self._serving
+
+    def warm_up(self) -> None:
+        """Load Celery while the job's inputs are being read."""
+        if self.is_transient and not self._worker:
+            arguments = ["mendloop_worker.worker"]
+            threading.Thread(target=import_module, args=arguments, daemon=True).start()
+
+    def enqueue(self, state: JobState, *, detach: bool = False) -> JobState:
+        """Store a new job and send it on. If its ID is taken, return the job that has it."""
+        if self.settings.redis_url:
+            grace = self.settings.hold_seconds
+        else:
+            grace = 0 if detach else _HEAD_START_SECONDS
+        state = state.but(due=self.ledger.store.now() + grace if state.stage else None)
+        if not self.ledger.create(state):
+            state = self.ledger.find(state.record.id).state
+        elif self.settings.redis_url:
+            self._broker.send(state)
+        if not detach:
+            self.adopt(state)
+        return state
+
+    def adopt(self, state: JobState) -> None:
+        if state.stage and not self.settings.redis_url:
+            self._started().adopt(state)
+
+    def serve(self, queues: Sequence[str], concurrency: int | None = None) -> "Worker":
+        """Start a worker that takes any job of these queues."""
+        self._serving = True
+        return self._started(queues, concurrency)
+
+    def pause(self, job_ids: Collection[str], seconds: float) -> None:
+        """Sleep until a step ends here, and raise what keeps these jobs from going on."""
+        if not (worker := self._worker):
+            time.sleep(seconds)
+            return
+        with worker.runner.progress:
+            worker.runner.progress.wait(seconds)
+        for job_id in job_ids:
+            if fault := worker.runner.faults.pop(job_id, None):
+                raise fault
+        if self._worker and not worker.alive:
+            raise MendloopError("the worker in this process has stopped")
+
+    def close(self, *, drain_until: threading.Event | None = None) -> None:
+        with self._lock:
+            worker, self._worker = self._worker, None
+        if worker:
+            atexit.unregister(self.close)
+            worker.stop(drain_until=drain_until)
+
+    @cached_property
+    def _broker(self) -> "Broker":
+        from mendloop_core.queue import Broker
+
+        return Broker(self.settings)
+
+    def _started(self, queues: Sequence[str] = (), concurrency: int | None = None) -> "Worker":
+        from mendloop_worker.worker import Worker
+
+        with self._lock:
+            if self._worker is None:
+                ledger = self.ledger
+                if self.settings.redis_url:
+                    ledger = Ledger(open_store(self.settings, patient=True))
+                self._worker = Worker(ledger, self.settings, queues=queues, concurrency=concurrency)
+                self._worker.start()
+                atexit.register(self.close)
+            return self._worker

@@ -1,0 +1,122 @@
+"""Turns what a user asks for into the stored form of a new job."""
+
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+from mendloop.kinds import producer_side
+from mendloop_core.errors import BadInput, MendloopError
+from mendloop_core.jobs import Job
+from mendloop_core.ledger import Ledger
+from mendloop_core.parsing import parse
+from mendloop_core.records import JobRecord, Option, Reason, Status
+from mendloop_core.secrets import hide_secrets
+from mendloop_core.settings import JOB_DEFAULTS, Settings
+from mendloop_core.state import JobState, Stage, Stop, Submission
+from mendloop_core.text import one_line
+from mendloop_core.values import JobOptions, digest_of
+
+
+def job_id_for(key: str | None) -> str:
+    """A key names its job, so the store's one atomic create makes submissions idempotent."""
+    return digest_of("key", key)[:16] if key else token_hex(6)
+
+
+def settled(job: Job, settings: Settings) -> Job:
+    """The job with absolute paths, and the settings' defaults for what it leaves unsaid."""
+    unsaid = (JOB_DEFAULTS & type(job).model_fields.keys()) - job.model_fields_set
+    defaults = {name: value for name in unsaid if (value := getattr(settings, name)) is not None}
+    return job.but(**defaults).under(Path.cwd())
+
+
+def captured(ledger: Ledger, jobs: Sequence[Job]) -> list[JobState]:
+    """Read every job's inputs before any is queued. A job whose key is known is not read."""
+    states = []
+    with _leaving_nothing(ledger) as fresh_ids:
+        for job in jobs:
+            job_id = job_id_for(job.key)
+            if job.key and (known := ledger.read(job_id)):
+                states.append(known.state)
+                continue
+            if not job.key:
+                fresh_ids.append(job_id)
+            submission = producer_side(job.kind).capture(job, ledger.blobs(job_id))
+            states.append(_new(job_id, job.kind, _options_of(job), submission))
+    return states
+
+
+def unreadable(job: Job, title: str, error: BadInput) -> JobState:
+    """A job that only escalates, for bad input that nobody is there to see."""
+    nothing = Submission(title=title, inputs={}, fingerprint="", subject="")
+    stop = Stop(reason=Reason.ENVIRONMENT, cause=hide_secrets(f"The job cannot start: {error}"))
+    state = _new(job_id_for(job.key), job.kind, _options_of(job), nothing)
+    return state.but(stage=Stage.ESCALATE, stop=stop)
+
+
+def answering(
+    ledger: Ledger,
+    parent: JobState,
+    option: Option,
+    file: Path | None,
+    out: Path | None,
+    changes: Mapping[str, Any],
+) -> JobState:
+    """The job that resolves an escalation."""
+    record = parent.record
+    if not record.escalation:
+        raise BadInput(f"job {record.id} is {record.status}: only an escalation can be resolved")
+    if option.takes_file != (file is not None):
+        raise BadInput(f"{option} takes {'a FILE' if option.takes_file else 'no FILE'}")
+    if option is not Option.ABORT and not parent.submission.inputs:
+        raise BadInput(f"job {record.id} never started. Mend its cause, and run it by its name.")
+    here = parent.host == socket.gethostname()
+    inherited = {**dict(parent.options), "key": None, **({} if here else {"artifacts": None})}
+    options = parse(JobOptions, {**inherited, **changes, "fresh": True}, "resolve")
+    job_id = job_id_for(options.key)
+    with _leaving_nothing(ledger) as fresh_ids:
+        fresh_ids += [] if options.key else [job_id]
+        submission = parent.submission
+        if option is not Option.ABORT:
+            ledger.store.share_blobs(record.id, job_id)
+            side = producer_side(record.kind)
+            submission = side.answer(parent, option, file, ledger.blobs(job_id))
+    if not here:
+        submission = submission.but(out=None, auto_apply=False)
+    submission = submission.but(out=out or submission.out)
+    state = _new(job_id, record.kind, options.under(Path.cwd()), submission)
+    state = state.noting(parent=record.id)
+    return state.ended(Status.CANCELLED) if option is Option.ABORT else state
+
+
+def _options_of(job: Job) -> JobOptions:
+    return JobOptions(**{name: getattr(job, name) for name in JobOptions.model_fields})
+
+
+def _new(job_id: str, kind: str, options: JobOptions, submission: Submission) -> JobState:
+    record = JobRecord(
+        id=job_id,
+        kind=kind,
+        title=one_line(hide_secrets(submission.title)),
+        queue=options.queue,
+        created_at=datetime.now(UTC),
+        warnings=submission.warnings,
+    )
+    host = socket.gethostname()
+    return JobState(record=record, options=options, submission=submission, host=host)
+
+
+@contextmanager
+def _leaving_nothing(ledger: Ledger) -> Iterator[list[str]]:
+    """If capture fails, drop the blobs of these IDs. A keyed ID may be another producer's too."""
+    job_ids: list[str] = []
+    try:
+        yield job_ids
+    except BaseException:
+        with suppress(MendloopError):
+            for job_id in job_ids:
+                ledger.store.delete(job_id, 0, {})
+        raise

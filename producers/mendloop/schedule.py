@@ -1,0 +1,86 @@
+"""Fires the config file's schedules. Every worker does so, and a due time's key makes one job."""
+
+import logging
+import threading
+from collections.abc import Mapping
+
+from mendloop import intake
+from mendloop.client import Client, dispatch_of
+from mendloop.config import NamedJob, Schedule
+from mendloop.delivery import deliver
+from mendloop_core.errors import BadInput
+from mendloop_core.jobs import Job
+
+log = logging.getLogger("mendloop")
+
+_FIRED = "schedules"
+_TICK_SECONDS = 0.5
+
+
+class Scheduler:
+    def __init__(self, client: Client, jobs: Mapping[str, NamedJob]) -> None:
+        self._client, self._jobs = client, jobs
+        self._dispatch = dispatch_of(client)
+        self._store = self._dispatch.ledger.store
+        self._stopped = threading.Event()
+
+    def start(self) -> None:
+        # A thread each, so that one job's slow capture makes no other late.
+        for name, named in self._jobs.items():
+            if named.schedule:
+                arguments = (name, named.job, named.schedule)
+                threading.Thread(target=self._keep, args=arguments, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def tick(self, name: str, job: Job, schedule: Schedule, now: float) -> None:
+        """However many due times have passed, only the latest fires."""
+        running = self._is_running(name)
+        timing, due = f"{schedule.cron} {schedule.zone.key}", schedule.last_due(now)
+        known, _, fired = (self._store.note(_FIRED, name) or "").rpartition(" @")
+        if known == timing and due <= float(fired):
+            return
+        if known == timing and not running:  # A new or a changed schedule has missed nothing.
+            self._fire(name, job.but(key=f"schedule:{name}:{due:.0f}"))
+        self._store.set_note(_FIRED, name, f"{timing} @{due}")
+
+    def _keep(self, name: str, job: Job, schedule: Schedule) -> None:
+        while not self._stopped.is_set():
+            try:
+                self.tick(name, job, schedule, self._store.now())
+            except Exception as error:  # The next tick tries again.
+                log.error("schedule %s: %s", name, error)
+            self._stopped.wait(_TICK_SECONDS)
+
+    def _fire(self, name: str, job: Job) -> None:
+        job_id = intake.job_id_for(job.key)
+        self._store.set_note(_runs(name), job_id, "scheduled")
+        try:
+            self._client.submit(job, detach=True)
+        except BadInput as error:
+            self._dispatch.enqueue(intake.unreadable(job, f"the job {name}", error), detach=True)
+        self._store.set_note(_runs(name), job_id, "scheduled")
+        log.info("schedule %s fired", name, extra={"job": job_id})
+
+    def _is_running(self, name: str) -> bool:
+        """Also writes the files of a scheduled run that has ended, as its producer."""
+        running = False
+        for job_id, how in self._store.notes(_runs(name)).items():
+            found = self._dispatch.ledger.read(job_id)
+            if found and not found.state.record.finished:
+                running = True
+                continue
+            self._store.set_note(_runs(name), job_id, None)
+            if found and how == "scheduled":
+                deliver(self._dispatch.ledger, self._dispatch.settings, found.state)
+        return running
+
+
+def note_run(client: Client, name: str, job_id: str) -> None:
+    """Keep a schedule from firing on top of a run that was started by hand."""
+    dispatch_of(client).ledger.store.set_note(_runs(name), job_id, "by hand")
+
+
+def _runs(name: str) -> str:
+    return f"runs:{name}"

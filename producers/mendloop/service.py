@@ -1,0 +1,72 @@
+"""What `worker`, `serve` and `mcp` share: a worker with its schedules, and a log in JSON lines."""
+
+import json
+import logging
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from mendloop.client import Client, dispatch_of
+from mendloop.config import named_jobs
+from mendloop.schedule import Scheduler
+from mendloop_core.secrets import hide_secrets
+
+if TYPE_CHECKING:
+    from mendloop_worker.worker import Worker
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
+            "level": record.levelname.lower(),
+            "message": hide_secrets(super().format(record)),
+        }
+        about = {
+            key: vars(record)[key] for key in ("job", "stage", "status") if key in vars(record)
+        }
+        return json.dumps(line | about)
+
+
+def log_json_lines() -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    for name in ("mendloop", "mendloop_worker", "mendloop_core"):
+        logger = logging.getLogger(name)
+        logger.handlers.clear()
+        logger.propagate = True
+        logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def working(
+    client: Client,
+    queues: Sequence[str] = (),
+    concurrency: int | None = None,
+    drain_until: threading.Event | None = None,
+) -> Iterator["Worker"]:
+    """Run a worker. With no `queues` it serves the default one."""
+    dispatch, scheduler = dispatch_of(client), Scheduler(client, named_jobs())
+    worker = dispatch.serve(queues or ["default"], concurrency)
+    scheduler.start()
+    try:
+        yield worker
+    finally:
+        scheduler.stop()
+        dispatch.close(drain_until=drain_until)
+
+
+@contextmanager
+def self_sufficient(client: Client) -> Iterator[None]:
+    """With no Redis there is no other worker, so run one for every queue that is configured."""
+    queues = sorted({"default", *(named.job.queue for named in named_jobs().values())})
+    if dispatch_of(client).settings.redis_url:
+        yield
+    else:
+        with working(client, queues):
+            yield

@@ -1,0 +1,104 @@
+"""Follows jobs until they end, and says so when they cannot."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from mendloop_core.errors import StoreUnavailable, UnknownJob
+from mendloop_core.ledger import Ledger
+from mendloop_core.presence import live_workers
+from mendloop_core.state import JobState
+
+log = logging.getLogger("mendloop")
+
+_NOTIFICATION_SECONDS = 30
+_OUTAGE_SECONDS = 300
+_UNSERVED_SECONDS = 2
+
+
+class Waiter:
+    """`pause(seconds)` may return early, and may raise what stops a worker in this process."""
+
+    def __init__(
+        self, ledger: Ledger, pause: Callable[[float], object], *, embedded: bool, parting: bool
+    ) -> None:
+        self._ledger, self._pause, self._embedded = ledger, pause, embedded
+        self._parting = parting
+        """No worker will be left afterwards, so a notification has to be waited for."""
+        self._ended: dict[str, float] = {}
+        self._unserved: set[str] = set()
+        self._next_roll_call = time.monotonic() + _UNSERVED_SECONDS
+        self._outage: float | None = None
+
+    def changes(
+        self, states: Sequence[JobState], timeout: float | None
+    ) -> Iterator[tuple[JobState, bool]]:
+        """Each job whenever its record changes, and whether that is the last time."""
+        start = time.monotonic()
+        pending: dict[str, JobState | None] = dict.fromkeys(state.record.id for state in states)
+        while True:
+            began = time.monotonic()
+            for state in self._read(pending):
+                last, done = pending[state.record.id], self._is_done(state)
+                pending[state.record.id] = state
+                if done:
+                    del pending[state.record.id]
+                if done or not last or last.record != state.record:
+                    yield state, done
+            now = time.monotonic()
+            if not pending:
+                return
+            if timeout is not None and now - start >= timeout:
+                raise TimeoutError(f"job {next(iter(pending))} has not ended in {timeout:g} s")
+            # A long list is read less often, to leave the store to the workers.
+            time.sleep(min(4 * (now - began), 0.5) if len(pending) > 10 else 0)
+            self._pause(min(0.01 + (now - start) / 20, 0.2))
+
+    def _read(self, pending: dict[str, JobState | None]) -> list[JobState]:
+        try:
+            states = [self._state(job_id) for job_id in pending]
+            self._roll_call(states)
+        except StoreUnavailable as error:
+            if self._outage is None and not self._embedded:
+                log.warning("%s Still waiting.", error)
+            self._outage = self._outage or time.monotonic()
+            if self._embedded or time.monotonic() - self._outage > _OUTAGE_SECONDS:
+                raise
+            return []
+        self._outage = None
+        return states
+
+    def _state(self, job_id: str) -> JobState:
+        if found := self._ledger.read(job_id):
+            return found.state
+        raise UnknownJob(f"job {job_id} is no longer in the store")
+
+    def _is_done(self, state: JobState) -> bool:
+        record = state.record
+        if not (record.finished and state.stage and self._parting):
+            return record.finished
+        since = self._ended.setdefault(record.id, time.monotonic())
+        if time.monotonic() - since < _NOTIFICATION_SECONDS:
+            return False
+        why = record.notification and record.notification.error
+        log.warning(
+            "The notification of job %s was not delivered: %s. `mendloop wait %s` tries again.",
+            record.id,
+            why or "the receiver is slow",
+            record.id,
+        )
+        return True
+
+    def _roll_call(self, states: Sequence[JobState]) -> None:
+        if self._embedded or time.monotonic() < self._next_roll_call:
+            return
+        self._next_roll_call = time.monotonic() + _UNSERVED_SECONDS
+        served = {queue for worker in live_workers(self._ledger.store) for queue in worker.queues}
+        unserved = {state.record.queue for state in states if not state.record.finished} - served
+        for queue in sorted(unserved - self._unserved):
+            log.warning(
+                'No worker serves the queue "%s". Start one: mendloop worker --queue %s',
+                queue,
+                queue,
+            )
+        self._unserved = unserved
