@@ -114,7 +114,9 @@ class JobState(Frozen):
     proposal: Proposal | None = None
     """Stored before its check, so that a crash does not pay for it twice."""
     proposed: tuple[str, ...] = ()
-    """Digests of the proposals so far."""
+    """For each attempt, the blob of its candidate: empty if it had none."""
+    resumed_at: str | None = None
+    """The signature that was left by repairs taken over from the parent job."""
     memory_tried: bool = False
     kept_warnings: tuple[Notice, ...] = ()
     stop: Stop | None = None

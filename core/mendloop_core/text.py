@@ -1,5 +1,6 @@
 """Makes text from logs, rows and models fit to be shown."""
 
+import difflib
 import re
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -17,6 +18,11 @@ def shorten(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     return shorten(printable(" ".join(_ESCAPES.sub("", text).split())), limit)
+
+
+def unified_diff(before: str, after: str, name: str) -> str:
+    old, new = ([f"{line}\n" for line in text.splitlines()] for text in (before, after))
+    return "".join(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}"))
 
 
 def counted(count: int, noun: str) -> str:

@@ -24,9 +24,11 @@ def read_batch(path: Path) -> list[Job]:
             continue
         try:
             values = json.loads(line, object_pairs_hook=unique_keys)
-        except (ValueError, RecursionError) as error:
-            why = f"{error.msg} at column {error.colno}" if hasattr(error, "colno") else error
+        except json.JSONDecodeError as error:
+            why = f"{error.msg} at column {error.colno}"
             raise BadInput(f"{place}: not a JSON object on one line: {why}") from None
+        except (ValueError, RecursionError) as error:
+            raise BadInput(f"{place}: {error}") from None
         if not isinstance(values, dict):
             raise BadInput(f"{place}: a job is a JSON object, and there is one on each line")
         jobs.append(parse_job(values, path.absolute().parent, place))

@@ -77,7 +77,7 @@ class Client:
         return last
 
     def watch(self, job_ids: Sequence[str], timeout: float | None = None) -> Iterator[JobRecord]:
-        """As `wait`, for many jobs: yields each record as it changes, and once when it has ended."""
+        """As `wait`, for many jobs: yields each record as it changes, and once at its end."""
         states = [self._state(job_id) for job_id in job_ids]
         for state in states:
             self._dispatch.adopt(state)

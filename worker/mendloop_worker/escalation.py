@@ -24,7 +24,7 @@ def escalation_for(step: Step) -> Escalation:
     lines = [*stop.cause.splitlines()[:4], *diagnosis.root_cause.splitlines()]
     lines = [one_line(line, 400) for line in lines if line.strip()]
     return Escalation(
-        reason=stop.reason,
+        reason=diagnosis.reason or stop.reason,
         root_cause="\n".join(lines[:ROOT_CAUSE_LINES]),
         attempted_fixes=tuple(map(in_a_line, record.attempts)),
         next_options=tuple(_offer(option, record.id) for option in diagnosis.options),

@@ -62,7 +62,8 @@ def attempt(turn: Turn) -> JobState:
             raise GiveUp(Reason.DECLINED, cause) from None
         except Unusable as why:
             fixer = why.fixer or fixers.outsider(turn)
-            return _refused(turn.state, _entry(turn.state, fixer, "No usable proposal"), str(why))
+            state = turn.state.but(proposed=(*turn.state.proposed, ""))
+            return _refused(state, _entry(state, fixer, "No usable proposal"), str(why))
         # It may have been paid for, so a crash from here on must not ask for it again.
         turn.claim.write(lambda state: state.but(proposal=proposal, postponed_since=None))
     return _judge(turn, kind, proposal)
@@ -114,8 +115,11 @@ def _judge(turn: Turn, kind: Kind, proposal: Proposal) -> JobState:
 
     state = turn.state.but(proposal=None, memory_tried=True)
     if proposal.fixer is FixerName.MEMORY and (result.rejected or result.failure):
-        return state  # A remembered fix that no longer works costs no attempt.
-    state = state.but(proposed=(*state.proposed, digest_of(proposal.candidate)))
+        # A remembered fix that no longer works costs no attempt. A parent's is only a start.
+        if state.record.parent and result.failure and not result.rejected:
+            return _keeping(state, proposal, review, result).but(resumed_at=result.failure.signature)
+        return state
+    state = state.but(proposed=(*state.proposed, turn.put(proposal.candidate.encode())))
     entry = _entry(state, proposal.fixer, proposal.summary)
     with suppress(Unusable):
         diff = kind.diff(_current(state, kind), proposal.candidate)
@@ -127,12 +131,7 @@ def _judge(turn: Turn, kind: Kind, proposal: Proposal) -> JobState:
         entry = entry.but(signature=failure.signature, findings=failure.findings[:_FINDINGS])
         if result.broke:
             return _after(state, entry.but(rolled_back=result.broke), None)
-    state = state.but(
-        candidate=proposal.candidate,
-        latest=result.but(warnings=(*review.warnings, *result.warnings)),
-        kept_warnings=(*state.kept_warnings, *proposal.warnings),
-    )
-    state = _with_warnings(state)
+    state = _keeping(state, proposal, review, result)
     if failure:
         return _after(state, entry, result.stop)
     return state.ended(
@@ -142,6 +141,15 @@ def _judge(turn: Turn, kind: Kind, proposal: Proposal) -> JobState:
         fix=kind.fix(proposal.candidate),
         evidence=result.evidence,
     )
+
+
+def _keeping(state: JobState, proposal: Proposal, review: Review, result: Check) -> JobState:
+    state = state.but(
+        candidate=proposal.candidate,
+        latest=result.but(warnings=(*review.warnings, *result.warnings)),
+        kept_warnings=(*state.kept_warnings, *proposal.warnings),
+    )
+    return _with_warnings(state)
 
 
 def _objection(state: JobState, kind: Kind, proposal: Proposal) -> str | None:
@@ -168,7 +176,8 @@ def _refused(state: JobState, entry: Attempt, why: str) -> JobState:
 def _after(state: JobState, entry: Attempt, stop: Stop | None) -> JobState:
     """Record an attempt that did not succeed, and let the policy say what follows."""
     assert state.record.failure
-    attempts, signature = (*state.record.attempts, entry), state.record.failure.signature
+    attempts = (*state.record.attempts, entry)
+    signature = state.resumed_at or state.record.failure.signature
     state = state.noting(attempts=attempts, outcome=RetryOutcome.RETRY)
     stop = stop or policy.decide(signature, attempts, state.options.max_attempts)
     return stopped(state, stop) if stop else state

@@ -156,6 +156,8 @@ class Diagnosis:
     options: tuple[Option, ...]
     rows: tuple[int, ...] = ()
     culprit: str | None = None
+    reason: Reason | None = None
+    """Replaces the loop's, where the kind knows better."""
 
 
 class Kind(Protocol):

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 from mendloop_core.values import Evidence, Frozen, JobOptions
 
 BUILT_IN_SCHEMA = "ups"
+MAX_TEMPLATE_BYTES = 1 << 20
 
 
 class TemplateJob(JobOptions):
@@ -62,6 +63,9 @@ class TemplateInputs(Frozen):
     """The template as far as the parent job had repaired it."""
     manual_fix: str | None = None
     """A person's own repair, to be checked in place of any other."""
+    reference: str | None = None
+    """A person's repair in an earlier job, which the guards compare with instead of `template`."""
+    earlier_hints: str = ""
     skip_problematic: bool = False
 
 

@@ -4,6 +4,7 @@ A filter returns a value that it does not know unchanged, so that the check stil
 leaves a blank blank. Each docstring is one line, because the model's prompt lists it.
 """
 
+import inspect
 import math
 import re
 import textwrap
@@ -15,7 +16,7 @@ from typing import Any
 
 from jinja2 import Undefined
 
-from mendloop_worker.kinds.template.places import country_code, state_code
+from mendloop_worker.kinds.template.places import country_code, long_code, state_code
 
 _ZIP = re.compile(r"([0-9]{3,5})(?:[- ]([0-9]{4}))?")
 _LOWEST_ZIP = 501
@@ -28,6 +29,11 @@ _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:[T ]\d{1,2}:
 _NAMED_DATES = ("%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y")
 # "1,500" is left alone: it is 1.5 in Berlin and 1500 in Boston.
 _NUMBER = re.compile(r"[0-9]*\.?[0-9]+|[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})")
+_PLAIN_NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+|,[0-9]{1,2})?|[+-]?\.[0-9]+")
+_BOOLEANS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(
+    ["false", "no", "n", "0"], False
+)
+_CHOICE_SEPARATORS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])")
 _HONORIFICS = {"mr", "mrs", "ms", "miss", "mx", "dr", "prof"}
 _NAME_SUFFIXES = {"jr", "sr", "ii", "iii", "iv", "phd", "md", "esq"}
 
@@ -167,9 +173,32 @@ def default_value(value: object, default: object = "") -> object:
     return default if _is_blank(value) else value
 
 
-def to_country_code(value: object) -> object:
-    """Give the two-letter ISO code of a country: Germany is DE, UK is GB."""
-    return (country_code(value) or value) if isinstance(value, str) else value
+def to_number(value: object) -> object:
+    """Make "12" the number 12. Unlike `int`, it leaves a blank, a word or "02134" unchanged."""
+    if not isinstance(value, str) or not _PLAIN_NUMBER.fullmatch(value.strip()):
+        return value
+    text = _text(value).replace(",", ".")
+    if "." not in text:
+        return int(text)
+    return float(text) if Decimal(repr(float(text))) == Decimal(text) else value
+
+
+def to_boolean(value: object) -> object:
+    """Make "yes", "true" and "1" true, and "no", "false" and "0" false."""
+    return _BOOLEANS.get(str(value).strip().lower(), value)
+
+
+def match_choice(value: object, choices: list[object]) -> object:
+    """Give the one of `choices` that differs from the value only in case, spaces or hyphens."""
+    wanted = _CHOICE_SEPARATORS.sub("", _text(value)).casefold()
+    same = [c for c in choices if _CHOICE_SEPARATORS.sub("", _text(c)).casefold() == wanted]
+    return same[0] if wanted and len(same) == 1 else value
+
+
+def to_country_code(value: object, letters: int = 2) -> object:
+    """Give the ISO code of a country, of 2 or 3 letters: Germany is DE, UK is GB."""
+    code = country_code(value) if isinstance(value, str) else None
+    return (long_code(code) if letters == 3 else code) if code else value
 
 
 def to_state_code(value: object, country: object = None) -> object:
@@ -242,7 +271,20 @@ _FILTERS: tuple[Callable[..., Any], ...] = (
     split_name,
     lookup_service_code,
     default_value,
+    to_number,
+    to_boolean,
+    match_choice,
     to_country_code,
     to_state_code,
 )
 TEMPLATE_FILTERS: dict[str, Callable[..., Any]] = {each.__name__: each for each in _FILTERS}
+
+
+def describe_filters() -> str:
+    """A Markdown list, for a fixer's prompt."""
+    lines = []
+    for each in _FILTERS:
+        parameters = list(inspect.signature(each).parameters.values())[1:]
+        listed = ", ".join(str(p.replace(annotation=p.empty)) for p in parameters)
+        lines.append(f"- `{each.__name__}{f'({listed})' if listed else ''}`: {each.__doc__}")
+    return "\n".join(lines)

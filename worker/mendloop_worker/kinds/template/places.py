@@ -108,6 +108,11 @@ def state_code(text: str, country: str | None = None) -> str | None:
     return None
 
 
+def long_code(code: str) -> str:
+    """The alpha-3 code for an alpha-2 one."""
+    return next(other for other, short in _country_codes().items() if short == code != other)
+
+
 def _as_code(text: str) -> str:
     return text.replace(".", "").replace(" ", "").strip().upper()
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ Path = tuple[str | int, ...]
 Cells = dict[str, Any]
 """One row, by column."""
 
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -59,11 +61,14 @@ def is_blank(value: Any) -> bool:
 
 
 def words(value: Any) -> list[str]:
-    return _WORD.findall(text_of(value).casefold())
+    text = text_of(value).casefold()
+    if not text.isascii():
+        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    return _WORD.findall(text)
 
 
 def essence(value: Any) -> str:
-    """What is left of a value without case, spaces and punctuation."""
+    """What is left of a value without case, accents, spaces and punctuation."""
     return "".join(words(value))
 
 
@@ -77,5 +82,11 @@ def shown(value: Any, width: int = 70) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def value_at(payload: Any, path: Path) -> Any:
+    """None where the payload has no such place."""
+    try:
+        for step in path:
+            payload = payload[step] if isinstance(payload, dict | list) else None
+    except (LookupError, TypeError):
+        return None
+    return payload

@@ -38,6 +38,7 @@ _WORDING = {
     "json": ("valid JSON", "Write each value with `tojson`, and put commas only between members."),
     "quoting": ("the cell's text, unchanged", "Drop the quotes and write it with `tojson`."),
     "null": ("no text for a null", "Apply `default_value('')` first, or leave the field out."),
+    "limit": ("a template that ends quickly", "Remove the loop or the value that grows so large."),
     "duplicate": ("each key once", "Remove or rename one of the two keys."),
 }
 
@@ -82,6 +83,6 @@ def expectation(rule: str) -> str:
     return _WORDING[rule][0]
 
 
-def fix_hint(violation: Violation) -> str:
+def fix_hint(rule: str) -> str:
     """One sentence that says what to do."""
-    return _WORDING.get(violation.rule, _UNKNOWN)[1]
+    return _WORDING.get(rule, _UNKNOWN)[1]

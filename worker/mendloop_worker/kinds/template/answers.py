@@ -1,0 +1,93 @@
+"""Asks the rendering process, and reads its answers."""
+
+import json
+import os
+import sys
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from mendloop_core.errors import MendloopError
+from mendloop_core.kinds.template import TemplateInputs
+from mendloop_core.process import Tail
+from mendloop_core.records import Finding
+from mendloop_core.text import counted, one_line
+from mendloop_core.values import Frozen, Notice
+from mendloop_worker.protocols import Step
+
+
+class Problem(Frozen):
+    """One field that breaks one rule, in some rows."""
+
+    field: str = "(template)"
+    rule: str
+    message: str
+    expected: str
+    rows: int = 0
+    first_rows: tuple[int, ...] = ()
+    examples: tuple[tuple[int, str], ...] = ()
+    cells: tuple[tuple[str, str], ...] = ()
+    """The columns behind the first example, with their values."""
+    blame: Literal["template", "likely_data", "data"] = "template"
+    cause: str | None = None
+
+    def finding(self) -> Finding:
+        got = self.examples[0][1] if self.examples else "no payload"
+        where = f" in {counted(self.rows, 'row')}" if self.rows else ""
+        return Finding(
+            id=self.field,
+            message=one_line(self.message, 300) + where,
+            rule=self.rule,
+            expected=self.expected,
+            actual=f"{got} ({self.cause})" if self.cause else got,
+        )
+
+
+class Answer(Frozen):
+    fatal: Problem | None = None
+    """Why the template could not be tried at all."""
+    groups: tuple[Problem, ...] = ()
+    warnings: tuple[tuple[str, str], ...] = ()
+    refusal: str | None = None
+    template: str | None = None
+    changes: tuple[str, ...] = ()
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return tuple(Notice(code=code, message=message) for code, message in self.warnings)
+
+
+class RenderingProcess:
+    def __init__(self, step: Step, inputs: TemplateInputs) -> None:
+        self._step, self._inputs = step, inputs
+
+    @cached_property
+    def folder(self) -> Path:
+        folder, blobs = self._step.scratch / "rendering", self._step.blobs
+        folder.mkdir()
+        (folder / "schema.json").write_bytes(blobs.get(self._inputs.schema_blob))
+        for number, digest in enumerate(self._inputs.rows.chunks):
+            (folder / f"rows-{number}").write_bytes(blobs.get(digest))
+        return folder
+
+    def ask(self, operation: str, template: str, **more: Any) -> Answer:
+        rows, limit = self._inputs.rows, self._step.state.options.check_timeout
+        request = {"columns": rows.columns, "chunks": len(rows.chunks), "template": template}
+        (self.folder / "request.json").write_text(
+            json.dumps({"operation": operation, **request, **more})
+        )
+        output = Tail(2_000)
+        code = self._step.run(
+            [sys.executable, "-P", "-m", f"{__package__}.sandbox", str(self.folder)],
+            cwd=self.folder,
+            # It needs no secret, and should find modules where this process does.
+            env={"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "PYTHONHASHSEED": "0"},
+            timeout=limit,
+            sink=output,
+        )
+        if code == 0:
+            return Answer.model_validate_json((self.folder / "answer.json").read_bytes())
+        if code is not None and code < 128:
+            raise MendloopError(f"the rendering process failed: {output.text.strip()[-300:]}")
+        why = f"ran past {limit:g} s (--check-timeout)" if code is None else "ran out of time or memory"
+        return Answer(fatal=Problem(rule="limit", message=why, expected="a template that ends"))
