@@ -1,10 +1,13 @@
 """Reads users' files, and writes them whole or not at all."""
 
+import codecs
+import json
 import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from secrets import token_hex
+from typing import TextIO
 
 from mendloop_core.errors import BadInput, MendloopError
 
@@ -45,3 +48,33 @@ def _replace(target: Path, chunks: Iterable[bytes]) -> None:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def decode(data: bytes, path: Path) -> tuple[str, str]:
+    """A file's text, and the encoding in which to write it back."""
+    encoding = _encoding_of([data])
+    try:
+        return data.decode(encoding), encoding
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: not text in UTF-8, UTF-16 or Windows-1252") from None
+
+
+def open_text(path: Path) -> TextIO:
+    """Open a file of any size, with its line ends as they are."""
+    with path.open("rb") as stream:
+        encoding = _encoding_of(iter(lambda: stream.read(1 << 20), b""))
+    return path.open(encoding=encoding, newline="")
+
+
+def _encoding_of(blocks: Iterable[bytes]) -> str:
+    """What a byte order mark says, else UTF-8 if all of it is, else what Excel writes."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for number, block in enumerate(blocks):
+            if number == 0 and (marked := json.detect_encoding(block)) != "utf-8":
+                return marked
+            decoder.decode(block)
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8"

@@ -18,8 +18,9 @@ def keys_of(model: type[BaseModel]) -> list[str]:
 
 
 def suggestion(word: str, known: list[str]) -> str:
-    close = get_close_matches(word.lower().replace("-", "_"), known, n=1)
-    return f' Did you mean "{close[0]}"?' if close else ""
+    folded = {each.lower().replace("-", "_"): each for each in known}
+    close = get_close_matches(word.lower().replace("-", "_"), folded, n=1)
+    return f' Did you mean "{folded[close[0]]}"?' if close else ""
 
 
 def member_of(choices: type[Choice], word: str, what: str) -> Choice:

@@ -117,7 +117,9 @@ def _judge(turn: Turn, kind: Kind, proposal: Proposal) -> JobState:
     if proposal.fixer is FixerName.MEMORY and (result.rejected or result.failure):
         # A remembered fix that no longer works costs no attempt. A parent's is only a start.
         if state.record.parent and result.failure and not result.rejected:
-            return _keeping(state, proposal, review, result).but(resumed_at=result.failure.signature)
+            return _keeping(state, proposal, review, result).but(
+                resumed_at=result.failure.signature
+            )
         return state
     state = state.but(proposed=(*state.proposed, turn.put(proposal.candidate.encode())))
     entry = _entry(state, proposal.fixer, proposal.summary)

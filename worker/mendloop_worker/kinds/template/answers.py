@@ -89,5 +89,9 @@ class RenderingProcess:
             return Answer.model_validate_json((self.folder / "answer.json").read_bytes())
         if code is not None and code < 128:
             raise MendloopError(f"the rendering process failed: {output.text.strip()[-300:]}")
-        why = f"ran past {limit:g} s (--check-timeout)" if code is None else "ran out of time or memory"
+        why = (
+            f"ran past {limit:g} s (--check-timeout)"
+            if code is None
+            else "ran out of time or memory"
+        )
         return Answer(fatal=Problem(rule="limit", message=why, expected="a template that ends"))

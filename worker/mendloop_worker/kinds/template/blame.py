@@ -98,7 +98,9 @@ def _too_little(case: _Case) -> str | None:
     needed = case.checker.schema.rules_at(case.group.path).get("minLength", 0)
     if size == 0 or (size >= (case.shortest_good or 0) and len(case.text) >= needed):
         return None
-    return "missing area code" if case.role is Role.PHONE and size == 7 else "characters are missing"
+    return (
+        "missing area code" if case.role is Role.PHONE and size == 7 else "characters are missing"
+    )
 
 
 def _too_much(case: _Case) -> str | None:

@@ -9,9 +9,9 @@ from mendloop_core.kinds.template import MAX_TEMPLATE_BYTES, TemplateInputs
 from mendloop_core.records import FixerName, RetryContext
 from mendloop_core.text import shorten
 from mendloop_worker.kinds.template.filters import describe_filters
-from mendloop_worker.kinds.template.reply import split_reply
+from mendloop_worker.kinds.template.reply import template_in
 from mendloop_worker.prompts import prompt, shared_sections
-from mendloop_worker.protocols import Declined, Step, Tool, Unusable
+from mendloop_worker.protocols import Step, Tool, Unusable
 
 _SCHEMA_CHARACTERS = 14_000
 _PROSE = ("description", "xml", "example", "examples", "title")
@@ -35,7 +35,9 @@ class TemplateDraft:
     def prompt(self, context: RetryContext, fixer: FixerName) -> str:
         rows, blobs = self._inputs.rows, self._step.blobs
         first = json.loads(blobs.get(rows.chunks[0]))[:3]
-        samples = [r if isinstance(r, dict) else dict(zip(rows.columns, r, strict=True)) for r in first]
+        samples = [
+            r if isinstance(r, dict) else dict(zip(rows.columns, r, strict=True)) for r in first
+        ]
         schema = json.loads(blobs.get(self._inputs.schema_blob))
         text = json.dumps(schema, ensure_ascii=False)
         if len(text) > _SCHEMA_CHARACTERS // 4:
@@ -53,11 +55,7 @@ class TemplateDraft:
         )
 
     def take_reply(self, text: str) -> str:
-        template, words = split_reply(text)
-        if text.lstrip("*# \n").upper().startswith("DECLINE"):
-            raise Declined(text.lstrip("*# \n")[len("DECLINE") :].lstrip(":* "))
-        if "{" not in template:
-            raise Unusable("holds no template")
+        template, words = template_in(text)
         ending = self._template[len(self._template.rstrip()) :]
         if "\r\n" in self._template:
             template = template.replace("\r\n", "\n").replace("\n", "\r\n")

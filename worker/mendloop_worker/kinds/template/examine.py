@@ -70,7 +70,13 @@ class Checker:
             for breach in breaches:
                 violation = explain(breach)
                 faults.append(
-                    Fault(breach.path, breach.rule, violation.message, breach.actual, violation.expected)
+                    Fault(
+                        breach.path,
+                        breach.rule,
+                        violation.message,
+                        breach.actual,
+                        violation.expected,
+                    )
                 )
         if self._misspelt and not any(fault.rule == "undefined" for fault in faults):
             faults += self._misspelt

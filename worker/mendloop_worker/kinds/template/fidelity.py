@@ -130,7 +130,9 @@ def _reformatted(change: Change) -> Verdict | None:
     readings = {filters.to_ups_date(text, order) for order in ("mdy", "dmy")} - {text}
     digits = [int(number) for number in re.findall(r"[0-9]{1,9}", text_of(change.value))]
     for day in map(str, readings):
-        if value.startswith(day) or sorted(digits) == sorted(map(int, (day[:4], day[4:6], day[6:]))):
+        if value.startswith(day) or sorted(digits) == sorted(
+            map(int, (day[:4], day[4:6], day[6:]))
+        ):
             return OK if len(readings) == 1 else Verdict("value_changed", "read as a date")
     return OK if value and sorted(words(text)) == sorted(words(change.value)) else None
 

@@ -99,7 +99,9 @@ class Guards:
         for path in {**row.before, **row.after}:
             before, after = row.before.get(path), row.after.get(path)
             if path in row.broken and path not in row.still_broken and not is_blank(after):
-                repaired = self._repaired.setdefault(general(path), probes.Repaired(row.cells, path))
+                repaired = self._repaired.setdefault(
+                    general(path), probes.Repaired(row.cells, path)
+                )
                 repaired.rules |= row.broken[path]
             if before == after and type(before) is type(after):
                 continue
@@ -131,12 +133,18 @@ class Guards:
             return OK  # It is judged once it passes.
         return self._judged(row, path, after, role, country)
 
-    def _judged(self, row: _Row, path: Path, after: Any, role: Role, country: str | None) -> Verdict:
+    def _judged(
+        self, row: _Row, path: Path, after: Any, role: Role, country: str | None
+    ) -> Verdict:
         at, source = general(path), self._source(row, path)
         was, now = self._was.get(at, []), self._now.get(at, [])
-        if not was and is_blank(row.before.get(path)) and any(
-            essence(after) == essence(value) != "" and other not in row.after
-            for other, value in row.before.items()
+        if (
+            not was
+            and is_blank(row.before.get(path))
+            and any(
+                essence(after) == essence(value) != "" and other not in row.after
+                for other, value in row.before.items()
+            )
         ):
             return OK  # It has moved here.
         change = Change(
@@ -187,7 +195,11 @@ class Guards:
             if "null" in rules and is_blank(self._source(row, path)):
                 return OK
         is_constant = general(path) not in self._was
-        if is_constant and len(path) > 1 and not any(at[: len(path) - 1] == path[:-1] for at in row.after):
+        if (
+            is_constant
+            and len(path) > 1
+            and not any(at[: len(path) - 1] == path[:-1] for at in row.after)
+        ):
             return OK  # It went with an object that held no data.
         return refused(f"drops the value {shown(before)}")
 
@@ -210,7 +222,9 @@ class Guards:
             if role is Role.COUNTRY and not is_blank(value):
                 return text_of(value)
         own = self._was.get(general(path), [])
-        others = (text_of(row.cells.get(c)) for c in self._now.get(general(path), []) if c not in own)
+        others = (
+            text_of(row.cells.get(c)) for c in self._now.get(general(path), []) if c not in own
+        )
         return next((cell for cell in others if own and country_code(cell)), None)
 
     def _is_default(self, row: _Row, path: Path, source: Any, columns: list[str]) -> bool:
@@ -231,7 +245,9 @@ class Guards:
             return True
         # With nothing to compare with, the author's own constants are known only by their text.
         blind = self._author is None or fields_of(self._author.render, self._sample[0]) is None
-        return bool(blind and text and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", self._original))
+        return bool(
+            blind and text and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", self._original)
+        )
 
     def _in_hint(self, value: Any) -> bool:
         return bool(words(value)) and f" {' '.join(words(value))} " in self._hint
@@ -254,11 +270,17 @@ class Guards:
                 continue
             for column in (column for column in columns if column not in now):
                 if any(not is_blank(cells.get(column)) for cells in self._proposal.table):
-                    raise Refusal(path, f"no longer takes {field_name(path)} from the column {column}")
+                    raise Refusal(
+                        path, f"no longer takes {field_name(path)} from the column {column}"
+                    )
 
     def _warnings(self) -> Iterator[tuple[str, str]]:
         for (code, path, why), tally in self._tallies.items():
-            name, rows, examples = field_name(path), counted(tally.rows, "row"), list(tally.examples)
+            name, rows, examples = (
+                field_name(path),
+                counted(tally.rows, "row"),
+                list(tally.examples),
+            )
             if code == "lookup":
                 pairs = ", ".join(examples)
                 yield code, f"{name} is looked up, and no schema proves these pairs: {pairs}"

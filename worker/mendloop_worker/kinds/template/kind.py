@@ -193,7 +193,9 @@ class TemplateKind:
             warnings=answer.notices,
             notes={
                 "failed": self._step.blobs.put(zlib.compress(failed)),
-                "problems": [p.but(examples=p.examples[:1]).model_dump(mode="json") for p in problems],
+                "problems": [
+                    p.but(examples=p.examples[:1]).model_dump(mode="json") for p in problems
+                ],
             },
         )
 

@@ -104,7 +104,9 @@ class Renderer:
         for tag, path in (self.outline.in_strings | holes).items():
             *chain, last = chain_of(tag.body)
             if tag in holes:
-                body = f"{' | '.join(chain)} | _json" if last == "tojson" else f"({tag.body}) | _bare"
+                body = (
+                    f"{' | '.join(chain)} | _json" if last == "tojson" else f"({tag.body}) | _bare"
+                )
             elif "tojson" in tag.body or "\\\\" in tag.body:
                 continue  # It does its own escaping.
             else:

@@ -96,7 +96,9 @@ class Repair:
             for rule in RULES:
                 field = self._field(path)
                 for offer in rule(field) if field else ():
-                    edits = [self._written(chain.then(offer.filter)) for chain in self._chains(path)]
+                    edits = [
+                        self._written(chain.then(offer.filter)) for chain in self._chains(path)
+                    ]
                     if self._keep(edits, offer.does, path, if_it_mends=True) and offer.caveat:
                         self.warnings.append(("assumption", f"{field_name(path)} {offer.caveat}."))
 
@@ -188,7 +190,11 @@ class Repair:
 
     def _country(self, path: Path) -> str | None:
         """The nearest field that the schema calls a country, or whose values all are."""
-        around = [s for s in self._outline.slots if s.path != path and s.path[:-1] == path[: len(s.path) - 1]]
+        around = [
+            s
+            for s in self._outline.slots
+            if s.path != path and s.path[:-1] == path[: len(s.path) - 1]
+        ]
         payloads = [self._checker.render(cells)[0] for cells in self._checker.table.head[:20]]
         for slot in sorted(around, key=lambda slot: -len(slot.path)):
             role = role_of(self._schema, slot.path)

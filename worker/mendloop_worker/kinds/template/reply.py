@@ -2,16 +2,28 @@
 
 import re
 
+from mendloop_worker.protocols import Declined, Unusable
+
 _OPENING = re.compile(r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+-]*)[ \t]*\r?\n", re.M)
 _LANGUAGES = ("jinja2", "jinja", "j2")
 
 
 def extract_template_from_response(text: str) -> str:
     """The template in a `jinja2` fence, else in a plain one, else the whole text."""
-    return split_reply(text)[0]
+    return _split(text)[0]
 
 
-def split_reply(text: str) -> tuple[str, str]:
+def template_in(reply: str) -> tuple[str, str]:
+    """The template and the words around it. Raises `Declined` or `Unusable` if there is none."""
+    if declined := re.match(r"[\s*#]*DECLINED?\b[:*\s]*(.*)", reply, re.S):
+        raise Declined(declined[1])
+    template, words = _split(reply)
+    if "{" not in template:
+        raise Unusable("holds no template")
+    return template, words
+
+
+def _split(text: str) -> tuple[str, str]:
     """The template, and the words around it."""
     blocks = _blocks(text)
     if not blocks:

@@ -117,7 +117,11 @@ def _services(field: Field) -> Iterator[Offer]:
 
 def _long_text(field: Field) -> Iterator[Offer]:
     limit = field.schema.get("maxLength")
-    if "maxLength" in field.broken and limit and all(may_be_cut(field.role, v) for v in field.values):
+    if (
+        "maxLength" in field.broken
+        and limit
+        and all(may_be_cut(field.role, v) for v in field.values)
+    ):
         yield Offer(f"truncate_address({limit})", "over-long text cut at a word")
 
 

@@ -32,7 +32,11 @@ class Sandbox:
         self._table = Table(request["columns"], chunks)
 
     def check(self) -> Answer:
-        checker, files, skipping = self._checker(self._request["template"]), 0, self._request["skip"]
+        checker, files, skipping = (
+            self._checker(self._request["template"]),
+            0,
+            self._request["skip"],
+        )
         failing = False
 
         def keep(good: list[bytes], bad: list[bytes]) -> None:
@@ -72,7 +76,9 @@ class Sandbox:
             except Refusal as refusal:
                 barred |= {refusal.path, (*refusal.path, "*")}
                 continue
-            parts = [f"{does} ({', '.join(at)})" if at else does for does, at in repair.done.items()]
+            parts = [
+                f"{does} ({', '.join(at)})" if at else does for does, at in repair.done.items()
+            ]
             return {"template": repair.source, "changes": parts, "warnings": repair.warnings}
         return {}
 

@@ -61,7 +61,9 @@ def tags_of(source: str) -> Iterator[Tag]:
 
 def _end_of(source: str, opening: re.Match[str]) -> int:
     if opening[0] == "{#":
-        return source.find("#}", opening.end()) + 2 if "#}" in source[opening.end() :] else len(source)
+        return (
+            source.find("#}", opening.end()) + 2 if "#}" in source[opening.end() :] else len(source)
+        )
     depth = 0
     for mark in _INSIDE.finditer(source, opening.end()):
         if depth == 0 and mark[0] in ("%}", "}"):

@@ -1,0 +1,1 @@
+"""Template repair as plain functions, on the same loop and with no server."""
