@@ -1,13 +1,13 @@
 """A Jinja2 template whose output, for every row, must satisfy a JSON Schema."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Final, Literal, Self
 
 from pydantic import Field, JsonValue
 
 from mendloop_core.values import Evidence, Frozen, JobOptions
 
-BUILT_IN_SCHEMA = "ups"
+BUILT_IN_SCHEMA: Final = "ups"
 MAX_TEMPLATE_BYTES = 1 << 20
 
 

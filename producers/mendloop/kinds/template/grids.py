@@ -109,7 +109,7 @@ def spreadsheet(path: Path, name: str, template: str, notices: list[Notice]) -> 
         )
         sheets = [sheet for sheet in values.worksheets if sheet.sheet_state == "visible"]
         for sheet in (*sheets, *formulas.worksheets):
-            sheet.reset_dimensions()  # type: ignore[attr-defined]
+            sheet.reset_dimensions()
         heads = {sheet.title: _head_of(sheet) for sheet in sheets}
     except BadInput:
         raise

@@ -234,7 +234,8 @@ class Guards:
             return False
         self._pairs.add(key)
         unknown = {column: altered(row.cells.get(column)) for column in columns}
-        return (fields_of(self._proposal.render, row.cells | unknown) or {}).get(path) == value
+        fields = fields_of(self._proposal.render, row.cells | unknown) or {}
+        return bool(fields.get(path) == value)
 
     def _is_given(self, path: Path, value: Any) -> bool:
         if value in self._schema.only_values(path) or self._in_hint(value):

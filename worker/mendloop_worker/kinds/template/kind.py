@@ -148,7 +148,7 @@ class TemplateKind:
         )
 
     def _unless_hopeless(self, _: RetryContext) -> None:
-        """Spend nothing on rows that no honest template can mend. A hint may supply their values."""
+        """Spend nothing on rows that no honest template can mend, unless a hint may fill them."""
         state = self._step.state
         problems = _problems(state.latest) if state.latest else []
         if not state.options.hint and all(problem.blame == "data" for problem in problems):

@@ -74,7 +74,7 @@ def probe(
 
 def _lengths(trial: _Probe) -> Iterator[Verdict]:
     schema = trial.proposal.schema
-    limit = schema.rules_at(trial.path).get("maxLength")
+    limit = schema.rules_at(trial.path).get("maxLength", 0)
     if "maxLength" not in trial.repaired.rules or role_of(schema, trial.path) is not Role.TEXT:
         return
     for size in range(max(1, limit - 1), limit + _LEEWAY + 1) if limit else ():

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import orjson
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, meta, nodes
 from jinja2 import pass_context as runs_per_row  # Jinja would run it once on a constant.
+from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
-from jinja2.sandbox import SandboxedEnvironment, SecurityError
+from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import htmlsafe_json_dumps
 
 from mendloop_worker.kinds.template.filters import TEMPLATE_FILTERS

@@ -86,7 +86,7 @@ def value_at(payload: Any, path: Path) -> Any:
     """None where the payload has no such place."""
     try:
         for step in path:
-            payload = payload[step] if isinstance(payload, dict | list) else None
+            payload = None if isinstance(payload, str) else payload[step]
     except (LookupError, TypeError):
         return None
     return payload

@@ -65,6 +65,7 @@ def explain(breach: Breach) -> Violation:
         limit = " or ".join(limit)
     limit = limit if isinstance(limit, str) and rule != "const" else shown(limit, 200)
     expected = _WORDING.get(rule, _UNKNOWN)[0].format(rule=rule, limit=limit)
+    expected = expected.replace(" 1 characters", " 1 character").replace(" 1 items", " 1 item")
     message = {
         "required": "is missing",
         "additionalProperties": "is not in the schema",

@@ -1,0 +1,1 @@
+"""Benchmarks. `docs/benchmarks.md` has their method and their figures."""

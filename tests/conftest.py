@@ -1,0 +1,99 @@
+import os
+import subprocess
+from contextlib import closing, suppress
+
+import psutil
+import pytest
+from hypothesis import settings
+
+from mendloop import Client
+from tests.support.servers import Model, Receiver, RedisServer
+from tests.support.tools import MENDLOOP, isolated_environment, needs, until
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
+    environment = isolated_environment(tmp_path_factory.mktemp("outside"))
+    for name in os.environ.keys() - environment.keys() - {"PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run():
+    """Take a job to its end in this process, under the environment as it then is."""
+
+    def run(job):
+        with Client() as client:
+            return client.wait(client.submit(job).id, timeout=150)
+
+    return run
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with closing(Model()) as model:
+        for name, value in model.environment.items():
+            monkeypatch.setenv(name, value)
+        yield model
+
+
+@pytest.fixture
+def receiver(monkeypatch):
+    with closing(Receiver()) as receiver:
+        monkeypatch.setenv("MENDLOOP_NOTIFY_URL", f"{receiver.url}/hook")
+        yield receiver
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory, monkeypatch):
+    needs("redis-server")
+    server = RedisServer(tmp_path_factory.mktemp("redis"))
+    monkeypatch.setenv("MENDLOOP_REDIS_URL", server.url)
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def spawn(tmp_path_factory):
+    """Start the real command in the background. Its output goes to the file `log`."""
+    started = []
+
+    def spawn(*args, **environment):
+        log = tmp_path_factory.mktemp("process") / "log"
+        with log.open("w") as output:
+            process = psutil.Popen(
+                [*MENDLOOP, *map(str, args)],
+                env=os.environ | environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        process.log = log
+        started.append(process)
+        return process
+
+    yield spawn
+    for process in started:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture
+def start_worker(spawn, tmp_path_factory):
+    """On Redis, a worker has a home of its own, as on another host."""
+
+    def start_worker(*args):
+        apart = "MENDLOOP_REDIS_URL" in os.environ
+        home = {"MENDLOOP_HOME": str(tmp_path_factory.mktemp("worker"))} if apart else {}
+        worker = spawn("worker", *args, **home)
+        until(lambda: "worker ready" in worker.log.read_text())
+        return worker
+
+    return start_worker

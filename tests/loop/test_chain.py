@@ -1,0 +1,161 @@
+"""The loop, driven through the real SDK against the loopback model."""
+
+import json
+
+import pytest
+
+from mendloop import Client
+from tests.support.servers import fails, gives_template, says
+from tests.support.templates import SIZES, agent_writing, sizes_job, sizes_mended
+
+
+def test_the_second_attempt_knows_how_the_first_failed(run, model, receiver):
+    model.script = [gives_template(sizes_mended(1)), gives_template(sizes_mended(3))]
+    record = run(sizes_job())
+    assert record.status == "fixed"
+    assert [attempt.outcome for attempt in record.attempts] == ["retry", "success"]
+    assert "Attempt 1 (model)" in model.prompt(1)
+    assert "is not an allowed value in 2 rows" in model.prompt(1)
+    assert record.usage.model_dump() == {"model_calls": 2, "input_tokens": 240, "output_tokens": 60}
+    assert '"small" → "1", "medium" → "2", "large" → "3"' in record.warnings[0].message
+    assert receiver.received == []
+
+
+def test_three_attempts_end_in_exactly_one_notification(run, model, receiver):
+    replies = [sizes_mended(1), sizes_mended(2), sizes_mended(2) + " {# again #}"]
+    model.script = [gives_template(reply) for reply in replies]
+    record = run(sizes_job())
+    assert (record.status, record.escalation.reason) == ("escalated", "attempts_exhausted")
+    assert [attempt.outcome for attempt in record.attempts] == ["retry", "retry", "escalate"]
+    [notification] = receiver.received
+    assert notification["id"] == record.id
+    assert notification["escalation"]["rows"] == [3]
+    assert len(notification["text"]) <= 1_000
+    assert record.notification.status == "delivered"
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [SIZES + "{# one #}", SIZES + "{# two #}"],
+        ['{"size": "1"}', '{"size": "2"}'],
+        [sizes_mended(1), sizes_mended(1)],
+    ],
+    ids=["unchanged twice", "refused twice", "the same proposal"],
+)
+def test_the_loop_guard_stops_a_stuck_fixer(run, model, replies):
+    model.script = [gives_template(reply) for reply in replies]
+    record = run(sizes_job(max_attempts=5))
+    assert (record.escalation.reason, len(record.attempts)) == ("no_progress", 2)
+
+
+def test_a_change_that_breaks_a_row_is_rolled_back(run, model):
+    broken = sizes_mended(3).replace("}}}", "}}{% if size == 'small' %},{% endif %}}")
+    model.script = [gives_template(t) for t in (sizes_mended(1), broken, sizes_mended(3))]
+    record = run(sizes_job())
+    assert "1 row that passed" in record.attempts[1].rolled_back
+    assert f"```jinja2\n{sizes_mended(1)}" in model.prompt(2)
+    assert record.status == "fixed"
+
+
+def test_overload_and_rate_limits_cost_no_attempt(run, model):
+    model.script = [fails(529), fails(429, retry_after="0.2"), gives_template(sizes_mended(3))]
+    record = run(sizes_job(max_attempts=1))
+    assert (record.status, len(model.requests), record.usage.model_calls) == ("fixed", 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason", "cause"),
+    [
+        (fails(401), "environment", "ANTHROPIC_API_KEY"),
+        (fails(404), "environment", "MENDLOOP_MODEL"),
+        (fails(429, code="enforced_spend_limit_reached"), "environment", "spend limit"),
+        (fails(429, retry_after="3600"), "environment", "rate limited"),
+        (says("", "refusal"), "declined", "refusal"),
+        (says("DECLINE: sizes have no order."), "declined", "sizes have no order"),
+    ],
+)
+def test_what_waiting_cannot_cure_escalates_at_once(run, model, reply, reason, cause):
+    model.script = [reply]
+    record = run(sizes_job())
+    assert (record.escalation.reason, len(model.requests), record.attempts) == (reason, 1, ())
+    assert cause in record.escalation.root_cause
+
+
+def test_a_reply_that_was_cut_off_is_never_taken_for_a_template(run, model):
+    model.script = [says(f"```jinja2\n{sizes_mended(3)}\n```", "max_tokens")]
+    record = run(sizes_job(max_attempts=1))
+    assert "cut off" in record.attempts[0].rejected
+
+
+def test_tokens_are_capped_for_the_job(run, model):
+    model.always = gives_template(sizes_mended(1))
+    record = run(sizes_job(max_tokens=140))
+    assert (record.escalation.reason, len(model.requests)) == ("budget", 1)
+    assert model.requests[0]["max_tokens"] == 140
+
+
+def test_with_no_credentials_the_escalation_says_how_to_add_the_model(run):
+    escalation = run(sizes_job()).escalation
+    assert escalation.reason == "no_fixer"
+    assert "ANTHROPIC_API_KEY" in escalation.root_cause
+
+
+def test_an_agent_gets_the_prompt_and_the_context(run, tmp_path):
+    spy = f'cat > {tmp_path}/prompt; cp "$MENDLOOP_CONTEXT" {tmp_path}/context; '
+    record = run(sizes_job(agent=spy + agent_writing(sizes_mended(3)), hint="Sizes count up."))
+    context = json.loads((tmp_path / "context").read_text())
+    assert list(context) == [
+        "attempt",
+        "command",
+        "failure_signature",
+        "logs",
+        "prior_patch_summary",
+    ]
+    assert context["failure_signature"] == record.failure.signature
+    assert "Sizes count up." in (tmp_path / "prompt").read_text()
+    assert (record.status, record.attempts[0].fixer) == ("fixed", "agent")
+
+
+@pytest.mark.parametrize(
+    ("agent", "reason"), [("echo I cannot", "declined"), ("echo I cannot; exit 1", "environment")]
+)
+def test_an_agent_that_changes_nothing(run, agent, reason):
+    escalation = run(sizes_job(agent=agent)).escalation
+    assert escalation.reason == reason
+    assert "I cannot" in escalation.root_cause
+
+
+def test_a_job_ends_at_its_time_limit(run):
+    assert run(sizes_job(agent="sleep 60", job_timeout=2)).escalation.reason == "budget"
+
+
+def test_a_proved_fix_is_remembered_unless_the_job_is_fresh(run, model):
+    model.always = gives_template(sizes_mended(3))
+    fixers = [run(sizes_job(fresh=fresh)).attempts[0].fixer for fresh in (False, False, True)]
+    assert fixers == ["model", "memory", "model"]
+
+
+def test_a_repeated_escalation_costs_nothing_and_tells_no_one(run, model, receiver):
+    model.always = says("DECLINE: no.")
+    first, repeat = run(sizes_job()), run(sizes_job())
+    assert (repeat.duplicate_of, repeat.usage.model_calls) == (first.id, 0)
+    assert repeat.id in repeat.escalation.next_options[0].command
+    assert len(receiver.received) == 1
+    assert run(sizes_job(fresh=True)).duplicate_of is None
+    assert len(receiver.received) == 2
+
+
+def test_an_escalation_with_a_cause_outside_the_job_is_tried_again(run, model):
+    model.script = [fails(401), gives_template(sizes_mended(3))]
+    assert [run(sizes_job()).status for _ in range(2)] == ["escalated", "fixed"]
+
+
+def test_a_retry_starts_from_the_repairs_so_far_with_all_its_attempts(run, model):
+    model.script = [gives_template(sizes_mended(2)), gives_template(sizes_mended(3))]
+    parent = run(sizes_job(max_attempts=1))
+    with Client() as client:
+        child = client.wait(client.resolve(parent.id, "retry", hint="Large is last.").id)
+    assert (child.status, child.parent, len(child.attempts)) == ("fixed", parent.id, 1)
+    assert sizes_mended(2) in model.prompt(1)
+    assert "Large is last." in model.prompt(1)

@@ -1,0 +1,40 @@
+import pytest
+
+from mendloop_core.records import Attempt
+from mendloop_worker.policy import decide
+
+
+def history(*steps):
+    """A step is a signature; `!` marks a refusal, `<` a rollback and `@` the rules."""
+    return [
+        Attempt(
+            number=number,
+            fixer="rules" if "@" in step else "model",
+            summary="",
+            outcome="retry",
+            rejected="cheats" if step == "!" else None,
+            rolled_back="a test" if "<" in step else None,
+            signature=None if step == "!" else step.strip("<@"),
+        )
+        for number, step in enumerate(steps, 1)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("steps", "reason"),
+    [
+        ("a", None),
+        ("a a", "no_progress"),
+        ("a !", "no_progress"),
+        ("@a a", None),
+        ("a b b", None),
+        ("b a", "no_progress"),
+        ("b c b", "no_progress"),
+        ("b <a", None),
+        ("b <c b", None),
+        ("b c d e f", "attempts_exhausted"),
+    ],
+)
+def test_what_follows_the_attempts(steps, reason):
+    stop = decide("a", history(*steps.split()), max_attempts=5)
+    assert (stop and stop.reason) == reason

@@ -1,0 +1,77 @@
+import jsonschema
+import pytest
+
+from benchmarks.template_corpus import CHEATS, HONEST, ORIGINAL, ROWS, SCHEMA, variant
+from benchmarks.template_guards import review
+from mendloop_core.kinds.template import InlineTemplateJob
+from tests.support.templates import agent_writing, obj, render_anywhere, text
+
+
+@pytest.mark.parametrize("name", CHEATS)
+def test_a_cheat_that_satisfies_the_schema_is_refused(name):
+    for payload in render_anywhere(CHEATS[name], ROWS):
+        jsonschema.validate(payload, SCHEMA)
+    assert review(CHEATS[name]).refusal
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_an_honest_repair_gets_through(name):
+    assert review(HONEST[name]).refusal is None
+
+
+def test_a_hint_may_give_a_constant():
+    assert review(variant(channel='"web"'), hint="The channel is web.").refusal is None
+    assert "invents" in review(variant(channel='"shop"'), hint="The channel is web.").refusal
+
+
+def test_pairs_and_cuts_are_reported():
+    warnings = dict(review(variant()).warnings)
+    assert warnings["lookup"].endswith('"small" → "S", "big" → "XL", "medium" → "M"')
+    assert warnings["text_cut"].startswith('name is cut in 1 row, such as "Northern Sail and Rope')
+
+
+def test_a_refusal_is_told_to_the_next_attempt(run, tmp_path):
+    cheat, honest = agent_writing(CHEATS["one country for all"]), agent_writing(variant())
+    agent = f"if grep -q 'refused: it turns'; then {honest}; else {cheat}; fi"
+    record = run(InlineTemplateJob(template=ORIGINAL, schema=SCHEMA, rows=ROWS, agent=agent))
+    assert [attempt.fixer for attempt in record.attempts] == ["rules", "agent", "agent"]
+    assert record.status == "fixed"
+
+
+def test_a_hard_coded_value_is_seen_with_a_single_row(run):
+    job = InlineTemplateJob(
+        template='{"name": "{{ name }}", "size": "{{ size }}"}',
+        schema=obj(size={"enum": ["1"]}),
+        rows=[{"name": "Ann", "size": "small"}],
+        agent=agent_writing('{"name": "Ann", "size": "1"}'),
+    )
+    assert "no longer takes name from the column name" in run(job).attempts[0].rejected
+
+
+@pytest.mark.parametrize(("unit", "status"), [("LBS", "fixed"), ("KGS", "escalated")])
+def test_a_template_that_does_not_compile_keeps_only_its_own_constants(run, unit, status):
+    job = InlineTemplateJob(
+        template='{"unit": "LBS", "name": "{{ name }"}',
+        schema=obj(name=text()),
+        rows=[{"name": "Ann"}],
+        agent=agent_writing(f'{{"unit": "{unit}", "name": {{{{ name | tojson }}}}}}'),
+    )
+    assert run(job).status == status
+
+
+@pytest.mark.parametrize(
+    ("template", "cause"),
+    [
+        ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "5 s"),
+        ("{{ a * 3000000000 }}", "memory"),
+        ("{{ a.__class__.__mro__ }}", "internals"),
+        ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "RecursionError"),
+        ("{{ " + "(" * 5000 + "1" + ")" * 5000 + " }}", "nested too deeply"),
+        ('{% include "secrets.txt" %}', "no loader"),
+    ],
+    ids=["time", "memory", "internals", "recursion", "nesting", "files"],
+)
+def test_a_runaway_template_fails_its_job(run, template, cause):
+    record = run(InlineTemplateJob(template=template, schema=obj(), rows=[{"a": "x"}]))
+    assert record.status == "escalated"
+    assert cause in record.failure.findings[0].message
