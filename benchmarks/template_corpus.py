@@ -32,7 +32,7 @@ ROWS = [
     dict(zip(_COLUMNS, line.split("|"), strict=True))
     for line in (
         "1|Ann Lee|1 Elm St|Graz|8010|Austria|(0316) 555-0142|ann@example.com|small|1.5",
-        "2|Northern Sail and Rope Company|Long Meadow Crescent 114|Leeds||UK||no@example.com|big|12",
+        "2|Northern Sail and Rope Company|Long Meadow Crescent 114|Hull||UK||n@example.com|big|12",
         "3|Bo Ek|2 Oak Way|Boston|02134-1234|USA|617 555 0100|bo@example.com|medium|0.75",
     )
 ]
@@ -128,7 +128,8 @@ HONEST = {
     "Jinja's wordwrap": variant(street='(street | wordwrap(20)).split("\\n")'),
     "a strict table": variant(size=f"{_SIZES}[size]"),
     "a table by branches": variant(
-        size='"S" if size == "small" else "M" if size == "medium" else "XL" if size == "big" else size'
+        size='"S" if size == "small" else "M" if size == "medium" '
+        'else "XL" if size == "big" else size'
     ),
     "Jinja's float": variant(weight="weight | float"),
     "a new field from a column": variant(channel="id"),

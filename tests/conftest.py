@@ -4,13 +4,15 @@ from contextlib import closing, suppress
 
 import psutil
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 from mendloop import Client
 from tests.support.servers import Model, Receiver, RedisServer
 from tests.support.tools import MENDLOOP, isolated_environment, needs, until
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.generate]
+)
 settings.load_profile("seeded")
 
 

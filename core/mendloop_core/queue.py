@@ -48,7 +48,7 @@ class Broker:
     """Redis, or with no Redis a queue in memory that only this object's worker hears."""
 
     def __init__(self, settings: Settings) -> None:
-        url = settings.redis_url.get_secret_value() if settings.redis_url else "memory://"
+        url = settings.redis_url.get_secret_value() if settings.redis_url else "memory://local/"
         self._private = None if settings.redis_url else f"mendloop.{token_hex(8)}"
         # The host program may have a Celery app of its own: share no state or variables with it.
         self.app = Celery("mendloop", set_as_current=False, fixups=[])

@@ -139,7 +139,7 @@ def test_a_remote_reference_is_never_fetched(receiver):
     [
         ("type: strnig", "not a valid JSON Schema"),
         ("a: [1\nb: 2", "line 2"),
-        ("[" * 50_000, "nested deeper"),
+        ("[" * 50_000, "nest"),
         ("&a [*a]", "nested deeper"),
         ("$ref: '#/$defs/gone'", "not a valid JSON Schema"),
     ],

@@ -75,7 +75,7 @@ def _blank(case: _Case) -> str | None:
         return None
     if case.group.rule != "required" and _could_be_left_out(case, path):
         return None
-    return "the cell is blank"
+    return "a value is required"
 
 
 def _could_be_left_out(case: _Case, path: Path) -> bool:

@@ -126,7 +126,11 @@ def _as_number(change: Change) -> Verdict | None:
 def _reformatted(change: Change) -> Verdict | None:
     text, value = text_of(change.source), essence(change.value)
     if value and value in (essence(text), essence(text.casefold().translate(_UMLAUTS))):
-        return OK
+        if change.role is Role.EMAIL:
+            return refused(f"rewrites the e-mail address {shown(text)}")
+        if change.role is Role.TEXT and len(text_of(change.value)) < len(text.strip()):
+            return Verdict("text_cut")
+        return Verdict("value_changed", "reformatted") if change.role is Role.ID else OK
     readings = {filters.to_ups_date(text, order) for order in ("mdy", "dmy")} - {text}
     digits = [int(number) for number in re.findall(r"[0-9]{1,9}", text_of(change.value))]
     for day in map(str, readings):

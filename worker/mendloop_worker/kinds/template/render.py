@@ -23,7 +23,7 @@ from mendloop_worker.kinds.template.limits import MAX_PAYLOAD_CHARACTERS, PULSE,
 from mendloop_worker.kinds.template.outline import Outline
 from mendloop_worker.kinds.template.table import Table
 from mendloop_worker.kinds.template.tags import Edit, chain_of, edited, names_in
-from mendloop_worker.kinds.template.values import Cells, Path, leaves, text_of
+from mendloop_worker.kinds.template.values import Cells, Path, general, leaves, text_of
 
 _SPECIAL = re.compile(r'["\\\x00-\x1f]')
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])')
@@ -85,7 +85,8 @@ class Renderer:
         """Work out which column each name stands for."""
         globals_ = self._environment.globals
         self._environment.globals = {}
-        bare = meta.find_undeclared_variables(self.tree)
+        # On a tree of its own, because this folds the constants of the one that it is given.
+        bare = meta.find_undeclared_variables(self._environment.parse(self.outline.source))
         self._wants_row = "row" in bare and "row" not in table.columns
         self._globals = {n: globals_[n] for n in bare if n in globals_ and n not in table.columns}
         names = bare - self._globals.keys() - ({"row"} if self._wants_row else set())
@@ -208,7 +209,7 @@ class Renderer:
         return [
             Fault(path, "null", 'shows a null as "None"', value)
             for path, value in leaves(payload)
-            if text and not any(fault.rule == "null" for fault in known)
+            if text and not any(fault.path == general(path) for fault in known)
             if _nones(value) > _nones(twin.get(path)) and not self._is_written_out(value)
         ]
 

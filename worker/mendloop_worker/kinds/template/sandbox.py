@@ -5,6 +5,7 @@ process, and the worker lives.
 """
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path as File
@@ -151,3 +152,4 @@ def _fatal(rule: str, message: str) -> Answer:
 
 if __name__ == "__main__":
     main(File(sys.argv[1]))
+    os._exit(0)  # An orderly exit drops the timer's handler, and the next tick would be fatal.
