@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from mendloop_core.errors import MendloopError
+from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.process import capture
 
 # A hook or an alias passes these on, and they would aim our commands at its repository.
@@ -44,3 +44,18 @@ def git(*args: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: byte
         said = done.stderr.decode(errors="replace").strip()
         raise GitFailed(said or f"git {' '.join(args)} exited {done.code}")
     return done.stdout
+
+
+def git_text(*args: str, cwd: Path, env: Mapping[str, str] | None = None) -> str:
+    return os.fsdecode(git(*args, cwd=cwd, env=env)).removesuffix("\n")
+
+
+def repository_at(path: Path) -> tuple[Path, str]:
+    """The root of the checkout that holds `path`, and the way from there to it."""
+    if not path.is_dir():
+        raise BadInput(f"{path}: no such folder")
+    try:
+        root, _, prefix = git_text("rev-parse", "--show-toplevel", "--show-prefix", cwd=path).partition("\n")
+    except GitFailed as error:
+        raise BadInput(f"{path}: {str(error).removeprefix('fatal: ')}") from None
+    return Path(root), prefix.rstrip("/")

@@ -16,6 +16,12 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def clip(text: str, size: int) -> str:
+    """At most `size` bytes of it."""
+    data = text.encode(errors="replace")
+    return text if len(data) <= size else data[: size - 3].decode(errors="ignore") + "…"
+
+
 def one_line(text: str, limit: int = 200) -> str:
     return shorten(printable(" ".join(_ESCAPES.sub("", text).split())), limit)
 

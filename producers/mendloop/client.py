@@ -57,7 +57,8 @@ class Client:
         """If the input of any job is bad, none is queued."""
         if not detach:
             self._dispatch.warm_up()
-        states = intake.captured(self._ledger, [intake.settled(j, self._settings) for j in jobs])
+        settled = [intake.settled(job, self._settings) for job in jobs]
+        states = intake.captured(self._ledger, settled, portable=bool(self._settings.redis_url))
         return [self._dispatch.enqueue(state, detach=detach).record for state in states]
 
     def get(self, job_id: str) -> JobRecord:

@@ -33,7 +33,7 @@ def settled(job: Job, settings: Settings) -> Job:
     return job.but(**defaults).under(Path.cwd())
 
 
-def captured(ledger: Ledger, jobs: Sequence[Job]) -> list[JobState]:
+def captured(ledger: Ledger, jobs: Sequence[Job], *, portable: bool) -> list[JobState]:
     """Read every job's inputs before any is queued. A job whose key is known is not read."""
     states = []
     with _leaving_nothing(ledger) as fresh_ids:
@@ -44,7 +44,7 @@ def captured(ledger: Ledger, jobs: Sequence[Job]) -> list[JobState]:
                 continue
             if not job.key:
                 fresh_ids.append(job_id)
-            submission = producer_side(job.kind).capture(job, ledger.blobs(job_id))
+            submission = producer_side(job.kind).capture(job, ledger.blobs(job_id), portable=portable)
             states.append(_new(job_id, job.kind, _options_of(job), submission))
     return states
 

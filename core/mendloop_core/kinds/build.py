@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from mendloop_core.values import Evidence, Frozen, JobOptions
 
@@ -23,6 +23,13 @@ class BuildJob(JobOptions):
     max_files: int = Field(default=5, ge=1)
     max_lines: int = Field(default=200, ge=1)
     sandbox: Literal["auto", "strict", "off"] = "auto"
+
+    @field_validator("junit")
+    @classmethod
+    def _within_the_copy(cls, pattern: str | None) -> str | None:
+        if pattern is not None and (not pattern or pattern.startswith("/")):
+            raise ValueError("should be relative to the folder in which the command runs")
+        return pattern
 
     def under(self, folder: Path) -> Self:
         job = super().under(folder)
@@ -44,5 +51,46 @@ class BuildEvidence(Evidence):
     base_commit: str
     command: list[str]
     patch_sha256: str | None
+    exit_code_before: int | None
+    """None for a hang."""
+    exit_code_after: int
     tests_before: Tally | None
     tests_after: Tally | None
+
+
+class Origin(Frozen):
+    """The code as it was at submission."""
+
+    location: str
+    """The root of a local repository, or a URL."""
+    folder: str = ""
+    """Where the command runs, relative to the root."""
+    ref: str | None = None
+    head: str | None = None
+    """None for a URL that did not answer at submission."""
+    base: str | None = None
+    """`head` with uncommitted work and submodules in it. For a URL, the worker makes it."""
+    packs: tuple[str, ...] = ()
+    """A git pack in parts: what `base` needs and the worker could not find."""
+    boundary: tuple[str, ...] = ()
+    """Commits in the pack whose parents are not."""
+    tags: dict[str, str] = {}
+    submodules: tuple[str, ...] = ()
+    uncommitted: bool = False
+
+
+class BuildInputs(Frozen):
+    origin: Origin
+    command: list[str]
+    good: str | None
+    fix_with: list[str]
+    junit: str | None
+    allow: list[str]
+    max_files: int
+    max_lines: int
+    sandbox: Literal["auto", "strict", "off"]
+    kept_patch: str | None = None
+    """The changes that the parent job had kept."""
+    given_patch: str | None = None
+    """The blob of a person's patch or of a revert, to be checked in place of any other."""
+    is_revert: bool = False

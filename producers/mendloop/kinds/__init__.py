@@ -13,8 +13,8 @@ from mendloop_core.values import Blobs
 class ProducerSide(Protocol):
     """The functions of a kind's module here. Each raises `BadInput` for a user's mistake."""
 
-    def capture(self, job: Any, blobs: Blobs) -> Submission:
-        """Read and store all that the job needs. Its paths are absolute."""
+    def capture(self, job: Any, blobs: Blobs, *, portable: bool) -> Submission:
+        """Read and store all that the job needs: if `portable`, on a host that lacks its paths."""
 
     def answer(
         self, parent: JobState, option: Option, file: Path | None, blobs: Blobs

@@ -23,7 +23,7 @@ from mendloop_core.text import unified_diff
 from mendloop_core.values import Blobs, Notice, digest_of
 
 
-def capture(job: TemplateJob | InlineTemplateJob, blobs: Blobs) -> Submission:
+def capture(job: TemplateJob | InlineTemplateJob, blobs: Blobs, *, portable: bool) -> Submission:
     notices: list[Notice] = []
     if isinstance(job, InlineTemplateJob):
         template, path, title = _usable(job.template, "template"), None, "an inline template"

@@ -1,0 +1,67 @@
+"""Puts a proved patch into the user's repository. Nothing is ever merged or pushed."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from mendloop_core.errors import BadInput
+from mendloop_core.git import GitFailed, detached_environment, git, git_text
+from mendloop_core.kinds.build import Origin
+from mendloop_core.records import JobRecord
+from mendloop_core.snapshot import commit_named
+
+_APPLY = ("apply", "--whitespace=nowarn")
+
+
+def patch_working_tree(root: Path, origin: Origin, patch: bytes, *, is_its_own: bool) -> str:
+    if not is_its_own:
+        _require_base(root, origin)
+    try:
+        git(*_APPLY, cwd=root, stdin=patch)
+    except GitFailed as conflict:
+        with suppress(GitFailed):
+            git(*_APPLY, "--reverse", "--check", cwd=root, stdin=patch)
+            return f"{root} already holds the fix."
+        said = str(conflict).replace("error: ", "")
+        raise BadInput(f"the fix conflicts with {root} as it is now, so nothing changed: {said}") from None
+    moved = commit_named("HEAD", root) != origin.head
+    return f"Patched {root}" + (", which has moved on since the proof: check it again." * moved)
+
+
+def make_branch(root: Path, origin: Origin, patch: bytes, record: JobRecord) -> str:
+    _require_base(root, origin)
+    head, branch = str(origin.head), f"mendloop/{record.id}"
+    with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
+        env = {**detached_environment(), "GIT_INDEX_FILE": f"{scratch}/index"}
+        git("read-tree", head, cwd=root, env=env)
+        try:
+            git(*_APPLY, "--cached", cwd=root, env=env, stdin=patch)
+        except GitFailed:
+            raise BadInput(
+                "the fix builds on uncommitted work, which a branch would not hold. "
+                "Apply it without --branch."
+            ) from None
+        tree = git_text("write-tree", cwd=root, env=env)
+    if known := commit_named(f"refs/heads/{branch}", root):
+        if git_text("rev-parse", f"{known}^{{tree}}", cwd=root) != tree:
+            raise BadInput(f"the branch {branch} exists and holds other work")
+        return f"The branch {branch} already holds the fix."
+    message = f"Fix {record.title}\n\nProved by mendloop, job {record.id}."
+    commit = git_text(*_identity(root), "commit-tree", "-p", head, "-m", message, tree, cwd=root)
+    git("branch", "--no-track", branch, commit, cwd=root)
+    caveat = ". It lacks the uncommitted work that the proof had." * origin.uncommitted
+    return f"Made the branch {branch}{caveat}"
+
+
+def _require_base(root: Path, origin: Origin) -> None:
+    if not commit_named(str(origin.head), root):
+        raise BadInput(f"{root} lacks the commit {origin.head}. Run this in a clone that has it.")
+
+
+def _identity(root: Path) -> list[str]:
+    """A fresh CI checkout has nobody to commit as."""
+    try:
+        git("var", "GIT_COMMITTER_IDENT", cwd=root)
+    except GitFailed:
+        return ["-c", "user.name=mendloop", "-c", "user.email=mendloop@invalid"]
+    return []

@@ -1,0 +1,123 @@
+"""Runs the job's command on one tree, and reads what came of it."""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from secrets import token_hex
+
+from mendloop_core.kinds.build import BuildInputs
+from mendloop_core.process import Sink
+from mendloop_core.records import Reason
+from mendloop_core.secrets import secrets_in
+from mendloop_core.values import Notice
+from mendloop_worker.bubblewrap import why_unusable
+from mendloop_worker.folders import remove_tree
+from mendloop_worker.kinds.build import inventory
+from mendloop_worker.kinds.build.inventory import Inventory
+from mendloop_worker.kinds.build.logs import Fault, Log, LogReader, read_junit
+from mendloop_worker.kinds.build.report import Report, read_report
+from mendloop_worker.kinds.build.sandbox import launch
+from mendloop_worker.kinds.build.workspace import Workspace
+from mendloop_worker.protocols import GiveUp, Step
+
+_TESTS_TRACED = 5
+
+
+@dataclass(frozen=True)
+class Run:
+    code: int | None
+    """None if it was killed for its time."""
+    seconds: float
+    log: Log
+    inventory: Inventory
+    calls: list[tuple[str, int, str]]
+    """The project's functions that the traced tests called: file, line and name."""
+
+
+class Checker:
+    def __init__(self, step: Step, inputs: BuildInputs, workspace: Workspace) -> None:
+        self._step, self._inputs, self._workspace = step, inputs, workspace
+
+    @cached_property
+    def mode(self) -> str:
+        wanted = self._inputs.sandbox
+        if wanted == "strict" and (why := why_unusable("--unshare-net")):
+            raise GiveUp(Reason.ENVIRONMENT, f"--sandbox strict needs bubblewrap, and {why}.")
+        return "off" if wanted == "auto" and why_unusable() else wanted
+
+    def notices(self) -> Iterator[Notice]:
+        if self.mode != self._inputs.sandbox:
+            yield Notice(code="no_sandbox", message=f"Checks ran with no sandbox: {why_unusable()}.")
+        if left_out := self._workspace.ignored[1]:
+            said = f"Too large to copy into the workspace: {', '.join(left_out[:5])}."
+            yield Notice(code="ignored_files_left_out", message=said)
+
+    def reset(self, tree: str) -> None:
+        self._workspace.reset(tree, relocated=self.mode == "off")
+
+    def execute(self, command: Sequence[str], sink: Sink, timeout: float) -> int | None:
+        """Run another command in the workspace as it stands."""
+        started = launch(self._workspace, command, self._new_folder(), self.mode)
+        cwd = self._workspace.directory
+        return self._step.run(started.command, cwd=cwd, env=started.environment, timeout=timeout, sink=sink)
+
+    def run(self, tree: str, *, trace: Sequence[str] = (), timeout: float | None = None) -> Run:
+        """`trace` names tests whose calls are wanted."""
+        self.reset(tree)
+        for stale in self._junit_files():
+            stale.unlink()
+        folder, limit = self._new_folder(), timeout or self._step.state.options.check_timeout
+        started = launch(self._workspace, self._inputs.command, folder, self.mode)
+        env = started.environment | {
+            "MENDLOOP_REPORT": str(folder / "report"),
+            "MENDLOOP_DEADLINE": str(time.time() + limit - min(1, limit / 5)),
+            "MENDLOOP_TRACE": json.dumps(trace[:_TESTS_TRACED]),
+            "PYTEST_ADDOPTS": f"-rfEp {started.environment.get('PYTEST_ADDOPTS', '')}".strip(),
+        }
+        reader = LogReader(started.roots, secrets_in(os.environ), temporary=str(folder / "tmp"))
+        start, cwd = time.monotonic(), self._workspace.directory
+        code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=reader)
+        seconds, report = time.monotonic() - start, read_report(folder / "report")
+        remove_tree(folder)
+        if report.stray:
+            raise GiveUp(
+                Reason.ENVIRONMENT,
+                f"The check imports {report.stray} from your checkout and not from its private "
+                "copy, so it can prove nothing. Install bubblewrap, or import by a relative path.",
+            )
+        junit = read_junit(self._junit_files(), reader.clean)
+        log = reader.finish(code, _faults(report, reader), junit.faults, _hang(report, reader, code, limit))
+        found = report.inventory() or inventory.from_text(log.tests, log.tally)
+        if junit.tests:
+            found = Inventory(tests=dict(junit.tests), tally=inventory.tally_of(junit.tests.values()), whole=False)
+        elif report.runs and log.tests:  # Another runner may have run beside Python's.
+            others = {t: how for t, how in log.tests.items() if ".py" not in t and t not in found.groups}
+            found = found.but(tests=others | found.tests, whole=found.whole and others.keys() <= found.tests.keys())
+        calls = [(reader.clean(file), line, name) for file, line, name in report.calls]
+        return Run(code, seconds, log, found, [call for call in calls if call[0][0] != "/"])
+
+    def _new_folder(self) -> Path:
+        folder = self._step.scratch / token_hex(2)
+        folder.mkdir()
+        return folder
+
+    def _junit_files(self) -> list[Path]:
+        pattern, directory = self._inputs.junit, self._workspace.directory
+        found = sorted(directory.glob(pattern)) if pattern else []
+        root = self._workspace.root.resolve()
+        return [file for file in found if file.is_file() and file.resolve().is_relative_to(root)]
+
+
+def _faults(report: Report, reader: LogReader) -> list[Fault]:
+    return [Fault.of(test, reader.clean(said).splitlines(), is_test=True) for test, said in report.messages.items()]
+
+
+def _hang(report: Report, reader: LogReader, code: int | None, limit: float) -> Fault | None:
+    if code is not None:
+        return None
+    said = f"did not end within {limit:g} s, and was killed"
+    return Fault(report.running or "timeout", said, shown=reader.clean(report.stacks))

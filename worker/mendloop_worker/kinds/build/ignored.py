@@ -1,0 +1,104 @@
+"""Offers a checkout's ignored files, such as `.venv` and `node_modules`, to a workspace.
+
+They are copied: through a link, a check's writes would reach the user's own.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from mendloop_core.git import GitFailed, git
+from mendloop_worker.folders import remove_tree
+
+MAX_BYTES = 4 << 30
+_CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".git")
+_NAMING_THE_CHECKOUT = ("bin/*", "lib/*/site-packages/*.pth", "lib/*/site-packages/__editable__*.py")
+
+
+def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> tuple[list[str], list[str]]:
+    """The entries to offer, and those that are too large."""
+    offered, too_large, room = [], [], MAX_BYTES
+    sizes = {
+        name: _size(checkout / name)
+        for name in _listed(checkout, submodules)
+        if not _is_cache(checkout / name) and not home.is_relative_to(checkout / name)
+        if not (checkout / name).is_relative_to(home)
+    }
+    for name in sorted(sizes, key=sizes.__getitem__):
+        room -= sizes[name]
+        (offered if room >= 0 else too_large).append(name)
+    return offered, too_large
+
+
+def mirror(source: Path, target: Path, watch: Callable[[], object]) -> None:
+    """Make `target` what `source` is, copying only what differs in size or time."""
+    with suppress(FileNotFoundError, PermissionError):
+        theirs, ours = source.lstat(), target.lstat() if os.path.lexists(target) else None
+        if stat.S_ISDIR(theirs.st_mode):
+            watch()
+            if ours and not stat.S_ISDIR(ours.st_mode):
+                target.unlink()
+            target.mkdir(parents=True, exist_ok=True)
+            names = {entry.name for entry in source.iterdir()}
+            for extra in target.iterdir():
+                # Bytecode of installed packages is slow to make again, and cannot go stale.
+                if extra.name not in names and "site-packages" not in extra.parts[:-2]:
+                    _remove(extra)
+            for name in names:
+                mirror(source / name, target / name, watch)
+        elif not ours or _mark(ours) != _mark(theirs):
+            _remove(target)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if stat.S_ISREG(theirs.st_mode) or stat.S_ISLNK(theirs.st_mode):
+                shutil.copy2(source, target, follow_symlinks=False)
+
+
+def relocate(entry: Path, checkout: Path, workspace: Path) -> None:
+    """Point a copied virtual environment's scripts and editable installs at the workspace."""
+    if entry.is_symlink() or not (entry / "pyvenv.cfg").is_file():
+        return
+    old, new = os.fsencode(checkout), os.fsencode(workspace)
+    for file in (found for pattern in _NAMING_THE_CHECKOUT for found in entry.glob(pattern)):
+        if not file.is_symlink() and file.is_file() and file.stat().st_size < 1 << 18:
+            data = file.read_bytes()
+            if old in data and b"\0" not in data:
+                file.write_bytes(data.replace(old, new))
+
+
+def _listed(checkout: Path, submodules: tuple[str, ...]) -> Iterator[str]:
+    for folder in ("", *submodules):
+        with suppress(GitFailed):
+            found = git("ls-files", "-z", "-oi", "--exclude-standard", "--directory", cwd=checkout / folder)
+            names = [os.fsdecode(name) for name in found.split(b"\0") if name]
+            for name, following in zip(names, [*names[1:], ""], strict=False):
+                # Git also lists a folder that holds only ignored files, and then those files.
+                if not (name.endswith("/") and following.startswith(name)):
+                    yield Path(folder, name).as_posix()
+
+
+def _is_cache(path: Path) -> bool:
+    tagged = (path / "CACHEDIR.TAG").exists() and not (path / "pyvenv.cfg").exists()
+    return tagged or path.suffix == ".pyc" or any(part in _CACHES for part in path.parts[-2:])
+
+
+def _size(path: Path) -> int:
+    total = 0
+    with suppress(OSError):
+        total = path.lstat().st_size
+        for parent, _, files in () if path.is_symlink() else os.walk(path):
+            total += sum(os.lstat(f"{parent}/{name}").st_size for name in files)
+    return total
+
+
+def _mark(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_mode, status.st_size, status.st_mtime_ns
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        remove_tree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,251 @@
+"""Build jobs, as the loop sees them."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from functools import cached_property
+
+from mendloop_core.kinds.build import BuildEvidence, BuildInputs
+from mendloop_core.process import Tail
+from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, RetryContext
+from mendloop_core.secrets import hide_secrets
+from mendloop_core.state import Check, Proposal, Stop
+from mendloop_core.text import clip
+from mendloop_core.values import Notice, digest_of
+from mendloop_worker.kinds.build import guards
+from mendloop_worker.kinds.build.checker import Checker, Run
+from mendloop_worker.kinds.build.culprit import Inconclusive, find_culprit
+from mendloop_worker.kinds.build.draft import BuildDraft
+from mendloop_worker.kinds.build.inventory import Inventory, breakage, evasion
+from mendloop_worker.kinds.build.logs import signature
+from mendloop_worker.kinds.build.notes import Notes, notes_of
+from mendloop_worker.kinds.build.repository import Repository
+from mendloop_worker.kinds.build.workspace import Workspace
+from mendloop_worker.protocols import Diagnosis, Draft, Fixer, Review, Step, Unusable
+
+_FINDINGS = 100
+_NO_INVENTORY = Notice(
+    code="no_inventory",
+    message="The command gave no report of tests, so its exit code is all the evidence.",
+)
+
+
+def open_kind(step: Step) -> "BuildKind":
+    return BuildKind(step)
+
+
+class BuildKind:
+    original = ""
+    repeatable = True
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._inputs = BuildInputs.model_validate(step.state.submission.inputs)
+
+    @property
+    def command(self) -> str:
+        return hide_secrets(shlex.join(self._inputs.command))
+
+    @property
+    def open_to_others(self) -> bool:
+        return self._inputs.given_patch is None
+
+    def first_check(self) -> Check:
+        repository = self._repository
+        run = self._checker.run(repository.base)
+        if run.code == 0:
+            if not repository.origin.uncommitted:
+                self._step.remember(self._last_good, repository.head)
+            return self._result(run, "", run.inventory)
+        failed = self._result(run, "", run.inventory)
+        again = self._checker.run(repository.base, trace=run.inventory.named("failed"))
+        if again.code == 0 and not evasion(run.inventory, again.inventory, passed=True):
+            said = "The check failed, and then passed with nothing changed."
+            passed = self._result(again, "", run.inventory, notes_of(failed).code)
+            warnings = (Notice(code="flaky", message=said), *passed.warnings)
+            return failed.but(flaky=True, evidence=passed.evidence, warnings=warnings)
+        if cause := run.log.environment:
+            return failed.but(stop=Stop(reason=Reason.ENVIRONMENT, cause=cause))
+        notes = self._with_culprit(notes_of(failed).but(calls=again.calls))
+        return failed.but(notes=notes.model_dump(mode="json"))
+
+    def fixers(self) -> Sequence[Fixer]:
+        return [self._from_parent, self._by_commands] if self.open_to_others else [self._as_given]
+
+    def draft(self) -> Draft:
+        return BuildDraft(self._step, self._inputs, self._workspace, self._current)
+
+    def guard(self, proposal: Proposal) -> Review:
+        inputs, repository, first = self._inputs, self._repository, self._step.state.first
+        try:
+            tree = repository.tree_of(proposal.candidate)
+        except Unusable as why:
+            return Review(str(why))
+        by_user = proposal.fixer is FixerName.COMMAND
+        trusted = repository.base if by_user else repository.tree_of(self._users_own)
+        assert first and first.failure
+        rules = guards.Rules(
+            command=inputs.command,
+            folder=inputs.origin.folder,
+            allow=inputs.allow,
+            max_files=inputs.max_files,
+            max_lines=inputs.max_lines,
+            findings=first.failure.findings,
+            only_tests=notes_of(first).only_tests,
+            submodules=repository.origin.submodules,
+            by_user=by_user,
+        )
+        review = guards.review(repository.changes(trusted, tree), rules, repository)
+        if review.refusal and not self.open_to_others:
+            return Review(warnings=(Notice(code="manual_fix", message=f"The patch {review.refusal}."),))
+        return review
+
+    def check(self, proposal: Proposal) -> Check:
+        return self.verify(proposal.candidate)
+
+    def verify(self, candidate: str) -> Check:
+        state, repository = self._step.state, self._repository
+        tree = repository.tree_of(candidate)
+        run, first, latest = self._checker.run(tree), self._inventory(state.first), self._inventory(state.latest)
+        result, passed = self._result(run, candidate, first, notes_of(state.first).code), run.code == 0
+        evaded = evasion(first, run.inventory, passed=passed) or evasion(latest, run.inventory, passed=passed)
+        if evaded and self._inputs.is_revert:  # The commit may have brought the test that fails.
+            notice = Notice(code="tests_changed", message=f"The revert {evaded}.")
+            result, evaded = result.but(warnings=(*result.warnings, notice)), None
+        if passed and "GIT binary patch" in candidate:
+            result = result.but(output={"readable": repository.readable_diff(repository.base, tree)})
+        if not passed and run.log.environment and "missing" not in run.log.environment:
+            return result.but(stop=Stop(reason=Reason.ENVIRONMENT, cause=run.log.environment))
+        return result.but(rejected=evaded, broke=None if passed else breakage(latest, run.inventory))
+
+    def diff(self, before: str, after: str) -> str:
+        trees = map(self._repository.tree_of, (before, after))
+        return hide_secrets(self._repository.readable_diff(*trees))
+
+    def fix(self, candidate: str) -> Fix:
+        return Fix(patch=candidate)
+
+    def diagnose(self, stop: Stop) -> Diagnosis:
+        state = self._step.state
+        if not (state.first and state.latest and state.latest.failure):
+            return Diagnosis("", (Option.RETRY, Option.ABORT))
+        first, code = notes_of(state.first), notes_of(state.latest).code
+        lines = [f"The command {'hangs' if code is None else f'exits {code}'} on {first.head[:12]}."]
+        lines += [f"{each.id}: {each.message}" for each in state.latest.failure.findings[:2]]
+        if first.culprit:
+            revert = " Reverting it passes the check." if first.revert else ""
+            lines.append(f'The commit {first.culprit[:12]} ("{first.culprit_subject}") broke it.{revert}')
+        elif first.no_culprit:
+            lines.append(f"The search of history named no commit: {first.no_culprit}.")
+        refusals = (attempt.rejected or "" for attempt in state.record.attempts)
+        if wanted := dict.fromkeys(m[1] for r in refusals if (m := re.search(r"\((--allow .*)\)$", r))):
+            lines.append(f"If that file is what is wrong, build again with {' '.join(wanted)}")
+        revert_option = [Option.REVERT] if first.revert else []
+        options = (Option.RETRY, Option.MANUAL_FIX, *revert_option, Option.ABORT)
+        return Diagnosis("\n".join(lines), options, culprit=first.culprit)
+
+    @cached_property
+    def _repository(self) -> Repository:
+        origin, first = self._inputs.origin, self._step.state.first
+        return Repository(self._step, origin.but(head=notes_of(first).head) if first else origin)
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        return Workspace(self._step, self._repository)
+
+    @cached_property
+    def _checker(self) -> Checker:
+        return Checker(self._step, self._inputs, self._workspace)
+
+    @property
+    def _current(self) -> str:
+        return self._step.state.candidate or ""
+
+    @property
+    def _last_good(self) -> str:
+        return digest_of("last good", self._step.state.submission.subject, *self._inputs.command)
+
+    @property
+    def _users_own(self) -> str:
+        """The patch that the user's own commands made, which counts against no limit."""
+        state = self._step.state
+        for attempt, blob in zip(state.record.attempts, state.proposed, strict=True):
+            if attempt.fixer is FixerName.COMMAND and not (attempt.rejected or attempt.rolled_back):
+                return self._step.blobs.get(blob).decode()
+        return ""
+
+    def _as_given(self, _: RetryContext) -> Proposal | None:
+        if self._step.state.record.attempts:
+            return None
+        try:
+            tree = self._repository.tree_of(self._step.blobs.get(str(self._inputs.given_patch)))
+        except Unusable as why:
+            raise Unusable(str(why), FixerName.COMMAND) from None
+        summary = "The revert" if self._inputs.is_revert else "The patch that a person gave"
+        return Proposal(fixer=FixerName.COMMAND, candidate=self._repository.patch_to(tree), summary=summary)
+
+    def _from_parent(self, _: RetryContext) -> Proposal | None:
+        state, kept = self._step.state, self._inputs.kept_patch
+        if not kept or state.memory_tried:
+            return None
+        summary = f"The changes of job {state.record.parent}"
+        return Proposal(fixer=FixerName.MEMORY, candidate=kept, summary=summary)
+
+    def _by_commands(self, _: RetryContext) -> Proposal | None:
+        state, commands = self._step.state, self._inputs.fix_with
+        if not commands or state.record.attempts:
+            return None
+        self._checker.reset(self._repository.tree_of(self._current))
+        for command in commands:
+            # Its exit code says little: many fixers exit 1 when they have changed something.
+            self._checker.execute(["/bin/sh", "-c", command], Tail(), state.options.fixer_timeout)
+        patch = self._repository.patch_to(self._workspace.tree())
+        return Proposal(fixer=FixerName.COMMAND, candidate=patch, summary=hide_secrets("; ".join(commands)))
+
+    def _with_culprit(self, notes: Notes) -> Notes:
+        good = self._inputs.good or self._step.recall(self._last_good)
+        if not good or not self.open_to_others:
+            return notes
+        try:
+            found = find_culprit(self._step, self._repository, self._checker, good)
+        except Inconclusive as why:
+            return notes.but(no_culprit=str(why))
+        return notes.but(
+            culprit=found.commit,
+            culprit_subject=hide_secrets(found.subject),
+            culprit_diff=hide_secrets(clip(f"{found.commit} {found.subject}\n{found.diff}", 20_000)),
+            revert=self._step.blobs.put(found.revert.encode()) if found.revert else None,
+        )
+
+    def _inventory(self, check: Check | None) -> Inventory:
+        return Inventory.model_validate_json(self._step.blobs.get(notes_of(check).inventory))
+
+    def _result(self, run: Run, patch: str, before: Inventory, code_before: int | None = 0) -> Check:
+        faults = run.log.faults
+        notes = Notes(
+            head=self._repository.head,
+            code=run.code,
+            inventory=self._step.blobs.put(run.inventory.model_dump_json().encode()),
+            locations=run.log.locations,
+            only_tests=all(fault.is_test for fault in faults),
+        )
+        result = Check(notes=notes.model_dump(mode="json"), warnings=tuple(self._checker.notices()))
+        if run.code != 0:
+            findings = tuple(fault.finding() for fault in faults[:_FINDINGS])
+            failure = Failure(signature=signature(faults), findings=findings)
+            return result.but(failure=failure, logs=run.log.excerpt)
+        evidence = BuildEvidence(
+            seconds=round(run.seconds, 3),
+            base_commit=self._repository.head,
+            command=[hide_secrets(word) for word in self._inputs.command],
+            patch_sha256=digest_of(patch) if patch else None,
+            exit_code_before=code_before,
+            exit_code_after=0,
+            tests_before=before.tally,
+            tests_after=run.inventory.tally,
+        )
+        doubts = [_NO_INVENTORY] if patch and run.inventory.tally is None else []
+        if failing := run.inventory.named("failed"):
+            said = f"The command exits 0 although {failing[0]} fails."
+            doubts.append(Notice(code="failures_ignored", message=said))
+        return result.but(evidence=evidence, warnings=(*result.warnings, *doubts))

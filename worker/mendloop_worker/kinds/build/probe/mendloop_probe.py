@@ -1,0 +1,153 @@
+"""Appends each test's result to a report, as JSON lines, inside the check's own Python.
+
+A JUnit flag would lose to the user's own, and a second run would overwrite its file.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import json
+import os
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+REPORT = os.environ.get("MENDLOOP_REPORT", "")
+DEADLINE = float(os.environ.get("MENDLOOP_DEADLINE", "0"))
+TRACED = json.loads(os.environ.get("MENDLOOP_TRACE", "[]"))
+_MOST_CALLS = 400
+_stacks: list[int] = []
+
+
+def emit(event: str, **fields: Any) -> None:
+    if REPORT:
+        descriptor = os.open(REPORT, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        os.write(descriptor, _dumps({"event": event, **fields}).encode() + b"\n")
+        os.close(descriptor)
+
+
+_dumps = json.JSONEncoder().encode  # A test may replace what the module holds.
+
+
+def begin_run() -> bool:
+    """A run within a run, or a worker of xdist, keeps quiet."""
+    if not REPORT or os.environ.get("MENDLOOP_IN_RUN"):
+        return False
+    os.environ["MENDLOOP_IN_RUN"] = "1"
+    _stacks[:] = [os.open(REPORT + ".stacks", os.O_WRONLY | os.O_APPEND | os.O_CREAT)]
+    emit("begin")
+    return True
+
+
+def end_run(*, whole: bool) -> None:
+    faulthandler.cancel_dump_traceback_later()
+    os.environ.pop("MENDLOOP_IN_RUN", None)
+    emit("end", whole=whole)
+
+
+def begin_test(test: str) -> None:
+    emit("start", id=test)
+    left = DEADLINE - _clock()
+    if left > 0:  # Shortly before the check is killed, say where it hangs.
+        faulthandler.dump_traceback_later(left, file=_stacks[0])
+    if test in TRACED and sys.getprofile() is None:
+        sys.setprofile(Tracer())
+
+
+def end_test() -> None:
+    if isinstance(sys.getprofile(), Tracer):
+        sys.setprofile(None)
+
+
+_clock = time.time
+
+
+class Tracer:
+    """Reports the project's functions that a failing test calls."""
+
+    def __init__(self) -> None:
+        self.seen: set[Any] = set()
+        self.left = _MOST_CALLS
+
+    def __call__(self, frame: Any, event: str, _: Any) -> None:
+        code = frame.f_code
+        if event == "call" and code not in self.seen:
+            self.seen.add(code)
+            file = code.co_filename
+            if self.left and "/lib/python" not in file and file != __file__ and "<" not in file:
+                self.left -= 1
+                emit("call", file=file, line=code.co_firstlineno, name=code.co_name)
+
+
+class PytestReporter:
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        begin_test(nodeid)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.when == "teardown":
+            end_test()
+        if report.when == "call" or report.outcome != "passed":
+            crash = getattr(report.longrepr, "reprcrash", None)
+            message = str(getattr(crash, "message", ""))[:2000]
+            emit("test", id=report.nodeid, verdict=report.outcome, message=message)
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.outcome != "passed":
+            emit("group", id=report.nodeid, verdict=report.outcome)
+
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        end_run(whole=int(exitstatus) in (0, 1) and not (session.shouldfail or session.shouldstop))
+
+
+def pytest_configure(config: Any) -> None:
+    # The names of tests are asked for on the terminal only in case this plugin does not load.
+    os.environ["PYTEST_ADDOPTS"] = os.environ.get("PYTEST_ADDOPTS", "").replace("-rfEp", "", 1)
+    if getattr(config.option, "reportchars", "") == "fEp":
+        config.option.reportchars = "fE"
+    if begin_run():
+        config.pluginmanager.register(PytestReporter())
+
+
+def watch_unittest(runner: Any) -> None:
+    run = runner.TextTestRunner.run
+
+    def reported_run(self: Any, test: Any) -> Any:
+        if not begin_run():
+            return run(self, test)
+        make = self._makeResult
+        self._makeResult = lambda: _reporting(make())
+        result = run(self, test)
+        end_run(whole=not result.shouldStop)
+        return result
+
+    runner.TextTestRunner.run = reported_run
+
+
+def _reporting(result: Any) -> Any:
+    def after(method: str, verdict: str | None) -> None:
+        original = getattr(result, method)
+
+        def wrapper(test: Any, *args: Any) -> None:
+            original(test, *args)
+            name = getattr(test, "test_case", test).id()
+            if method == "startTest":
+                begin_test(name)
+            elif method == "stopTest":
+                end_test()
+            elif method != "addSubTest" or args[1]:
+                is_group = "_FailedTest" in name or " (" in name
+                emit("group" if is_group else "test", id=name, verdict=verdict)
+
+        setattr(result, method, wrapper)
+
+    for method in ("addError", "addFailure", "addSubTest", "addUnexpectedSuccess"):
+        after(method, "failed")
+    for method in ("addSkip", "addExpectedFailure"):
+        after(method, "skipped")
+    after("addSuccess", "passed")
+    after("startTest", None)
+    after("stopTest", None)
+    return result

@@ -1,0 +1,80 @@
+"""Runs first in every Python that a check starts, which may be an old one.
+
+With no sandbox, it turns editable installs from the user's checkout to the workspace. It also has
+unittest report its tests. pytest finds `mendloop_probe` by its entry point, and only while this
+folder is on the path: `PYTEST_PLUGINS` would crash a command that sets its own PYTHONPATH.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from importlib.machinery import PathFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+CHECKOUT = os.environ.get("MENDLOOP_CHECKOUT", "")
+WORKSPACE = os.environ.get("MENDLOOP_WORKSPACE", "")
+
+
+def in_checkout(path: object) -> bool:
+    if not isinstance(path, str) or "-packages" in path or path.startswith((WORKSPACE, HERE)):
+        return False
+    return (path + os.sep).startswith(CHECKOUT + os.sep)
+
+
+def moved(path: str) -> str:
+    return WORKSPACE + path[len(CHECKOUT) :] if in_checkout(path) else path
+
+
+def redirect_imports() -> None:
+    sys.path[:] = map(moved, sys.path)
+    for name, module in list(sys.modules.items()):
+        mapping = getattr(module, "MAPPING", {}) if name.startswith("__editable__") else {}
+        mapping.update({package: moved(path) for package, path in mapping.items()})
+    atexit.register(report_stray_imports)
+
+
+def report_stray_imports() -> None:
+    for module in list(sys.modules.values()):
+        file = vars(module).get("__file__") if type(module) is type(sys) else None
+        if in_checkout(file):
+            __import__("mendloop_probe").emit("stray", file=file)
+            return
+
+
+class UnittestWatcher:
+    """An import hook, since importing unittest here would slow every process."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        spec: Any = PathFinder.find_spec(name, path) if name == "unittest.runner" else None
+        if spec:
+            execute = spec.loader.exec_module
+
+            def exec_module(module: Any) -> None:
+                execute(module)
+                probe.watch_unittest(module)
+
+            import mendloop_probe as probe
+
+            spec.loader.exec_module = exec_module
+        return spec
+
+
+def run_the_hidden_sitecustomize() -> None:
+    spec: Any = PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != HERE])
+    if spec and spec.loader:
+        from importlib.util import module_from_spec
+
+        spec.loader.exec_module(module_from_spec(spec))
+
+
+HERE = __file__.rpartition(os.sep)[0]
+if CHECKOUT:
+    redirect_imports()
+if os.environ.get("MENDLOOP_REPORT"):
+    sys.meta_path.insert(0, UnittestWatcher())
+run_the_hidden_sitecustomize()

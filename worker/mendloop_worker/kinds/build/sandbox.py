@@ -1,0 +1,114 @@
+"""How a command is started in a workspace: under bubblewrap, or beside the user's checkout."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mendloop_core.git import detached_environment
+from mendloop_worker.bubblewrap import BASE
+from mendloop_worker.kinds.build.workspace import Workspace
+
+_PROBE = Path(__file__).with_name("probe")
+_WITHHELD = ("ANTHROPIC_", "CLAUDE_", "MENDLOOP_", "PYTHONPYCACHEPREFIX", "PYTEST_CURRENT_TEST")
+_CACHES = (
+    *(".cache", ".npm", ".yarn", ".pnpm-store", ".bun", ".cargo", ".rustup", "go", ".m2"),
+    *(".gradle", ".ivy2", ".nuget", ".dotnet", ".ccache", ".local/share/uv", ".local/share/pnpm"),
+)
+_CACHE_VARIABLES = re.compile(
+    r"(?i)\w*CACHE(_DIR|_HOME|_FOLDER)?|CARGO_(HOME|TARGET_DIR)|GOPATH|GRADLE_USER_HOME"
+    r"|PRE_COMMIT_HOME"
+)
+_TMP_ENTRIES = 300
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    environment: dict[str, str]
+    roots: tuple[str, ...]
+    """The paths at which the command sees the repository."""
+
+
+def launch(workspace: Workspace, command: Sequence[str], folder: Path, mode: str) -> Launch:
+    """`mode` is `off`, `auto` or `strict`, and `folder` is the command's own to write in."""
+    inherited = detached_environment()
+    env = {name: value for name, value in inherited.items() if not name.startswith(_WITHHELD)}
+    checkout, root = workspace.repository.checkout, workspace.root
+    seen_at = checkout if checkout and mode != "off" else root
+    if mode == "off":
+        env |= redirections(workspace)
+        command = [_moved(word, checkout, root) for word in command]
+    else:
+        (folder / "tmp").mkdir()
+        env["TMPDIR"] = str(folder / "tmp")
+        mounts = [*_host(), *_own(workspace, seen_at, folder)]
+        network = ["--unshare-net"] if mode == "strict" else []
+        where = str(seen_at / workspace.repository.origin.folder)
+        # Through `env`, so that a missing program exits 127, as it does outside.
+        command = [*BASE, *network, *mounts, "--chdir", where, "--", "env", "--", *command]
+        env["PYTHONPATH"] = _with_probe(env.get("PYTHONPATH"))
+    env.setdefault("PYTHONHASHSEED", "0")
+    env["PWD"] = str(seen_at / workspace.repository.origin.folder)
+    return Launch(list(command), env, (str(root), str(seen_at)))
+
+
+def redirections(workspace: Workspace) -> dict[str, str]:
+    """The variables that make paths and editable installs lead to the workspace."""
+    checkout, root = workspace.repository.checkout, workspace.root
+    paths = ("PATH", "PYTHONPATH", "VIRTUAL_ENV", "NODE_PATH", "UV_PROJECT_ENVIRONMENT")
+    env = {name: _moved(os.environ[name], checkout, root) for name in paths if name in os.environ}
+    if checkout:
+        env |= {"MENDLOOP_CHECKOUT": str(checkout), "MENDLOOP_WORKSPACE": str(root)}
+    return env | {"PYTHONPATH": _with_probe(env.get("PYTHONPATH"))}
+
+
+def _with_probe(path: str | None) -> str:
+    return os.pathsep.join(filter(None, [str(_PROBE), path]))
+
+
+def _moved(text: str, checkout: Path | None, root: Path) -> str:
+    if checkout is None:
+        return text
+    within = rf"(?<![\w./-]){re.escape(str(checkout))}(?![\w.-])"
+    return re.sub(within, lambda _: str(root), text)
+
+
+def _host() -> Iterator[str]:
+    """The host is read-only but for tools' caches. In /tmp, new files can be made, in private."""
+    entries = list(Path("/tmp").iterdir())
+    if len(entries) <= _TMP_ENTRIES:
+        yield from ("--tmpfs", "/tmp")
+        for entry in entries:
+            yield from ("--ro-bind-try", str(entry), str(entry))
+    named = [Path(value) for name, value in os.environ.items() if _CACHE_VARIABLES.fullmatch(name)]
+    for cache in (*(Path.home() / name for name in _CACHES), *named):
+        if cache.is_absolute() and len(cache.parts) > 2:
+            if not cache.exists() and (cache in named or cache.name in (".cache", ".npm", ".m2")):
+                _try_to_make(cache)
+            yield from ("--bind-try", str(cache.resolve()), str(cache.resolve()))
+    profiles = Path(os.environ.get("ANTHROPIC_CONFIG_DIR") or "~/.config/anthropic").expanduser()
+    if profiles.is_dir():
+        yield from ("--tmpfs", str(profiles.resolve()))
+
+
+def _try_to_make(folder: Path) -> None:
+    if os.access(folder.parent, os.W_OK):
+        folder.mkdir(exist_ok=True)
+
+
+def _own(workspace: Workspace, seen_at: Path, folder: Path) -> Iterator[str]:
+    """The copy is mounted over the user's checkout, so that editable installs import it."""
+    objects = workspace.repository.folder / "objects"
+    yield from ("--bind", str(workspace.root), str(seen_at))
+    yield from ("--bind", str(folder), str(folder))
+    yield from ("--ro-bind", str(objects), str(objects))
+    if _PROBE.is_relative_to(seen_at):
+        yield from ("--ro-bind", str(_PROBE), str(_PROBE))
+    if seen_at != workspace.root:
+        # That mount hides the objects that the copy borrows, so they get another place.
+        (folder / "objects").mkdir()
+        (folder / "alternates").write_bytes(os.fsencode(folder / "objects"))
+        yield from ("--ro-bind", str(workspace.repository.borrowed[0]), str(folder / "objects"))
+        yield from ("--ro-bind", str(folder / "alternates"), str(objects / "info/alternates"))
