@@ -55,7 +55,9 @@ def repository_at(path: Path) -> tuple[Path, str]:
     if not path.is_dir():
         raise BadInput(f"{path}: no such folder")
     try:
-        root, _, prefix = git_text("rev-parse", "--show-toplevel", "--show-prefix", cwd=path).partition("\n")
+        root, _, prefix = git_text(
+            "rev-parse", "--show-toplevel", "--show-prefix", cwd=path
+        ).partition("\n")
     except GitFailed as error:
         raise BadInput(f"{path}: {str(error).removeprefix('fatal: ')}") from None
     return Path(root), prefix.rstrip("/")

@@ -73,7 +73,9 @@ class Snapshot:
                 run(*update, stdin=b"\0".join(names))
             before, tree = tree, run("write-tree").decode().strip()
             self.uncommitted |= tree != before
-        links = [e for e in run("ls-files", "-z", "--stage").split(b"\0") if e.startswith(b"160000")]
+        links = [
+            e for e in run("ls-files", "-z", "--stage").split(b"\0") if e.startswith(b"160000")
+        ]
         for link in links:
             path = os.fsdecode(link.partition(b"\t")[2])
             if (repo / path / ".git").exists():
@@ -94,7 +96,9 @@ def commit_named(ref: str, repo: Path) -> str | None:
 def tags_of(repo: Path) -> dict[str, str]:
     """The newest tags, for builds that take their version from `git describe`."""
     layout = "--format=%(refname) %(objectname)"
-    listed = git_text("for-each-ref", "--count=50", "--sort=-creatordate", layout, "refs/tags", cwd=repo)
+    listed = git_text(
+        "for-each-ref", "--count=50", "--sort=-creatordate", layout, "refs/tags", cwd=repo
+    )
     return dict(line.split(" ") for line in listed.splitlines())
 
 

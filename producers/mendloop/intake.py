@@ -44,7 +44,9 @@ def captured(ledger: Ledger, jobs: Sequence[Job], *, portable: bool) -> list[Job
                 continue
             if not job.key:
                 fresh_ids.append(job_id)
-            submission = producer_side(job.kind).capture(job, ledger.blobs(job_id), portable=portable)
+            submission = producer_side(job.kind).capture(
+                job, ledger.blobs(job_id), portable=portable
+            )
             states.append(_new(job_id, job.kind, _options_of(job), submission))
     return states
 

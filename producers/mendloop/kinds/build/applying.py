@@ -23,7 +23,9 @@ def patch_working_tree(root: Path, origin: Origin, patch: bytes, *, is_its_own: 
             git(*_APPLY, "--reverse", "--check", cwd=root, stdin=patch)
             return f"{root} already holds the fix."
         said = str(conflict).replace("error: ", "")
-        raise BadInput(f"the fix conflicts with {root} as it is now, so nothing changed: {said}") from None
+        raise BadInput(
+            f"the fix conflicts with {root} as it is now, so nothing changed: {said}"
+        ) from None
     moved = commit_named("HEAD", root) != origin.head
     return f"Patched {root}" + (", which has moved on since the proof: check it again." * moved)
 

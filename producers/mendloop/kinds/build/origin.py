@@ -62,7 +62,13 @@ def remote_origin(url: str, ref: str | None) -> Origin:
     except TimeoutError:
         return Origin(location=url, ref=ref)
     found = {line.split()[1]: line.split()[0] for line in done.stdout.decode().splitlines()}
-    names = (name, f"refs/tags/{name}^{{}}", f"refs/tags/{name}", f"refs/heads/{name}", f"refs/{name}")
+    names = (
+        name,
+        f"refs/tags/{name}^{{}}",
+        f"refs/tags/{name}",
+        f"refs/heads/{name}",
+        f"refs/{name}",
+    )
     head = next((found[each] for each in names if each in found), None)
     if not head and not done.code and not re.search(r"^[0-9a-f]{4,64}$|[~^]", name):
         raise BadInput(f'{hide_secrets(url)} has no branch or tag "{name}"')
@@ -72,7 +78,9 @@ def remote_origin(url: str, ref: str | None) -> Origin:
 def _commit(ref: str, root: Path) -> str:
     if commit := commit_named(ref, root):
         return commit
-    raise BadInput(f"{root} has no commit yet" if ref == "HEAD" else f'{root} has no commit "{ref}"')
+    raise BadInput(
+        f"{root} has no commit yet" if ref == "HEAD" else f'{root} has no commit "{ref}"'
+    )
 
 
 def _packed(snapshot: Snapshot, commits: list[str], blobs: Blobs) -> tuple[str, ...]:

@@ -51,7 +51,9 @@ class Checker:
 
     def notices(self) -> Iterator[Notice]:
         if self.mode != self._inputs.sandbox:
-            yield Notice(code="no_sandbox", message=f"Checks ran with no sandbox: {why_unusable()}.")
+            yield Notice(
+                code="no_sandbox", message=f"Checks ran with no sandbox: {why_unusable()}."
+            )
         if left_out := self._workspace.ignored[1]:
             said = f"Too large to copy into the workspace: {', '.join(left_out[:5])}."
             yield Notice(code="ignored_files_left_out", message=said)
@@ -63,7 +65,9 @@ class Checker:
         """Run another command in the workspace as it stands."""
         started = launch(self._workspace, command, self._new_folder(), self.mode)
         cwd = self._workspace.directory
-        return self._step.run(started.command, cwd=cwd, env=started.environment, timeout=timeout, sink=sink)
+        return self._step.run(
+            started.command, cwd=cwd, env=started.environment, timeout=timeout, sink=sink
+        )
 
     def run(self, tree: str, *, trace: Sequence[str] = (), timeout: float | None = None) -> Run:
         """`trace` names tests whose calls are wanted."""
@@ -90,13 +94,22 @@ class Checker:
                 "copy, so it can prove nothing. Install bubblewrap, or import by a relative path.",
             )
         junit = read_junit(self._junit_files(), reader.clean)
-        log = reader.finish(code, _faults(report, reader), junit.faults, _hang(report, reader, code, limit))
+        log = reader.finish(
+            code, _faults(report, reader), junit.faults, _hang(report, reader, code, limit)
+        )
         found = report.inventory() or inventory.from_text(log.tests, log.tally)
         if junit.tests:
-            found = Inventory(tests=dict(junit.tests), tally=inventory.tally_of(junit.tests.values()), whole=False)
+            found = Inventory(
+                tests=dict(junit.tests), tally=inventory.tally_of(junit.tests.values()), whole=False
+            )
         elif report.runs and log.tests:  # Another runner may have run beside Python's.
-            others = {t: how for t, how in log.tests.items() if ".py" not in t and t not in found.groups}
-            found = found.but(tests=others | found.tests, whole=found.whole and others.keys() <= found.tests.keys())
+            others = {
+                t: how for t, how in log.tests.items() if ".py" not in t and t not in found.groups
+            }
+            found = found.but(
+                tests=others | found.tests,
+                whole=found.whole and others.keys() <= found.tests.keys(),
+            )
         calls = [(reader.clean(file), line, name) for file, line, name in report.calls]
         return Run(code, seconds, log, found, [call for call in calls if call[0][0] != "/"])
 
@@ -113,7 +126,10 @@ class Checker:
 
 
 def _faults(report: Report, reader: LogReader) -> list[Fault]:
-    return [Fault.of(test, reader.clean(said).splitlines(), is_test=True) for test, said in report.messages.items()]
+    return [
+        Fault.of(test, reader.clean(said).splitlines(), is_test=True)
+        for test, said in report.messages.items()
+    ]
 
 
 def _hang(report: Report, reader: LogReader, code: int | None, limit: float) -> Fault | None:

@@ -10,7 +10,9 @@ from mendloop_worker.kinds.build.workspace import Workspace
 _LONGEST_FUNCTION = 60
 _LARGEST_FILE = 2 << 20
 _DEFINES = r"(def|class|function|fn|func|const|let|var|struct|interface|[A-Za-z_>*]+)[ *&]+"
-_STARTS_A_BLOCK = re.compile(r"\s*(async |export |pub |public |static )*(def|function|fn|func|it|test)\b")
+_STARTS_A_BLOCK = re.compile(
+    r"\s*(async |export |pub |public |static )*(def|function|fn|func|it|test)\b"
+)
 
 Place = tuple[str, int]
 

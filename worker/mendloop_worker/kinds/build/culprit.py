@@ -61,7 +61,9 @@ def _since(repository: Repository, good: str) -> list[str]:
     try:
         start = repository.commit_named(good)
         repository.git("merge-base", "--is-ancestor", start, repository.head)
-        later = repository.git("rev-list", "--first-parent", "--reverse", f"{start}..{repository.head}")
+        later = repository.git(
+            "rev-list", "--first-parent", "--reverse", f"{start}..{repository.head}"
+        )
     except GitFailed:
         raise Inconclusive(f"{good} is not in the history that the worker has") from None
     return [start, *later.decode().split()]

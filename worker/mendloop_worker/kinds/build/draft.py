@@ -1,16 +1,14 @@
 """A repository in the hands of the agent or the model."""
 
-import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from mendloop_core.kinds.build import BuildInputs
 from mendloop_core.records import FixerName, RetryContext
 from mendloop_core.secrets import hide_secrets
 from mendloop_core.text import clip, one_line
 from mendloop_worker.kinds.build.context import code_around
-from mendloop_worker.kinds.build.sandbox import redirections
 from mendloop_worker.kinds.build.notes import notes_of
+from mendloop_worker.kinds.build.sandbox import redirections
 from mendloop_worker.kinds.build.tools import WorkspaceTools
 from mendloop_worker.kinds.build.workspace import Workspace
 from mendloop_worker.prompts import prompt, shared_sections
@@ -49,10 +47,13 @@ class BuildDraft:
             "folder": inputs.origin.folder or ".",
             "findings": "\n".join(f"- {one_line(f'{f.id}: {f.message}', 200)}" for f in findings),
             "logs": context.logs,
-            "culprit": prompt("build-culprit", diff=clip(culprit, _CULPRIT_BYTES)) if culprit else "",
+            "culprit": prompt("build-culprit", diff=clip(culprit, _CULPRIT_BYTES))
+            if culprit
+            else "",
             "history": shared_sections(context, state.options.hint),
             "limits": f"{inputs.max_files} files and {inputs.max_lines} changed lines",
-            "allowed": f" The user allows edits to: {', '.join(inputs.allow)}." * bool(inputs.allow),
+            "allowed": f" The user allows edits to: {', '.join(inputs.allow)}."
+            * bool(inputs.allow),
             "answer": prompt(f"build-answer-{fixer}"),
         }
         room = _PROMPT_BYTES - len(prompt("build", code="", **parts).encode())

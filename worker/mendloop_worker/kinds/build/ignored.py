@@ -15,10 +15,16 @@ from mendloop_worker.folders import remove_tree
 
 MAX_BYTES = 4 << 30
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".git")
-_NAMING_THE_CHECKOUT = ("bin/*", "lib/*/site-packages/*.pth", "lib/*/site-packages/__editable__*.py")
+_NAMING_THE_CHECKOUT = (
+    "bin/*",
+    "lib/*/site-packages/*.pth",
+    "lib/*/site-packages/__editable__*.py",
+)
 
 
-def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> tuple[list[str], list[str]]:
+def ignored_in(
+    checkout: Path, submodules: tuple[str, ...], home: Path
+) -> tuple[list[str], list[str]]:
     """The entries to offer, and those that are too large."""
     offered, too_large, room = [], [], MAX_BYTES
     sizes = {
@@ -71,7 +77,9 @@ def relocate(entry: Path, checkout: Path, workspace: Path) -> None:
 def _listed(checkout: Path, submodules: tuple[str, ...]) -> Iterator[str]:
     for folder in ("", *submodules):
         with suppress(GitFailed):
-            found = git("ls-files", "-z", "-oi", "--exclude-standard", "--directory", cwd=checkout / folder)
+            found = git(
+                "ls-files", "-z", "-oi", "--exclude-standard", "--directory", cwd=checkout / folder
+            )
             names = [os.fsdecode(name) for name in found.split(b"\0") if name]
             for name, following in zip(names, [*names[1:], ""], strict=False):
                 # Git also lists a folder that holds only ignored files, and then those files.

@@ -79,7 +79,9 @@ def _by_the_counts(before: Inventory, after: Tally) -> str | None:
         return f"exits 0 although {after.failed} of the tests still fail"
     if before.tally is None:
         return None
-    due = before.tally.passed + (min(1, before.tally.failed) if before.groups else before.tally.failed)
+    due = before.tally.passed + (
+        min(1, before.tally.failed) if before.groups else before.tally.failed
+    )
     if before.named("passed"):  # Each was looked for by name, and subtests count more than once.
         due = min(due, len(before.named("passed")) + len(before.named("failed")))
     elif before.named("failed"):

@@ -97,7 +97,9 @@ class BuildKind:
         )
         review = guards.review(repository.changes(trusted, tree), rules, repository)
         if review.refusal and not self.open_to_others:
-            return Review(warnings=(Notice(code="manual_fix", message=f"The patch {review.refusal}."),))
+            return Review(
+                warnings=(Notice(code="manual_fix", message=f"The patch {review.refusal}."),)
+            )
         return review
 
     def check(self, proposal: Proposal) -> Check:
@@ -106,17 +108,30 @@ class BuildKind:
     def verify(self, candidate: str) -> Check:
         state, repository = self._step.state, self._repository
         tree = repository.tree_of(candidate)
-        run, first, latest = self._checker.run(tree), self._inventory(state.first), self._inventory(state.latest)
-        result, passed = self._result(run, candidate, first, notes_of(state.first).code), run.code == 0
-        evaded = evasion(first, run.inventory, passed=passed) or evasion(latest, run.inventory, passed=passed)
+        run, first, latest = (
+            self._checker.run(tree),
+            self._inventory(state.first),
+            self._inventory(state.latest),
+        )
+        result, passed = (
+            self._result(run, candidate, first, notes_of(state.first).code),
+            run.code == 0,
+        )
+        evaded = evasion(first, run.inventory, passed=passed) or evasion(
+            latest, run.inventory, passed=passed
+        )
         if evaded and self._inputs.is_revert:  # The commit may have brought the test that fails.
             notice = Notice(code="tests_changed", message=f"The revert {evaded}.")
             result, evaded = result.but(warnings=(*result.warnings, notice)), None
         if passed and "GIT binary patch" in candidate:
-            result = result.but(output={"readable": repository.readable_diff(repository.base, tree)})
+            result = result.but(
+                output={"readable": repository.readable_diff(repository.base, tree)}
+            )
         if not passed and run.log.environment and "missing" not in run.log.environment:
             return result.but(stop=Stop(reason=Reason.ENVIRONMENT, cause=run.log.environment))
-        return result.but(rejected=evaded, broke=None if passed else breakage(latest, run.inventory))
+        return result.but(
+            rejected=evaded, broke=None if passed else breakage(latest, run.inventory)
+        )
 
     def diff(self, before: str, after: str) -> str:
         trees = map(self._repository.tree_of, (before, after))
@@ -130,15 +145,21 @@ class BuildKind:
         if not (state.first and state.latest and state.latest.failure):
             return Diagnosis("", (Option.RETRY, Option.ABORT))
         first, code = notes_of(state.first), notes_of(state.latest).code
-        lines = [f"The command {'hangs' if code is None else f'exits {code}'} on {first.head[:12]}."]
+        lines = [
+            f"The command {'hangs' if code is None else f'exits {code}'} on {first.head[:12]}."
+        ]
         lines += [f"{each.id}: {each.message}" for each in state.latest.failure.findings[:2]]
         if first.culprit:
             revert = " Reverting it passes the check." if first.revert else ""
-            lines.append(f'The commit {first.culprit[:12]} ("{first.culprit_subject}") broke it.{revert}')
+            lines.append(
+                f'The commit {first.culprit[:12]} ("{first.culprit_subject}") broke it.{revert}'
+            )
         elif first.no_culprit:
             lines.append(f"The search of history named no commit: {first.no_culprit}.")
         refusals = (attempt.rejected or "" for attempt in state.record.attempts)
-        if wanted := dict.fromkeys(m[1] for r in refusals if (m := re.search(r"\((--allow .*)\)$", r))):
+        if wanted := dict.fromkeys(
+            m[1] for r in refusals if (m := re.search(r"\((--allow .*)\)$", r))
+        ):
             lines.append(f"If that file is what is wrong, build again with {' '.join(wanted)}")
         revert_option = [Option.REVERT] if first.revert else []
         options = (Option.RETRY, Option.MANUAL_FIX, *revert_option, Option.ABORT)
@@ -182,7 +203,9 @@ class BuildKind:
         except Unusable as why:
             raise Unusable(str(why), FixerName.COMMAND) from None
         summary = "The revert" if self._inputs.is_revert else "The patch that a person gave"
-        return Proposal(fixer=FixerName.COMMAND, candidate=self._repository.patch_to(tree), summary=summary)
+        return Proposal(
+            fixer=FixerName.COMMAND, candidate=self._repository.patch_to(tree), summary=summary
+        )
 
     def _from_parent(self, _: RetryContext) -> Proposal | None:
         state, kept = self._step.state, self._inputs.kept_patch
@@ -200,7 +223,9 @@ class BuildKind:
             # Its exit code says little: many fixers exit 1 when they have changed something.
             self._checker.execute(["/bin/sh", "-c", command], Tail(), state.options.fixer_timeout)
         patch = self._repository.patch_to(self._workspace.tree())
-        return Proposal(fixer=FixerName.COMMAND, candidate=patch, summary=hide_secrets("; ".join(commands)))
+        return Proposal(
+            fixer=FixerName.COMMAND, candidate=patch, summary=hide_secrets("; ".join(commands))
+        )
 
     def _with_culprit(self, notes: Notes) -> Notes:
         good = self._inputs.good or self._step.recall(self._last_good)
@@ -213,14 +238,18 @@ class BuildKind:
         return notes.but(
             culprit=found.commit,
             culprit_subject=hide_secrets(found.subject),
-            culprit_diff=hide_secrets(clip(f"{found.commit} {found.subject}\n{found.diff}", 20_000)),
+            culprit_diff=hide_secrets(
+                clip(f"{found.commit} {found.subject}\n{found.diff}", 20_000)
+            ),
             revert=self._step.blobs.put(found.revert.encode()) if found.revert else None,
         )
 
     def _inventory(self, check: Check | None) -> Inventory:
         return Inventory.model_validate_json(self._step.blobs.get(notes_of(check).inventory))
 
-    def _result(self, run: Run, patch: str, before: Inventory, code_before: int | None = 0) -> Check:
+    def _result(
+        self, run: Run, patch: str, before: Inventory, code_before: int | None = 0
+    ) -> Check:
         faults = run.log.faults
         notes = Notes(
             head=self._repository.head,

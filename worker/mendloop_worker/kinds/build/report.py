@@ -68,7 +68,10 @@ def read_report(path: Path) -> Report:
         for line in lines:
             with suppress(ValueError, TypeError):  # The check was killed in the middle of a line.
                 report.take(json.loads(line))
-    with suppress(FileNotFoundError), path.with_name(f"{path.name}.stacks").open(errors="replace") as text:
+    with (
+        suppress(FileNotFoundError),
+        path.with_name(f"{path.name}.stacks").open(errors="replace") as text,
+    ):
         frames = re.findall(r'  File "(?![^"]*/lib/python|<)[^\n]*', text.read(1 << 18))
         report.stacks = "\n".join(frames[:12])
     return report

@@ -61,7 +61,11 @@ class Repository:
     @property
     def checkout(self) -> Path | None:
         """The user's own checkout, if it is on this host."""
-        return Path(self.origin.location) if self.borrowed and not is_url(self.origin.location) else None
+        return (
+            Path(self.origin.location)
+            if self.borrowed and not is_url(self.origin.location)
+            else None
+        )
 
     def git(self, *args: str, cwd: Path | None = None, stdin: bytes = b"", **env: str) -> bytes:
         environment = {**plain_environment(), "GIT_DIR": str(self.folder), **env}
@@ -74,7 +78,9 @@ class Repository:
             index = self._index(self.base)
             data = patch.encode() if isinstance(patch, str) else patch
             try:
-                self.git("apply", "--cached", "--whitespace=nowarn", stdin=data, GIT_INDEX_FILE=index)
+                self.git(
+                    "apply", "--cached", "--whitespace=nowarn", stdin=data, GIT_INDEX_FILE=index
+                )
             except GitFailed as error:
                 raise Unusable(f"does not apply to the base: {error}") from None
             self._trees[key] = self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
@@ -87,7 +93,9 @@ class Repository:
         index = self._index(commit)
         for path in self.origin.submodules:
             with suppress(GitFailed):  # It lies within one that is already there.
-                self.git("read-tree", f"--prefix={path}/", f"{self.base}:{path}", GIT_INDEX_FILE=index)
+                self.git(
+                    "read-tree", f"--prefix={path}/", f"{self.base}:{path}", GIT_INDEX_FILE=index
+                )
         return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
 
     def reverted(self, commit: str, parent: str) -> str:
@@ -99,7 +107,9 @@ class Repository:
     def commit_named(self, ref: str) -> str:
         """For a URL, the name may be one of its branches or tags."""
         clone = self._step.kept / "clone"
-        known = clone.exists() and (commit_named(ref, clone) or commit_named(f"origin/{ref}", clone))
+        known = clone.exists() and (
+            commit_named(ref, clone) or commit_named(f"origin/{ref}", clone)
+        )
         wanted = f"{known or ref}^{{commit}}"
         return self.git("rev-parse", "--verify", "--end-of-options", wanted).decode().strip()
 
@@ -112,7 +122,9 @@ class Repository:
             attributes = self.folder / "info/attributes"
             attributes.write_text("* -diff\n")
             try:
-                patch = self.git("-c", "core.quotePath", *_DIFF, "--binary", self.base, tree).decode()
+                patch = self.git(
+                    "-c", "core.quotePath", *_DIFF, "--binary", self.base, tree
+                ).decode()
             finally:
                 attributes.unlink()
         self._trees[patch] = tree

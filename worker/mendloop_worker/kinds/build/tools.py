@@ -52,7 +52,9 @@ class WorkspaceTools:
         data = _contents(file, path)
         lines = data.decode(_encoding_of(data)).replace("\r\n", "\n").removesuffix("\n").split("\n")
         shown = [f"{n}\t{line}" for n, line in enumerate(lines[start - 1 :][:_LINES], start)]
-        return shorten("\n".join(shown), _REPLY_CHARACTERS) + f"\n(The file has {len(lines)} lines.)"
+        return (
+            shorten("\n".join(shown), _REPLY_CHARACTERS) + f"\n(The file has {len(lines)} lines.)"
+        )
 
     def search(self, pattern: str, path: str = ".") -> str:
         within = self._inside(path).relative_to(self._workspace.root.resolve())
@@ -97,13 +99,17 @@ def replaced(data: bytes, old: str, new: str) -> bytes:
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     plain = text.replace("\r\n", "\n")
     if (count := plain.count(old)) != 1:
-        near = " It differs from the file only in whitespace." * (_squeezed(old) in _squeezed(plain))
+        near = " It differs from the file only in whitespace." * (
+            _squeezed(old) in _squeezed(plain)
+        )
         many = f"`old` stands {count} times. Add lines around it."
         raise ToolError(many if count else f"`old` is not in the file.{near}")
     start, end = (_offset(text, plain.index(old) + more) for more in (0, len(old)))
     line_end = text.find("\n", start)
     crlf = text[line_end - 1 : line_end] == "\r" if line_end >= 0 else "\r\n" in text
-    return (text[:start] + (new.replace("\n", "\r\n") if crlf else new) + text[end:]).encode(encoding)
+    return (text[:start] + (new.replace("\n", "\r\n") if crlf else new) + text[end:]).encode(
+        encoding
+    )
 
 
 def _offset(text: str, plain_offset: int) -> int:

@@ -1,16 +1,27 @@
 """Judges a patch by reading it: its scope, what it touches, and what it adds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from mendloop_worker.kinds.build.guards.patch import BuildReview, Change, Rules, Tree
+from mendloop_core.values import Notice
+from mendloop_worker.kinds.build.guards.equality import always_equal
+from mendloop_worker.kinds.build.guards.overfit import keyed_on_tests
+from mendloop_worker.kinds.build.guards.patch import Change, Objection, Rules, Tree
+from mendloop_worker.kinds.build.guards.protected import protected
+from mendloop_worker.kinds.build.guards.scope import scope
+from mendloop_worker.kinds.build.guards.tricks import tricks
+from mendloop_worker.protocols import Review
 
-__all__ = ["BuildReview", "Change", "Rules", "Tree", "review"]
+__all__ = ["Change", "Rules", "review"]
+
+Guard = Callable[[Sequence[Change], Rules, Tree], Iterator[Objection]]
+GUARDS: tuple[Guard, ...] = (scope, protected, tricks, always_equal, keyed_on_tests)
 
 
-def review(changes: Sequence[Change], rules: Rules, base: Tree) -> BuildReview:
-    if len(changes) > rules.max_files:
-        return BuildReview(f"changes {len(changes)} files, and the limit is {rules.max_files}")
-    for change in changes:
-        if change.path.rpartition("/")[2].startswith("test_") and change.path not in rules.allow:
-            return BuildReview(f"edits the test file {change.path}", needs_allow=(change.path,))
-    return BuildReview()
+def review(changes: Sequence[Change], rules: Rules, base: Tree) -> Review:
+    doubts = {}
+    for guard in GUARDS:
+        for objection in guard(changes, rules, base):
+            if objection.is_clear:
+                return Review(objection.what)
+            doubts[Notice(code="suspect_change", message=f"The patch {objection.what}.")] = None
+    return Review(warnings=tuple(doubts))
