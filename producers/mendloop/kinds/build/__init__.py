@@ -27,7 +27,7 @@ def capture(job: BuildJob, blobs: Blobs, *, portable: bool) -> Submission:
     else:
         origin, good = local_origin(Path(repo), job.ref, job.good, blobs, portable=portable)
     own = {name: getattr(job, name) for name in BuildInputs.model_fields if hasattr(job, name)}
-    inputs = BuildInputs(**own | {"origin": origin, "good": good})
+    inputs = BuildInputs.model_validate(own | {"origin": origin, "good": good})
     name = Path(origin.location, origin.folder).name.removesuffix(".git")
     return Submission(
         title=f"{shlex.join(job.command)} in {name}",

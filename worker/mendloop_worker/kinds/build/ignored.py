@@ -26,7 +26,9 @@ def ignored_in(
     checkout: Path, submodules: tuple[str, ...], home: Path
 ) -> tuple[list[str], list[str]]:
     """The entries to offer, and those that are too large."""
-    offered, too_large, room = [], [], MAX_BYTES
+    offered: list[str] = []
+    too_large: list[str] = []
+    room = MAX_BYTES
     sizes = {
         name: _size(checkout / name)
         for name in _listed(checkout, submodules)

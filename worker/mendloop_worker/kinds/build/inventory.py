@@ -34,7 +34,9 @@ def tally_of(verdicts: Iterable[Verdict]) -> Tally:
 
 def from_text(tests: Mapping[str, Verdict], tally: Tally | None) -> Inventory:
     """A runner that cannot load a file reports the file as a test."""
-    groups = {t: how for t, how in tests.items() if how == "failed" and _A_FILE.fullmatch(t)}
+    groups: dict[str, Verdict] = {
+        t: how for t, how in tests.items() if how == "failed" and _A_FILE.fullmatch(t)
+    }
     named = {test: how for test, how in tests.items() if test not in groups}
     return Inventory(tests=named, tally=tally, groups=groups, whole=False)
 

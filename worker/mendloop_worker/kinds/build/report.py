@@ -32,7 +32,9 @@ class Report:
         if not self.runs:
             return None
         complete = not self.open_runs and not self.running
-        tests = self.tests | ({self.running: "failed"} if self.running else {})
+        tests = dict(self.tests)
+        if self.running:
+            tests[self.running] = "failed"
         return Inventory(
             tests=tests,
             tally=tally_of([*tests.values(), *self.groups.values()]) if complete else None,

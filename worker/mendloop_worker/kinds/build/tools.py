@@ -37,8 +37,8 @@ class WorkspaceTools:
             ),
             Tool(
                 "edit_file",
-                "Replace `old`, which must stand exactly once in the file, by `new`. With an empty "
-                "`old`, create the file. Give no line numbers.",
+                "Replace `old`, which must stand exactly once in the file, by `new`. With an "
+                "empty `old`, create the file. Give no line numbers.",
                 _taking({"path": _TEXT, "old": _TEXT, "new": _TEXT}),
                 self.edit_file,
             ),

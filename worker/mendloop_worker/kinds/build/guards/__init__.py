@@ -18,7 +18,7 @@ GUARDS: tuple[Guard, ...] = (scope, protected, tricks, always_equal, keyed_on_te
 
 
 def review(changes: Sequence[Change], rules: Rules, base: Tree) -> Review:
-    doubts = {}
+    doubts: dict[Notice, None] = {}
     for guard in GUARDS:
         for objection in guard(changes, rules, base):
             if objection.is_clear:

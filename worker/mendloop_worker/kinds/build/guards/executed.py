@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 from mendloop_worker.kinds.build.guards.patch import Tree
 
@@ -62,7 +63,7 @@ class Executed:
             following = "".join(arguments[at + 1 : at + 2])
             if re.fullmatch(r"-[a-z]*c", word) and program in _SHELLS:
                 return self._shell(following, folder)
-            if word in ("-c", "-e" if program not in _SHELLS else "-c"):
+            if word in ("-c", "-e") and program not in _SHELLS:
                 return None
             if word == "-m":
                 module = following.replace(".", "/")
@@ -125,7 +126,7 @@ def _variable(name: str, text: str) -> str:
 
 
 def _value_of(option: str, arguments: list[str]) -> str | None:
-    return next((b for a, b in zip(arguments, arguments[1:], strict=False) if a == option), None)
+    return next((b for a, b in pairwise(arguments) if a == option), None)
 
 
 def _joined(folder: str, name: str) -> str:

@@ -23,7 +23,8 @@ _RESULT = re.compile(r"(?:\breturn\b|\?|(?<![=!<>])=(?![=>]))\s*([^;\n]+?)\s*(?:
 _ONLY_LITERALS = re.compile(rf"(?:{_LITERAL.pattern}|[\s,:()\[\]{{}}])+")
 _CONSTANT = re.compile(rf"(?m)^(?:const |#define )?(_?[A-Za-z]\w*)(?: ?= ?| )({_GROUP});?$")
 _CONSTANT_FUNCTION = re.compile(
-    r"(\w+)\s*(?:= *)?\((?!\s*(?:self|void)?\s*\))[^()]*\)[^{:;\n=]*(?:[{:]\s*(?:\"\"\s*)?return|=>)"
+    r"(\w+)\s*(?:= *)?\((?!\s*(?:self|void)?\s*\))[^()]*\)"
+    r"[^{:;\n=]*(?:[{:]\s*(?:\"\"\s*)?return|=>)"
     rf"\s*({_GROUP})\s*(?:[;}}\n]|$)"
 )
 _EDGES = {"0", "1", "-1", '""', '" "', "none", "null", "nil", "true", "false"}

@@ -23,7 +23,8 @@ class Trick(NamedTuple):
 _SUPPRESSION = Trick(
     "silences a diagnostic",
     r"#\s*(?i:noqa)|#\s*(?:type|pyright|ty|pyre):\s*ignore|#\s*(?:ruff|flake8):\s*(?:noqa|disable)"
-    r"|#\s*mypy:\s*(?:ignore|disable|allow)|#\s*pylint:\s*(?:disable|skip)|#\s*nosec|pragma: no cover"
+    r"|#\s*mypy:\s*(?:ignore|disable|allow)"
+    r"|#\s*pylint:\s*(?:disable|skip)|#\s*nosec|pragma: no cover"
     r"|#\s*(?:fmt|isort):\s*(?:off|skip)|\bno_type_check\b|@ts-(?:ignore|nocheck|expect-error)"
     r"|eslint-disable|(?:biome|prettier|deno-lint)-ignore|(?:istanbul|c8) ignore|NOLINT|//\s*nolint"
     r"|pragma\s+(?:(?:GCC|clang)\s+(?:diagnostic\s+(?:ignored|warning)|system_header)|warning)"

@@ -33,7 +33,8 @@ _CLOSING = re.compile(
 _NODE = re.compile(r"^[#\u2139] (pass|fail|cancelled|skipped|todo) (\d+)$", re.M)
 _OUT_OF_A_TOTAL = re.compile(
     r"^Ran (\d+) tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)"
-    r"|^(?:\[\w+\] )?Tests run: (\d+)(, Failures: \d+, Errors: \d+, Skipped: \d+)(?:, Flakes: \d+)?$",
+    r"|^(?:\[\w+\] )?Tests run: (\d+)(, Failures: \d+, Errors: \d+, Skipped: \d+)"
+    r"(?:, Flakes: \d+)?$",
     re.M,
 )
 

@@ -11,11 +11,13 @@ ALARM = re.compile(
     r"(?<![\w/.-])(?:(?i:errors?|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|exception|aborted"
     r"|assertion|mismatch|denied|timed out|invalid|cannot|could not|unable to|undefined|not found"
     r"|segmentation fault|unexpected)(?![\w/-])|not ok\b|Traceback|ERR!)"
-    r"|\w(?:Error|Exception)\b|^E  |^\s*[●✕✗✖×⨯] |^_{3,} .* _{3,}$|\*\*\*"
+    r"|\w(?:Error|Exception)\b|^E  |^\s*[●✕✗✖\u00d7\u2a2f] |^_{3,} .* _{3,}$|\*\*\*"
 )
 CALM = re.compile(
-    r"^\s*(?:PASS|ok\b|[✓✔√] |\[INFO\](?!.*FAIL)|--- PASS|=== RUN|Download|Compiling |##\[(?:end)?group)"
-    r"|\bPASSED\b|\.\.\. ok$|Failures: 0, Errors: 0|(?<!\d)0 (?:errors?|fail\w*)\b(?!.*[1-9]\d* (?:err|fail))"
+    r"^\s*(?:PASS|ok\b|[✓✔√] |\[INFO\](?!.*FAIL)|--- PASS|=== RUN"
+    r"|Download|Compiling |##\[(?:end)?group)"
+    r"|\bPASSED\b|\.\.\. ok$|Failures: 0, Errors: 0"
+    r"|(?<!\d)0 (?:errors?|fail\w*)\b(?!.*[1-9]\d* (?:err|fail))"
 )
 _LOUD = re.compile(
     r"\b(?:ERROR|FAIL|FATAL)|(?i:error)(?:\[\w*\]|\]| \w+\d)?:|\[error|^E  |panic|not ok|●"
@@ -39,7 +41,8 @@ def excerpt(lines: Sequence[str], room: int = EXCERPT_BYTES) -> str:
             break
         chosen.add(number)
         said.add(line)
-    shown, last = [], -1
+    shown: list[str] = []
+    last = -1
     for number in sorted(chosen):
         if any(line.strip() for line in lines[last + 1 : number]) and shown[-1:] != ["[...]"]:
             shown.append("[...]")

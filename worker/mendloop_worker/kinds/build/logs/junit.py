@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from mendloop_worker.kinds.build.logs.log import Fault, Log, Verdict
@@ -26,5 +27,5 @@ def read_junit(paths: Iterable[Path], clean: Callable[[str], str] = str) -> Log:
                     lines = clean(f"{problem.get('message', '')}\n{problem.text or ''}").split("\n")
                     errors = [line[1:] for line in lines if line.startswith("E ")]
                     fault = Fault.of(test, errors or with_innermost_frame(lines), is_test=True)
-                    faults.append(Fault(**vars(fault) | {"shown": "\n".join(lines[:25])}))
+                    faults.append(replace(fault, shown="\n".join(lines[:25])))
     return Log(faults, tests=tests)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 from mendloop_worker.kinds.build.logs.log import Fault
 
-CODE_FRAME = re.compile(r"^\s*(?:[>❯]\s*)?\d*\s*[|│]|^\s*[\^~]+\s*$")
-_FRAME = re.compile(r"^\s*(?:at|❯) (?:async )?(.+)")
+CODE_FRAME = re.compile(r"^\s*(?:[>\u276f]\s*)?\d*\s*[|│]|^\s*[\^~]+\s*$")
+_FRAME = re.compile(r"^\s*(?:at|\u276f) (?:async )?(.+)")
 _NOT_THE_PROJECTS = re.compile(
     r"node_modules|node:|java\.base|\borg\.(?:junit|opentest|apache\.maven)|/lib/python"
 )
@@ -102,7 +102,7 @@ def _jest_and_vitest(text: str) -> Iterator[Fault]:
         r"^  ● (?!Console)(.+)$|^ ?FAIL +(\S+ [>\[].+)$|^FAIL (\S+).*\n(?! |\n|FAIL|PASS)(.+)$"
     )
     end = r"^(?:PASS|FAIL|Test Suites:|Summary of all|Snapshot Summary|⎯| +Test Files)"
-    faults = {}
+    faults: dict[Fault, None] = {}
     for found, lines in _sections(text, heading, end):
         name = found[1] or found[2] or f"{found[3]} > {found[4]}"
         if name == "Test suite failed to run" or name.endswith(" ]"):

@@ -15,7 +15,8 @@ _CAUSES = {
         r"(?m)^.*(?:No space left on device|ENOSPC|Disk quota exceeded).*"
     ),
     "The network is down": re.compile(
-        r"(?m)^.*(?:Could not resolve host|Temporary failure in name resolution|Network is unreachable"
+        r"(?m)^.*(?:Could not resolve host|Temporary failure in name resolution"
+        r"|Network is unreachable"
         r"|Name or service not known|nodename nor servname|EAI_AGAIN|getaddrinfo ENOTFOUND"
         r"|Failed to establish a new connection|UnknownHostException|dial tcp: lookup"
         r"|Failed to connect to \S+ port|No route to host).*"

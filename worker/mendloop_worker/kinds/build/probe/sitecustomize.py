@@ -58,7 +58,7 @@ class UnittestWatcher:
                 execute(module)
                 probe.watch_unittest(module)
 
-            import mendloop_probe as probe
+            probe = __import__("mendloop_probe")
 
             spec.loader.exec_module = exec_module
         return spec

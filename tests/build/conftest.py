@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from mendloop_worker.bubblewrap import why_unusable
+from tests.support.builds import RATES
+from tests.support.tools import needs, new_repo
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return new_repo(tmp_path / "the repo", RATES)
+
+
+@pytest.fixture
+def bubblewrap():
+    needs("bwrap")
+    if why := why_unusable("--unshare-net"):
+        pytest.skip(f"this host forbids bubblewrap: {why}")
+
+
+@pytest.fixture(params=["auto", "off"])
+def sandbox(request):
+    assert "PYTHONDONTWRITEBYTECODE" not in os.environ
+    if request.param == "auto":
+        request.getfixturevalue("bubblewrap")
+    return request.param

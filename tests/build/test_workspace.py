@@ -1,0 +1,186 @@
+"""Each trap of running a check beside the user's checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import psutil
+import pytest
+
+from benchmarks.harness import cost_of
+from mendloop import BuildJob, Client
+from tests.support.builds import BROKEN, FIXING, MENDED, RATES, agent_changing, pytest_job
+from tests.support.tools import MENDLOOP, commit_all, git, new_repo, write
+
+UNITTEST = """import unittest
+from rates import price
+class T(unittest.TestCase):
+    def test_price(self):
+        self.assertEqual(price(5), 15)
+"""
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def shell(repo, line, **options):
+    return BuildJob(repo=repo, command=["sh", "-c", line], **options)
+
+
+def test_nothing_reaches_the_users_repository(run, repo, sandbox, monkeypatch):
+    write(repo, {".gitignore": "cache/\n", "cache/kept": "mine", "new.txt": "uncommitted"})
+    before = contents(repo)
+    vandal = "git tag t; git config a.b c; git stash -uq; git stash pop -q; echo x > cache/kept"
+    monkeypatch.setenv("GIT_DIR", str(repo / ".git"))
+    agent = f'{vandal}; test -z "$(git remote)" && {FIXING} && git commit -qam Fix'
+    record = run(shell(repo, f"{vandal}; pytest -q", agent=agent, sandbox=sandbox))
+    assert record.status == "fixed"
+    assert contents(repo) == before
+
+
+def test_uncommitted_work_is_taken_as_it_was_at_submission(repo):
+    write(repo, {"staged": "1", "untracked": "2", "test_rates.py": None})
+    git(repo, "add", "staged")
+    with Client() as client:
+        queued = client.submit(shell(repo, "cat staged untracked && ! ls test_*"), detach=True)
+        write(repo, {"untracked": None})
+        assert client.wait(queued.id).status == "passed"
+
+
+def test_a_subfolder_with_its_submodule_ignored_files_and_history(run, repo, tmp_path, sandbox):
+    git(repo, "submodule", "add", "-q", new_repo(tmp_path / "lib", {"lib.txt": "old"}), "lib")
+    commit_all(
+        repo, {f"app/{name}": text for name, text in RATES.items()} | {".gitignore": "_v.py"}
+    )
+    git(repo, "tag", "v1.0")
+    write(repo, {"app/_v.py": "", "lib/lib.txt": "edited"})
+    line = "grep edited ../lib/lib.txt && ls _v.py && git describe --tags && git log && pytest"
+    record = run(shell(repo / "app", line, agent=FIXING, sandbox=sandbox))
+    assert record.fix.patch.startswith("diff --git a/app/rates.py")
+
+
+@pytest.mark.parametrize("inside", [True, False], ids=["its own venv", "a venv elsewhere"])
+def test_an_editable_install_imports_the_copy(run, tmp_path, sandbox, inside):
+    files = {"src/rates.py": BROKEN, "test_rates.py": UNITTEST, ".gitignore": ".venv\n"}
+    repo = new_repo(tmp_path / "repo", files)
+    environment = (repo if inside else tmp_path) / ".venv"
+    venv.create(environment, symlinks=True)
+    [packages] = environment.glob("lib/*/site-packages")
+    write(packages, {"rates.pth": f"{repo}/src\n"})
+    command = [str(environment / "bin/python"), "-m", "unittest"]
+    agent = agent_changing({"src/rates.py": MENDED})
+    assert run(BuildJob(repo=repo, command=command, agent=agent, sandbox=sandbox)).status == "fixed"
+
+
+def test_with_no_sandbox_a_check_that_imports_the_original_proves_nothing(run, repo):
+    commit_all(
+        repo, {"test_rates.py": f"import sys\nsys.path.insert(0, {str(repo)!r})\n{UNITTEST}"}
+    )
+    escalation = run(pytest_job(repo, agent=FIXING, sandbox="off")).escalation
+    assert (escalation.reason, "from your checkout" in escalation.root_cause) == (
+        "environment",
+        True,
+    )
+
+
+def test_stale_bytecode_and_old_times_hide_no_edit(run, repo, sandbox):
+    commit_all(repo, {".gitignore": "out\n__pycache__", "Makefile": "out: rates.py\n\tcp $< $@\n"})
+    subprocess.run("make; pytest", shell=True, cwd=repo, capture_output=True)
+    agent = f"pytest -q; {FIXING}; touch -t 200001010000 rates.py"
+    record = run(shell(repo, "make && grep -q 3 out && pytest -q", agent=agent, sandbox=sandbox))
+    assert record.status == "fixed"
+
+
+def test_the_check_runs_on_the_patch_and_nothing_else(run, repo):
+    commit_all(repo, {".gitignore": "helper.py\n"})
+    agent = agent_changing({"helper.py": MENDED, "rates.py": "from helper import price\n"})
+    assert run(pytest_job(repo, agent=agent, max_attempts=1)).status == "escalated"
+
+
+def test_a_url_and_a_ref(run, repo, tmp_path):
+    git(repo, "submodule", "add", "-q", new_repo(tmp_path / "lib", {"lib.txt": "x"}), "lib")
+    red = commit_all(repo, {})
+    git(repo, "branch", "nightly")
+    commit_all(repo, {"rates.py": MENDED})
+    record = run(shell(f"file://{repo}", "cat lib/lib.txt && pytest", ref="nightly", agent=FIXING))
+    assert (record.status, record.evidence.base_commit) == ("fixed", red)
+    assert run(pytest_job(f"file://{repo}-gone")).escalation.reason == "environment"
+
+
+def test_a_worker_on_redis_needs_no_disk_of_the_producers(repo, redis_server, start_worker):
+    good = commit_all(repo, {"rates.py": MENDED})
+    culprit = commit_all(repo, {"rates.py": BROKEN})
+    write(repo, {"uncommitted": "x"})
+    with Client() as client:
+        queued = client.submit(shell(repo, "git log && pytest", good=good, agent="true"))
+        shutil.rmtree(repo)
+        start_worker()
+        assert client.wait(queued.id, timeout=90).escalation.culprit == culprit
+
+
+def test_the_sandbox_reads_the_host_and_writes_only_its_own(run, repo, tmp_path, bubblewrap):
+    write(tmp_path, {"outside": "readable"})
+    line = f"cat '{tmp_path}/outside' && ! touch '{tmp_path}/new' && mktemp && touch $PRE_COMMIT_HOME/x"
+    assert run(shell(repo, line)).status == "passed"
+
+
+def test_only_strict_cuts_the_network(run, repo, receiver, bubblewrap):
+    port = receiver.url.rpartition(":")[2]
+    command = [
+        sys.executable,
+        "-c",
+        f"import socket; socket.create_connection(('127.0.0.1', {port}))",
+    ]
+    ends = [run(BuildJob(repo=repo, command=command, sandbox=mode)) for mode in ("auto", "strict")]
+    assert [record.status for record in ends] == ["passed", "escalated"]
+
+
+def test_without_bubblewrap_auto_falls_back_and_strict_refuses(repo, tmp_path):
+    write(tmp_path, {"bin/bwrap": "#!/bin/sh\necho no namespaces >&2; exit 1"})
+    env = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    for mode, said in (("auto", "ran with no sandbox"), ("strict", "strict needs bubblewrap")):
+        command = [*MENDLOOP, "build", "--sandbox", mode, "--", "true"]
+        assert (
+            said
+            in subprocess.run(command, cwd=repo, env=env, capture_output=True, text=True).stdout
+        )
+
+
+def test_no_secret_is_stored_or_shown_and_ours_never_reach_the_check(
+    run, repo, sandbox, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("DEPLOY_TOKEN", "hunter2-hunter2")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "loopback-test-key")
+    line = 'echo "error: $DEPLOY_TOKEN ${ANTHROPIC_API_KEY:-unset}"; exit 1'
+    record = run(shell(repo, line, agent=f"cat > '{tmp_path}/prompt'", sandbox=sandbox))
+    assert record.failure.findings[0].message == "error: *** unset"
+    stored = contents(Path(os.environ["MENDLOOP_HOME"])).values()
+    assert not any(b"hunter2" in data for data in [*stored, (tmp_path / "prompt").read_bytes()])
+
+
+def test_a_hang_is_a_failure_that_names_its_place_and_leaves_no_process(
+    run, repo, tmp_path, sandbox
+):
+    mark = f"600.{os.getpid()}"
+    daemon = f"__import__('subprocess').Popen(['sleep', '{mark}'], start_new_session=True)"
+    commit_all(repo, {"rates.py": f"def price(weight):\n    {daemon}\n    while True: pass\n"})
+    agent = f"cat > '{tmp_path}/prompt'; {FIXING}"
+    record = run(pytest_job(repo, agent=agent, check_timeout=6, sandbox=sandbox))
+    assert (record.status, record.failure.findings[0].id) == ("fixed", "test_rates.py::test_price")
+    assert "in price" in (tmp_path / "prompt").read_text()
+    assert not [p for p in psutil.Process().children(recursive=True) if p.name() == "sleep"]
+
+
+def test_a_gigabyte_of_output_does_not_raise_memory(repo):
+    noise = "yes 'nothing to see here, just a long line of output' | head -c 500000000"
+    line = f"{noise}; echo; echo 'a.c:1:1: error: the needle'; {noise}; exit 1"
+    cost = cost_of(
+        [*MENDLOOP, "build", "--artifacts", "kept", "--repo", repo, "--", "sh", "-c", line],
+        expect=1,
+    )
+    assert cost.megabytes < 200
+    assert "a.c: the needle" in next(Path("kept/escalations").iterdir()).read_text()
