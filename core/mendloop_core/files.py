@@ -23,19 +23,22 @@ def read_bytes(path: Path, limit: int = 64 << 20) -> bytes:
     return data
 
 
-def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
-    """Replace a file in one move, keeping its mode and any link to it."""
+def write_whole(path: Path, chunks: Iterable[bytes], *, only_if: bytes | None = None) -> bool:
+    """Replace a file in one move, keeping its mode and any link to it.
+
+    With `only_if`, a file that no longer holds those bytes is left, and the result is False.
+    """
     try:
         if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
             with path.open("wb") as stream:
                 stream.writelines(chunks)
-        else:
-            _replace(path.resolve(), chunks)
+            return True
+        return _replace(path.resolve(), chunks, only_if)
     except OSError as error:
         raise MendloopError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _replace(target: Path, chunks: Iterable[bytes]) -> None:
+def _replace(target: Path, chunks: Iterable[bytes], only_if: bytes | None) -> bool:
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".mendloop-{token_hex(6)}")
     try:
@@ -45,7 +48,10 @@ def _replace(target: Path, chunks: Iterable[bytes]) -> None:
             os.fsync(stream.fileno())
         if target.exists():
             shutil.copymode(target, partial)
+        if only_if is not None and target.read_bytes() != only_if:
+            return False
         partial.replace(target)
+        return True
     finally:
         partial.unlink(missing_ok=True)
 

@@ -152,3 +152,39 @@ class Tail:
     @property
     def text(self) -> str:
         return self._kept.decode(errors="replace")
+
+
+def relay(
+    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], sink: Sink, stdin: bytes = b""
+) -> int:
+    """Run a command as a shell would, showing its output as it comes and copying it to `sink`.
+
+    Unlike `supervise`, it keeps the terminal, for a passphrase, and lets daemons live on.
+    """
+
+    def tee(stream: IO[bytes]) -> Sink:
+        def write(data: bytes) -> None:
+            sink(data)
+            with suppress(BrokenPipeError):
+                stream.write(data)
+                stream.flush()
+
+        return write
+
+    with subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=env,
+        bufsize=0,
+        stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        close_fds=False,
+    ) as child:
+        try:
+            outputs = (tee(sys.stdout.buffer), tee(sys.stderr.buffer))
+            return _pump(child, stdin, *outputs, float("inf"), lambda: None) or 0
+        except BaseException:
+            child.terminate()
+            child.wait()
+            raise

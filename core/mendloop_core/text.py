@@ -1,6 +1,5 @@
 """Makes text from logs, rows and models fit to be shown."""
 
-import difflib
 import re
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -27,6 +26,8 @@ def one_line(text: str, limit: int = 200) -> str:
 
 
 def unified_diff(before: str, after: str, name: str) -> str:
+    import difflib  # Here, since a commit imports this module and should start fast.
+
     old, new = ([f"{line}\n" for line in text.splitlines()] for text in (before, after))
     return "".join(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}"))
 

@@ -45,7 +45,7 @@ def check(turn: Turn) -> JobState:
         return state.ended(status, outcome=RetryOutcome.SUCCESS, evidence=first.evidence)
     key = memory.repeat_key(state, first.failure, fixers.identity(turn))
     state = state.but(repeat_key=key)
-    if kind.repeatable and (earlier := memory.earlier_escalation(turn, key)):
+    if earlier := memory.earlier_escalation(turn, key):
         return _repeat(turn, state, earlier)
     return stopped(state, first.stop) if first.stop else state.but(stage=Stage.ATTEMPT)
 

@@ -175,10 +175,6 @@ class Kind(Protocol):
     def open_to_others(self) -> bool:
         """Whether a remembered fix, the agent and the model may be asked, besides `fixers`."""
 
-    @property
-    def repeatable(self) -> bool:
-        """Whether the same inputs and failure make a repeat of an earlier escalation."""
-
     def first_check(self) -> Check:
         """Check the job as it was submitted."""
 

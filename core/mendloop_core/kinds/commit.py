@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from mendloop_core.values import Evidence, JobOptions
+from mendloop_core.values import Evidence, Frozen, JobOptions
 
 
 class CommitJob(JobOptions):
@@ -18,3 +18,13 @@ class CommitJob(JobOptions):
 
 class CommitEvidence(Evidence):
     commit: str
+
+
+class CommitInputs(Frozen):
+    """What was staged at submission, and on what."""
+
+    root: Path
+    message: str
+    tree: str
+    head: str | None
+    branch: str

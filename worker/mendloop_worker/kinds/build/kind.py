@@ -36,7 +36,6 @@ def open_kind(step: Step) -> "BuildKind":
 
 class BuildKind:
     original = ""
-    repeatable = True
 
     def __init__(self, step: Step) -> None:
         self._step = step

@@ -24,8 +24,8 @@ class WorkspaceTools:
         return [
             Tool(
                 "read_file",
-                f"Read up to {_LINES} numbered lines of a file, or list a folder. Paths start at "
-                "the repository's root.",
+                f"Read up to {_LINES} numbered lines of a file, or list a folder. Paths start "
+                "at the repository's root.",
                 _taking({"path": _TEXT}, start_line=line),
                 self.read_file,
             ),

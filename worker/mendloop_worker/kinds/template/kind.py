@@ -24,8 +24,6 @@ def open_kind(step: Step) -> "TemplateKind":
 
 
 class TemplateKind:
-    repeatable = True
-
     def __init__(self, step: Step) -> None:
         self._step = step
         self._inputs = TemplateInputs.model_validate(step.state.submission.inputs)

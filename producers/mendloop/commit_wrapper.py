@@ -1,0 +1,147 @@
+"""`mendloop commit`: git commit, once more if hooks fixed files. It needs no store or worker."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from mendloop_core.errors import BadInput, MendloopError
+from mendloop_core.process import relay
+from mendloop_core.text import printable
+from mendloop_worker.kinds.commit.request import Request, checkout_at
+from mendloop_worker.kinds.commit.rule import commit
+
+__all__ = ["main"]
+
+_SHORT_WITH_VALUE = {
+    "m": "message",
+    "F": "file",
+    "C": "reuse-message",
+    "c": "reedit-message",
+    "t": "template",
+}
+_LONG_WITH_VALUE = (
+    *_SHORT_WITH_VALUE.values(),
+    *("author", "date", "cleanup", "fixup", "squash", "trailer", "pathspec-from-file"),
+)
+_GIVES_A_MESSAGE = ("--message", "--reuse-message", "--fixup", "--squash", "--no-edit")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0 if the commit was made, 1 if not, 2 for bad input and 130 if interrupted."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        request = _request(sys.argv[1:] if argv is None else argv)
+        end = commit(checkout_at(Path.cwd(), os.environ), request, relay, _say)
+    except KeyboardInterrupt:
+        _say(
+            "Interrupted. Your unstaged work is as it was. `git log -1` shows whether to run again."
+        )
+        return 130
+    except (MendloopError, OSError) as error:
+        _say(str(error))
+        return 2 if isinstance(error, BadInput) else 1
+    if end.committed:
+        print(f"mendloop: {end.value}")
+    else:
+        _say(end.value)
+    return 0 if end.committed else 1
+
+
+def _say(text: str) -> None:
+    print(f"mendloop: {printable(text)}", file=sys.stderr, flush=True)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mendloop commit",
+        usage="mendloop commit -m MESSAGE [other arguments of git commit]",
+        description="Commit what is staged. If hooks fix files, stage their fixes and commit once "
+        "more. Unstaged work stays unstaged.",
+    )
+    parser.add_argument("-m", "--message", action="append", default=[], help="may be repeated")
+    parser.add_argument("-F", "--file", help="take the message from a file")
+    parser.add_argument("--pathspec-from-file", help=argparse.SUPPRESS)
+    for flags in ("-a --all", "-i --include", "-o --only", "-p --patch --interactive"):
+        parser.add_argument(*flags.split(), action="store_true", help=argparse.SUPPRESS)
+    for flag in ("--amend", "--allow-empty", "--pathspec-file-nul"):
+        parser.add_argument(flag, action="store_true", help=argparse.SUPPRESS)
+    return parser
+
+
+def _request(argv: Sequence[str]) -> Request:
+    words = list(_spelt_out(argv))
+    paths = [word for word, is_path in words if is_path]
+    known, options = _parser().parse_known_args([word for word, is_path in words if not is_path])
+    if known.patch:
+        raise BadInput("--patch asks questions. Stage with `git add -p` first.")
+    if known.pathspec_from_file:
+        listed = os.fsdecode(_read(known.pathspec_from_file))
+        paths += filter(
+            None, listed.split("\0") if known.pathspec_file_nul else listed.splitlines()
+        )
+    if known.all + known.include + (known.only or bool(paths and not known.include)) > 1:
+        raise BadInput("-a, --include and a pathspec exclude each other")
+    options += [f"--message={message}" for message in known.message]
+    options += [
+        f"--{flag}"
+        for flag in ("all", "amend", "allow-empty")
+        if vars(known)[flag.replace("-", "_")]
+    ]
+    if known.file:
+        options.append("--file=-")  # Read once, since a pipe would be empty the second time.
+    elif not any(option.startswith(_GIVES_A_MESSAGE) for option in options):
+        if not known.amend:
+            raise BadInput("give a message with -m or -F, or keep git's own with --no-edit")
+        options.append("--no-edit")
+    return Request(
+        options,
+        stdin=_read(known.file) if known.file else b"",
+        paths=paths if paths or known.only else None,
+        with_staged=known.include,
+        takes_all=known.all,
+        may_be_empty=known.amend or known.allow_empty,
+    )
+
+
+def _spelt_out(argv: Sequence[str]) -> Iterator[tuple[str, bool]]:
+    """Each option as one word, and whether a word is a path.
+
+    Git lets a value start with a dash and joins short options, which argparse would misread.
+    """
+    words = iter(argv)
+
+    def value_of(option: str) -> str:
+        if (value := next(words, None)) is None:
+            raise BadInput(f"{option} needs a value")
+        return value
+
+    for word in words:
+        if word == "--":
+            yield from ((path, True) for path in words)
+        elif word.startswith("--"):
+            takes_value = any(name.startswith(word[2:]) for name in _LONG_WITH_VALUE)
+            yield f"{word}={value_of(word)}" if takes_value else word, False
+        elif word.startswith("-") and len(word) > 1:
+            for place, letter in enumerate(word[1:], 2):
+                if letter in _SHORT_WITH_VALUE:
+                    yield f"--{_SHORT_WITH_VALUE[letter]}={word[place:] or value_of(word)}", False
+                    break
+                yield f"-{letter}{word[place:] * (letter in 'Su')}", False
+                if letter in "Su":
+                    break
+        else:
+            yield word, True
+
+
+def _read(name: str) -> bytes:
+    try:
+        return sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    except OSError as error:
+        raise BadInput(f"{name}: {error.strerror}") from None
+
+
+if __name__ == "__main__":
+    sys.exit(main())

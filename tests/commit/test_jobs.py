@@ -1,0 +1,61 @@
+"""Commits on the queue."""
+
+import pytest
+
+from mendloop import Client, CommitJob
+from tests.support.commits import FIXED, hooked_repo, stage
+from tests.support.tools import git, mendloop, record_of, until, write
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return hooked_repo(tmp_path / "repo")
+
+
+@pytest.mark.parametrize(("text", "status", "attempts"), [(FIXED, "passed", 0), (None, "fixed", 1)])
+def test_a_commit_has_a_record_and_evidence(run, repo, model, text, status, attempts):
+    stage(repo, text=text)
+    write(repo, {"other.txt": "mine\n"})
+    record = run(CommitJob(repo=repo, message="- Work"))
+    assert (record.status, len(record.attempts), model.requests) == (status, attempts, [])
+    assert record.evidence.commit == git(repo, "rev-parse", "HEAD")
+    assert git(repo, "status", "--short") == " M other.txt"
+    assert mendloop("wait", record.id).returncode == 0
+
+
+def test_a_second_failure_escalates_once(run, tmp_path, receiver):
+    repo = hooked_repo(tmp_path / "repo", lint="echo bad name; exit 1")
+    stage(repo)
+    record = run(CommitJob(repo=repo, message="Work"))
+    assert (record.escalation.reason, len(record.attempts)) == ("attempts_exhausted", 1)
+    assert "lint: - exit code: 1 bad name" in record.escalation.root_cause
+    assert len(receiver.received) == 1
+
+
+def test_it_escalates_if_what_is_staged_has_changed_and_a_retry_takes_that(repo):
+    stage(repo)
+    with Client() as client:
+        queued = client.submit(CommitJob(repo=repo, message="Work"), detach=True)
+        stage(repo, "b.txt")
+        assert "changed since submission" in client.wait(queued.id).escalation.root_cause
+        assert client.wait(client.resolve(queued.id, "retry").id).status == "fixed"
+
+
+def test_two_jobs_for_one_repository_make_one_commit(repo):
+    stage(repo)
+    with Client() as client:
+        queued = client.submit_all([CommitJob(repo=repo, message=name) for name in "AB"])
+        assert sorted(client.wait(record.id).status for record in queued) == ["escalated", "fixed"]
+    assert git(repo, "rev-list", "--count", "HEAD") == "2"
+
+
+def test_a_step_that_runs_twice_finds_its_commit(repo, spawn, tmp_path, monkeypatch):
+    monkeypatch.setenv("MENDLOOP_LEASE_SECONDS", "2")
+    write(repo, {".git/hooks/post-commit": f"#!/bin/sh\ntouch {tmp_path}/made; sleep 30"})
+    stage(repo)
+    queued = Client().submit(CommitJob(repo=repo, message="Work"), detach=True)
+    first = spawn("wait", queued.id)
+    until((tmp_path / "made").exists)
+    first.kill()
+    assert record_of(mendloop("wait", queued.id, "--json"))["status"] == "fixed"
+    assert (git(repo, "rev-list", "--count", "HEAD"), git(repo, "status", "--short")) == ("2", "")
