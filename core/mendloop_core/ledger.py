@@ -156,6 +156,8 @@ def _counts(record: JobRecord) -> Counter[str]:
     """What a job adds to the store's counters, which spare metrics a scan."""
     counts = Counter(f"attempts:{record.kind}:{attempt.fixer}" for attempt in record.attempts)
     counts.update({_gauge(record): 1, **{name: by for name, by in record.usage if by}})
+    if record.status is Status.QUEUED:
+        counts[f"queued:{record.queue}"] = 1
     return counts
 
 

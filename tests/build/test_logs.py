@@ -129,7 +129,8 @@ REAL = {
 
 
 @pytest.mark.parametrize("program", REAL)
-def test_real_tools_in_two_folders_with_shifted_lines(program, tmp_path):
+def test_real_tools_in_two_folders_with_shifted_lines(program, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "0")
     needs(program)
     command, name, source = REAL[program]
     signatures = []

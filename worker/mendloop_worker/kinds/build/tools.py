@@ -31,7 +31,7 @@ class WorkspaceTools:
             ),
             Tool(
                 "search",
-                "Find lines that match an extended regular expression, in all files or under a path.",
+                "Find lines that match an extended regular expression, anywhere or under a path.",
                 _taking({"pattern": _TEXT}, path=_TEXT),
                 self.search,
             ),

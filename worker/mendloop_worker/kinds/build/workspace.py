@@ -60,9 +60,11 @@ class Workspace:
 
     def tree(self) -> str:
         """All that the workspace now holds, ignored files aside."""
+        # With another index, so that the next reset writes the changed files anew, with fresh times.
+        index = Path(shutil.copy2(self._index, self._step.scratch / "proposal.index"))
         try:
-            self._git("add", "--all")
-            return self._git("write-tree").decode().strip()
+            self._git("add", "--all", index=index)
+            return self._git("write-tree", index=index).decode().strip()
         except GitFailed as error:
             raise Unusable(f"cannot be made into a patch: {error}") from None
 
@@ -96,8 +98,8 @@ class Workspace:
     def _is_inside(self, name: str) -> bool:
         return (self.root / name).parent.resolve().is_relative_to(self.root.resolve())
 
-    def _git(self, *args: str) -> bytes:
-        where = {"GIT_WORK_TREE": str(self.root), "GIT_INDEX_FILE": str(self._index)}
+    def _git(self, *args: str, index: Path | None = None) -> bytes:
+        where = {"GIT_WORK_TREE": str(self.root), "GIT_INDEX_FILE": str(index or self._index)}
         return self.repository.git(*args, cwd=self.root, stdin=b"", **where)
 
 

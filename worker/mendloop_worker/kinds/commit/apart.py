@@ -57,8 +57,8 @@ def commit_apart(checkout: Checkout, request: Request, execute: Execute, say: Sa
 def staged_tree(checkout: Checkout, scratch: Path) -> str:
     """By a copy of the index, since writing a tree locks it."""
     scratch.unlink(missing_ok=True)
-    if checkout.index.exists():
-        shutil.copy2(checkout.index, scratch)
+    if checkout.index_file.exists():
+        shutil.copy2(checkout.index_file, scratch)
     return checkout.git("write-tree", GIT_INDEX_FILE=str(scratch)).decode().strip()
 
 

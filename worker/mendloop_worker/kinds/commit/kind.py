@@ -148,7 +148,7 @@ class CommitKind:
             cwd=cwd,
             env={**env, "GIT_REFLOG_ACTION": mark, "PRE_COMMIT_COLOR": "never"},
             timeout=self._step.state.options.check_timeout,
-            sink=lambda data: (sink(data), output(data)),
+            sink=lambda data: [each(data) for each in (sink, output)],
             stdin=stdin,
         )
         if code is None:

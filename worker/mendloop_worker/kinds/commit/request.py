@@ -31,7 +31,7 @@ class Status(NamedTuple):
 class Checkout(NamedTuple):
     root: Path
     git_dir: Path
-    index: Path
+    index_file: Path
     env: Mapping[str, str]
 
     def git(self, *args: str, stdin: bytes = b"", **env: str) -> bytes:

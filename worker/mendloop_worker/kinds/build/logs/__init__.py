@@ -43,7 +43,8 @@ class LogReader:
             text = text.replace(self._temporary, "<tmp>")
         for root in self._roots:
             for form in (f"file://{root.replace(' ', '%20')}", root):
-                text = text.replace(f"{form}/", "").replace(form, ".")
+                whole = rf"{re.escape(form)}(?<![\w.-]{re.escape(form)})(/|(?![\w.-]))"
+                text = re.sub(whole, lambda found: "" if found[1] else ".", text)
         # Long lines are cut twice: first to bound the work, and finally after secrets are whole.
         text = mask(re.sub(r"(?m)^(.{8000}).+", r"\1", text), self._secrets)
         return printable(_OVERLONG.sub(r"\1", text))

@@ -54,18 +54,19 @@ def excerpt(lines: Sequence[str], room: int = EXCERPT_BYTES) -> str:
 def _ranked(lines: Sequence[str]) -> Iterator[tuple[float, int]]:
     """Lines with their ranks, lowest first: alarms, what follows them, and the end of the log."""
     seen: set[str] = set()
-    anchor, weight = -_BLOCK_LINES, 0.0
+    anchor, reach, weight = -_BLOCK_LINES, 0, 0.0
     for number, line in enumerate(lines):
         if CALM.search(line):
-            anchor = min(anchor, number - _BLOCK_LINES + 3)
-        elif ALARM.search(line) and (_LOUD.search(line) or number - anchor > 8):
+            reach = min(reach, number - anchor + 3)
+        elif ALARM.search(line) and (_LOUD.search(line) or number - anchor > min(reach, 8)):
             shape = re.sub(r"\d+", "", line)
             # Early and novel alarms come first, since later ones are often their echoes.
             weight = 40 * (not _LOUD.search(line)) + 25 * (shape in seen) + min(len(seen) / 4, 50)
-            anchor = number
+            left = anchor + reach - number
+            anchor, reach = number, _BLOCK_LINES if _LOUD.search(line) else max(left, 30)
             seen.add(shape)
             yield from ((weight + 12 * back, number - back) for back in range(min(number + 1, 5)))
-        if number - anchor < _BLOCK_LINES:
+        if number - anchor < reach:
             yield weight + (number - anchor), number
     for back in range(1, min(len(lines), 200) + 1):
         yield 3.0 * back, len(lines) - back

@@ -17,6 +17,7 @@ _ALWAYS = [
         (r"^\s*\d+:\d+:?\s|\(\d+:\d+\)|(?<=: )\d+(?=: )|\+0x[0-9a-f]+", ""),
         # Addresses and generated ids.
         (r"\bat 0x[0-9a-fA-F]+|\b0x(?:0000)?[57cf][0-9a-f]{9,11}\b|\b0x0{4}[0-9a-f]{12}", "<at>"),
+        (r"<[^<>]*\.\.\.[^<>]*[0-9a-f]{4}>|\.\.\.[ tx0-9a-f]*[0-9a-f]{2}>", "<at>"),
         (r"(?<=\w)@[0-9a-f]{5,8}\b|\bid='\d+'|(?<=-)[0-9a-f]{16}\b|\bpc=0x\w+", "<id>"),
         (r"(?i)\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "<uuid>"),
         (r"(?i)\b(pid|tid|process|thread|goroutine|worker|seed|gw|pool)[ :=#-]*\d+", r"\1"),

@@ -1,0 +1,109 @@
+"""Checks what mendloop needs on this host, and says how to mend what it lacks."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from mendloop.config import named_jobs
+from mendloop_core.errors import MendloopError
+from mendloop_core.git import GitFailed, git_text
+from mendloop_core.presence import live_workers
+from mendloop_core.settings import Settings, load_settings
+from mendloop_core.store import Store, open_store
+from mendloop_core.text import counted
+from mendloop_worker.bubblewrap import why_unusable
+from mendloop_worker.fixers.claude import has_credentials
+
+_OLDEST_GIT = (2, 32)
+_DURABLE = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+
+
+class Result(NamedTuple):
+    level: Literal["ok", "warn", "fail"]
+    name: str
+    found: str
+    remedy: str = ""
+
+
+def examine() -> list[Result]:
+    """It sends nothing to the model or to the receiver of notifications."""
+    settings = load_settings()
+    config = Result("ok", "config", counted(len(named_jobs()), "named job"))
+    return [_git(), _sandbox(), config, *_store(settings), _credentials(settings)]
+
+
+def _git() -> Result:
+    remedy = f"Install git {'.'.join(map(str, _OLDEST_GIT))} or later."
+    try:
+        found = git_text("--version", cwd=Path("/"))
+    except GitFailed as error:
+        return Result("fail", "git", str(error), remedy)
+    if tuple(map(int, re.findall(r"\d+", found)[:2])) < _OLDEST_GIT:
+        return Result("fail", "git", found, remedy)
+    return Result("ok", "git", found)
+
+
+def _sandbox() -> Result:
+    if why := why_unusable():
+        remedy = "On Linux, install bubblewrap and allow user namespaces. Until then, checks run with no sandbox."
+        return Result("warn", "sandbox", why, remedy)
+    return Result("ok", "sandbox", "bubblewrap works")
+
+
+def _store(settings: Settings) -> Iterator[Result]:
+    try:
+        store, free = open_store(settings), shutil.disk_usage(settings.folder()).free
+        store.set_note("doctor", "probe", "written")
+        store.set_note("doctor", "probe", None)
+    except MendloopError as error:
+        remedy = (
+            "Start Redis, or correct MENDLOOP_REDIS_URL."
+            if settings.redis_url
+            else "Check MENDLOOP_HOME."
+        )
+        yield Result("fail", "store", str(error), remedy)
+        return
+    yield Result("ok", "store", "Redis" if settings.redis_url else f"SQLite in {settings.home}")
+    if free < 1 << 30:
+        found = f"{free >> 20} MiB are free in {settings.home}"
+        yield Result("warn", "disk", found, "Make room: mendloop prune --older-than 30")
+    if settings.redis_url:
+        yield _persistence(store)
+    if workers := live_workers(store):
+        queues = sorted({queue for worker in workers for queue in worker.queues})
+        hosts = ", ".join(sorted({worker.name.partition(":")[0] for worker in workers}))
+        yield Result("ok", "workers", f"{len(workers)} live, for {', '.join(queues)}, on {hosts}")
+    elif settings.redis_url or any(named.schedule for named in named_jobs().values()):
+        yield Result("warn", "workers", "none is live", "Start one: mendloop worker")
+    else:
+        yield Result("ok", "workers", "none is needed, since each command runs its own jobs")
+
+
+def _persistence(store: Store) -> Result:
+    from mendloop_core.store.redis import RedisStore
+
+    assert isinstance(store, RedisStore)
+    wanted = ", ".join(f"{name} {value}" for name, value in _DURABLE.items())
+    remedy = f"Set {wanted}, as config/redis.conf does. Otherwise a crash can lose jobs."
+    try:
+        actual = {name: store.configuration(name).get(name) for name in _DURABLE}
+    except MendloopError:
+        return Result("warn", "persistence", "Redis does not tell its settings", remedy)
+    if wrong := [f"{name} is {value}" for name, value in actual.items() if value != _DURABLE[name]]:
+        return Result("warn", "persistence", ", ".join(wrong), remedy)
+    return Result("ok", "persistence", wanted)
+
+
+def _credentials(settings: Settings) -> Result:
+    if settings.agent:
+        return Result(
+            "ok", "credentials", "none are needed, since an agent takes the model's place"
+        )
+    if has_credentials():
+        return Result("ok", "credentials", f"present for {settings.model}, and not tried")
+    remedy = (
+        "Set ANTHROPIC_API_KEY on the workers to add the model. The free fixers run without it."
+    )
+    return Result("warn", "credentials", "none for the model", remedy)

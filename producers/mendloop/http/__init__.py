@@ -1,0 +1,1 @@
+"""The HTTP API and the review page. They need the extra `server`."""

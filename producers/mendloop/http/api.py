@@ -1,0 +1,123 @@
+"""The HTTP API."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi.responses import Response
+from fastapi.security import HTTPBearer
+
+from mendloop.async_client import follow
+from mendloop.client import Client, dispatch_of
+from mendloop.config import job_named
+from mendloop.http.bodies import JobPage, NamedJobBody, Resolution, TemplateJobBody, resolved
+from mendloop.http.metrics import exposition
+from mendloop.schedule import note_run
+from mendloop_core.errors import MendloopError
+from mendloop_core.kinds.template import InlineTemplateJob
+from mendloop_core.records import JobRecord, Status
+
+PREFIXES = ("/v1/", "/metrics", "/healthz", "/openapi.json")
+
+log = logging.getLogger("mendloop")
+router = APIRouter()
+_DOCUMENTED = [Depends(HTTPBearer(auto_error=False))]  # The gate is what enforces it.
+_following: set[asyncio.Task[None]] = set()
+
+
+def _client(request: Request) -> Client:
+    client: Client = request.app.state.client
+    return client
+
+
+TheClient = Annotated[Client, Depends(_client)]
+
+
+@router.post("/v1/jobs", status_code=202, dependencies=_DOCUMENTED)
+async def submit_job(
+    body: NamedJobBody | TemplateJobBody,
+    client: TheClient,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=500)] = None,
+) -> JobRecord:
+    """Queue a job. The same `Idempotency-Key` gives the same job."""
+
+    def submit() -> JobRecord:
+        if isinstance(body, TemplateJobBody):
+            values = body.model_dump(by_alias=True, exclude_unset=True)
+            return client.submit(InlineTemplateJob(**values, key=idempotency_key))
+        job = job_named(body.name)
+        record = client.submit(job.but(key=idempotency_key or job.key))
+        note_run(client, body.name, record.id)
+        return record
+
+    return delivering(client, await asyncio.to_thread(submit))
+
+
+@router.get("/v1/jobs", dependencies=_DOCUMENTED)
+def list_jobs(
+    client: TheClient,
+    status: Status | None = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    before: str | None = None,
+) -> JobPage:
+    """List jobs, newest first."""
+    records = client.list(status=status, limit=limit + 1, before=before)
+    return JobPage(jobs=records[:limit], next=records[limit - 1].id if records[limit:] else None)
+
+
+@router.get("/v1/jobs/{job_id}", dependencies=_DOCUMENTED)
+async def get_job(
+    job_id: str, client: TheClient, wait: Annotated[float, Query(ge=0, le=3_600)] = 0
+) -> JobRecord:
+    """Get a job's record, after waiting up to `wait` seconds for it to end."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(wait):
+            while not (await asyncio.to_thread(client.get, job_id)).finished:
+                await asyncio.sleep(0.1)
+    return await asyncio.to_thread(client.get, job_id)
+
+
+@router.post("/v1/jobs/{job_id}/cancel", dependencies=_DOCUMENTED)
+def cancel_job(job_id: str, client: TheClient) -> JobRecord:
+    """Stop a job. One that has ended stays as it is."""
+    return client.cancel(job_id)
+
+
+@router.post("/v1/jobs/{job_id}/resolve", status_code=202, dependencies=_DOCUMENTED)
+async def resolve_job(job_id: str, body: Resolution, client: TheClient) -> JobRecord:
+    """Answer an escalation, and get the linked job."""
+    return delivering(client, await asyncio.to_thread(resolved, client, job_id, body))
+
+
+@router.get("/healthz")
+def health(client: TheClient) -> dict[str, str]:
+    """200 if the store answers, else 503. It needs no token."""
+    try:
+        dispatch_of(client).ledger.store.counters()
+    except MendloopError:
+        raise MendloopError("the store does not answer") from None
+    return {"status": "ok"}
+
+
+@router.get("/metrics", dependencies=_DOCUMENTED, response_class=Response)
+def metrics(client: TheClient) -> Response:
+    """Jobs, queues, attempts and tokens, for Prometheus."""
+    return exposition(dispatch_of(client).ledger.store)
+
+
+def delivering(client: Client, record: JobRecord) -> JobRecord:
+    """As the job's producer, the server writes its files when it ends."""
+
+    async def see_through() -> None:
+        try:
+            async for _ in follow(client, [record.id], None):
+                pass
+        except MendloopError as error:
+            log.error("%s", error, extra={"job": record.id})
+
+    task = asyncio.create_task(see_through())
+    _following.add(task)
+    task.add_done_callback(_following.discard)
+    return record
