@@ -1,6 +1,5 @@
 # REDIS_PASSWORD=$(openssl rand -hex 24) MENDLOOP_SERVER_TOKEN=$(openssl rand -hex 24) \
 #     docker compose up --scale worker=4
-name: mendloop
 
 x-mendloop: &mendloop
   build: .

@@ -47,7 +47,7 @@ def _git() -> Result:
 
 def _sandbox() -> Result:
     if why := why_unusable():
-        remedy = "On Linux, install bubblewrap and allow user namespaces. Until then, checks run with no sandbox."
+        remedy = "Checks run with none. On Linux, install bubblewrap and allow user namespaces."
         return Result("warn", "sandbox", why, remedy)
     return Result("ok", "sandbox", "bubblewrap works")
 

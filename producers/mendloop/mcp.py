@@ -114,7 +114,7 @@ class Tools:
         out: str | None = None,
         wait: Wait = True,
     ) -> Reply:
-        """Answer an escalation with one of its options. manual_fix and correct_source take a file."""
+        """Answer an escalation with one of its options. `file` is a fix, or corrected rows."""
         more: dict[str, Any] = {"hint": hint} if hint else {}
         return await self._reply(
             lambda: self._client.resolve(id, option, file, out=out, **more), context, wait

@@ -26,7 +26,9 @@ class _JsonLines(logging.Formatter):
             "message": hide_secrets(super().format(record)),
         }
         about = {
-            key: vars(record)[key] for key in ("job", "stage", "status") if key in vars(record)
+            key: vars(record)[key]
+            for key in ("job", "stage", "step", "status")
+            if key in vars(record)
         }
         return json.dumps(line | about)
 

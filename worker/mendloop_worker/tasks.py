@@ -96,7 +96,7 @@ class Runner:
 
     def _take_turn(self, claim: Claim) -> None:
         turn = Turn(self._ledger, self._settings, claim)
-        about = {"job": claim.state.record.id, "stage": claim.state.stage}
+        about = {"job": claim.state.record.id, "stage": claim.state.stage, "step": claim.state.step}
         self._claims.add(claim)
         try:
             state = _next_state(turn)

@@ -1,9 +1,9 @@
-"""What a request may say. A job runs commands, so none names a command, an agent, a path or a URL."""
+"""What a request may say. Jobs run commands, so never a command, an agent, a path or a URL."""
 
 import json
 import tempfile
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
@@ -35,7 +35,7 @@ class TemplateJobBody(_Strict):
 
 
 class Resolution(_Strict):
-    """An answer to an escalation. `manual_fix` takes `template`, and `correct_source` takes `rows`."""
+    """An answer to an escalation. `manual_fix` takes `template`; `correct_source`, `rows`."""
 
     option: Option
     hint: str | None = None
@@ -50,7 +50,7 @@ class JobPage(BaseModel):
 
 def resolved(client: Client, job_id: str, answer: Resolution, upload: bytes = b"") -> JobRecord:
     """`upload` is a file's contents, in place of the template or the rows."""
-    options = {"hint": answer.hint} if answer.hint else {}
+    options: dict[str, Any] = {"hint": answer.hint} if answer.hint else {}
     if not answer.option.takes_file:
         return client.resolve(job_id, answer.option, **options)
     if client.get(job_id).kind != "template":

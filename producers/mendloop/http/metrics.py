@@ -17,7 +17,7 @@ class _Collector:
 
     def collect(self) -> Iterator[Metric]:
         counts = {"queued:default": 0} | self.store.counters()
-        labelled = {
+        labelled: dict[str, GaugeMetricFamily | CounterMetricFamily] = {
             "jobs": GaugeMetricFamily("mendloop_jobs", "Stored jobs.", labels=["kind", "status"]),
             "queued": GaugeMetricFamily(
                 "mendloop_queue_depth", "Jobs not yet started.", labels=["queue"]

@@ -60,7 +60,7 @@ class Workspace:
 
     def tree(self) -> str:
         """All that the workspace now holds, ignored files aside."""
-        # With another index, so that the next reset writes the changed files anew, with fresh times.
+        # With another index, so that the next reset writes the changed files with fresh times.
         index = Path(shutil.copy2(self._index, self._step.scratch / "proposal.index"))
         try:
             self._git("add", "--all", index=index)

@@ -1,0 +1,92 @@
+"""One seeded state machine for SQLite, fakeredis and Redis."""
+
+import itertools
+
+import fakeredis
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+
+from mendloop_core.store import Entry
+from mendloop_core.store.redis import RedisStore
+from mendloop_core.store.sqlite import SqliteStore
+
+IDS = st.sampled_from(["aa", "ab", "b"])
+DIGESTS = ["d1", "d2"]
+STALENESS = st.sampled_from([0, 0, 0, 1, -1])
+
+
+class StoreMachine(RuleBasedStateMachine):
+    def __init__(self, store):
+        super().__init__()
+        self.store, self.jobs, self.owned, self.writes = store, {}, {}, 0
+        self.bodies = itertools.count()
+
+    def version(self, job):
+        return self.jobs[job][0] if job in self.jobs else 0
+
+    @rule(
+        job=IDS,
+        off=STALENESS,
+        status=st.sampled_from(["queued", "fixed"]),
+        due=st.sampled_from([None, 1.0, 9e9]),
+    )
+    def swap(self, job, off, status, due):
+        entry = Entry(f"é{next(self.bodies)}", status, f"p-{job}", "default", due)
+        assert self.store.swap(job, self.version(job) + off, entry, {"writes": 1}) == (off == 0)
+        if off == 0:
+            self.jobs[job] = (self.version(job) + 1, entry)
+            self.writes += 1
+
+    @rule(job=IDS, off=STALENESS)
+    def delete(self, job, off):
+        assert self.store.delete(job, self.version(job) + off, {}) == (off == 0)
+        if off == 0:
+            self.jobs.pop(job, None)
+            self.owned.pop(job, None)
+
+    @rule(job=IDS, digest=st.sampled_from(DIGESTS))
+    def put_blob(self, job, digest):
+        self.store.put_blob(job, digest, b"\0\xff" + digest.encode())
+        self.owned.setdefault(job, set()).add(digest)
+
+    @rule(job=IDS, heir=IDS)
+    def share_blobs(self, job, heir):
+        self.store.share_blobs(job, heir)
+        if job in self.owned:
+            self.owned.setdefault(heir, set()).update(self.owned[job])
+
+    @invariant()
+    def agrees_with_the_model(self):
+        store, entries = self.store, {job: entry for job, (_, entry) in sorted(self.jobs.items())}
+        for job, entry in entries.items():
+            assert (store.read(job).body, store.read(job).version) == (
+                entry.body,
+                self.version(job),
+            )
+        assert sorted(store.due(["default"], 9)) == [
+            job for job, e in entries.items() if e.due == 1
+        ]
+        for status in (None, "queued"):
+            listed = [(e.position, e.body) for e in entries.values() if status in (None, e.status)]
+            assert store.page(status, None, 9) == listed[::-1]
+        assert store.starting_with("a", 9) == [job for job in entries if job[0] == "a"]
+        assert store.counters().get("writes", 0) == self.writes
+        assert {d for d in DIGESTS if store.get_blob(d)} == set().union(*self.owned.values())
+        assert set(store.strays(9e9)) == self.owned.keys() - entries.keys()
+
+
+@pytest.mark.parametrize("backend", ["sqlite", "fakeredis", "redis"])
+def test_the_store_behaves_as_its_model(backend, request, tmp_path):
+    numbers = itertools.count()
+    server = request.getfixturevalue("redis_server") if backend == "redis" else None
+
+    def machine():
+        if backend == "sqlite":
+            return StoreMachine(SqliteStore(tmp_path / f"{next(numbers)}.db"))
+        client = server.client if server else fakeredis.FakeRedis()
+        client.flushall()
+        return StoreMachine(RedisStore(client, "test"))
+
+    run_state_machine_as_test(machine, settings=settings(max_examples=20, stateful_step_count=20))

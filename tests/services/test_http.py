@@ -1,0 +1,116 @@
+from pathlib import Path
+
+import httpx2
+
+from tests.support.templates import obj, text
+from tests.support.tools import until
+
+INLINE = {"template": '{"country": "{{ c }}"}', "schema": obj("country", country=text(2))}
+
+
+def end_of(server, reply):
+    assert reply.status_code == 202, reply.text
+    return server.get(f"/v1/jobs/{reply.json()['id']}", params={"wait": 80}).json()
+
+
+def test_a_job_goes_from_submission_to_its_fix(server):
+    keyed = [
+        server.post("/v1/jobs", json={"name": "rates"}, headers={"Idempotency-Key": "k"})
+        for _ in "12"
+    ]
+    assert "weight * 3" in end_of(server, keyed[0])["fix"]["patch"]
+    assert keyed[0].json()["id"] == keyed[1].json()["id"]
+    slow = server.post("/v1/jobs", json={"name": "slow"}).json()["id"]
+    assert server.get(f"/v1/jobs/{slow}", params={"wait": 0.3}).json()["finished_at"] is None
+    assert server.post(f"/v1/jobs/{slow}/cancel").json()["status"] == "cancelled"
+
+    first = server.get("/v1/jobs", params={"limit": 1}).json()
+    second = server.get("/v1/jobs", params={"limit": 1, "before": first["next"]}).json()
+    assert [page["jobs"][0]["status"] for page in (first, second)] == ["cancelled", "fixed"]
+    assert (second["next"], server.get("/v1/jobs/nothing").status_code) == (None, 404)
+    assert {
+        'mendloop_jobs{kind="build",status="fixed"} 1.0',
+        'mendloop_attempts_total{fixer="agent",kind="build"} 1.0',
+        'mendloop_queue_depth{queue="default"} 0.0',
+        'mendloop_tokens_total{direction="input"} 0.0',
+    } <= set(server.get("/metrics").text.splitlines())
+    assert "POST /v1/jobs/{job_id}/resolve" in server.get("/docs").text
+
+
+def test_an_escalation_goes_to_its_answer(server):
+    escalated = end_of(
+        server, server.post("/v1/jobs", json=INLINE | {"rows": [{"c": "France"}, {"c": ""}]})
+    )
+    answer = {"option": "correct_source", "rows": [{"c": "France"}, {"c": "Peru"}]}
+    child = end_of(server, server.post(f"/v1/jobs/{escalated['id']}/resolve", json=answer))
+    assert (escalated["escalation"]["rows"], child["status"], child["parent"]) == (
+        [2],
+        "fixed",
+        escalated["id"],
+    )
+
+    named = end_of(server, server.post("/v1/jobs", json={"name": "gap"}))
+    server.post(f"/v1/jobs/{named['id']}/resolve", json={"option": "skip_problematic"})
+    until(Path("payloads.jsonl").exists)
+
+
+def test_only_the_health_check_needs_no_token(server):
+    for headers in ({}, {"Authorization": "Bearer wrong"}, {"Cookie": "mendloop_session=wrong"}):
+        with httpx2.Client(base_url=server.base_url, headers=headers) as stranger:
+            paths = [
+                "/",
+                "/?token=wrong",
+                "/docs",
+                "/openapi.json",
+                "/metrics",
+                "/v1/jobs",
+                "/jobs/a/fix",
+            ]
+            assert {stranger.get(path).status_code for path in paths} == {401}
+            assert stranger.post("/v1/jobs", json={"name": "rates"}).status_code == 401
+            assert stranger.get("/healthz").status_code == 200
+
+
+def test_nobody_gets_a_shell(server):
+    inline = INLINE | {"rows": [{"c": "x"}]}
+    smuggled = [
+        {"kind": "build", "command": ["true"]},
+        {"name": "rates", "command": ["true"]},
+        {"name": "rates", "agent": "true"},
+        {"name": "unknown"},
+        inline | {"agent": "true"},
+        inline | {"out": "out.jsonl"},
+        inline | {"artifacts": "kept"},
+        inline | {"template": "mendloop.toml"},
+        inline | {"schema": "schema.json"},
+        inline | {"rows": "rows.csv"},
+        inline | {"schema": {"$ref": "mendloop.toml"}},
+        inline | {"schema": {"$ref": f"{server.base_url}/healthz"}},
+    ]
+    assert [server.post("/v1/jobs", json=body).status_code for body in smuggled] == [422] * len(
+        smuggled
+    )
+    assert server.get("/v1/jobs").json()["jobs"] == []
+
+    path = (
+        f"/v1/jobs/{end_of(server, server.post('/v1/jobs', json={'name': 'shout'}))['id']}/resolve"
+    )
+    for more in (
+        {"agent": "true"},
+        {"file": "a.patch"},
+        {"option": "manual_fix", "template": "diff --git a"},
+    ):
+        assert server.post(path, json={"option": "retry"} | more).status_code == 422
+
+
+def test_a_body_has_a_size_limit(server):
+    chunks = (b" " * (1 << 20) for _ in range(11))
+    assert server.post("/v1/jobs", content=chunks).status_code == 413
+
+
+def test_a_cookie_alone_changes_nothing(server):
+    slow = server.post("/v1/jobs", json={"name": "slow"}).json()["id"]
+    with httpx2.Client(base_url=server.base_url, follow_redirects=True) as browser:
+        assert browser.get("/", params={"token": server.token}).status_code == 200
+        assert browser.post(f"/jobs/{slow}/cancel", data={"form_key": "guess"}).status_code == 403
+        assert browser.post(f"/v1/jobs/{slow}/cancel").status_code == 401

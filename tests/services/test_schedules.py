@@ -1,0 +1,84 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from mendloop import BadInput, BuildJob, Client
+from mendloop.config import Schedule, named_jobs
+from mendloop.schedule import Scheduler
+from tests.support.tools import ROOT, mendloop, new_repo, record_of, until, write
+
+NIGHTLY = Schedule("30 2 * * *", ZoneInfo("Europe/Berlin"))
+
+
+def at(text):
+    return datetime.fromisoformat(text).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("now", "due"),
+    [
+        ("2026-07-01T00:30Z", "2026-07-01T00:30Z"),
+        ("2026-12-01T01:29Z", "2026-11-30T01:30Z"),
+        ("2026-10-25T01:45Z", "2026-10-25T00:30Z"),
+        ("2026-03-29T05:00Z", "2026-03-29T01:00Z"),
+    ],
+    ids=["summer", "winter", "an hour that comes twice", "an hour that is left out"],
+)
+def test_due_times_follow_the_zone(now, due):
+    assert NIGHTLY.last_due(at(now)) == at(due)
+
+
+def test_missed_runs_fire_once_and_never_on_top_of_the_last(tmp_path):
+    client, job = Client(), BuildJob(repo=new_repo(tmp_path / "repo", {}), command=["true"])
+
+    def jobs_after(day):
+        Scheduler(client, {}).tick("api", job, NIGHTLY, at(f"2026-12-{day}T12:00Z"))
+        return client.list()
+
+    assert jobs_after("01") == []
+    [run] = jobs_after("09")
+    assert jobs_after("10") == [run]
+    client.cancel(run.id)
+    assert [len(jobs_after(day)) for day in ("10", "11")] == [1, 2]
+
+
+def test_two_workers_fire_a_schedule_once_and_on_time(
+    tmp_path, redis_server, start_worker, receiver
+):
+    new_repo(tmp_path / "repo", {})
+    job = 'kind = "build"\ncommand = ["true"]\nschedule = "* * * * * */10"\n'
+    write(
+        ".", {"mendloop.toml": f'[jobs.api]\n{job}repo = "repo"\n[jobs.gone]\n{job}repo = "gone"'}
+    )
+    start_worker(), start_worker()
+    runs = until(lambda: len(passed := Client().list(status="passed")) >= 2 and passed)
+    times = [divmod(run.created_at.timestamp(), 10) for run in runs]
+    assert len({slot for slot, _ in times}) == len(runs)
+    assert max(late for _, late in times) < 5
+    assert "no such folder" in until(lambda: receiver.received)[0]["text"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (
+            "max_attemps = 2",
+            r'mendloop.toml, \[jobs.api\]: unknown key "max_attemps". Did you mean "max_attempts"',
+        ),
+        ('schedul = "* * * * *"', 'Did you mean "schedule"'),
+        ('schedule = "at night"', "no cron line"),
+        ('schedule = "0 0 30 2 *"', "never comes"),
+        ('timezone = "Europe/Berln"', 'Did you mean "Europe/Berlin"'),
+        ("= 1", "line 4"),
+    ],
+)
+def test_a_mistake_in_the_config_is_named(line, cause):
+    write(".", {"mendloop.toml": f'[jobs.api]\nkind = "build"\ncommand = ["true"]\n{line}'})
+    with pytest.raises(BadInput, match=cause):
+        named_jobs()
+
+
+def test_the_example_config_runs(monkeypatch):
+    monkeypatch.setenv("MENDLOOP_CONFIG", str(ROOT / "config/mendloop.example.toml"))
+    assert record_of(mendloop("run", "orders", "--json"))["status"] == "fixed"
