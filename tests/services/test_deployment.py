@@ -91,6 +91,8 @@ def test_the_installed_package_runs_the_demo_outside_the_checkout(source, tmp_pa
         "-c",
         "safe.directory=*",
         "ls-files",
+        "-co",
+        "--exclude-standard",
         "core",
         "worker",
         "producers",

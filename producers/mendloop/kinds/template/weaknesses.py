@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from mendloop.kinds.template.schemas import subschemas
+from mendloop_core.drafts import checks_formats
 from mendloop_core.values import Notice
 
 _APPLIES_TO = {
@@ -34,6 +35,8 @@ def weaknesses(schema: Any) -> Iterator[Notice]:
     for name, part in subschemas(schema):
         for weakness in _of_part(name, part):
             found[weakness][name or "the root"] = None
+        if isinstance(part.get("format"), str) and not checks_formats(schema):
+            found["schema_idle_keyword", "format checks nothing in this draft"][name] = None
     for (code, what), names in found.items():
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
         yield Notice(code=code, message=f"{what}: {', '.join(list(names)[:3])}{more}.")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jsonschema_rs
 
+from mendloop_core.drafts import checks_formats
 from mendloop_worker.kinds.template.values import Path, general
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class Schema:
         self._rules: dict[Path, dict[str, Any]] = {}
         self._screen = jsonschema_rs.validator_for(
             document,
-            validate_formats=True,
+            validate_formats=checks_formats(document),
             offline=True,
             keywords={"pattern": _pattern_keyword(self._doubts)},
         )
@@ -47,9 +48,13 @@ class Schema:
             return _telling(_read(self._screen.iter_errors(payload)))
         if not (self._disputed or self._doubts):
             return []
+        try:
+            errors = list(self._reference.iter_errors(payload))
+        except re.error:  # A pattern that Python cannot read: jsonschema has no opinion.
+            return []
         return [
             Breach(tuple(e.absolute_path), str(e.validator), e.validator_value, e.instance)
-            for e in self._reference.iter_errors(payload)
+            for e in errors
         ]
 
     def rules_at(self, path: Path) -> dict[str, Any]:
