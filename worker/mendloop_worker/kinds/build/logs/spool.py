@@ -2,7 +2,7 @@
 
 from collections import deque
 
-_HEAD_BYTES = 4 << 20
+_HEAD_BYTES = 2 << 20
 _MIDDLE_BYTES = 2 << 20
 _TAIL_BYTES = 2 << 20
 _AROUND_BYTES = (500, 6_000)
