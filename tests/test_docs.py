@@ -19,7 +19,9 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "(?:console|python)")], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if blocks(page, "(?:console|python)")],
+    ids=lambda page: page.name,
 )
 def test_examples_print_what_the_page_shows(page, tmp_path):
     """In a page, `...` stands for any text. Its commands share a folder, as a reader's would."""
@@ -32,7 +34,9 @@ def test_examples_print_what_the_page_shows(page, tmp_path):
         if command.startswith("cd "):
             folder /= command[3:]
             continue
-        done = subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True, text=True)
+        done = subprocess.run(
+            command, shell=True, cwd=folder, env=env, capture_output=True, text=True
+        )
         pattern = ".*".join(map(re.escape, re.split(r"\.\.\.\n?", shown)))
         assert re.fullmatch(pattern, done.stdout, re.S), f"{command}\n{done.stdout}{done.stderr}"
     for program in blocks(page, "python"):

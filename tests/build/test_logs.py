@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from mendloop_worker.kinds.build.inventory import evasion, from_text
 from mendloop_worker.kinds.build.logs import LogReader, read_junit, signature
 from tests.support.tools import needs, shared_data, write
 
@@ -149,3 +150,32 @@ def test_a_cause_in_the_middle_of_a_long_log_is_shown():
         "expected 4\n  found 3"
         in read(f"{chatter}ERROR: bad sum\n  expected 4\n  found 3\n{chatter}").excerpt
     )
+
+
+GO_FAILS = "=== RUN   TestA\n--- PASS: TestA (0s)\n=== RUN   TestB\n--- FAIL: TestB (0s)\nFAIL\n"
+CARGO = "test a ... ok\ntest b ... %s\n\ntest result: ok. %s; 0 measured\n"
+CARGO_FAILS = CARGO % ("FAILED", "1 passed; 1 failed; 0 ignored")
+JEST_FAILS = "Tests:       1 failed, 8 passed, 9 total\n"
+MAVEN = "[INFO] Tests run: 9, Failures: %d, Errors: 0, Skipped: %d\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "refusal"),
+    [
+        (GO_FAILS, GO_FAILS.replace("FAIL", "PASS"), None),
+        (GO_FAILS, GO_FAILS.replace("--- FAIL", "--- SKIP"), "makes TestB skip"),
+        ("--- FAIL: TestB (0s)\nFAIL\n", "ok  \tcalc\t0.1s\n", None),
+        (CARGO_FAILS, CARGO % ("ok", "2 passed; 0 failed; 0 ignored"), None),
+        (CARGO_FAILS, CARGO % ("ignored", "1 passed; 0 failed; 1 ignored"), "makes b skip"),
+        (JEST_FAILS, "Tests:       9 passed, 9 total\n", None),
+        (JEST_FAILS, "Tests:       8 passed, 8 total\n", "leaves 8 tests passing, of 9 that ran"),
+        (JEST_FAILS, "", "exits 0 with no complete report of the tests"),
+        (MAVEN % (1, 0), MAVEN % (0, 0), None),
+        (MAVEN % (1, 0), MAVEN % (0, 1), "leaves 8 tests passing, of 9 that ran"),
+        ("ok 1 - a\nnot ok 2 - b\n", "ok 1 - a\nok 2 - b\n", None),
+        ("ok 1 - a\nnot ok 2 - b\n", "", "makes b and 1 more disappear"),
+    ],
+)
+def test_an_inventory_from_plain_output(before, after, refusal):
+    inventories = [from_text(log.tests, log.tally) for log in map(read, (before, after))]
+    assert evasion(*inventories, passed=True) == refusal

@@ -105,6 +105,12 @@ CASES = {
             {"state": "7", "postcode": "6020", "country": "AT"},
         ],
     ),
+    "a state by a country that the payload lacks": (
+        '{"state": "{{ s }}"}',
+        obj(state=text(3)),
+        [{"s": "Florida", "land": "Uruguay"}, {"s": "Florida", "land": "USA"}],
+        [{"state": "FD"}, {"state": "FL"}],
+    ),
     "a country under any name": (
         '{"to": "{{ x }}"}',
         obj(to=text(2)),

@@ -14,7 +14,7 @@ from mendloop_worker.kinds.build.workspace import Workspace
 from mendloop_worker.prompts import prompt, shared_sections
 from mendloop_worker.protocols import Declined, Step, Tool
 
-_PROMPT_BYTES = 37_000
+_PROMPT_BYTES = 34_000
 """With the tools' descriptions, a first request stays under 40 kB."""
 _FINDINGS = 15
 _CULPRIT_BYTES = 5_000

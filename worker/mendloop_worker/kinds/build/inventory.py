@@ -51,14 +51,15 @@ def evasion(before: Inventory, after: Inventory, *, passed: bool) -> str | None:
     if not passed:
         gone = [test for test in ran if test not in after.tests]
         return f"makes {_some(gone)} disappear" if gone and after.whole and after.tally else None
-    if after.tally is None:
-        had_report = before.tally or before.named("passed") or after.begun
-        return "exits 0 with no complete report of the tests" if had_report else None
+    if after.tally is None and (before.tally or after.begun):
+        return "exits 0 with no complete report of the tests"
     if failing := after.named("failed"):
         return f"exits 0 although {_some(failing)} still fails"
-    if after.named("passed") and (gone := [test for test in ran if test not in after.tests]):
+    # Some runners name passing tests only in some runs, and then their counts have to do.
+    by_name = after.named("passed") or (before.named("passed") and after.tally is None)
+    if by_name and (gone := [test for test in ran if test not in after.tests]):
         return f"makes {_some(gone)} disappear"
-    return _by_the_counts(before, after.tally)
+    return _by_the_counts(before, after.tally) if after.tally else None
 
 
 def breakage(before: Inventory, after: Inventory) -> str | None:

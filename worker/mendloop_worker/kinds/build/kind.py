@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from functools import cached_property
 
+from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import BuildEvidence, BuildInputs
 from mendloop_core.process import Tail
 from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, RetryContext
@@ -232,7 +233,7 @@ class BuildKind:
             return notes
         try:
             found = find_culprit(self._step, self._repository, self._checker, good)
-        except Inconclusive as why:
+        except (Inconclusive, GitFailed) as why:
             return notes.but(no_culprit=str(why))
         return notes.but(
             culprit=found.commit,

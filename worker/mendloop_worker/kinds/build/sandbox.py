@@ -41,9 +41,8 @@ def launch(workspace: Workspace, command: Sequence[str], folder: Path, mode: str
         env |= redirections(workspace)
         command = [_moved(word, checkout, root) for word in command]
     else:
-        (folder / "tmp").mkdir()
-        env["TMPDIR"] = str(folder / "tmp")
-        mounts = [*_host(), *_own(workspace, seen_at, folder)]
+        env["TMPDIR"], temporary = _temporary(folder / "tmp")
+        mounts = [*temporary, *_caches(), *_own(workspace, seen_at, folder)]
         network = ["--unshare-net"] if mode == "strict" else []
         where = str(seen_at / workspace.repository.origin.folder)
         # Through `env`, so that a missing program exits 127, as it does outside.
@@ -75,13 +74,18 @@ def _moved(text: str, checkout: Path | None, root: Path) -> str:
     return re.sub(within, lambda _: str(root), text)
 
 
-def _host() -> Iterator[str]:
-    """The host is read-only but for tools' caches. In /tmp, new files can be made, in private."""
-    entries = list(Path("/tmp").iterdir())
-    if len(entries) <= _TMP_ENTRIES:
-        yield from ("--tmpfs", "/tmp")
-        for entry in entries:
-            yield from ("--ro-bind-try", str(entry), str(entry))
+def _temporary(own: Path) -> tuple[str, list[str]]:
+    """TMPDIR, and mounts under which /tmp shows what it holds and keeps new files private."""
+    (own / ".check").mkdir(parents=True)
+    entries = [str(entry) for entry in Path("/tmp").iterdir() if entry.name != ".check"]
+    if len(entries) > _TMP_ENTRIES:
+        return str(own), []
+    shown = [word for entry in entries for word in ("--ro-bind-try", entry, entry)]
+    return "/tmp/.check", ["--bind", str(own), "/tmp", *shown]  # Short, for sockets' paths.
+
+
+def _caches() -> Iterator[str]:
+    """The host is read-only but for these. The model's credentials are hidden."""
     named = [Path(value) for name, value in os.environ.items() if _CACHE_VARIABLES.fullmatch(name)]
     for cache in (*(Path.home() / name for name in _CACHES), *named):
         if cache.is_absolute() and len(cache.parts) > 2:

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
+from keyword import iskeyword
 
 from jinja2 import TemplateSyntaxError
 
@@ -15,6 +16,7 @@ from mendloop_worker.kinds.template.render import Renderer, Unrendered
 from mendloop_worker.kinds.template.roles import Role, further_lines, role_of
 from mendloop_worker.kinds.template.rules import RULES, Field
 from mendloop_worker.kinds.template.slots import Chain, chain_for, is_filled, null_safe
+from mendloop_worker.kinds.template.table import Table
 from mendloop_worker.kinds.template.tags import Edit, edited, with_names
 from mendloop_worker.kinds.template.values import Cells, Path, general, is_blank, text_of, value_at
 
@@ -189,7 +191,7 @@ class Repair:
         )
 
     def _country(self, path: Path) -> str | None:
-        """The nearest field that the schema calls a country, or whose values all are."""
+        """The nearest field that holds countries, by its key or its values, or else a column."""
         around = [
             s
             for s in self._outline.slots
@@ -202,7 +204,7 @@ class Repair:
             named = role is Role.CODE and all(len(v) > 2 and country_code(v) for v in values)
             if (role is Role.COUNTRY or named) and (chain := chain_for(self._checker, slot)):
                 return " | ".join(link for link in chain.links if "to_country_code" not in link)
-        return None
+        return _column_of_countries(self._checker.table)
 
     def _examples(self, path: Path) -> list[Cells]:
         groups = (group for group in self._groups if group.path == path)
@@ -234,11 +236,24 @@ class Repair:
         return True
 
 
+def _column_of_countries(table: Table) -> str | None:
+    """Told by its values, of which some are names: codes alone may as well be states'."""
+    found = []
+    for column in table.columns:
+        values = {text_of(cells.get(column)) for cells in table.head} - {""}
+        if any(len(value) > 3 for value in values) and all(map(country_code, values)):
+            found.append(_reference_to(column))
+    return found[0] if len(found) == 1 else None
+
+
 def _respelt(wrong: str, column: str, name: str, text: str) -> str:
     if name != wrong:
         return text
     if text.startswith("row.get"):
         return f"row.get({json.dumps(column, ensure_ascii=False)}"
-    if column.isidentifier() and "[" not in text:
-        return text.replace(wrong, column) if text == wrong else f"row.{column}"
-    return f"row[{json.dumps(column, ensure_ascii=False)}]"
+    return _reference_to(column, bare=text == wrong)
+
+
+def _reference_to(column: str, *, bare: bool = True) -> str:
+    is_a_name = bare and column.isidentifier() and not iskeyword(column)
+    return column if is_a_name else f"row[{json.dumps(column, ensure_ascii=False)}]"

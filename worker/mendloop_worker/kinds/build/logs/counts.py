@@ -30,6 +30,8 @@ _CLOSING = re.compile(
     r"|^test result: .*|^Tests: +\d.*|^ +Tests +\d+ \w+.*|^ +\d+ (?:passing|failing|pending)\b",
     re.M,
 )
+# `go test -v` and TAP name every test, and count none.
+_ENDS_WITHOUT_COUNTS = re.compile(r"^\s*--- PASS: |^=== RUN |^1\.\.\d+$", re.M)
 _NODE = re.compile(r"^[#\u2139] (pass|fail|cancelled|skipped|todo) (\d+)$", re.M)
 _OUT_OF_A_TOTAL = re.compile(
     r"^Ran (\d+) tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)"
@@ -54,6 +56,8 @@ def closing_counts(text: str) -> Tally | None:
         parts = re.findall(r"([a-z][a-z ]*)[=:] ?(\d+)", (found[2] or found[4] or "").lower())
         passed = max(0, int(found[1] or found[3]) - sum(int(count) for _, count in parts))
         pairs += [*parts, ("passed", passed)]
+    if not pairs and _ENDS_WITHOUT_COUNTS.search(text):
+        pairs = [(verdict, 1) for verdict in named_tests(text).values()]
     counts: Counter[str] = Counter()
     for word, count in pairs:
         counts[_MEANING.get(word, "")] += int(count)
