@@ -1,5 +1,6 @@
 """The `mendloop` command."""
 
+import gc
 import sys
 
 
@@ -10,9 +11,14 @@ def main() -> None:
 
         sys.exit(commit(sys.argv[2:]))
 
+    # The collector would spend a tenth of a short command on modules, none of which is garbage.
+    gc.set_threshold(50_000)
     from mendloop.cli import main as run
 
-    run()
+    try:
+        run()
+    finally:
+        gc.freeze()
 
 
 if __name__ == "__main__":

@@ -7,8 +7,7 @@ leaves a blank blank. Each docstring is one line, because the model's prompt lis
 import inspect
 import math
 import re
-import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from decimal import ROUND_HALF_UP, Decimal
 from functools import lru_cache
@@ -232,10 +231,15 @@ def _number(value: object) -> float | None:
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
-@lru_cache(maxsize=4096)
-def _wrapped(text: str, width: int) -> tuple[str, ...]:
-    wrapper = textwrap.TextWrapper(width, break_on_hyphens=False, expand_tabs=False)
-    return tuple(line for given in text.splitlines() for line in wrapper.wrap(given.strip()))
+def _wrapped(text: str, width: int) -> Iterator[str]:
+    """At spaces only: `textwrap` would split a long word, such as a house number, and is slow."""
+    for rest in map(str.strip, text.splitlines()):
+        while rest:
+            end = len(rest) if len(rest) <= width else rest.rfind(" ", 0, width + 1)
+            if end < 0:
+                end = len(rest.partition(" ")[0])
+            yield rest[:end].rstrip()
+            rest = rest[end:].lstrip()
 
 
 @lru_cache(maxsize=4096)

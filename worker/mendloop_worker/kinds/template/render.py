@@ -67,6 +67,7 @@ class Renderer:
         )
         self._typed = any(types != {str} for types in table.types.values())
         environment.filters.update(_text=self._text, _bare=self._bare, _json=self._json)
+        self._context = Context(environment, {}, None, {})
         self._render = environment.from_string(edited(source, watched)).root_render_func
 
     def __call__(self, cells: Cells) -> tuple[Any, list[Fault]]:
@@ -124,8 +125,10 @@ class Renderer:
             cells = cells | {name: cells[c] for name, c in self.aliases.items() if c in cells}
         if self._wants_row or self._globals:
             cells = cells | self._globals | ({"row": dict(cells)} if self._wants_row else {})
+        self._context.parent = cells  # A new context for each row costs a tenth of the rendering.
+        self._context.vars.clear()
         try:
-            text = "".join(self._render(Context(self._environment, cells, None, {})))
+            text = "".join(self._render(self._context))
         except UndefinedError as error:
             return None, [*faults, Fault((), "undefined", f"cannot be rendered: {error}")]
         except SecurityError as error:
@@ -186,6 +189,8 @@ class Renderer:
     def _json(self, _: Context, value: Any, hole: int) -> str:
         if type(value) is str:
             return encode_basestring(value)
+        if type(value) is list and set(map(type, value)) == {str}:
+            return f"[{','.join(map(encode_basestring, value))}]"
         if isinstance(value, StrictUndefined):
             value = self._printed(value, hole)
         return htmlsafe_json_dumps(value, sort_keys=True)

@@ -4,6 +4,7 @@ It reads `request.json` and writes `answer.json`. A template that loops or eats 
 process, and the worker lives.
 """
 
+import gc
 import json
 import os
 import sys
@@ -131,6 +132,7 @@ def _about_names(checker: Checker) -> Iterator[tuple[str, str]]:
 def main(folder: File) -> None:
     request = json.loads((folder / "request.json").read_bytes())
     sandbox = Sandbox(folder, request)
+    gc.set_threshold(100_000)  # A chunk of rows is many objects, and no cycle.
     impose_limits()
     answer: Answer
     try:
