@@ -188,3 +188,47 @@ def relay(
             child.terminate()
             child.wait()
             raise
+
+
+class Resident:
+    """A helper that answers each line with a line, and has to end when its input does."""
+
+    def __init__(self, command: Sequence[str], env: Mapping[str, str]) -> None:
+        self._child = subprocess.Popen(
+            command,
+            cwd="/",
+            env=env,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+    @property
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    def ask(self, line: bytes, timeout: float, watch: Callable[[], object]) -> bytes | None:
+        """None if time ran out. Unless it answers, the helper and its children are killed."""
+        assert self._child.stdin and self._child.stdout
+        deadline, answer = time.monotonic() + timeout, None
+        try:
+            with suppress(BrokenPipeError), selectors.DefaultSelector() as pipes:
+                pipes.register(self._child.stdout, selectors.EVENT_READ)
+                self._child.stdin.write(line + b"\n")
+                while not pipes.select(_POLL_SECONDS) and self.alive:
+                    watch()
+                    if time.monotonic() > deadline:
+                        return None
+                answer = self._child.stdout.readline() if pipes.select(0) else None
+            if not answer:
+                raise SupervisorLost("a helper process was killed")
+            return answer
+        finally:
+            if not answer:
+                self.close()
+
+    def close(self) -> None:
+        with self._child, suppress(OSError):
+            os.killpg(self._child.pid, signal.SIGKILL)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -12,18 +13,22 @@ from typing import TYPE_CHECKING
 from mendloop.client import Client, dispatch_of
 from mendloop.config import named_jobs
 from mendloop.schedule import Scheduler
-from mendloop_core.secrets import hide_secrets
+from mendloop_core.secrets import mask, secrets_in
 
 if TYPE_CHECKING:
     from mendloop_worker.worker import Worker
 
 
 class _JsonLines(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._secrets = secrets_in(os.environ)
+
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
             "level": record.levelname.lower(),
-            "message": hide_secrets(super().format(record)),
+            "message": mask(super().format(record), self._secrets),
         }
         about = {
             key: vars(record)[key]

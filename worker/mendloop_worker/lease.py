@@ -69,14 +69,10 @@ class Claim:
             raise LeaseLost
 
     def confirm(self) -> None:
-        """Ask the store whether the step is still ours, before an act that no write can fence."""
-        with self._lock:
-            self.watch()
-            stored = self._ledger.store.read(self.state.record.id)
-            if not stored or stored.version != self._held.version:
-                self._over.set()
-                raise LeaseLost
-            self._offset = stored.now - time.monotonic()
+        """Make sure that the step is still ours, before an act that no write can fence."""
+        self.watch()
+        if (self.state.due or 0) - self.now < self._settings.hold_seconds / 2:
+            self._ask_the_store()
 
     def write(self, change: Change) -> None:
         """Store a change, and renew the lease with it."""
@@ -98,6 +94,15 @@ class Claim:
         """Stop renewing."""
         self._over.set()
 
+    def _ask_the_store(self) -> None:
+        with self._lock:
+            self.watch()
+            stored = self._ledger.store.read(self.state.record.id)
+            if not stored or stored.version != self._held.version:
+                self._over.set()
+                raise LeaseLost
+            self._offset = stored.now - time.monotonic()
+
     def _store(self, state: JobState) -> None:
         self.watch()
         written = self._ledger.replace(self._held, state)
@@ -110,7 +115,7 @@ class Claim:
         renewal = self._settings.lease_seconds / 4
         while not self._over.wait(min(1, renewal)):
             try:
-                self.confirm()
+                self._ask_the_store()
                 if (self.state.due or 0) - self.now < self._settings.hold_seconds - renewal / 2:
                     self.write(lambda state: state)
             except LeaseLost:

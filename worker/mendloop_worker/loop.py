@@ -64,8 +64,9 @@ def attempt(turn: Turn) -> JobState:
             fixer = why.fixer or fixers.outsider(turn)
             state = turn.state.but(proposed=(*turn.state.proposed, ""))
             return _refused(state, _entry(state, fixer, "No usable proposal"), str(why))
-        # It may have been paid for, so a crash from here on must not ask for it again.
-        turn.claim.write(lambda state: state.but(proposal=proposal, postponed_since=None))
+        if proposal.fixer not in (FixerName.MEMORY, FixerName.RULES):
+            # It was paid for, so a crash from here on must not ask for it again.
+            turn.claim.write(lambda state: state.but(proposal=proposal, postponed_since=None))
     return _judge(turn, kind, proposal)
 
 

@@ -45,8 +45,9 @@ def learn(turn: Turn, state: JobState) -> None:
         keys = _fix_keys(state)
     elif record.escalation and record.escalation.reason not in _OUTSIDE_THE_JOB:
         keys = [state.repeat_key] if state.repeat_key and not record.duplicate_of else []
-    for key in keys:
+    if keys:
         turn.claim.confirm()
+    for key in keys:
         turn.ledger.store.set_note(POINTERS, key, record.id)
 
 

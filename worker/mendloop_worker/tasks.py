@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -21,6 +22,7 @@ from mendloop_worker.turn import Turn
 log = logging.getLogger(__name__)
 
 MAX_DEATHS = 3
+_STALE_SECONDS = 0.05
 
 
 class Gate:
@@ -82,17 +84,18 @@ class Runner:
             claim.drop()
 
     def _run(self, job_id: str, step: int) -> None:
-        seen = self._ledger.read(job_id)
+        arrived, seen = time.monotonic(), self._ledger.read(job_id)
         if not seen or not is_open(seen, step):
             return
         # Steps share a process, so only one that runs alone can be blamed for killing it.
         with self.gate.entered(alone=seen.state.deaths == MAX_DEATHS - 1) as admitted:
-            while (seen := self._ledger.read(job_id)) and is_open(seen, step):
-                if not admitted:
-                    return
+            if time.monotonic() - arrived > _STALE_SECONDS:  # A lease starts at the reading.
+                seen = self._ledger.read(job_id)
+            while admitted and seen and is_open(seen, step):
                 if claim := Claim.take(self._ledger, self._settings, seen):
                     self._take_turn(claim)
                     return
+                seen = self._ledger.read(job_id)
 
     def _take_turn(self, claim: Claim) -> None:
         turn = Turn(self._ledger, self._settings, claim)

@@ -1,15 +1,19 @@
 """Asks the rendering process, and reads its answers."""
 
+import atexit
 import json
 import os
 import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from mendloop_core.errors import MendloopError
 from mendloop_core.kinds.template import TemplateInputs
-from mendloop_core.process import Tail
+from mendloop_core.process import Resident
 from mendloop_core.records import Finding
 from mendloop_core.text import counted, one_line
 from mendloop_core.values import Frozen, Notice
@@ -57,6 +61,30 @@ class Answer(Frozen):
         return tuple(Notice(code=code, message=message) for code, message in self.warnings)
 
 
+_idle: deque[Resident] = deque()
+
+
+@contextmanager
+def _idle_process() -> Iterator[Resident]:
+    """They are kept between jobs, since starting one costs more than checking a small table."""
+    process = None
+    with suppress(IndexError):
+        process = _idle.pop()
+    if not (process and process.alive):
+        # It needs no secret, and should find modules where this process does.
+        path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path if entry)
+        command = [sys.executable, "-P", "-W", "ignore", "-m", f"{__package__}.forks"]
+        process = Resident(command, {"PYTHONPATH": path, "PYTHONHASHSEED": "0"})
+    yield process
+    _idle.append(process)
+
+
+@atexit.register
+def _end_idle_processes() -> None:
+    while _idle:
+        _idle.pop().close()
+
+
 class RenderingProcess:
     def __init__(self, step: Step, inputs: TemplateInputs) -> None:
         self._step, self._inputs = step, inputs
@@ -76,19 +104,16 @@ class RenderingProcess:
         (self.folder / "request.json").write_text(
             json.dumps({"operation": operation, **request, **more})
         )
-        output = Tail(2_000)
-        code = self._step.run(
-            [sys.executable, "-P", "-m", f"{__package__}.sandbox", str(self.folder)],
-            cwd=self.folder,
-            # It needs no secret, and should find modules where this process does.
-            env={"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "PYTHONHASHSEED": "0"},
-            timeout=limit,
-            sink=output,
-        )
+        with _idle_process() as process:
+            said = process.ask(os.fsencode(self.folder).hex().encode(), limit, self._step.watch)
+        if said and not said.strip().lstrip(b"-").isdigit():
+            raise MendloopError(f"the rendering process did not start: {said.decode()}")
+        code = int(said) if said else None
         if code == 0:
             return Answer.model_validate_json((self.folder / "answer.json").read_bytes())
-        if code is not None and code < 128:
-            raise MendloopError(f"the rendering process failed: {output.text.strip()[-300:]}")
+        if code is not None and code > 0:
+            output = (self.folder / "output").read_text(errors="replace")
+            raise MendloopError(f"the rendering process failed: {output.strip()[-300:]}")
         why = (
             f"ran past {limit:g} s (--check-timeout)"
             if code is None

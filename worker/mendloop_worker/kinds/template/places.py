@@ -113,6 +113,14 @@ def long_code(code: str) -> str:
     return next(other for other, short in _country_codes().items() if short == code != other)
 
 
+def load_all() -> None:
+    """Build the tables that are otherwise built on first use."""
+    for table in (_country_codes, _country_names, _translated_country_names):
+        table()
+    for country in (None, "US", "CA", "AU"):
+        state_code("nowhere", country)
+
+
 def _as_code(text: str) -> str:
     return text.replace(".", "").replace(" ", "").strip().upper()
 

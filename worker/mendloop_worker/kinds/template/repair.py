@@ -179,15 +179,16 @@ class Repair:
         ]
         if not faults or not self._chains(path):
             return None
+        role = role_of(self._schema, path)
         return Field(
             key=".".join(map(str, path[-2:])),
-            role=role_of(self._schema, path),
+            role=role,
             schema=self._schema.rules_at(path),
             types=self._schema.types_at(path),
             required=bool(path) and self._schema.requires(path),
             broken={fault.rule for fault in faults},
             values=[fault.actual for fault in faults if not is_blank(fault.actual)],
-            country=self._country(path),
+            country=self._country(path) if role in (Role.STATE, Role.POSTCODE) else None,
         )
 
     def _country(self, path: Path) -> str | None:

@@ -51,9 +51,10 @@ def _spaces(field: Field) -> Iterator[Offer]:
 
 
 def _countries(field: Field) -> Iterator[Offer]:
+    if field.role not in (Role.COUNTRY, Role.CODE):
+        return
     known = [value for value in field.values if country_code(text_of(value))]
-    by_values = field.role is Role.CODE and len(known) > 0.8 * len(field.values)
-    if field.role is Role.COUNTRY or by_values:
+    if field.role is Role.COUNTRY or len(known) > 0.8 * len(field.values):
         yield Offer("to_country_code", "country names to ISO codes")
         yield Offer("to_country_code(3)", "country names to ISO codes")
 

@@ -1,4 +1,4 @@
-"""The process in which templates are rendered: `python -m ... FOLDER`.
+"""What is done in the process in which templates are rendered.
 
 It reads `request.json` and writes `answer.json`. A template that loops or eats memory costs this
 process, and the worker lives.
@@ -6,19 +6,21 @@ process, and the worker lives.
 
 import gc
 import json
-import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path as File
 from typing import Any
 
 from jinja2 import TemplateSyntaxError
 
+from mendloop_worker.kinds.template.blame import blame_for
 from mendloop_worker.kinds.template.examine import Checker, Group, field_name
+from mendloop_worker.kinds.template.guards import Guards, Refusal
 from mendloop_worker.kinds.template.limits import MAX_MEMORY_BYTES, Runaway, impose_limits
 from mendloop_worker.kinds.template.render import Renderer
+from mendloop_worker.kinds.template.repair import Repair
 from mendloop_worker.kinds.template.schema import Schema
 from mendloop_worker.kinds.template.table import Table
+from mendloop_worker.kinds.template.tracing import sources_of, varied_rows
 from mendloop_worker.kinds.template.values import Path, is_blank, shown, whole
 from mendloop_worker.kinds.template.violations import expectation
 
@@ -55,8 +57,6 @@ class Sandbox:
         return {"groups": groups, "warnings": list(_about_names(checker))}
 
     def guard(self) -> Answer:
-        from mendloop_worker.kinds.template.guards import Refusal
-
         try:
             return {"warnings": self._review(self._request["template"])}
         except Refusal as refusal:
@@ -64,9 +64,6 @@ class Sandbox:
 
     def repair(self) -> Answer:
         """The rules meet the guards here first, so that one bad idea does not cost the rest."""
-        from mendloop_worker.kinds.template.guards import Refusal
-        from mendloop_worker.kinds.template.repair import Repair
-
         barred: set[Path] = set()
         for _ in range(_SECOND_THOUGHTS):
             repair = Repair(self._checker(self._request["template"]), barred)
@@ -88,8 +85,6 @@ class Sandbox:
         return Checker(Renderer(source, self._table), self._schema, self._table)
 
     def _review(self, source: str) -> list[tuple[str, str]]:
-        from mendloop_worker.kinds.template.guards import Guards
-
         original, author = self._request["reference"], None
         if self._request["reference_renders"]:
             author = self._checker(original)
@@ -97,9 +92,6 @@ class Sandbox:
 
 
 def _described(checker: Checker, groups: list[Group]) -> Iterator[Answer]:
-    from mendloop_worker.kinds.template.blame import blame_for
-    from mendloop_worker.kinds.template.tracing import sources_of, varied_rows
-
     sources = sources_of(checker.render, varied_rows(checker.table.head))
     for group in groups:
         blame, cause = blame_for(checker, group, sources)
@@ -129,29 +121,24 @@ def _about_names(checker: Checker) -> Iterator[tuple[str, str]]:
         yield "unknown_column", f'The template reads "{name}", which no row has.'
 
 
-def main(folder: File) -> None:
+def answer(folder: File) -> None:
     request = json.loads((folder / "request.json").read_bytes())
     sandbox = Sandbox(folder, request)
     gc.set_threshold(100_000)  # A chunk of rows is many objects, and no cycle.
     impose_limits()
-    answer: Answer
+    found: Answer
     try:
-        answer = getattr(sandbox, request["operation"])()
+        found = getattr(sandbox, request["operation"])()
     except TemplateSyntaxError as error:
-        answer = _fatal("syntax", f"does not compile: line {error.lineno}: {error.message}")
+        found = _fatal("syntax", f"does not compile: line {error.lineno}: {error.message}")
     except Runaway as why:
-        answer = _fatal("limit", str(why))
+        found = _fatal("limit", str(why))
     except MemoryError:
-        answer = _fatal("limit", f"needs more than {MAX_MEMORY_BYTES >> 20:,} MiB of memory")
+        found = _fatal("limit", f"needs more than {MAX_MEMORY_BYTES >> 20:,} MiB of memory")
     except (RecursionError, SyntaxError):
-        answer = _fatal("limit", "is nested too deeply")
-    (folder / "answer.json").write_text(json.dumps(answer))
+        found = _fatal("limit", "is nested too deeply")
+    (folder / "answer.json").write_text(json.dumps(found))
 
 
 def _fatal(rule: str, message: str) -> Answer:
     return {"fatal": {"rule": rule, "message": message, "expected": expectation(rule)}}
-
-
-if __name__ == "__main__":
-    main(File(sys.argv[1]))
-    os._exit(0)  # An orderly exit drops the timer's handler, and the next tick would be fatal.
