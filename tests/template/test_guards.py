@@ -75,3 +75,38 @@ def test_a_runaway_template_fails_its_job(run, template, cause):
     record = run(InlineTemplateJob(template=template, schema=obj(), rows=[{"a": "x"}]))
     assert record.status == "escalated"
     assert cause in record.failure.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("template", "answer", "refusal"),
+    [
+        ('{"a": "{{ buyer }}"}', '{"a": {{ name | tojson }}}', None),
+        ('{"a": "{{ buyer }}"}', '{"a": {{ buyer | default("") | tojson }}}', "hides a mistake"),
+        ('{"a": "{{ buyer }}"}', "{}", "hides a mistake"),
+        ('{"a": "{{ buyer | upper }}"}', '{"a": "{{ buyer | default("") }}"}', "hides a mistake"),
+        ('{"a": "{{ name }"}', "{}", "no longer takes anything from the column name"),
+    ],
+)
+def test_a_mistake_is_corrected_and_not_hidden(run, template, answer, refusal):
+    rows, agent = [{"name": "Ann"}, {"name": "Bo"}], agent_writing(answer)
+    record = run(InlineTemplateJob(template=template, schema=obj(), rows=rows, agent=agent))
+    assert record.attempts[0].fixer == "agent"
+    assert refusal in record.attempts[0].rejected if refusal else record.status == "fixed"
+
+
+def test_a_value_may_move_to_the_schemas_key(run):
+    agent = agent_writing('{"Name": {{ n | tojson }}}')
+    job = InlineTemplateJob(
+        template='{"name": "{{ n }}"}',
+        schema=obj("Name", Name=text()),
+        rows=[{"n": "Bo"}],
+        agent=agent,
+    )
+    assert run(job).status == "fixed"
+
+
+def test_the_authors_own_wrong_country_is_warned_of(run):
+    job = InlineTemplateJob(
+        template='{"country": "{{ c[:2] | upper }}"}', schema=obj(), rows=[{"c": "Austria"}]
+    )
+    assert run(job).warnings[0].message == 'country turns "Austria" into "AU", and its code is AT.'

@@ -72,6 +72,18 @@ CASES = {
         [{"a": "", "b": "y"}, {"a": "x", "b": ""}, {"a": "x", "b": "y"}],
         [{"b": "y"}, {"a": "x"}, {"a": "x", "b": "y"}],
     ),
+    "a last member after a conditional one": (
+        '{"a": "x", {% if b %}"b": "{{ b }}",{% endif %} "c": "{{ c }}"}',
+        obj(c=text()),
+        [{"b": "y", "c": ""}, {"b": "", "c": ""}, {"b": "", "c": "z"}],
+        [{"a": "x", "b": "y"}, {"a": "x"}, {"a": "x", "c": "z"}],
+    ),
+    "a ZIP that was a number": (
+        '{"zip": {{ z | tojson }}, "country": "{{ c }}"}',
+        obj(zip=text()),
+        [{"z": 2134, "c": "US"}, {"z": 8010, "c": "AT"}],
+        [{"zip": "02134", "country": "US"}, {"zip": "8010", "country": "AT"}],
+    ),
     "an object with nothing in it": (
         '{"phone":{"kind":"work","number":"{{ p }}"},"a":"x"}',
         obj(phone=obj("number", number=text())),
@@ -154,13 +166,24 @@ def test_rules_repair(run, case):
     ("template", "schema", "row"),
     [
         ('{"a": "{{ nam }}"}', obj(), {"name": "x", "namo": "y"}),
+        ('{"a": "{{ buyer }}", "b": "{{ b }}"}', obj(), {"name": "x", "b": '"'}),
+        ('{"a": "{{ to.citty }}"}', obj(a=text()), {"to": {"city": "x"}}),
         ('{"OrderId": "{{ a }}"}', obj(OrderId=text(6)), {"a": "ORD 2026 0001"}),
         ('{"note": "{{ a }}"}', obj(note=text(8)), {"a": "ann@example.com"}),
         ('{"street": "{{ a }}"}', obj(street=text(12)), {"a": "Long Meadow Road 114"}),
         ('{"country": "{{ a }}"}', obj(country=text(2)), {"a": "Korea"}),
         ('{"n": "{{ a }}"}', obj(n=NUMBER), {"a": "1,500"}),
     ],
-    ids=["two close columns", "an id", "an e-mail", "a house number", "two countries", "a comma"],
+    ids=[
+        "two close columns",
+        "no close column",
+        "a misspelt key",
+        "an id",
+        "an e-mail",
+        "a house number",
+        "two countries",
+        "a comma",
+    ],
 )
 def test_rules_do_not_guess(run, template, schema, row):
     assert (

@@ -36,34 +36,48 @@ def leaving_out(outline: Outline, conditions: Mapping[Node, str]) -> Iterator[Ed
             assert member
             if member in conditions:
                 joined = before in conditions and before and _are_adjacent(outline, before, member)
-                runs[-1].append(member) if joined else runs.append([member])
-        for run in runs:
-            yield from _run_left_out(outline, parent, run, conditions)
+                runs += [] if joined else [[]]
+                runs[-1].append(member)
+        spans = [span for run in runs for span in _with_their_commas(outline, run)]
+        if len(spans) < sum(map(len, runs)):
+            yield from _with_a_joiner(outline, parent, conditions)
+            continue
+        for node, start, end in spans:
+            space = " " if outline.source[start - 1] == "{" else ""  # `{{%` opens an expression.
+            yield start, start, f"{space}{{% if {conditions[node]} %}}"
+            yield end, end, _END_IF
 
 
-def _run_left_out(
-    outline: Outline, parent: Node, run: list[Node], conditions: Mapping[Node, str]
-) -> Iterator[Edit]:
+def _with_their_commas(outline: Outline, run: list[Node]) -> list[tuple[Node, int, int]]:
+    """Neighbours that may all go take the commas after them, or those before, or have none."""
     if _comma_after(outline, run[-1]):
-        spans = [(node.member_start, _comma_after(outline, node)) for node in run]
-    elif _comma_before(outline, run[0]):
-        spans = [(_comma_before(outline, node), node.end) for node in run]
-    elif run == parent.children:
-        spans = [(node.member_start, node.end) for node in run]
-        if len(run) > 1:  # Any of them may be the first, so a joiner prints the commas.
-            name = f"comma{len(parent.path) or ''}"
-            yield parent.start + 1, parent.start + 1, f' {{% set {name} = joiner(",") %}}'
-            for node in run:
-                yield node.member_start, node.member_start, f"{{% if {conditions[node]} %}}"
-                yield node.member_start, node.member_start, f"{{{{ {name}() }}}}"
-                yield node.end, _comma_after(outline, node) or node.end, _END_IF
-            return
-    else:
+        return [(node, node.member_start, _comma_after(outline, node)) for node in run]
+    if _comma_before(outline, run[0]):
+        return [(node, _comma_before(outline, node), node.end) for node in run]
+    is_alone = run[0].parent and len(run[0].parent.children) == 1
+    return [(node, node.member_start, node.end) for node in run if is_alone]
+
+
+def _with_a_joiner(
+    outline: Outline, parent: Node, conditions: Mapping[Node, str]
+) -> Iterator[Edit]:
+    """Where any member may be the first or the last, Jinja's joiner prints the commas."""
+
+    def is_between_members(place: int) -> bool:
+        within = any(child.member_start <= place < child.end for child in parent.children)
+        return parent.start < place < parent.end and not within
+
+    starts = {child.member_start for child in parent.children}
+    prints = any(tag.prints and is_between_members(tag.start) for tag in outline.tags)
+    if prints or len(starts) < len(parent.children):
         return
-    for node, (start, end) in zip(run, spans, strict=True):
-        space = " " if outline.source[start - 1] == "{" else ""  # `{{%` would open an expression.
-        yield start, start, f"{space}{{% if {conditions[node]} %}}"
-        yield end, end, _END_IF
+    name = f"comma{len(parent.path) or ''}"
+    yield parent.start + 1, parent.start + 1, f' {{% set {name} = joiner(",") %}}'
+    for child in parent.children:
+        opening = f"{{% if {conditions[child]} %}}" if child in conditions else ""
+        yield child.member_start, child.member_start, f"{opening}{{{{ {name}() }}}}"
+        yield child.end, child.end, _END_IF if opening else ""
+    yield from ((comma, comma + 1, "") for comma in outline.commas if is_between_members(comma))
 
 
 def _are_adjacent(outline: Outline, first: Node, second: Node) -> bool:

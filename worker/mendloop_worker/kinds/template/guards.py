@@ -67,6 +67,7 @@ class Guards:
         self._sample = varied_rows(proposal.table.head)
         self._was = sources_of(author.render, self._sample) if author else {}
         self._now = sources_of(proposal.render, self._sample)
+        self._is_blind = not author or fields_of(author.render, self._sample[0]) is None
         self._literals = _literals(proposal.render)
         self._tallies: dict[tuple[str, Path, str], _Tally] = defaultdict(_Tally)
         self._repaired: dict[Path, probes.Repaired] = {}
@@ -84,6 +85,7 @@ class Guards:
                 broken, still = _by_field(old_faults), set(_by_field(faults))
                 self._compare(_Row(number, cells, before, dict(leaves(payload)), broken, still))
         self._still_follows()
+        self._hides_no_name()
         warnings = list(self._warnings())
         for path, repaired in self._repaired.items():
             columns = [c for c in self._now.get(path, []) if c in self._was.get(path, [c])]
@@ -183,6 +185,9 @@ class Guards:
         changed = [(at, value) for at, value in row.after.items() if row.before.get(at) != value]
         country = self._country(row, path)
         together = essence([value for _, value in changed])
+        is_foreign = bool(path) and path[-1] not in self._schema.keys_at(path[:-1])
+        if is_foreign and any(value == before for _, value in changed):
+            return OK  # It has moved to a key that the schema knows.
         if path in row.broken or any(path[:n] in row.broken for n in range(len(path))):
             if essence(before) in together or any(
                 normalises(before, value, role_of(self._schema, general(at)), country)
@@ -245,10 +250,8 @@ class Guards:
         if text and prefix and essence(text) == essence(prefix[1]) != "":
             return True
         # With nothing to compare with, the author's own constants are known only by their text.
-        blind = self._author is None or fields_of(self._author.render, self._sample[0]) is None
-        return bool(
-            blind and text and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", self._original)
-        )
+        written = text and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", self._original)
+        return bool(self._is_blind and written)
 
     def _in_hint(self, value: Any) -> bool:
         return bool(words(value)) and f" {' '.join(words(value))} " in self._hint
@@ -257,6 +260,10 @@ class Guards:
         followed = {column for columns in self._now.values() for column in columns}
         if not any(fields_of(self._proposal.render, cells) is not None for cells in self._sample):
             return
+        if self._is_blind:
+            named = set(re.findall(r"\w+", " ".join(re.findall(r"\{\{[^{}]*", self._original))))
+            for column in sorted(named & set(self._proposal.table.columns) - followed):
+                raise Refusal((), f"no longer takes anything from the column {column}")
         dropped = {path for code, path, _ in self._tallies if code == "field_dropped"}
         kept = {
             general(path)
@@ -274,6 +281,22 @@ class Guards:
                     raise Refusal(
                         path, f"no longer takes {field_name(path)} from the column {column}"
                     )
+
+    def _hides_no_name(self) -> None:
+        """A name that no row has must be corrected, and not dropped or given a blank."""
+        if self._author is None:
+            return
+        cells = self._sample[0]
+        if any(fault.rule == "undefined" for fault in self._proposal.row(cells)[1]):
+            return  # The check reports it.
+        hidden = set(self._author.render.unknown) & set(self._proposal.render.unknown)
+        for fault in self._author.row(cells)[1]:
+            is_fed = whole(fault.path) in self._now if fault.path else not hidden
+            if fault.rule != "undefined" or is_fed or self._in_hint(field_name(fault.path)):
+                continue
+            if all(fault in self._author.row(other)[1] for other in self._proposal.table):
+                said = f"{field_name(fault.path)} {fault.message}"
+                raise Refusal(fault.path, f"hides a mistake, and does not correct it: {said}")
 
     def _warnings(self) -> Iterator[tuple[str, str]]:
         for (code, path, why), tally in self._tallies.items():

@@ -88,7 +88,7 @@ class TemplateKind:
         if latest is None:
             return Diagnosis("", (Option.RETRY, Option.ABORT))
         problems, failed = _problems(latest), self._failed(latest)
-        lines = [f"{sum(failed):,} of {counted(len(failed), 'row')} still fail."]
+        lines = [f"Rows that still fail: {sum(failed):,} of {len(failed):,}."]
         lines += map(_in_a_line, problems[:6])
         in_rows = stop.reason in _FIXERS_ENDS and all(p.blame != "template" for p in problems)
         options = [Option.CORRECT_SOURCE, Option.MANUAL_FIX, Option.SKIP_PROBLEMATIC, Option.ABORT]

@@ -32,6 +32,7 @@ class Repair:
         """What was done, and to which fields."""
         self.warnings: list[tuple[str, str]] = []
         self._groups: list[Group] = []
+        self._unknown: set[Path] = set()
 
     @property
     def source(self) -> str:
@@ -42,15 +43,24 @@ class Repair:
         return self._checker.render.outline
 
     def run(self) -> None:
+        """Leaves `done` empty if no fault was mended."""
+        start, tried = self._checker, list(self._checker.table.head[:1])
         self._spell_columns()
         for _ in range(_ROUNDS):
-            before, self._groups = self.source, self._checker.all_rows().groups
+            before, found = self.source, self._checker.all_rows()
+            # What no row has is a mistake, which a filter would only hide behind a blank.
+            everywhere = (group for group in found.groups if group.rows == len(found.failed))
+            self._unknown = {group.path for group in everywhere if group.rule == "undefined"}
+            self._groups = [group for group in found.groups if group.path not in self._unknown]
+            tried += [example.cells for g in self._groups for example in g.examples.values()]
             for step in (self._mend_commas, self._quote, self._reshape, self._filter, self._wrap):
                 step()
             if self.source == before:
                 break
         self._leave_out_blanks()
-        if self.done:  # Tomorrow's rows may hold a quote where today's do not.
+        if all(_faults(start, cells) == _faults(self._checker, cells) for cells in tried):
+            self.done.clear()
+        else:  # Tomorrow's rows may hold a quote where today's do not.
             self._quote(everywhere=True)
 
     def _spell_columns(self) -> None:
@@ -73,7 +83,7 @@ class Repair:
         failing = {group.path for group in self._groups if group.rule in rules}
         nulls = any(group.rule in ("null", "undefined") for group in self._groups)
         edits = []
-        for slot in (slot for slot in self._outline.slots if slot.tags):
+        for slot in (s for s in self._outline.slots if s.tags and s.path not in self._unknown):
             wanted = slot.path in failing or () in failing or (everywhere and slot.shape)
             chain = chain_for(self._checker, slot)
             if wanted and chain:
@@ -235,6 +245,10 @@ class Repair:
         self._checker = changed
         self.done[does].update({field_name(path): None} if path else {})
         return True
+
+
+def _faults(checker: Checker, cells: Cells) -> list[tuple[Path, str]]:
+    return [(fault.path, fault.rule) for fault in checker.row(cells)[1]]
 
 
 def _column_of_countries(table: Table) -> str | None:

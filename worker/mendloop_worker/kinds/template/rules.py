@@ -42,6 +42,8 @@ def _types(field: Field) -> Iterator[Offer]:
     if "boolean" in field.types:
         yield Offer("to_boolean", "booleans as booleans")
     if "string" in field.types and field.values:
+        if field.role is Role.POSTCODE and field.country:  # As a number, a ZIP has lost its zeros.
+            yield Offer(f"default_value | string | format_us_zip({field.country})", "ZIPs as text")
         yield Offer("default_value | string", "text as text")
 
 

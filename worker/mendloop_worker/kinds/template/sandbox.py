@@ -16,12 +16,14 @@ from mendloop_worker.kinds.template.blame import blame_for
 from mendloop_worker.kinds.template.examine import Checker, Group, field_name
 from mendloop_worker.kinds.template.guards import Guards, Refusal
 from mendloop_worker.kinds.template.limits import MAX_MEMORY_BYTES, Runaway, impose_limits
+from mendloop_worker.kinds.template.places import country_code
 from mendloop_worker.kinds.template.render import Renderer
 from mendloop_worker.kinds.template.repair import Repair
+from mendloop_worker.kinds.template.roles import Role, role_of
 from mendloop_worker.kinds.template.schema import Schema
 from mendloop_worker.kinds.template.table import Table
 from mendloop_worker.kinds.template.tracing import sources_of, varied_rows
-from mendloop_worker.kinds.template.values import Path, is_blank, shown, whole
+from mendloop_worker.kinds.template.values import Path, is_blank, shown, text_of, value_at, whole
 from mendloop_worker.kinds.template.violations import expectation
 
 Answer = dict[str, Any]
@@ -54,7 +56,7 @@ class Sandbox:
         found = checker.all_rows(keep)
         (self._folder / "failed").write_bytes(found.failed)
         groups = list(_described(checker, found.groups)) if found.groups else []
-        return {"groups": groups, "warnings": list(_about_names(checker))}
+        return {"groups": groups, "warnings": [*_about_names(checker), *_about_countries(checker)]}
 
     def guard(self) -> Answer:
         try:
@@ -119,6 +121,24 @@ def _about_names(checker: Checker) -> Iterator[tuple[str, str]]:
         yield "column_alias", f"Names match columns in another case or spacing: {pairs}."
     for name in checker.render.unknown:
         yield "unknown_column", f'The template reads "{name}", which no row has.'
+
+
+def _about_countries(checker: Checker) -> Iterator[tuple[str, str]]:
+    """No schema sees that the author's own template makes Australia of Austria."""
+    for slot in checker.render.outline.slots:
+        if role_of(checker.schema, slot.path) is not Role.COUNTRY:
+            continue
+        bodies = [tag.body for tag in slot.tags if "to_country_code" not in tag.body]
+        columns = [column for body in bodies for column in checker.render.columns_in(body)]
+        for cells in checker.table.head if len(columns) == 1 else ():
+            cell, value = (
+                text_of(cells.get(columns[0])),
+                value_at(checker.render(cells)[0], slot.path),
+            )
+            if len(text_of(value)) == 2 < len(cell) and country_code(cell) not in (None, value):
+                said = f"{shown(cell)} into {shown(value)}, and its code is {country_code(cell)}"
+                yield "wrong_country", f"{field_name(slot.path)} turns {said}."
+                break
 
 
 def answer(folder: File) -> None:
