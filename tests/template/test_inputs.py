@@ -47,6 +47,7 @@ FORMS = {
     "padded title": f"Orders;\n;\n{SEMICOLONS}",
     "empty rows": CLEAN.replace("\nBo", "\n\n,\n \nBo") + ",\n",
     "padded headers": CLEAN.replace("name,zip code", " name ,zip code ,"),
+    "spaced": 'name, zip code\n"Zoë, Inc", 02134\nBo, 10001\n',
     "text formulas": CLEAN.replace("02134", '="02134"'),
     "json": json.dumps(ROWS, indent=2),
     "wrapped json": json.dumps({"orders": ROWS}),

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import logging
 import signal
 import sys
@@ -31,6 +32,8 @@ def main() -> None:
     log = logging.getLogger("mendloop")
     log.addHandler(_Plain())
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Cron may give a locale that has only ASCII.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         code = app(sys.argv[1:] or ["--help"], prog_name="mendloop", standalone_mode=False)

@@ -35,7 +35,9 @@ def _parsed(text: str, path: Path) -> Any:
             return bounded(json.loads(text, object_pairs_hook=unique_keys), str(path))
         return bounded(_yaml(text, path), str(path))
     except json.JSONDecodeError as error:
-        raise BadInput(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}") from None
+        raise BadInput(
+            f"{path}, line {error.lineno}, column {error.colno}: not JSON: {error.msg}"
+        ) from None
     except RecursionError:
         raise _too_deep(str(path)) from None
     except ValueError as error:

@@ -75,8 +75,8 @@ def delimited(text: IO[str], name: str, template: str, notices: list[Notice]) ->
         delimiter, head[0] = declared[1], "\n"
     else:
         delimiter = max(_DELIMITERS, key=lambda each: _fit(head, each, template))
-    widest = max(head, key=lambda line: line.count(delimiter), default="")
-    spaced = 0 < widest.count(f"{delimiter} ") == widest.count(delimiter)
+    header = max(head, key=lambda line: _known(line.split(delimiter), template), default="")
+    spaced = 0 < header.count(f"{delimiter} ") == header.count(delimiter)
     as_formulas = any('="' in line for line in head)
     reader = csv.reader(
         chain(head, text), delimiter=delimiter, skipinitialspace=spaced, strict=True

@@ -126,7 +126,9 @@ def _parsed(text: str, name: str, line: int) -> Any:
         return json.loads(text, object_pairs_hook=unique_keys)
     except json.JSONDecodeError as error:
         line += min(error.lineno, len(text.splitlines())) - 1
-        raise BadInput(f"{name}, line {line}, column {error.colno}: {error.msg}") from None
+        raise BadInput(
+            f"{name}, line {line}, column {error.colno}: not JSON: {error.msg}"
+        ) from None
     except ValueError as error:
         raise BadInput(f"{name}, from line {line}: {error}") from None
     except RecursionError:

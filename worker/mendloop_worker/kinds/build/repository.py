@@ -47,7 +47,7 @@ class Repository:
         pinned = step.kept / "origin.json"
         if not pinned.exists():
             made = self._clone(origin) if is_url(origin.location) else self._unpack(origin)
-            pinned.write_text(made.model_dump_json())
+            pinned.write_text(made.model_dump_json(), encoding="utf-8")
         self.origin = Origin.model_validate_json(pinned.read_bytes())
         self.head, self.base = str(self.origin.head), str(self.origin.base)
         self._trees = {"": self.base}

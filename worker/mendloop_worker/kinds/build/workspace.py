@@ -89,7 +89,8 @@ class Workspace:
         shallow = (source / "shallow").read_bytes() if (source / "shallow").exists() else b""
         lay_out(own, self.repository.base, [source / "objects"], shallow)
         tags = sorted(self.repository.origin.tags.items())
-        (own / "packed-refs").write_text("".join(f"{commit} {name}\n" for name, commit in tags))
+        refs = "".join(f"{commit} {name}\n" for name, commit in tags)
+        (own / "packed-refs").write_bytes(os.fsencode(refs))
         (own / "info/exclude").write_bytes(excluded)
         with (own / "config").open("a") as config:
             config.write("[user]\nname = mendloop\nemail = mendloop@invalid\n")
