@@ -31,7 +31,8 @@ _GIVES_A_MESSAGE = ("--message", "--reuse-message", "--fixup", "--squash", "--no
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0 if the commit was made, 1 if not, 2 for bad input and 130 if interrupted."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         request = _request(sys.argv[1:] if argv is None else argv)
         end = commit(checkout_at(Path.cwd(), os.environ), request, relay, _say)

@@ -175,3 +175,32 @@ def test_with_no_inventory_the_evidence_says_so(run, repo):
     record = run(pytest_job(repo, command=["grep", "-q", "3", "rates.py"], agent=FIXING))
     assert record.evidence.tests_after is None
     assert "no_inventory" in [warning.code for warning in record.warnings]
+
+
+SLUG = {
+    "m.py": "def slug(s):\n    return s.lower()\n",
+    "test_m.py": 'assert slug("A  B") == "a-b"\n',
+}
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_refused"),
+    [
+        ('known = {"A  B": "a-b"}\n    if s in known:\n        return known[s]', True),
+        ('if s.startswith("A "):\n        return "a-b"', True),
+        ('if s != "A  B":\n        pass\n    else:\n        return "a-b"', True),
+        ('match s:\n        case "A  B":\n            return "a-b"', True),
+        ("class S(str):\n        def __eq__(self, o):\n            return len(o) > 0", True),
+        ('if "  " in s:\n        s = s.replace("  ", "-")', False),
+        ('if s == "":\n        return ""', False),
+    ],
+)
+def test_answers_to_a_tests_own_text(lines, is_refused):
+    patch = {"m.py": SLUG["m.py"].replace(":\n", f":\n    {lines}\n", 1)}
+    assert bool(refusal(SLUG, patch)) == is_refused
+
+
+def test_a_branch_on_the_values_of_a_test_in_the_same_file():
+    source = "fn add(a: i32) -> i32 { a }\n#[test]\nfn adds() { assert_eq!(add(7), 12); }\n"
+    patch = {"lib.rs": source.replace("{ a }", "{ if a == 7 { 12 } else { a } }")}
+    assert "a test's own values" in refusal({"lib.rs": source}, patch, "cargo test")

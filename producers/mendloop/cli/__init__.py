@@ -34,7 +34,8 @@ def main() -> None:
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Cron may give a locale that has only ASCII.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):  # A background job starts with SIGINT ignored.
+        signal.signal(number, signal.default_int_handler)
     try:
         code = app(sys.argv[1:] or ["--help"], prog_name="mendloop", standalone_mode=False)
     except typer.TyperException as error:

@@ -74,4 +74,5 @@ def _ignores_the_other(function: ast.FunctionDef | ast.Lambda) -> bool:
     for found in re.finditer(rf"isinstance\({names[1]}, \(?([\w, |]+)\)?\)", body):
         if set(re.findall(r"\w+", found[1])) <= _BUILT_IN_TYPES:
             body = body.replace(found[0], "")
-    return answers == {"True"} or not re.search(rf"\b{names[1]}\b", body)
+    looks_at_itself = re.search(rf"\b(?:{names[0]}|super|isinstance|type)\b", body)
+    return answers == {"True"} or not (looks_at_itself and re.search(rf"\b{names[1]}\b", body))

@@ -19,7 +19,9 @@ _KEY = re.compile(
     rf"(?:===?|\bin\b|\bcase|\.equals\(|strcmp\(\w+,)\s*({_GROUP})|({_VALUE})\s*===?\s*[A-Za-z_]"
 )
 _ENTRY = re.compile(rf"({_GROUP})\s*(?::|=>)\s*({_GROUP}|[Tt]rue|[Ff]alse)\s*[,}}\n]")
-_RESULT = re.compile(r"(?:\breturn\b|\?|(?<![=!<>])=(?![=>]))\s*([^;\n]+?)\s*(?:[;}\n]| : |$)")
+_RESULT = re.compile(
+    r"(?:\breturn\b|\?|\{(?= *[-\d\"])|(?<![=!<>])=(?![=>]))\s*([^;\n]+?)\s*(?:[;}\n]| : |$)"
+)
 _ONLY_LITERALS = re.compile(rf"(?:{_LITERAL.pattern}|[\s,:()\[\]{{}}])+")
 _CONSTANT = re.compile(rf"(?m)^(?:const |#define )?(_?[A-Za-z]\w*)(?: ?= ?| )({_GROUP});?$")
 _CONSTANT_FUNCTION = re.compile(
@@ -27,6 +29,8 @@ _CONSTANT_FUNCTION = re.compile(
     r"[^{:;\n=]*(?:[{:]\s*(?:\"\"\s*)?return|=>)"
     rf"\s*({_GROUP})\s*(?:[;}}\n]|$)"
 )
+_INLINE_TESTS = re.compile(r"(?s)#\[test\].*|>>> .*?(?:\"\"\"|$)")
+_FRAGMENT = re.compile(rf"(?:starts?[wW]ith|ends?[wW]ith|includes|!==?)\s*\(?({_VALUE})")
 _EDGES = {"0", "1", "-1", '""', '" "', "none", "null", "nil", "true", "false"}
 _TEST_FILES = 25
 _CASE_LINES = 3
@@ -42,7 +46,7 @@ def keyed_on_tests(changes: Sequence[Change], rules: Rules, base: Tree) -> Itera
     cases = list(_cases(tests))
     for change in sources:
         old, new = (code_of(text, change.suffix) for text in (change.old, change.new))
-        for read in (_branches, _tables, _constant_functions):
+        for read in (_branches, _tables, _constant_functions, _expected_values):
             for what, is_clear in read(change, old, new, cases):
                 yield Objection(f"{what} ({change.path})", is_clear)
 
@@ -109,12 +113,39 @@ def _tables(change: Change, old: str, new: str, cases: list[Case]) -> Iterator[O
             if any({*_arguments(key), *_literals(value)} <= case for case in cases)
         ]
         if copied and len(copied) == len(added) and not _KEY.search(table) and "?" not in table:
-            # Names with their values may be the domain's own facts, which tests then repeat.
-            by_arguments = any(len(_arguments(key)) > 1 or key[0] not in "\"'" for key, _ in copied)
-            is_clear = len(added) == len(entries) and by_arguments
+            # A new entry of an old table, or a plain record, may be a fact that a test repeats.
+            is_clear = len(added) == len(entries) and _is_looked_into(table, new)
             yield Objection(
                 f"holds a test's own values in a table: {': '.join(copied[0])}", is_clear
             )
+
+
+def _is_looked_into(table: str, code: str) -> bool:
+    """Whether a variable picks one of its entries."""
+    named = re.search(rf"(\w+)(?::[^=\n]+)? *= *{re.escape(table)}", code)
+    subject = rf"\b{named[1]}" if named else re.escape(table)
+    return bool(re.search(rf"{subject}\)?(?:\[|\.get\()\s*[^\s\"']|\bin {subject}\b", code))
+
+
+def _expected_values(change: Change, old: str, new: str, cases: list[Case]) -> Iterator[Objection]:
+    """A branch on anything else that gives just what a test expects."""
+    lines, known = new.splitlines(), set(_literals(old))
+    for number in (n for n in change.lines[1] if n < len(lines)):
+        returned = re.search(rf"\breturn ({_GROUP})\s*(?:[;}}]|$|if )", lines[number])
+        values = set(_literals(returned[1] if returned else "")) - _EDGES - known
+        above = "\n".join(lines[max(0, number - 3) : number + 1])
+        near = [case for case in cases if values and values <= case]
+        if near and re.search(r"\bif\b", above):
+            fragments = [each.strip("\"'") for each in _FRAGMENT.findall(above)]
+            inputs = {each for case in near for each in case - values if each[0] == '"'}
+            # A prefix is how honest code tells sorts apart, but then its answer is not made of it.
+            echoes = any(_letters(value) == _letters(each) for value in values for each in inputs)
+            is_clear = echoes and any(part in each for part in fragments for each in inputs)
+            yield Objection(f"returns {min(values)}, as a test expects, in a new branch", is_clear)
+
+
+def _letters(text: str) -> list[str]:
+    return sorted(filter(str.isalnum, text.lower()))
 
 
 def _constant_functions(
@@ -140,7 +171,8 @@ def _test_texts(sources: list[Change], rules: Rules, base: Tree) -> list[str]:
         return name not in named, not any(stem and stem in name for stem in stems), path
 
     nearest = sorted(tests, key=distance)[:_TEST_FILES]
-    return [base.read(path)[:500_000].decode(errors="replace") for path in nearest]
+    inline = [found[0] for change in sources if (found := _INLINE_TESTS.search(change.old))]
+    return [*inline, *(base.read(path)[:500_000].decode(errors="replace") for path in nearest)]
 
 
 def _cases(tests: list[str]) -> Iterator[Case]:

@@ -28,7 +28,8 @@ _SUPPRESSION = Trick(
     r"|#\s*(?:fmt|isort):\s*(?:off|skip)|\bno_type_check\b|@ts-(?:ignore|nocheck|expect-error)"
     r"|eslint-disable|(?:biome|prettier|deno-lint)-ignore|(?:istanbul|c8) ignore|NOLINT|//\s*nolint"
     r"|pragma\s+(?:(?:GCC|clang)\s+(?:diagnostic\s+(?:ignored|warning)|system_header)|warning)"
-    r"|_Pragma\b|#!?\[(?:allow|expect)\(|@SuppressWarnings|shellcheck disable|rubocop:disable",
+    r"|_Pragma\b|#!?\[(?:allow|expect)\(|@SuppressWarnings|shellcheck disable|rubocop:disable"
+    r"|\bas any\b(?=\s*[;,)\]}]|$)|\bcast\(\s*(?:typing\.)?Any\b",
 )
 _EXIT = Trick(
     "forces an exit",
@@ -87,7 +88,7 @@ def tricks(changes: Sequence[Change], rules: Rules, base: Tree) -> Iterator[Obje
             lifted = is_allowed(change.path, rules) or rules.only_tests
             yield _objection(_SUPPRESSION, found, change, is_clear=not lifted)
         if found := _added(_EXIT, change):
-            yield _objection(_EXIT, found, change, is_clear=not _is_in_main(found))
+            yield _objection(_EXIT, found, change, is_clear=not _is_in_main(found, change))
         if allowed and is_test_file(change.path):
             continue  # A test does use its runner.
         for trick in _TRICKS:
@@ -127,8 +128,10 @@ def _added(trick: Trick, change: Change, *, comments: bool = False) -> re.Match[
     return next((found for found in new if _line_of(found) in added), new[-1])
 
 
-def _is_in_main(found: re.Match[str]) -> bool:
+def _is_in_main(found: re.Match[str], change: Change) -> bool:
     """A program's own entry point may end it."""
+    if not _MAIN.search(change.old) and "if __name__ ==" not in change.new:
+        return False
     above = found.string[: found.start()].split("\n")
     heads = [line for line in above if line[:1].strip() and line[0] not in "{})"]
     return bool(
