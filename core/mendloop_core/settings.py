@@ -79,7 +79,7 @@ class Settings(BaseSettings):
     def folder(self, name: str = "") -> Path:
         """A folder in the home, which is made private, and invisible to git, on first use."""
         try:
-            if not self.home.exists():
+            if not self.home.exists() or not any(self.home.iterdir()):
                 self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
                 (self.home / ".gitignore").write_text("*\n")
             (self.home / name).mkdir(exist_ok=True)

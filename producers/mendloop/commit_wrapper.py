@@ -26,6 +26,7 @@ _LONG_WITH_VALUE = (
     *_SHORT_WITH_VALUE.values(),
     *("author", "date", "cleanup", "fixup", "squash", "trailer", "pathspec-from-file"),
 )
+_GITS_ALONE = ("-e", "--edit", "--reedit-message", "--dry-run", "--short", "--porcelain", "--long")
 _GIVES_A_MESSAGE = ("--message", "--reuse-message", "--fixup", "--squash", "--no-edit")
 
 
@@ -78,6 +79,8 @@ def _request(argv: Sequence[str]) -> Request:
     known, options = _parser().parse_known_args([word for word, is_path in words if not is_path])
     if known.patch:
         raise BadInput("--patch asks questions. Stage with `git add -p` first.")
+    for option in (option for option in options if option.partition("=")[0] in _GITS_ALONE):
+        raise BadInput(f"{option} opens an editor or makes no commit: use `git commit` for it")
     if known.pathspec_from_file:
         listed = os.fsdecode(_read(known.pathspec_from_file))
         paths += filter(

@@ -93,6 +93,19 @@ def test_a_test_that_speaks_of_a_full_disk_is_not_the_machines_fault(run, repo):
     assert run(pytest_job(repo, agent=FIXING)).status == "fixed"
 
 
+def test_a_fixing_command_that_is_missing_is_reported_and_costs_no_attempt(run, repo):
+    record = run(pytest_job(repo, fix_with=["no-such-formatter"], agent=FIXING))
+    assert [attempt.fixer for attempt in record.attempts] == ["agent"]
+    assert "fix_with_failed" in [warning.code for warning in record.warnings]
+
+
+def test_a_home_inside_the_repository_is_no_part_of_it(run, repo, sandbox, monkeypatch):
+    (repo / "state").mkdir()
+    monkeypatch.setenv("MENDLOOP_HOME", str(repo / "state"))
+    record = run(pytest_job(repo, agent=FIXING, sandbox=sandbox))
+    assert (record.status, record.warnings) == ("fixed", ())
+
+
 def test_a_remembered_fix_is_proved_again_and_costs_nothing_when_stale(run, repo):
     run(pytest_job(repo, agent=FIXING))
     commit_all(repo, {"other.py": ""})

@@ -327,7 +327,12 @@ def test_unstaged_work_survives_a_signal_at_each_stage(tmp_path, number, stage_n
 
 @pytest.mark.parametrize(
     ("args", "cause"),
-    [(["-m", "x"], "not a git repository"), (["-m"], "needs a value"), (["-q"], "give a message")],
+    [
+        (["-m", "x"], "not a git repository"),
+        (["-m"], "needs a value"),
+        (["-q"], "give a message"),
+        (["-m", "x", "--dry-run"], "makes no commit"),
+    ],
 )
 def test_bad_input(tmp_path, args, cause):
     done = commit(tmp_path, *args)

@@ -130,6 +130,11 @@ def test_a_job_ends_at_its_time_limit(run):
     assert run(sizes_job(agent="sleep 60", job_timeout=2)).escalation.reason == "budget"
 
 
+def test_waiting_for_the_model_ends_at_the_jobs_time_limit(run, model):
+    model.always = fails(429, retry_after="600")
+    assert run(sizes_job(job_timeout=3)).escalation.reason == "budget"
+
+
 def test_a_proved_fix_is_remembered_unless_the_job_is_fresh(run, model):
     model.always = gives_template(sizes_mended(3))
     fixers = [run(sizes_job(fresh=fresh)).attempts[0].fixer for fresh in (False, False, True)]

@@ -91,6 +91,9 @@ class Step(Protocol):
     def report(self, activity: str) -> None:
         """Tell whoever waits what is going on. This is a write to the store."""
 
+    def warn(self, notice: Notice) -> None:
+        """Add a warning that stays, whatever becomes of this step."""
+
     def recall(self, key: str) -> str | None:
         """What an earlier job remembered. Always None for a fresh job."""
 

@@ -153,5 +153,6 @@ def _postponed(state: JobState, later: Postpone, now: float) -> JobState:
     if now + pause - since > patience:
         cause = f"{later} To wait longer would pass the limit of {patience:g} s."
         return loop.stopped(state, Stop(reason=Reason.ENVIRONMENT, cause=cause))
-    state = state.but(postponed_since=since, not_before=now + pause)
+    deadline = (state.started or now) + state.options.job_timeout
+    state = state.but(postponed_since=since, not_before=min(now + pause, deadline))
     return state.noting(activity=f"waiting {pause:.0f} s. {later}")

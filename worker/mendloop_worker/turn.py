@@ -12,7 +12,7 @@ from mendloop_core.process import Sink, supervise
 from mendloop_core.records import Reason, Usage
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState, Stage
-from mendloop_core.values import Blobs
+from mendloop_core.values import Blobs, Notice
 from mendloop_worker.folders import Folders
 from mendloop_worker.lease import Claim
 from mendloop_worker.protocols import GiveUp
@@ -83,6 +83,9 @@ class LocalStep:
     def report(self, activity: str) -> None:
         """Nobody else waits for this step."""
 
+    def warn(self, notice: Notice) -> None:
+        """The record has ended, and stays as it is."""
+
     def recall(self, key: str) -> str | None:
         return None if self.state.options.fresh else self.ledger.store.note(_FACTS, key)
 
@@ -118,6 +121,14 @@ class Turn(LocalStep):
 
     def report(self, activity: str) -> None:
         self.claim.write(lambda state: state.noting(activity=activity))
+
+    def warn(self, notice: Notice) -> None:
+        def add(state: JobState) -> JobState:
+            state = state.noting(warnings=(*state.record.warnings, notice))
+            return state.but(kept_warnings=(*state.kept_warnings, notice))
+
+        if notice not in self.state.kept_warnings:
+            self.claim.write(add)
 
     def spend(self, usage: Usage) -> None:
         """Count a model call at once, so that no crash forgets it."""

@@ -44,7 +44,7 @@ class Worker:
         self._stopped = threading.Event()
         self._sweeper = Sweeper(ledger, settings, self._broker)
         self.runner = Runner(ledger, settings, self._broker)
-        threads = concurrency or max(2, os.cpu_count() or 1)
+        threads = concurrency or max(4, os.cpu_count() or 1)
         self._consumer = Consumer(self._broker, queues or ["default"], threads, self.runner.run)
         self._housekeeper = threading.Thread(target=self._keep_house, daemon=True)
 

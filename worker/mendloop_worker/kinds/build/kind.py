@@ -11,7 +11,7 @@ from mendloop_core.process import Tail
 from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, RetryContext
 from mendloop_core.secrets import hide_secrets
 from mendloop_core.state import Check, Proposal, Stop
-from mendloop_core.text import clip
+from mendloop_core.text import clip, one_line
 from mendloop_core.values import Notice, digest_of
 from mendloop_worker.kinds.build import guards
 from mendloop_worker.kinds.build.checker import Checker, Run
@@ -19,6 +19,7 @@ from mendloop_worker.kinds.build.culprit import Inconclusive, find_culprit
 from mendloop_worker.kinds.build.draft import BuildDraft
 from mendloop_worker.kinds.build.inventory import Inventory, breakage, evasion
 from mendloop_worker.kinds.build.logs import signature
+from mendloop_worker.kinds.build.logs.triage import NEVER_A_PATCHS_FAULT
 from mendloop_worker.kinds.build.notes import Notes, notes_of
 from mendloop_worker.kinds.build.repository import Repository
 from mendloop_worker.kinds.build.workspace import Workspace
@@ -127,7 +128,11 @@ class BuildKind:
             result = result.but(
                 output={"readable": repository.readable_diff(repository.base, tree)}
             )
-        if not passed and run.log.environment and "missing" not in run.log.environment:
+        if (
+            not passed
+            and run.log.environment
+            and run.log.environment.startswith(NEVER_A_PATCHS_FAULT)
+        ):
             return result.but(stop=Stop(reason=Reason.ENVIRONMENT, cause=run.log.environment))
         return result.but(
             rejected=evaded, broke=None if passed else breakage(latest, run.inventory)
@@ -220,8 +225,11 @@ class BuildKind:
             return None
         self._checker.reset(self._repository.tree_of(self._current))
         for command in commands:
-            # Its exit code says little: many fixers exit 1 when they have changed something.
-            self._checker.execute(["/bin/sh", "-c", command], Tail(), state.options.fixer_timeout)
+            output, limit = Tail(300), state.options.fixer_timeout
+            # Other codes say little: many fixers exit 1 when they have changed something.
+            if self._checker.execute(["/bin/sh", "-c", command], output, limit) in (126, 127, None):
+                said = one_line(hide_secrets(f"`{command}` did not run to its end. {output.text}"))
+                self._step.warn(Notice(code="fix_with_failed", message=said))
         patch = self._repository.patch_to(self._workspace.tree())
         return Proposal(
             fixer=FixerName.COMMAND, candidate=patch, summary=hide_secrets("; ".join(commands))

@@ -22,7 +22,6 @@ class Request(NamedTuple):
 
 
 class Status(NamedTuple):
-    staged: bool
     unstaged: list[str]
     untracked: set[str]
     unmerged: bool
@@ -50,7 +49,6 @@ class Checkout(NamedTuple):
         how = ("--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
         entries = os.fsdecode(self.git("--no-optional-locks", "status", *how)).split("\0")[:-1]
         return Status(
-            staged=any(entry[0] not in " ?" for entry in entries),
             unstaged=[entry[3:] for entry in entries if entry[1] not in " ?"],
             untracked={entry[3:] for entry in entries if entry[0] == "?"},
             unmerged=any("U" in entry[:2] or entry[:2] in ("AA", "DD") for entry in entries),

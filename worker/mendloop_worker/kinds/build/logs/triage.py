@@ -4,6 +4,7 @@ import re
 
 from mendloop_worker.kinds.build.logs.log import Fault
 
+_DISK, _NETWORK = NEVER_A_PATCHS_FAULT = ("The disk is full", "The network is down")
 _CAUSES = {
     "A program is missing": re.compile(
         r"(?m)^(?:\S+: )*(?:(?:line )?\d+: )?(?:exec: )?[\w+.-]+: (?:[Cc]ommand )?not found$"
@@ -11,10 +12,11 @@ _CAUSES = {
         r"|^\S*python[\d.]*: No module named .*|^\S+: (?:command not found|bad interpreter).*"
         r"|^error: linker `.*` not found|.*executable file not found in \$PATH.*"
     ),
-    "The disk is full": re.compile(
-        r"(?m)^.*(?:No space left on device|ENOSPC|Disk quota exceeded).*"
+    _DISK: re.compile(r"(?m)^.*(?:No space left on device|ENOSPC|Disk quota exceeded).*"),
+    "The host is read-only to the check, unless --sandbox is off": re.compile(
+        r"(?m)^.*Read-only file system.*"
     ),
-    "The network is down": re.compile(
+    _NETWORK: re.compile(
         r"(?m)^.*(?:Could not resolve host|Temporary failure in name resolution"
         r"|Network is unreachable"
         r"|Name or service not known|nodename nor servname|EAI_AGAIN|getaddrinfo ENOTFOUND"
