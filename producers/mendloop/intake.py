@@ -1,12 +1,13 @@
 """Turns what a user asks for into the stored form of a new job."""
 
+import re
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
+from typing import Any, TypeVar
 
 from mendloop.kinds import producer_side
 from mendloop_core.errors import BadInput, MendloopError
@@ -20,6 +21,8 @@ from mendloop_core.state import JobState, Stage, Stop, Submission
 from mendloop_core.text import one_line
 from mendloop_core.values import JobOptions, digest_of
 
+Options = TypeVar("Options", bound=JobOptions)
+
 
 def job_id_for(key: str | None) -> str:
     """A key names its job, so the store's one atomic create makes submissions idempotent."""
@@ -30,7 +33,7 @@ def settled(job: Job, settings: Settings) -> Job:
     """The job with absolute paths, and the settings' defaults for what it leaves unsaid."""
     unsaid = (JOB_DEFAULTS & type(job).model_fields.keys()) - job.model_fields_set
     defaults = {name: value for name in unsaid if (value := getattr(settings, name)) is not None}
-    return job.but(**defaults).under(Path.cwd())
+    return _storable(job.but(**defaults).under(Path.cwd()))
 
 
 def captured(ledger: Ledger, jobs: Sequence[Job], *, portable: bool) -> list[JobState]:
@@ -89,9 +92,17 @@ def answering(
     if not here:
         submission = submission.but(out=None, auto_apply=False)
     submission = submission.but(out=out or submission.out)
-    state = _new(job_id, record.kind, options.under(Path.cwd()), submission)
+    state = _new(job_id, record.kind, _storable(options.under(Path.cwd())), submission)
     state = state.noting(parent=record.id)
     return state.ended(Status.CANCELLED) if option is Option.ABORT else state
+
+
+def _storable(options: Options) -> Options:
+    for name, value in options:
+        for text in value if isinstance(value, list) else [value]:
+            if isinstance(text, str | Path) and re.search("[\0\ud800-\udfff]", str(text)):
+                raise BadInput(f"{name.rstrip('_')} holds a NUL, or bytes that are not UTF-8")
+    return options
 
 
 def _options_of(job: Job) -> JobOptions:

@@ -75,7 +75,8 @@ def test_a_command_that_mends_its_own_files_is_not_flaky(run, repo):
     ("command", "cause"),
     [
         (["no-such-tool"], "program is missing"),
-        (["sh", "-c", "no-such-tool"], "program is missing"),
+        (["true && no-such-tool"], "program is missing"),
+        (["./no-such-script"], "program is missing"),
         (["python", "-m", "no_such_runner"], "program is missing"),
         (["python", "-c", "open('/dev/full', 'wb', 0).write(b'x')"], "disk is full"),
         (["sh", "-c", "echo 'curl: (6) Could not resolve host: x'; exit 6"], "network is down"),

@@ -91,6 +91,8 @@ def test_one_bad_job_does_not_stop_a_batch():
             ["submit", "bad.jsonl"],
             'line 1: unknown key "max_attemps". Did you mean "max_attempts"?',
         ),
+        (["template", *LOCAL, "--hint", "\udcff"], "hint holds a NUL, or bytes that are not UTF-8"),
+        (["build", "--junit", "a**", "--", "true"], "--junit may have ** only"),
         (["show", "nothing"], "no job has the ID"),
         (["list", "--status", "fixd"], '"fixed"?'),
     ],

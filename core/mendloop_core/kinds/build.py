@@ -29,6 +29,8 @@ class BuildJob(JobOptions):
     def _within_the_copy(cls, pattern: str | None) -> str | None:
         if pattern is not None and (not pattern or pattern.startswith("/")):
             raise ValueError("should be relative to the folder in which the command runs")
+        if any("**" in part != "**" for part in (pattern or "").split("/")):
+            raise ValueError("may have ** only as a whole folder, as in **/*.xml")
         return pattern
 
     def under(self, folder: Path) -> Self:

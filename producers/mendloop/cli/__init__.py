@@ -4,6 +4,7 @@ import io
 import logging
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -19,6 +20,23 @@ app = typer.Typer(
 )
 for _commands in (start.app, jobs.app, services.app):
     app.add_typer(_commands)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"mendloop {version('mendloop')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 class _Plain(logging.Handler):
@@ -39,7 +57,7 @@ def main() -> None:
     try:
         code = app(sys.argv[1:] or ["--help"], prog_name="mendloop", standalone_mode=False)
     except typer.TyperException as error:
-        code = _complain(f"{error.format_message()} See `mendloop --help`.", 2)
+        code = _complain(f"{error.format_message().rstrip('.')}. See `mendloop --help`.", 2)
     except MendloopError as error:
         code = _complain(str(error), error.exit_code)
     except OSError as error:

@@ -97,27 +97,29 @@ def show_table(records: Sequence[JobRecord], *, summary: bool = False) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    last = "Next" if summary else "Created"
-    table = Table("ID", "Kind", "Status", "Attempts", "Job", last, box=None, pad_edge=False)
+    table = Table(
+        "ID", "Status", "Job", "Attempts" if summary else "Created", box=None, pad_edge=False
+    )
     for column in table.columns:
         column.no_wrap = column.header != "Job"
     for record in records:
         reason = f" ({record.escalation.reason})" if record.escalation else ""
         table.add_row(
             record.id,
-            record.kind,
             Text(f"{record.status}{reason}", STATUS_COLOURS[record.status]),
-            str(len(record.attempts)),
-            Text(one_line(record.title, 70)),
-            next_command(record) if summary else f"{record.created_at.astimezone():%F %H:%M}",
+            Text(one_line(record.title, 100)),
+            str(len(record.attempts)) if summary else f"{record.created_at.astimezone():%F %H:%M}",
         )
     Console(width=None if sys.stdout.isatty() else 200).print(table)
     if summary:
         counts = Counter(record.status for record in records)
         parts = [f"{count} {status}" for status, count in counts.most_common()]
         warned = sum(bool(record.warnings) for record in records)
-        note = f". {warned} with warnings: `mendloop show ID` lists them." if warned else ""
-        _say(f"{counted(len(records), 'job')}: {', '.join(parts)}{note}")
+        note = f"; {warned} with warnings" if warned else ""
+        _say(f"{counted(len(records), 'job')}: {', '.join(parts)}{note}.")
+        _say(
+            "`mendloop show ID` has a job's diff or packet, and `mendloop apply ID` accepts a fix."
+        )
 
 
 def _say(text: str, style: str | None = None) -> None:

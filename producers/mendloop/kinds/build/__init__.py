@@ -22,6 +22,12 @@ _UNCOMMITTED = Notice(
 
 def capture(job: BuildJob, blobs: Blobs, *, portable: bool) -> Submission:
     repo = str(job.repo)
+    if (
+        len(job.command) == 1
+        and " " in job.command[0]
+        and not Path(repo, job.command[0][:200]).exists()
+    ):
+        job = job.but(command=["sh", "-c", job.command[0]])
     if is_url(repo) or (Path(repo, "HEAD").is_file() and Path(repo, "objects").is_dir()):
         origin, good = remote_origin(repo if is_url(repo) else f"file://{repo}", job.ref), job.good
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from mendloop_core.text import printable
 from mendloop_core.values import Notice
 from mendloop_worker.kinds.build.guards.equality import always_equal
 from mendloop_worker.kinds.build.guards.overfit import keyed_on_tests
@@ -23,5 +24,7 @@ def review(changes: Sequence[Change], rules: Rules, base: Tree) -> Review:
         for objection in guard(changes, rules, base):
             if objection.is_clear:
                 return Review(objection.what)
-            doubts[Notice(code="suspect_change", message=f"The patch {objection.what}.")] = None
+            doubts[
+                Notice(code="suspect_change", message=printable(f"The patch {objection.what}."))
+            ] = None
     return Review(warnings=tuple(doubts))

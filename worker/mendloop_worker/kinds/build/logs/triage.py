@@ -8,7 +8,8 @@ _DISK, _NETWORK = NEVER_A_PATCHS_FAULT = ("The disk is full", "The network is do
 _CAUSES = {
     "A program is missing": re.compile(
         r"(?m)^(?:\S+: )*(?:(?:line )?\d+: )?(?:exec: )?[\w+.-]+: (?:[Cc]ommand )?not found$"
-        r"|^(?:g?make(?:\[\d+\])?|(?:/usr/bin/)?env): \W?[\w+-][\w+./-]*\W?: No such file or dir.*"
+        r"|^(?:g?make(?:\[\d+\])?): [\w+-][\w+./-]*: No such file or directory"
+        r"|^(?:/usr/bin/)?env: .*: No such file or directory"
         r"|^\S*python[\d.]*: No module named .*|^\S+: (?:command not found|bad interpreter).*"
         r"|^error: linker `.*` not found|.*executable file not found in \$PATH.*"
     ),
