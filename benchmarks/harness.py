@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -29,14 +30,11 @@ def private_folder():
 
 def cost_of(command, expect=0, **how):
     """Run a whole process."""
-    with tempfile.TemporaryFile() as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, **how)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        assert process.returncode == expect, output.read()[-2_000:].decode()
-    return Cost(seconds, usage.ru_maxrss / 1_024)
+    meter = [sys.executable, "-I", "-S", Path(__file__).with_name("meter.py")]
+    done = subprocess.run([*meter, *map(str, command)], capture_output=True, check=True, **how)
+    code, seconds, kilobytes = map(float, done.stdout.split())
+    assert code == expect, done.stderr[-2_000:].decode()
+    return Cost(seconds, kilobytes / 1_024)
 
 
 def timed(action):

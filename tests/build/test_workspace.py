@@ -184,3 +184,21 @@ def test_a_gigabyte_of_output_does_not_raise_memory(repo):
     )
     assert cost.megabytes < 200
     assert "a.c: the needle" in next(Path("kept/escalations").iterdir()).read_text()
+
+
+def test_a_secret_in_a_tests_name_is_masked_and_strict_warnings_pass(run, repo, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "hunter2-hunter2")
+    marked = (
+        "import os, pytest, unittest\n@pytest.mark.parametrize('t', [os.environ['DEPLOY_TOKEN']])\n"
+    )
+    commit_all(repo, {"test_rates.py": f"{marked}def test_it(t):\n    assert 0\n"})
+    record = run(pytest_job(repo, command=["pytest", "-W", "error", "--tb=no"]))
+    assert record.failure.findings[0].id == "test_rates.py::test_it[***]"
+    assert "hunter2" not in record.model_dump_json()
+
+
+def test_what_an_agent_adds_to_an_ignored_folder_is_gone_for_the_check(run, repo):
+    commit_all(repo, {".gitignore": "env\n", "env/site-packages/p/a.py": ""})
+    agent = f"{FIXING}; touch env/site-packages/p/b.py"
+    record = run(shell(repo, "ls env/site-packages/p/b.py", agent=agent, max_attempts=1))
+    assert record.status == "escalated"

@@ -55,7 +55,12 @@ def test_an_escalation_goes_to_its_answer(server):
 
 
 def test_only_the_health_check_needs_no_token(server):
-    for headers in ({}, {"Authorization": "Bearer wrong"}, {"Cookie": "mendloop_session=wrong"}):
+    for headers in (
+        {},
+        {"Authorization": "Bearer wrong"},
+        {"Cookie": "mendloop_session=wrong"},
+        {"Host": "a/healthz?"},
+    ):
         with httpx2.Client(base_url=server.base_url, headers=headers) as stranger:
             paths = [
                 "/",

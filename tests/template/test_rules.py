@@ -248,3 +248,9 @@ def test_what_rules_accept_is_valid_and_loses_nothing_unreported(run, rows):
         assert payload.get("postcode", "").strip() == row["p"].strip()
         name = payload.get("name", "").strip()
         assert name == row["n"].strip() or (reported and row["n"].strip().startswith(name))
+
+
+def test_a_name_set_in_a_branch_is_no_misspelt_column(run):
+    template = '{% if code %}{% set codes = [code] %}{% endif %}{"a": {{ codes | tojson }}}'
+    record = run(InlineTemplateJob(template=template, schema=obj(), rows=[{"code": "x"}]))
+    assert (record.status, record.warnings) == ("passed", ())

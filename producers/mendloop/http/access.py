@@ -35,7 +35,7 @@ class Access:
         if scheme.lower() == "bearer":
             return self.is_token(given.strip())
         # Another site can make a browser send its cookie, so that changes nothing through the API.
-        changes_by_api = request.method != "GET" and request.url.path.startswith(PREFIXES)
+        changes_by_api = request.method != "GET" and request.scope["path"].startswith(PREFIXES)
         return not changes_by_api and _same(request.cookies.get(_COOKIE, ""), self._session)
 
     def signed_in(self, request: Request, path: str) -> Response:
@@ -55,7 +55,7 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request = Request(scope)
-        room = limit = _LOGIN_BYTES if request.url.path == "/login" else MAX_BODY_BYTES
+        room = limit = _LOGIN_BYTES if request.scope["path"] == "/login" else MAX_BODY_BYTES
 
         async def bounded() -> Message:
             nonlocal room
@@ -68,7 +68,7 @@ class Gate:
         return await (self._refusal(request) or self._app)(scope, bounded, send)
 
     def _refusal(self, request: Request) -> Response | None:
-        path = request.url.path
+        path = request.scope["path"]  # `request.url` is put together from the Host header.
         if path == "/healthz" or (path, request.method) == ("/login", "POST"):
             return None
         is_page = request.method == "GET" and not path.startswith(PREFIXES)

@@ -65,6 +65,6 @@ def _error(request: Request, error: Exception) -> Response:
             404 if isinstance(error, UnknownJob) else 422 if isinstance(error, BadInput) else 503
         )
         said = str(error)
-    if request.url.path.startswith(api.PREFIXES):
+    if request.scope["path"].startswith(api.PREFIXES):
         return JSONResponse({"detail": said.encode(errors="replace").decode()}, status)
     return review.page("error", status, message=said)

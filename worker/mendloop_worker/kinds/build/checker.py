@@ -82,10 +82,11 @@ class Checker:
             "MENDLOOP_TRACE": json.dumps(trace[:_TESTS_TRACED]),
             "PYTEST_ADDOPTS": f"-rfEp {started.environment.get('PYTEST_ADDOPTS', '')}".strip(),
         }
-        reader = LogReader(started.roots, secrets_in(os.environ), temporary=str(folder / "tmp"))
+        secrets = secrets_in(os.environ)
+        reader = LogReader(started.roots, secrets, temporary=str(folder / "tmp"))
         start, cwd = time.monotonic(), self._workspace.directory
         code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=reader)
-        seconds, report = time.monotonic() - start, read_report(folder / "report")
+        seconds, report = time.monotonic() - start, read_report(folder / "report", secrets)
         remove_tree(folder)
         if report.stray:
             raise GiveUp(

@@ -53,7 +53,8 @@ def mirror(source: Path, target: Path, watch: Callable[[], object]) -> None:
             names = {entry.name for entry in source.iterdir()}
             for extra in target.iterdir():
                 # Bytecode of installed packages is slow to make again, and cannot go stale.
-                if extra.name not in names and "site-packages" not in extra.parts[:-2]:
+                is_bytecode = "site-packages" in extra.parts and "__pycache__" in extra.parts
+                if extra.name not in names and not is_bytecode:
                     _remove(extra)
             for name in names:
                 mirror(source / name, target / name, watch)

@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mendloop_core.secrets import mask
 from mendloop_worker.kinds.build.inventory import Inventory, tally_of
 from mendloop_worker.kinds.build.logs import Verdict
 
@@ -64,12 +66,13 @@ class Report:
                 self.stray = file
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: Path, secrets: Sequence[str]) -> Report:
     report = Report()
     with suppress(FileNotFoundError), path.open(errors="replace") as lines:
         for line in lines:
             with suppress(ValueError, TypeError):  # The check was killed in the middle of a line.
-                report.take(json.loads(line))
+                event = json.loads(line)
+                report.take(event | {"id": mask(event["id"], secrets)} if "id" in event else event)
     with (
         suppress(FileNotFoundError),
         path.with_name(f"{path.name}.stacks").open(errors="replace") as text,

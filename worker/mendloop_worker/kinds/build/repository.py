@@ -15,6 +15,7 @@ from mendloop_core.kinds.build import Origin, is_url
 from mendloop_core.process import Tail
 from mendloop_core.records import Reason
 from mendloop_core.snapshot import Snapshot, commit_named, tags_of
+from mendloop_worker.folders import remove_tree
 from mendloop_worker.kinds.build.guards import Change
 from mendloop_worker.protocols import GiveUp, Step, Unusable
 
@@ -46,6 +47,8 @@ class Repository:
         self._step, self.folder = step, step.kept / "git"
         pinned = step.kept / "origin.json"
         if not pinned.exists():
+            for half_made in step.kept.iterdir():
+                remove_tree(half_made)
             made = self._clone(origin) if is_url(origin.location) else self._unpack(origin)
             pinned.write_text(made.model_dump_json(), encoding="utf-8")
         self.origin = Origin.model_validate_json(pinned.read_bytes())

@@ -95,7 +95,9 @@ class Renderer:
             names |= _read_from_row(self.tree)
         found = {name: table.column_for(name) for name in sorted(names)}
         self.columns = {name: column for name, column in found.items() if column}
-        self.unknown = [name for name, column in found.items() if not column]
+        # Jinja counts a name as undeclared if the template sets it only within a branch.
+        own = {each.name for each in self.tree.find_all(nodes.Name) if each.ctx == "store"}
+        self.unknown = [name for name, column in found.items() if not column and name not in own]
         self.aliases = {name: column for name, column in self.columns.items() if name != column}
 
     def columns_in(self, expression: str) -> list[str]:

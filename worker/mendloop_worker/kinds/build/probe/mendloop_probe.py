@@ -1,6 +1,8 @@
 """Appends each test's result to a report, as JSON lines, inside the check's own Python.
 
 A JUnit flag would lose to the user's own, and a second run would overwrite its file.
+
+PYTEST_DONT_REWRITE, or pytest would warn when unittest has imported this first.
 """
 
 from __future__ import annotations
