@@ -8,7 +8,7 @@ import pytest
 
 from mendloop import BadInput, BuildJob, Client
 from mendloop_worker.kinds.build.tools import replaced
-from tests.support.builds import BROKEN, FIXING, MENDED, agent_changing, pytest_job
+from tests.support.builds import BROKEN, FIXING, MENDED, agent_changing, agent_in_turns, pytest_job
 from tests.support.servers import calls, fails, says
 from tests.support.tools import commit_all, git, mendloop, record_of, write
 
@@ -64,6 +64,13 @@ def test_a_failure_that_passes_unchanged_is_flaky(repo, tmp_path):
         "flaky",
         [],
     )
+
+
+def test_a_pass_with_every_change_undone_is_no_fix(run, repo, tmp_path):
+    line = f"echo >> '{tmp_path}/runs'; [ $(wc -l < '{tmp_path}/runs') -gt 3 ]"
+    agent = agent_in_turns({"new.py": "x = 1"}, {"new.py": None})
+    record = run(BuildJob(repo=repo, command=[line], agent=agent, sandbox="off"))
+    assert (record.status, "by chance" in record.attempts[1].rejected) == ("escalated", True)
 
 
 def test_a_command_that_mends_its_own_files_is_not_flaky(run, repo):

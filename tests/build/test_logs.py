@@ -11,7 +11,7 @@ from mendloop_worker.kinds.build.logs import LogReader, read_junit, signature
 from tests.support.tools import needs, shared_data, write
 
 
-def read(text, root="/work"):
+def read(text, root="/srv/app"):
     reader = LogReader([str(root)], [])
     reader(text if isinstance(text, bytes) else text.encode())
     return reader.finish(1)
@@ -61,7 +61,10 @@ SAMPLES = {
         "src/a.rs",
         "error[E0308]: mismatched types\n --> src/a.rs:@:5\n  |\n@ |  x\n  |  ^ expected `i%`\n",
     ),
-    "javac": ("A.java", "[ERROR] /work/A.java:[@,9] cannot find symbol\n  symbol:   variable x%\n"),
+    "javac": (
+        "A.java",
+        "[ERROR] /srv/app/A.java:[@,9] cannot find symbol\n  symbol:   variable x%\n",
+    ),
     "go": (
         "TestAdd",
         "--- FAIL: TestAdd (0.@s)\n    a_test.go:@: got %, want 4\nFAIL\nFAIL\tcalc\t0.@s\n",
@@ -95,13 +98,13 @@ SAMPLES = {
     ),
     "eslint": (
         "output",
-        "/work/a.js\n  @:7  error  'x%' is not defined  no-undef\n\n✖ 1 problem\n",
+        "/srv/app/a.js\n  @:7  error  'x%' is not defined  no-undef\n\n✖ 1 problem\n",
     ),
     "shellcheck": ("output", "In a.sh line @:\necho $x%\n     ^-- SC2086: Double quote this.\n"),
     "a script": ("output", "[10:@:07] checking pid @ in /tmp/tmp.@xYz\n[10:@:09] found % rows\n"),
     "a traceback": (
         "exception",
-        'Traceback (most recent call last):\n  File "/work/a.py", line @, in f\n    x\nKeyError: %\n',
+        'Traceback (most recent call last):\n  File "/srv/app/a.py", line @, in f\n    x\nKeyError: %\n',
     ),
 }
 

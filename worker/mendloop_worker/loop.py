@@ -113,14 +113,15 @@ def _judge(turn: Turn, kind: Kind, proposal: Proposal) -> JobState:
     objection = _objection(turn.state, kind, proposal)
     review = Review(objection) if objection else kind.guard(proposal)
     result = Check(rejected=review.refusal) if review.refusal else kind.check(proposal)
+    if result.evidence and proposal.candidate == kind.original:
+        result = Check(rejected="undoes every change, so the check passed only by chance")
 
     state = turn.state.but(proposal=None, memory_tried=True)
     if proposal.fixer is FixerName.MEMORY and (result.rejected or result.failure):
         # A remembered fix that no longer works costs no attempt. A parent's is only a start.
         if state.record.parent and result.failure and not result.rejected:
-            return _keeping(state, proposal, review, result).but(
-                resumed_at=result.failure.signature
-            )
+            state = _keeping(state, proposal, review, result)
+            return state.but(resumed_at=result.failure.signature)
         return state
     state = state.but(proposed=(*state.proposed, turn.put(proposal.candidate.encode())))
     entry = _entry(state, proposal.fixer, proposal.summary)
