@@ -53,13 +53,12 @@ def supervise(
     env: Mapping[str, str],
     timeout: float,
     sink: Sink,
-    errors: Sink | None = None,
     stdin: bytes = b"",
     watch: Callable[[], object] = lambda: None,
 ) -> int | None:
     """Run a command of which nothing outlives this call, or this process.
 
-    Output goes to `sink` as it comes, standard error too unless `errors` is given. `watch` is
+    Output goes to `sink` as it comes, standard error too. `watch` is
     called often, and ends the command by raising. Returns the exit code as a shell gives it (127
     for a missing program, 128 plus a signal's number), or None if time ran out.
     """
@@ -73,7 +72,7 @@ def supervise(
             bufsize=0,
             stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if errors else subprocess.STDOUT,
+            stderr=subprocess.STDOUT,
             pass_fds=[lifeline, told],
             start_new_session=True,
         )
@@ -86,7 +85,7 @@ def supervise(
         os.close(told)
     with child, os.fdopen(heard, "rb") as leader:
         try:
-            code = _pump(child, stdin, sink, errors, time.monotonic() + timeout, watch)
+            code = _pump(child, stdin, sink, None, time.monotonic() + timeout, watch)
         finally:
             os.close(held)
         if code is not None and code < 0:

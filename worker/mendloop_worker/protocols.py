@@ -80,7 +80,6 @@ class Step(Protocol):
         env: Mapping[str, str],
         timeout: float,
         sink: Sink,
-        errors: Sink | None = None,
         stdin: bytes = b"",
     ) -> int | None:
         """`process.supervise`, ended also by `watch`."""

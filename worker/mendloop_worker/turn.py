@@ -62,7 +62,6 @@ class LocalStep:
         env: Mapping[str, str],
         timeout: float,
         sink: Sink,
-        errors: Sink | None = None,
         stdin: bytes = b"",
     ) -> int | None:
         self.watch()
@@ -72,7 +71,6 @@ class LocalStep:
             env=env,
             timeout=timeout,
             sink=sink,
-            errors=errors,
             stdin=stdin,
             watch=self.watch,
         )

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -186,9 +187,14 @@ def _fit(head: list[str], delimiter: str, template: str) -> tuple[int, int]:
 
 
 def _known(cells: Iterable[str], template: str) -> int:
+    return len(_words_in_tags(template) & set(map(_folded, cells)))
+
+
+@lru_cache(maxsize=1)
+def _words_in_tags(template: str) -> frozenset[str]:
     tags = " ".join(re.findall(r"\{[{%](.*?)[}%]\}", template, re.S))
     words = {_folded(word) for word in re.findall(r"""(?<=\[["'])[^"']*|\w+""", tags)}
-    return len((words - {""}) & set(map(_folded, cells)))
+    return frozenset(words - {""})
 
 
 def _folded(name: str) -> str:

@@ -26,12 +26,12 @@ def code_around(
     places = [found for path, line in locations if (found := _find(workspace, path, line))]
     calls = [call for call in calls if not is_test_file(call[0]) and call[2].isidentifier()]
     index = _index(calls)[: room // 3]
-    first = list(_blocks(workspace.root, places[:6], set()))
+    first = list(_blocks(workspace.root, places[:6]))
     words = set(re.findall(r"\w+", "".join(first)))
     called = [(path, line) for path, line, name in sorted(calls, key=lambda c: c[2] not in words)]
     pieces, room = [], room - len(index)
     wanted = [*places[:6], *called[:40], *_definitions(workspace, first), *places[6:]]
-    for block in _blocks(workspace.root, wanted, set()):
+    for block in _blocks(workspace.root, wanted):
         if len(block.encode()) <= room:
             pieces.append(block)
             room -= len(block.encode())
@@ -68,7 +68,8 @@ def _definitions(workspace: Workspace, blocks: list[str]) -> Iterator[Place]:
             yield path, int(line)
 
 
-def _blocks(root: Path, places: Sequence[Place], shown: set[Place]) -> Iterator[str]:
+def _blocks(root: Path, places: Sequence[Place]) -> Iterator[str]:
+    shown: set[Place] = set()
     for path, line in places:
         file = root / path
         if (path, line) in shown or file.is_symlink() or not file.is_file():

@@ -76,8 +76,8 @@ def _other_values(column: str, cells: Cells, rows: list[Cells]) -> Iterator[Any]
 
 def _differing(before: dict[Path, Any], after: dict[Path, Any]) -> Iterator[Path]:
     """A constant that comes and goes with its object follows nothing."""
-    for path in before.keys() | after.keys():
-        if path in before and path in after and before[path] != after[path]:
+    for path in before.keys() & after.keys():
+        if before[path] != after[path]:
             yield path
 
 
