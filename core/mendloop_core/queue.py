@@ -1,15 +1,23 @@
 """The broker. A message only names a job and a step: losing or repeating one does no harm."""
 
 import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from queue import Empty
 from secrets import token_hex
-from urllib.parse import parse_qs, urlsplit
+from typing import Any
 
 from celery import Celery
+from kombu import Connection, Queue
+from pydantic import SecretStr
 
+from mendloop_core.errors import MendloopError
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState, Stage
+from mendloop_core.throttled_log import ThrottledLog
 
-log = logging.getLogger(__name__)
+_SENDING_CONNECTIONS = 10
+_PROBE_SECONDS = 10
 
 _COMMON = {
     "accept_content": ["json"],
@@ -19,71 +27,111 @@ _COMMON = {
     "worker_enable_remote_control": False,
     "task_ignore_result": True,
     "task_publish_retry": False,
-    "broker_connection_max_retries": None,
     "broker_connection_retry_on_startup": True,
     "broker_channel_error_retry": True,
     "worker_disable_rate_limits": True,
 }
-_IN_MEMORY = {
-    "broker_transport_options": {"polling_interval": 0.01},
-    "worker_prefetch_multiplier": 0,
-}
-_ON_REDIS = {
-    "broker_transport_options": {
-        "ack_emulation": False,
-        "socket_connect_timeout": 2,
-        "socket_timeout": 10,
-        "max_retries": 0,
-    },
-    "worker_disable_prefetch": True,
-    "worker_prefetch_multiplier": 4,
-}
+_IN_MEMORY = {"worker_prefetch_multiplier": 0}
+_ON_REDIS = {"worker_disable_prefetch": True, "worker_prefetch_multiplier": 4}
+
+
+class BrokerUnavailable(MendloopError):
+    """Messages cannot be sent or received."""
 
 
 def task_name(stage: Stage) -> str:
     return f"mendloop.{stage}"
 
 
+def cause_of(error: BaseException) -> str:
+    """Kombu passes on whatever its driver raises, and some of that says little without its name."""
+    return str(error) if isinstance(error, MendloopError) else f"{type(error).__name__}: {error}"
+
+
+class _App(Celery):  # type: ignore[misc]
+    """Takes nothing from the `CELERY_*` variables, which Celery ranks above an app's settings."""
+
+    backend_cls = "disabled"
+
+    def __init__(self, url: SecretStr | None) -> None:
+        super().__init__("mendloop", loader="app", set_as_current=False, fixups=[])
+        self.config_from_object(_COMMON | (_ON_REDIS if url else _IN_MEMORY))
+        self._url = url
+
+    def connection_for_read(self, *_: object, **__: object) -> Any:
+        if not self._url:
+            return Connection("memory://local/", transport_options={"polling_interval": 0.01})
+        return Connection(
+            transport="mendloop_core.redis_transport:Transport",
+            transport_options={"url": self._url, "max_retries": 0},
+        )
+
+    connection_for_write = connection_for_read
+
+
 class Broker:
     """Redis, or with no Redis a queue in memory that only this object's worker hears."""
 
     def __init__(self, settings: Settings) -> None:
-        url = settings.redis_url.get_secret_value() if settings.redis_url else "memory://local/"
         self._private = None if settings.redis_url else f"mendloop.{token_hex(8)}"
-        # The host program may have a Celery app of its own: share no state or variables with it.
-        self.app = Celery("mendloop", set_as_current=False, fixups=[])
-        self.app.backend_cls = "disabled"
-        self.app.config_from_object(
-            {**_COMMON, **(_IN_MEMORY if self._private else _ON_REDIS), **_addressed(url)}
-        )
+        self.app = _App(settings.redis_url)
+        # Celery's own pool would resize those of every other app in this process.
+        self._connections = self.app.connection_for_write().Pool(_SENDING_CONNECTIONS)
+        self._unsent = ThrottledLog(logging.getLogger("mendloop"), logging.WARNING)
 
     def route(self, queue: str) -> str:
         return self._private or f"mendloop.queue.{queue}"
 
-    def send(self, state: JobState) -> None:
-        """Enqueue the job's next step. If that fails, a sweep finds the step overdue."""
+    def send(self, state: JobState) -> bool:
+        """Enqueue the job's next step, or log why not. A sweep then finds the step overdue."""
         if state.stage is None:
-            return
+            return True
+        job_id = state.record.id
         try:
-            self.app.send_task(
-                task_name(state.stage),
-                args=(state.record.id, state.step),
-                queue=self.route(state.record.queue),
-                ignore_result=True,
+            with self._connections.acquire(block=True) as connection:
+                self.app.send_task(
+                    task_name(state.stage),
+                    args=(job_id, state.step),
+                    queue=self.route(state.record.queue),
+                    connection=connection,
+                    ignore_result=True,
+                    add_to_parent=False,  # The running task may be the host program's.
+                )
+        except Exception as error:
+            message = (
+                f"Job {job_id} is stored, but its message could not be sent to the broker (%s). "
+                "Workers will try to send it again. `mendloop doctor` checks the broker."
             )
-        except Exception as error:  # Kombu passes on whatever its driver raises.
-            log.info("not enqueued yet: %s", error, extra={"job": state.record.id})
+            self._unsent.report(cause_of(error), message, job=job_id)
+            return False
+        return True
+
+    def probe(self, queues: Iterable[str]) -> None:
+        """Open these queues, and send a message to one of its own and receive it as workers do."""
+        # No job's queue has a colon in its name.
+        name = f"{self.route('probe')}:{token_hex(8)}"
+        try:
+            with self.app.connection_for_write() as connection:
+                for queue in queues:
+                    Queue(self.route(queue)).declare(channel=connection.default_channel)
+                _round_trip(connection, name)
+        except Exception as error:
+            cause = cause_of(error).replace(name, self.route("probe"))  # The same in every try.
+            raise BrokerUnavailable(f"a message cannot pass through the broker: {cause}") from error
 
     def close(self) -> None:
+        self._connections.force_close_all()
         self.app.close()
 
 
-def _addressed(url: str) -> dict[str, object]:
-    """Say to kombu what redis-py takes the same URL to mean."""
-    parts = urlsplit(url)
-    query = parse_qs(parts.query)
-    if parts.scheme == "unix":
-        url = f"redis+socket://{parts.netloc}{parts.path}?virtual_host={query.get('db', '0')[0]}"
-    elif parts.scheme == "rediss" and "ssl_cert_reqs" not in query:
-        url += f"{'&' if query else '?'}ssl_cert_reqs=required"
-    return {"broker_url": url, "broker_read_url": url, "broker_write_url": url}
+def _round_trip(connection: Any, name: str) -> None:
+    with connection.SimpleQueue(Queue(name, routing_key=name), no_ack=True) as queue:
+        queue.put("probe")
+        try:
+            queue.get(timeout=_PROBE_SECONDS)
+        except Empty:
+            raise TimeoutError(f"it did not arrive within {_PROBE_SECONDS} s") from None
+        except Exception:
+            with suppress(Exception):  # The first error is the one to tell.
+                queue.clear()
+            raise

@@ -4,7 +4,6 @@ import os
 import tomllib
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator
@@ -12,6 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.parsing import first_problem, keys_of, suggestion
+from mendloop_core.redis_url import problem_with
 from mendloop_core.values import Seconds
 
 JOB_DEFAULTS = frozenset(
@@ -28,7 +28,9 @@ JOB_DEFAULTS = frozenset(
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="MENDLOOP_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="MENDLOOP_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     redis_url: SecretStr | None = None
     home: Path = Field(default_factory=lambda: user_data_path("mendloop"))
@@ -54,10 +56,8 @@ class Settings(BaseSettings):
     @field_validator("redis_url")
     @classmethod
     def _names_redis(cls, url: SecretStr | None) -> SecretStr | None:
-        if url:
-            parts = urlsplit(url.get_secret_value())
-            if parts.scheme not in ("redis", "rediss", "unix") or parts.port == 0:
-                raise ValueError("should start with redis://, rediss:// or unix://")
+        if url and (problem := problem_with(url.get_secret_value())):
+            raise ValueError(problem)
         return url
 
     @field_validator("notify_url")
@@ -127,6 +127,7 @@ def load_settings(**given: Any) -> Settings:
         return Settings(**filed, **given)
     except ValidationError as error:
         key, problem = first_problem(error)
-        if key in filed:
-            raise BadInput(f'{config_path()}: "{key}" {problem}') from None
-        raise BadInput(f"{key if key in given else f'MENDLOOP_{key.upper()}'} {problem}") from None
+    # Raised out here, so that it does not carry pydantic's error, which holds the secret values.
+    if key in filed:
+        raise BadInput(f'{config_path()}: "{key}" {problem}')
+    raise BadInput(f"{key if key in given else f'MENDLOOP_{key.upper()}'} {problem}")

@@ -4,11 +4,9 @@ import atexit
 import threading
 import time
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mendloop_core.errors import MendloopError
 from mendloop_core.ledger import Ledger
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState
@@ -26,6 +24,7 @@ class Dispatch:
     def __init__(self, ledger: Ledger, settings: Settings) -> None:
         self.ledger, self.settings = ledger, settings
         self._worker: Worker | None = None
+        self._broker: Broker | None = None
         self._serving = False
         self._lock = threading.Lock()
 
@@ -50,7 +49,7 @@ class Dispatch:
         if not self.ledger.create(state):
             state = self.ledger.find(state.record.id).state
         elif self.settings.redis_url:
-            self._broker.send(state)
+            self._connected().send(state)
         if not detach:
             self.adopt(state)
         return state
@@ -60,7 +59,7 @@ class Dispatch:
             self._started().adopt(state)
 
     def serve(self, queues: Sequence[str], concurrency: int | None = None) -> "Worker":
-        """Start a worker that takes any job of these queues."""
+        """Start a worker that takes any job of these queues, or raise why it cannot."""
         self._serving = True
         return self._started(queues, concurrency)
 
@@ -74,21 +73,24 @@ class Dispatch:
         for job_id in job_ids:
             if fault := worker.runner.faults.pop(job_id, None):
                 raise fault
-        if self._worker and not worker.alive:
-            raise MendloopError("the worker in this process has stopped")
+        worker.raise_if_failed()
 
     def close(self, *, drain_until: threading.Event | None = None) -> None:
         with self._lock:
             worker, self._worker = self._worker, None
+            broker, self._broker = self._broker, None
+        if broker:
+            broker.close()
         if worker:
             atexit.unregister(self.close)
             worker.stop(drain_until=drain_until)
 
-    @cached_property
-    def _broker(self) -> "Broker":
+    def _connected(self) -> "Broker":
         from mendloop_core.queue import Broker
 
-        return Broker(self.settings)
+        with self._lock:
+            self._broker = self._broker or Broker(self.settings)
+            return self._broker
 
     def _started(self, queues: Sequence[str] = (), concurrency: int | None = None) -> "Worker":
         from mendloop_worker.worker import Worker
@@ -98,7 +100,8 @@ class Dispatch:
                 ledger = self.ledger
                 if self.settings.redis_url:
                     ledger = Ledger(open_store(self.settings, patient=True))
-                self._worker = Worker(ledger, self.settings, queues=queues, concurrency=concurrency)
-                self._worker.start()
+                worker = Worker(ledger, self.settings, queues=queues, concurrency=concurrency)
+                worker.start()
+                self._worker = worker
                 atexit.register(self.close)
             return self._worker

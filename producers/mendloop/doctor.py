@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -57,6 +58,7 @@ def _store(settings: Settings) -> Iterator[Result]:
         store, free = open_store(settings), shutil.disk_usage(settings.folder()).free
         store.set_note("doctor", "probe", "written")
         store.set_note("doctor", "probe", None)
+        store.read("probe")  # On Redis this runs a script, which an ACL may forbid.
     except MendloopError as error:
         remedy = (
             "Start Redis, or correct MENDLOOP_REDIS_URL."
@@ -66,6 +68,7 @@ def _store(settings: Settings) -> Iterator[Result]:
         yield Result("fail", "store", str(error), remedy)
         return
     yield Result("ok", "store", "Redis" if settings.redis_url else f"SQLite in {settings.home}")
+    yield _broker(settings)
     if free < 1 << 30:
         found = f"{free >> 20} MiB are free in {settings.home}"
         yield Result("warn", "disk", found, "Make room: mendloop prune --older-than 30")
@@ -79,6 +82,21 @@ def _store(settings: Settings) -> Iterator[Result]:
         yield Result("warn", "workers", "none is live", "Start one: mendloop worker")
     else:
         yield Result("ok", "workers", "none is needed, since each command runs its own jobs")
+
+
+def _broker(settings: Settings) -> Result:
+    from mendloop_core.queue import Broker
+
+    try:
+        with closing(Broker(settings)) as broker:
+            broker.probe({"default", *(named.job.queue for named in named_jobs().values())})
+    except MendloopError as error:
+        if isinstance(error.__cause__, ImportError) or not settings.redis_url:
+            return Result("fail", "broker", str(error), "Install mendloop again.")
+        remedy = "Redis must let this user keep lists under mendloop.queue.*, and block on them."
+        return Result("fail", "broker", str(error), remedy)
+    where = "Redis" if settings.redis_url else "memory"
+    return Result("ok", "broker", f"a message was sent and received, through {where}")
 
 
 def _persistence(store: Store) -> Result:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from mendloop.client import Client, dispatch_of
 from mendloop.config import named_jobs
 from mendloop.schedule import Scheduler
+from mendloop_core.errors import MendloopError
 from mendloop_core.secrets import mask, secrets_in
 
 if TYPE_CHECKING:
@@ -75,5 +76,16 @@ def self_sufficient(client: Client) -> Iterator[None]:
     if dispatch_of(client).settings.redis_url:
         yield
     else:
-        with working(client, queues):
+        with working(client, queues) as worker:
+            threading.Thread(target=_exit_on_failure, args=(client, worker), daemon=True).start()
             yield
+
+
+def _exit_on_failure(client: Client, worker: "Worker") -> None:
+    """A server that outlived its worker would accept jobs that nothing runs."""
+    try:
+        worker.wait()
+    except MendloopError as error:
+        logging.getLogger("mendloop").error("%s", error)
+        client.close()
+        os._exit(error.exit_code)  # No gentler way ends a server that is reading standard input.

@@ -5,6 +5,7 @@ import subprocess
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote
 
 import redis
 
@@ -130,23 +131,30 @@ class Model(JsonServer):
 
 
 class RedisServer:
-    """Real Redis, with the shipped configuration."""
+    """Real Redis, with the shipped configuration and any further `options`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         folder.mkdir(exist_ok=True)
-        self._folder, self.port = folder, free_port()
+        self._folder, self._options, self.port = folder, options, free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.client = redis.Redis(port=self.port, host="127.0.0.1", retry=None)
         self.start()
 
     def start(self):
         command = ["redis-server", ROOT / "config/redis.conf", "--port", str(self.port)]
+        command += map(str, self._options)
         self._process = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL)
         until(self._answers)
 
     def kill(self):
         self._process.kill()
         self._process.wait()
+
+    def allow(self, *rules, user="limited", password="secret"):
+        """Make or change a user who has only mendloop's keys, and no channels. Returns a URL."""
+        limits = ("reset", "on", "~mendloop*", "resetchannels", "+@all", "-@admin", "-@dangerous")
+        self.client.execute_command("ACL", "SETUSER", user, *limits, f">{password}", *rules)
+        return self.url.replace("//", f"//{user}:{quote(password, safe='')}@")
 
     def _answers(self):
         with suppress(redis.RedisError):

@@ -1,16 +1,26 @@
 """Celery's worker, run in threads of this process. Commands and templates get processes."""
 
+import logging
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
 from celery.concurrency.base import BasePool, apply_target
 from celery.exceptions import WorkerShutdown
+from celery.result import task_join_will_block
 from celery.worker import WorkController
+from celery.worker.consumer import Consumer as CeleryConsumer
 
-from mendloop_core.queue import Broker, task_name
+from mendloop_core.errors import MendloopError
+from mendloop_core.queue import Broker, BrokerUnavailable, cause_of, task_name
 from mendloop_core.state import Stage
+from mendloop_core.throttled_log import ThrottledLog
+
+log = logging.getLogger(__name__)
+
+_RECONNECT_SECONDS = 0.5
 
 
 class _Pool(BasePool):  # type: ignore[misc]
@@ -19,6 +29,11 @@ class _Pool(BasePool):  # type: ignore[misc]
     body_can_be_buffer = True
     signal_safe = False
     _hub: Any = None
+
+    @property
+    def task_join_will_block(self) -> bool:
+        """Celery sets this for the whole process, where it forbids the host's `result.get()`."""
+        return bool(task_join_will_block())
 
     def on_start(self) -> None:
         self._work: SimpleQueue[tuple[Any, ...] | None] = SimpleQueue()
@@ -41,7 +56,7 @@ class _Pool(BasePool):  # type: ignore[misc]
         accept_callback: Any = None,
         **_: Any,
     ) -> None:
-        self._work.put((target, args, kwargs, callback, accept_callback))
+        self._work.put((partial(target, app=self.app), args, kwargs, callback, accept_callback))
 
     def _serve(self) -> None:
         self.app.set_current()
@@ -49,6 +64,60 @@ class _Pool(BasePool):  # type: ignore[misc]
             apply_target(*work)
             if self._hub:
                 self._hub.call_soon(lambda: None)  # Wakes the loop, which sees the free thread.
+
+
+class _Listener(CeleryConsumer):  # type: ignore[misc]
+    """Celery's consumer, which would retry for ever from the start, and log every try."""
+
+    def __init__(
+        self,
+        *args: Any,
+        probe: Callable[[], None],
+        consuming: threading.Event,
+        stopping: threading.Event,
+        **options: Any,
+    ) -> None:
+        super().__init__(*args, **options)
+        self._probe, self._consuming, self._stopping = probe, consuming, stopping
+        self._has_consumed = False
+        self._outage = ThrottledLog(log)
+
+    def connect(self) -> Any:
+        # A connection alone proves little: Redis may still refuse the commands or the keys.
+        while not self._stopping.wait(_RECONNECT_SECONDS if self._has_consumed else 0):
+            try:
+                self._probe()
+            except BrokerUnavailable as error:
+                self._on_error(error)
+            else:
+                return super().connect()
+        raise WorkerShutdown(0)
+
+    def ensure_connected(self, connection: Any) -> Any:
+        connection.connect()
+        return connection
+
+    def on_ready(self) -> None:
+        if self._has_consumed:
+            log.info("worker takes jobs again")
+        self._has_consumed = True
+        self._consuming.set()
+        if self._stopping.is_set():  # It was asked to stop while it connected.
+            _shut_down()
+
+    def on_connection_error_before_connected(self, error: Exception) -> None:
+        self._on_error(error)
+
+    def on_connection_error_after_connected(self, error: Exception) -> None:
+        self._on_error(error)
+        super().on_connection_error_after_connected(error)
+
+    def _on_error(self, error: Exception) -> None:
+        """A broker that has worked is waited for. One that never has is likely set up wrongly."""
+        self._consuming.clear()
+        if not self._has_consumed:
+            raise error
+        self._outage.report(cause_of(error), "worker takes no jobs until this passes: %s")
 
 
 class Consumer:
@@ -63,8 +132,8 @@ class Consumer:
     ) -> None:
         self._broker, self._queues, self._concurrency = broker, queues, concurrency
         self._controller: Any = None
-        self._stopping = False
-        self._thread = threading.Thread(target=self._consume, name="mendloop-celery", daemon=True)
+        self._consuming, self._stopping = threading.Event(), threading.Event()
+        self._failure: BaseException | None = None
 
         def task(job_id: str, step: int) -> None:
             run(job_id, step)
@@ -73,31 +142,56 @@ class Consumer:
             broker.app.task(name=task_name(stage), shared=False, lazy=False)(task)
 
     @property
-    def alive(self) -> bool:
-        return self._thread.is_alive()
+    def is_consuming(self) -> bool:
+        return self._consuming.is_set()
+
+    def raise_if_failed(self) -> None:
+        if error := self._failure:
+            raise MendloopError(f"the worker cannot take jobs: {cause_of(error)}") from error
 
     def start(self) -> None:
-        self._thread.start()
+        threading.Thread(target=self._consume, name="mendloop-celery", daemon=True).start()
+
+    def wait_until_consuming(self) -> None:
+        while not self._consuming.wait(0.02):
+            self.raise_if_failed()
 
     def stop(self) -> None:
         """Take no more messages. This does not wait."""
-        self._stopping = True
-        if self._controller and self.alive:
+        self._stopping.set()
+        if self.is_consuming:
             self._controller.consumer.call_soon(_shut_down)
 
     def _consume(self) -> None:
         self._broker.app.set_current()
-        self._controller = WorkController(
+        try:
+            self._controller = self._new_controller()
+            # The controller's own `start` would log the cause of its end, and return as if well.
+            self._controller.blueprint.start(self._controller)
+        except BaseException as error:  # Celery ends by `SystemExit`, caused by the real error.
+            if not self._stopping.is_set():
+                self._failure = (isinstance(error, SystemExit) and error.__cause__) or error
+        self._consuming.clear()
+        if self._controller:
+            self._controller.blueprint.stop(self._controller)
+
+    def _new_controller(self) -> Any:
+        listener = partial(
+            _Listener,
+            probe=partial(self._broker.probe, self._queues),
+            consuming=self._consuming,
+            stopping=self._stopping,
+        )
+        return WorkController(
             app=self._broker.app,
             queues=list({self._broker.route(queue) for queue in self._queues}),
+            consumer_cls=listener,
             pool_cls=_Pool,
             concurrency=self._concurrency,
             without_heartbeat=True,
             without_mingle=True,
             without_gossip=True,
         )
-        if not self._stopping:
-            self._controller.start()
 
 
 def _shut_down() -> None:

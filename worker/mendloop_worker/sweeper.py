@@ -9,6 +9,7 @@ from mendloop_core.ledger import Ledger
 from mendloop_core.queue import Broker
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState
+from mendloop_core.throttled_log import ThrottledLog
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ class Sweeper:
         self._ledger, self._settings, self._broker = ledger, settings, broker
         self._heard = time.monotonic()
         self._lenient_until = 0.0
+        self._faults = ThrottledLog(log)
         self.unreadable: set[str] = set()
 
     def sweep(self, job_ids: Iterable[str]) -> None:
@@ -27,16 +29,20 @@ class Sweeper:
             if job_id in self.unreadable:
                 continue
             try:
-                revived = self._ledger.change(job_id, self._revive)
+                self._enqueue(job_id)
             except NewerFormat as error:
                 log.warning("%s", error, extra={"job": job_id})
                 self.unreadable.add(job_id)
             except StoreUnavailable as error:
-                log.error("%s", error, extra={"job": job_id})
-            else:
-                if revived:
-                    self._broker.send(revived.state)
+                self._faults.report(error, job=job_id)
         self._note_silence()
+
+    def _enqueue(self, job_id: str) -> None:
+        revived = self._ledger.change(job_id, self._revive)
+        if revived and not self._broker.send(revived.state):
+            # No backlog holds this message, so the next try should not back off.
+            due = revived.now + self._settings.hold_seconds
+            self._ledger.replace(revived, revived.state.but(resends=0, due=due))
 
     def _note_silence(self) -> None:
         """After an outage of the store, live workers need a moment to renew their leases."""

@@ -15,6 +15,7 @@ from mendloop_core.ledger import Ledger
 from mendloop_core.queue import Broker
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState
+from mendloop_core.throttled_log import ThrottledLog
 from mendloop_worker.consumer import Consumer
 from mendloop_worker.folders import clear_abandoned
 from mendloop_worker.sweeper import Sweeper
@@ -42,19 +43,28 @@ class Worker:
         self._adopted: dict[str, str] = {}
         self._broker = Broker(settings)
         self._stopped = threading.Event()
+        self._faults = ThrottledLog(log)
         self._sweeper = Sweeper(ledger, settings, self._broker)
         self.runner = Runner(ledger, settings, self._broker)
         threads = concurrency or max(4, os.cpu_count() or 1)
         self._consumer = Consumer(self._broker, queues or ["default"], threads, self.runner.run)
         self._housekeeper = threading.Thread(target=self._keep_house, daemon=True)
 
-    @property
-    def alive(self) -> bool:
-        return self._consumer.alive
+    def raise_if_failed(self) -> None:
+        """Raise the cause, if the consumer could not start or has died."""
+        self._consumer.raise_if_failed()
 
     def start(self) -> None:
+        """With queues to serve, this returns only once it takes their messages."""
         self._consumer.start()
+        if self._queues:
+            self._consumer.wait_until_consuming()
         self._housekeeper.start()
+
+    def wait(self) -> None:
+        """Return once it is stopped, or raise why it failed."""
+        while not self._stopped.wait(0.2):
+            self.raise_if_failed()
 
     def adopt(self, state: JobState) -> None:
         """See a job of the embedded store through to its end."""
@@ -83,6 +93,7 @@ class Worker:
             if self._queues:
                 presence.withdraw(self._ledger.store, self._name)
             self._clear()
+        self._broker.close()
 
     def _keep_house(self) -> None:
         next_beat = 0.0
@@ -90,12 +101,12 @@ class Worker:
             duties = [self._sweep]
             if time.monotonic() >= next_beat:
                 next_beat = time.monotonic() + presence.BEAT_SECONDS
-                duties = [self._beat, *duties]
+                duties = [self._beat, *duties, self._forget_ended]
             for duty in duties:
                 try:
                     duty()
                 except (MendloopError, OSError) as error:
-                    log.error("%s", error)
+                    self._faults.report(error)
                 except Exception:  # Without this thread, a lost step would stay lost.
                     log.exception("housekeeping failed")
             self._stopped.wait(self._settings.sweep_seconds)
@@ -109,9 +120,18 @@ class Worker:
         self._sweeper.sweep(due)
 
     def _beat(self) -> None:
-        if self._queues:
+        if self._queues and self._consumer.is_consuming:
             presence.announce(self._ledger.store, self._name, self._queues)
+        elif self._queues:
+            presence.withdraw(self._ledger.store, self._name)
         threading.Thread(target=self._clear, name="mendloop-clear", daemon=True).start()
+
+    def _forget_ended(self) -> None:
+        """Only the oldest are looked at, or a long batch would keep this thread from sweeping."""
+        for job_id in list(self._adopted)[:_SWEEP_LIMIT]:
+            found = self._ledger.read(job_id)
+            if not (found and found.state.stage):
+                del self._adopted[job_id]
 
     def _clear(self) -> None:
         def is_live(job_id: str) -> bool:

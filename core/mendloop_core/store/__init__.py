@@ -80,7 +80,7 @@ def open_store(settings: Settings, *, patient: bool = False) -> Store:
     if settings.redis_url:
         from mendloop_core.store.redis import RedisStore
 
-        return RedisStore.connect(settings.redis_url.get_secret_value(), patient=patient)
+        return RedisStore.connect(settings.redis_url, patient=patient)
 
     from mendloop_core.store.sqlite import SqliteStore
 

@@ -1,17 +1,18 @@
 """The shared store: Redis, changed only by atomic commands and by `redis.lua`."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from importlib.resources import files
 from typing import Any, Self
-from urllib.parse import urlsplit
 
-from redis import Redis, RedisError
+from pydantic import SecretStr
+from redis import AuthenticationError, ConnectionPool, Redis, RedisError
 from redis.backoff import ConstantBackoff
 from redis.retry import Retry
 
 from mendloop_core.errors import BadInput, StoreUnavailable
+from mendloop_core.redis_connection import address_in, pool_options
+from mendloop_core.redis_url import ESCAPING
 from mendloop_core.store import LAYOUT, Entry, Stored, refuse_newer
 
 _RETRY_SECONDS = 0.2
@@ -29,39 +30,38 @@ class RedisStore:
         refuse_newer(f"the store at {address}", int(layout or LAYOUT), LAYOUT)
 
     @classmethod
-    def connect(cls, url: str, *, patient: bool) -> Self:
-        parts = urlsplit(url)
+    def connect(cls, url: SecretStr, *, patient: bool) -> Self:
+        options = pool_options(
+            url,
+            socket_timeout=10 if patient else 4,
+            retry=Retry(ConstantBackoff(_RETRY_SECONDS), _PATIENT_RETRIES if patient else 1),
+        )
         try:
-            client = Redis.from_url(
-                url,
-                socket_connect_timeout=2,
-                socket_timeout=10 if patient else 4,
-                retry=Retry(ConstantBackoff(_RETRY_SECONDS), _PATIENT_RETRIES if patient else 1),
-            )
-        except ValueError as error:
-            raise BadInput(f"MENDLOOP_REDIS_URL: {error}") from None
-        return cls(client, parts.netloc.rpartition("@")[2] or parts.path)
+            return cls(Redis.from_pool(ConnectionPool(**options)), address_in(options))
+        except (ValueError, TypeError, OverflowError, ImportError) as error:
+            problem = str(error)  # redis-py first looks at most values when it connects.
+        raise BadInput(f"MENDLOOP_REDIS_URL has a value that cannot be used: {problem}")
 
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _ask(self, request: Callable[..., Any], *arguments: object) -> Any:
         try:
-            yield
+            return request(*arguments)
         except RedisError as error:
-            raise StoreUnavailable(f"cannot use Redis at {self._address}: {error}") from error
+            # Redis repeats the arguments of a command that it does not know, be they a password.
+            # For the same reason the error is not chained.
+            cause = str(error).partition(", with args beginning")[0]
+            if isinstance(error, AuthenticationError):
+                cause = f"{cause.rstrip('.')}. {ESCAPING}"
+        raise StoreUnavailable(f"cannot use Redis at {self._address}: {cause}")
 
     def _call(self, *command: object) -> Any:
-        with self._translated():
-            return self._client.execute_command(*command)  # type: ignore[no-untyped-call]
+        return self._ask(self._client.execute_command, *command)
 
     def _run(self, *arguments: str | bytes | float) -> Any:
-        with self._translated():
-            return self._script(args=arguments)
+        return self._ask(self._script, (), arguments)
 
     def configuration(self, *names: str) -> dict[str, str]:
         """The server's own settings. A managed Redis may refuse to tell."""
-        with self._translated():
-            found: Any = self._client.config_get(*names)
-        return dict(found)
+        return dict(self._ask(self._client.config_get, *names))
 
     def now(self) -> float:
         seconds, microseconds = self._call("TIME")

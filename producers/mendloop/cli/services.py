@@ -40,8 +40,7 @@ def worker(
     with working(client, queues, concurrency, drain_until=hurry) as running:
         log.info("worker ready for %s", ", ".join(queues))
         while not stop.wait(0.2):
-            if not running.alive:
-                raise MendloopError("the worker's consumer has stopped")
+            running.raise_if_failed()
         log.info("worker stopping")
     return 130 if hurry.is_set() else 0
 

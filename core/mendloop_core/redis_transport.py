@@ -1,0 +1,29 @@
+"""Kombu's Redis transport, connected as the store is, and kept to keys under `mendloop`."""
+
+from typing import Any
+
+from kombu.transport import redis
+
+from mendloop_core.redis_connection import pool_options
+
+
+class Channel(redis.Channel):  # type: ignore[misc]
+    ack_emulation = False  # Leases do the redelivery.
+    priority_steps = [0]  # One list for each queue.
+
+    def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
+        options = pool_options(
+            self.connection.client.transport_options["url"],
+            socket_timeout=10,
+            health_check_interval=self.health_check_interval,
+        )
+        # Kombu derives a class from this one, through which its event loop hears of a disconnect.
+        self.connection_class = options["connection_class"]
+        return options | {"connection_class": super()._connparams(asynchronous)["connection_class"]}
+
+    def _queue_bind(self, *_: object) -> None:
+        """Messages go straight to a list, so the `_kombu.binding` keys would never be read."""
+
+
+class Transport(redis.Transport):  # type: ignore[misc]
+    Channel = Channel
