@@ -160,8 +160,8 @@ def shared():
 
 before = shared()
 with Client() as client:
-    job = client.submit(TemplateJob(template="t.j2", schema="s.json", rows="r.csv"))
-    assert client.wait(job.id, timeout=90).status == "passed"
+    for job in client.submit_all([TemplateJob(template="t.j2", schema="s.json", rows="r.csv")] * 2):
+        assert client.wait(job.id, timeout=90).status == "passed"
 assert shared() == before
 """
 
@@ -178,12 +178,12 @@ def test_a_host_programs_celery_and_ours_leave_each_other_alone(
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "host.missing")
     for name in ("CELERY_TRACE_APP", "C_STRICT_APP", "FORKED_BY_MULTIPROCESSING"):
         monkeypatch.setenv(name, "1")
-    for name in ("KOMBU_LOG_CONNECTION", "KOMBU_LOG_CHANNEL"):
+    for name in ("CELERY_BENCH", "KOMBU_LOG_CONNECTION", "KOMBU_LOG_CHANNEL"):
         monkeypatch.setenv(name, "1")
     monkeypatch.setenv("MENDLOOP_LEASE_SECONDS", "600")
     if backend == "redis":
         request.getfixturevalue("redis_server")
-        start_worker()
+        start_worker("--concurrency", "1")
     done = subprocess.run([sys.executable, "-c", HOST], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 

@@ -10,7 +10,7 @@ from typing import Any
 from celery.concurrency.base import BasePool, apply_target
 from celery.exceptions import WorkerShutdown
 from celery.result import task_join_will_block
-from celery.worker import WorkController
+from celery.worker import WorkController, state
 from celery.worker.consumer import Consumer as CeleryConsumer
 
 from mendloop_core.errors import MendloopError
@@ -37,6 +37,7 @@ class _Pool(BasePool):  # type: ignore[misc]
 
     def on_start(self) -> None:
         self._work: SimpleQueue[tuple[Any, ...] | None] = SimpleQueue()
+        self._faults = ThrottledLog(log)
         for _ in range(self.limit):
             threading.Thread(target=self._serve, name="mendloop-step", daemon=True).start()
 
@@ -54,14 +55,24 @@ class _Pool(BasePool):  # type: ignore[misc]
         kwargs: Any = None,
         callback: Any = None,
         accept_callback: Any = None,
+        correlation_id: str | None = None,
         **_: Any,
     ) -> None:
-        self._work.put((partial(target, app=self.app), args, kwargs, callback, accept_callback))
+        traced = partial(target, app=self.app)
+        self._work.put((correlation_id, traced, args, kwargs, callback, accept_callback))
 
     def _serve(self) -> None:
         self.app.set_current()
-        while work := self._work.get():
-            apply_target(*work)
+        while taken := self._work.get():
+            task_id, *work = taken
+            try:
+                apply_target(*work)
+            except Exception as error:
+                # Celery's own bookkeeping failed, as it does under CELERY_BENCH. With this thread
+                # gone, or its place still counted as taken, the worker would stall in silence.
+                self._faults.report(cause_of(error), "Celery failed around a step: %s")
+                if request := state.requests.get(task_id):
+                    state.task_ready(request)
             if self._hub:
                 self._hub.call_soon(lambda: None)  # Wakes the loop, which sees the free thread.
 
