@@ -1,9 +1,11 @@
 """Repositories with real pre-commit hooks."""
 
 import json
+import os
 import subprocess
 
-from tests.support.tools import git, new_repo
+from mendloop import Client, CommitJob
+from tests.support.tools import MENDLOOP, git, needs, new_repo, write
 
 # It strips trailing spaces, and fails if it did, as such hooks do.
 TRIM = """#!/bin/sh
@@ -56,3 +58,37 @@ def stage(repo, name="a.txt", text=None):
 
 
 FIXED = LINES.replace("line 2\n", "two\n")
+
+
+def sh(folder, script):
+    done = subprocess.run(["sh", "-ec", script], cwd=folder, capture_output=True, text=True)
+    assert not done.returncode, done.stdout + done.stderr
+    return done.stdout
+
+
+def set_hooks(repo, **scripts):
+    """Plain shell hooks, such as `post_commit="..."`."""
+    folder = repo / git(repo, "rev-parse", "--git-path", "hooks")
+    write(folder, {k.replace("_", "-"): f"#!/bin/sh\n{text}\n" for k, text in scripts.items()})
+
+
+def commit_by(way, repo, *args):
+    """Commit with plain git, the wrapper or a queued job, and say whether that succeeded."""
+    args = args or ("-m", "feat: work")
+    if way == "job":
+        with Client() as client:
+            record = client.wait(client.submit(CommitJob(repo=repo, message=args[1])).id)
+        return record.status in ("passed", "fixed")
+    command = ["git"] if way == "git" else MENDLOOP
+    how = {"cwd": repo, "env": os.environ, "capture_output": True, "text": True}
+    done = subprocess.run([*command, "commit", *args], **how)
+    print(done.stdout, done.stderr)
+    assert "Traceback" not in done.stderr
+    return done.returncode == 0
+
+
+def sign_with_ssh(folder):
+    """Make a key, and return the config that signs with it."""
+    needs("ssh-keygen")
+    sh(folder, "[ -e key ] || ssh-keygen -q -t ed25519 -N '' -f key")
+    return f"[gpg]\nformat = ssh\n[user]\nsigningkey = {folder}/key\n[commit]\ngpgsign = true\n"

@@ -9,6 +9,7 @@ from mendloop_core.git import GitFailed, detached_environment, git, git_text
 from mendloop_core.kinds.build import Origin
 from mendloop_core.records import JobRecord
 from mendloop_core.snapshot import commit_named
+from mendloop_core.text import one_line
 
 _APPLY = ("apply", "--whitespace=nowarn")
 
@@ -26,8 +27,9 @@ def patch_working_tree(root: Path, origin: Origin, patch: bytes, *, is_its_own: 
         raise BadInput(
             f"the fix conflicts with {root} as it is now, so nothing changed: {said}"
         ) from None
-    moved = commit_named("HEAD", root) != origin.head
-    return f"Patched {root}" + (", which has moved on since the proof: check it again." * moved)
+    if commit_named("HEAD", root) != origin.head:
+        return f"Patched {root}, which has moved on since the proof: check it again."
+    return f"Patched {root}"
 
 
 def make_branch(root: Path, origin: Origin, patch: bytes, record: JobRecord) -> str:
@@ -49,10 +51,23 @@ def make_branch(root: Path, origin: Origin, patch: bytes, record: JobRecord) -> 
             raise BadInput(f"the branch {branch} exists and holds other work")
         return f"The branch {branch} already holds the fix."
     message = f"Fix {record.title}\n\nProved by mendloop, job {record.id}."
-    commit = git_text(*_identity(root), "commit-tree", "-p", head, "-m", message, tree, cwd=root)
-    git("branch", "--no-track", branch, commit, cwd=root)
-    caveat = ". It lacks the uncommitted work that the proof had." * origin.uncommitted
+    git("branch", "--no-track", branch, _commit(root, tree, head, message), cwd=root)
+    caveat = ". It lacks the uncommitted work that the proof had." if origin.uncommitted else ""
     return f"Made the branch {branch}{caveat}"
+
+
+def _commit(root: Path, tree: str, parent: str, message: str) -> str:
+    """Signed if commit.gpgsign is set, which `git commit` reads and `git commit-tree` does not."""
+    command = (*_identity(root), "commit-tree", "-p", parent, "-m", message, tree)
+    if git_text("config", "--type=bool", "--default=false", "commit.gpgsign", cwd=root) == "false":
+        return git_text(*command, cwd=root)
+    try:
+        return git_text(*command, "--gpg-sign", cwd=root)
+    except GitFailed as error:
+        raise BadInput(
+            "commit.gpgsign is set and signing failed, so no branch was made. Make the key "
+            f"available, or apply without --branch. Git said: {one_line(str(error), 400)}"
+        ) from None
 
 
 def _require_base(root: Path, origin: Origin) -> None:
