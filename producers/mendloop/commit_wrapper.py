@@ -10,8 +10,9 @@ from pathlib import Path
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.process import relay
 from mendloop_core.text import printable
-from mendloop_worker.kinds.commit.request import Request, checkout_at
-from mendloop_worker.kinds.commit.rule import commit
+from mendloop_worker.kinds.commit.checkout import Checkout, checkout_at
+from mendloop_worker.kinds.commit.request import Request
+from mendloop_worker.kinds.commit.rule import End, follow_rule
 
 __all__ = ["main"]
 
@@ -36,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(number, signal.default_int_handler)
     try:
         request = _request(sys.argv[1:] if argv is None else argv)
-        end = commit(checkout_at(Path.cwd(), os.environ), request, relay, _say)
+        end = _commit(checkout_at(Path.cwd(), os.environ), request)
     except KeyboardInterrupt:
         _say(
             "Interrupted. Your unstaged work is as it was. `git log -1` shows whether to run again."
@@ -50,6 +51,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         _say(end.value)
     return 0 if end.committed else 1
+
+
+def _commit(checkout: Checkout, request: Request) -> End:
+    """Commit in place if there is no other work to be taken by mistake, and else on a copy.
+
+    The modules for a copy are imported only when needed, so that a commit in place starts fast.
+    """
+    if Path.cwd().is_relative_to(checkout.root):
+        request = request._replace(folder=str(Path.cwd().relative_to(checkout.root)))
+    if checkout.journals():
+        from mendloop_worker.kinds.commit.finish import finish_interrupted
+
+        finish_interrupted(checkout, _say)
+    status = checkout.status()
+    needs_copy = request.paths is not None or (status.unstaged and not request.takes_all)
+    # Git refuses unmerged files before it runs a hook.
+    if needs_copy and not status.unmerged:
+        from mendloop_worker.kinds.commit.isolated_commit import commit_isolated
+
+        return commit_isolated(checkout, request, relay, _say)
+    start = checkout.position()
+    return follow_rule(
+        checkout, request, status, relay, _say, has_moved=lambda: checkout.position() != start
+    ).end
 
 
 def _say(text: str) -> None:
@@ -133,7 +158,7 @@ def _spelt_out(argv: Sequence[str]) -> Iterator[tuple[str, bool]]:
                 if letter in _SHORT_WITH_VALUE:
                     yield f"--{_SHORT_WITH_VALUE[letter]}={word[place:] or value_of(word)}", False
                     break
-                yield f"-{letter}{word[place:] * (letter in 'Su')}", False
+                yield f"-{letter}{word[place:] if letter in 'Su' else ''}", False
                 if letter in "Su":
                     break
         else:

@@ -1,9 +1,6 @@
 """The producer's side of commit jobs."""
 
-import shutil
-import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from mendloop_core.errors import BadInput
@@ -11,22 +8,21 @@ from mendloop_core.git import GitFailed, detached_environment, git_text, reposit
 from mendloop_core.kinds.commit import CommitInputs, CommitJob
 from mendloop_core.records import Option
 from mendloop_core.snapshot import commit_named
+from mendloop_core.staging import staged_tree
 from mendloop_core.state import JobState, Submission
 from mendloop_core.values import Blobs, digest_of
 
 
 def capture(job: CommitJob, blobs: Blobs, *, portable: bool) -> Submission:
     root, _ = repository_at(job.repo)
-    with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
-        # By a copy, since writing a tree locks the index.
-        index = git_text("rev-parse", "--git-path", "index", cwd=root)
-        with suppress(FileNotFoundError):
-            shutil.copy2(root / index, f"{scratch}/index")
-        env = {**detached_environment(), "GIT_INDEX_FILE": f"{scratch}/index"}
-        try:
-            tree = git_text("write-tree", cwd=root, env=env)
-        except GitFailed:
-            raise BadInput(f"{root} has unmerged files, so nothing can be committed") from None
+    index = _index_of(job.repo)
+    # A job records only the root, from which core.worktree may lead to no repository, or another.
+    if not (root / ".git").exists() or _index_of(root) != index:
+        raise BadInput(f"{root} has its git directory elsewhere. Use `mendloop commit` for it.")
+    try:
+        tree = staged_tree(root, index, detached_environment())
+    except GitFailed:
+        raise BadInput(f"{root} has unmerged files, so nothing can be committed") from None
     inputs = CommitInputs(
         root=root,
         message=job.message,
@@ -40,6 +36,10 @@ def capture(job: CommitJob, blobs: Blobs, *, portable: bool) -> Submission:
         fingerprint=digest_of(inputs.model_dump_json()),
         subject=digest_of("commit", str(root)),
     )
+
+
+def _index_of(folder: Path) -> Path:
+    return Path(git_text("rev-parse", "--path-format=absolute", "--git-path", "index", cwd=folder))
 
 
 def answer(parent: JobState, option: Option, file: Path | None, blobs: Blobs) -> Submission:

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from mendloop_core.git import GitFailed, detached_environment
+from mendloop_core.git import detached_environment
 from mendloop_core.kinds.commit import CommitEvidence, CommitInputs
 from mendloop_core.process import Sink, Tail
 from mendloop_core.records import Failure, Finding, FixerName, Option, Reason, RetryContext
@@ -20,13 +20,16 @@ from mendloop_core.secrets import hide_secrets
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import clip, one_line
 from mendloop_core.values import Notice, digest_of
-from mendloop_worker.kinds.commit.apart import commit_apart, staged_tree
-from mendloop_worker.kinds.commit.carry import carry_files, carry_index
-from mendloop_worker.kinds.commit.request import Checkout, Request, checkout_at
-from mendloop_worker.kinds.commit.rule import End
+from mendloop_worker.kinds.commit.checkout import Checkout, checkout_at
+from mendloop_worker.kinds.commit.finish import finish_interrupted, finish_without_journal
+from mendloop_worker.kinds.commit.isolated_commit import commit_isolated
+from mendloop_worker.kinds.commit.receipts import find_in_reflog, find_receipt, receipts_file
+from mendloop_worker.kinds.commit.request import Request
+from mendloop_worker.kinds.commit.rule import FIXED_NOTICE, STAGED_NOTICE, End
 from mendloop_worker.protocols import Diagnosis, Draft, Fixer, GiveUp, Review, Step
 
 _HOOK = re.compile(r"(?m)^- hook id: (\S+)\n((?:(?!.*\.{3}.*(?:Passed|Failed|Skipped)$).*\n?)*)")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _AFTER_A_FIX = (End.SECOND_TRY, End.FAILED_AGAIN, End.EMPTIED)
 
 
@@ -48,13 +51,11 @@ class CommitKind:
     def first_check(self) -> Check:
         start = time.monotonic()
         with self._alone():
-            end = self._find_own_commit() or self._commit()
-            made = self._own_commit()
-            after = made[0] if made else staged_tree(self._checkout, self._step.scratch / "index")
+            end, after = self._commit()
         warnings = tuple(
             Notice(code="hook", message=one_line(said, 400))
             for said in self._said
-            if not said.startswith(("A hook fixed", "staged again"))
+            if not said.startswith((FIXED_NOTICE, STAGED_NOTICE))
         )
         if end.committed:
             evidence = CommitEvidence(seconds=round(time.monotonic() - start, 3), commit=after)
@@ -114,8 +115,7 @@ class CommitKind:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        common = self._checkout.git("rev-parse", "--path-format=absolute", "--git-common-dir")
-        with Path(common.decode().removesuffix("\n"), "mendloop-commit").open("w") as lock:
+        with receipts_file(self._checkout).open("a") as lock:
             while True:
                 with suppress(BlockingIOError):
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -124,55 +124,45 @@ class CommitKind:
                 time.sleep(0.05)
             yield
 
-    def _commit(self) -> End:
-        checkout, inputs = self._checkout, self._inputs
-        now = (
-            checkout.head(),
-            checkout.branch(),
-            staged_tree(checkout, self._step.scratch / "index"),
-        )
-        if now != (inputs.head, inputs.branch, inputs.tree):
-            said = "What is staged, or the branch under it, has changed since submission."
-            raise GiveUp(Reason.ENVIRONMENT, said)
-        request = Request(["--file=-"], stdin=inputs.message.encode())
-        return commit_apart(checkout, request, self._execute, self._said.append)
+    def _commit(self) -> tuple[End, str]:
+        """How it ended, and the commit, or else the tree that is left staged."""
+        checkout, inputs, say = self._checkout, self._inputs, self._said.append
+        job = self._step.state.record.id
+        # Read first, since finishing an interrupted commit is no change of the user's.
+        now = (*checkout.position(), checkout.staged_tree())
+        finish_interrupted(checkout, say)
+        made = find_receipt(checkout, job)
+        if not made and (made := find_in_reflog(checkout, job)):
+            finish_without_journal(checkout, inputs.tree, made.commit, say)
+        if not made:
+            if now != (inputs.head, inputs.branch, inputs.tree):
+                said = "What is staged, or the branch under it, has changed since submission."
+                raise GiveUp(Reason.ENVIRONMENT, said)
+            request = Request(["--file=-"], stdin=inputs.message.encode(), job=job)
+            end = commit_isolated(checkout, request, self._execute, say)
+            if not (made := find_receipt(checkout, job)):
+                return End.OVERTAKEN if end.committed else end, checkout.staged_tree()
+        return End.FIRST_TRY if made.tries == 1 else End.SECOND_TRY, made.commit
 
     def _execute(
         self, command: Sequence[str], *, cwd: Path, env: Mapping[str, str], sink: Sink, stdin: bytes
     ) -> int | None:
-        """The reflog names the job, so that a step which runs twice finds its commit."""
         self._outputs.append(output := Tail(20_000))
-        mark = f"mendloop {self._step.state.record.id} try {len(self._outputs)}"
         code = self._step.run(
-            [command[0], "-c", "core.logAllRefUpdates=true", *command[1:]],
+            command,
             cwd=cwd,
-            env={**env, "GIT_REFLOG_ACTION": mark, "PRE_COMMIT_COLOR": "never"},
+            env=env,
             timeout=self._step.state.options.check_timeout,
             sink=lambda data: [each(data) for each in (sink, output)],
             stdin=stdin,
         )
         if code is None:
             output(b"\nThe hooks ran past --check-timeout, and were killed.\n")
-        return 0 if code != 0 and self._own_commit() else code
-
-    def _own_commit(self) -> tuple[str, str] | None:
-        with suppress(GitFailed):
-            log = self._checkout.git("reflog", "--format=%H %gs", "-n1000").decode(errors="replace")
-            if found := re.search(rf"(\w+) mendloop {self._step.state.record.id} try (\d)", log):
-                return found[1], found[2]
-        return None
-
-    def _find_own_commit(self) -> End | None:
-        if not (made := self._own_commit()):
-            return None
-        checkout, tree = self._checkout, self._inputs.tree
-        if checkout.head() == made[0]:
-            carry_index(checkout, tree, tree, made[0])
-            carry_files(checkout, tree, made[0], self._said.append)
-        return End.FIRST_TRY if made[1] == "1" else End.SECOND_TRY
+        return code
 
     def _failure(self, which: int, end: End) -> Failure:
-        text = hide_secrets(self._outputs[which].text) if self._outputs else "A hook fixed files."
+        output = self._outputs[which].text if self._outputs else "A hook fixed files."
+        text = hide_secrets(_COLOUR.sub("", output))
         hooks = _HOOK.findall(text) or [("git commit", text[-400:])]
         findings = tuple(Finding(id=hook, message=one_line(said, 400)) for hook, said in hooks)
         marks = [re.sub(r"\d+", "", f"{finding.id} {finding.message}") for finding in findings]

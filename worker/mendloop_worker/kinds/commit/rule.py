@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from mendloop_core.process import Sink
-from mendloop_worker.kinds.commit.request import Checkout, Request, Status
+from mendloop_worker.kinds.commit.checkout import Checkout, Status
+from mendloop_worker.kinds.commit.request import Request
 
 MARKER = b"- files were modified by this hook"
+FIXED_NOTICE = "A hook fixed some files. Staging its fixes, and committing once more."
+STAGED_NOTICE = "staged again: "
 
 Say = Callable[[str], object]
 
@@ -25,7 +28,7 @@ class End(Enum):
     UNFIXABLE = "The commit failed, and no hook offered a fix."
     FAILED_AGAIN = "The commit failed again after the hooks' fixes, which are kept."
     EMPTIED = "The hooks' fixes undo all that was staged, so there is nothing to commit."
-    OVERTAKEN = "Another commit was made while the hooks ran, so this one was not tried again."
+    OVERTAKEN = "Another commit or a checkout moved HEAD meanwhile, so nothing is committed."
 
     @property
     def committed(self) -> bool:
@@ -38,38 +41,33 @@ class Outcome(NamedTuple):
     """Files that a hook made, which are not committed."""
 
 
-def commit(checkout: Checkout, request: Request, execute: Execute, say: Say) -> End:
-    """Take exactly what was asked for: in place if nothing else is there to be taken."""
-    status = checkout.status()
-    apart = request.paths is not None or (status.unstaged and not request.takes_all)
-    # Git refuses unmerged files before it runs a hook.
-    if apart and not status.unmerged:
-        from mendloop_worker.kinds.commit.apart import commit_apart
-
-        return commit_apart(checkout, request, execute, say)
-    return follow_rule(checkout, request, status, execute, say).end
-
-
 def follow_rule(
-    checkout: Checkout, request: Request, before: Status, execute: Execute, say: Say
+    checkout: Checkout,
+    request: Request,
+    before: Status,
+    execute: Execute,
+    say: Say,
+    *,
+    has_moved: Callable[[], bool],
 ) -> Outcome:
+    """Commit in `checkout`. There is no second try once the user's HEAD `has_moved`."""
+
     def try_to_commit() -> tuple[bool, bool]:
         command, found = ["git", "commit", *request.options], _Finder()
-        code = execute(
-            command, cwd=checkout.root, env=checkout.env, sink=found, stdin=request.stdin
-        )
+        folder = checkout.root / request.folder
+        cwd = folder if folder.is_dir() else checkout.root
+        code = execute(command, cwd=cwd, env=checkout.env, sink=found, stdin=request.stdin)
         return code == 0, found.marker
 
-    head = checkout.head()
     committed, fixed = try_to_commit()
     after = checkout.status()
     end = End.FIRST_TRY if committed else End.UNFIXABLE
-    if fixed and not committed and checkout.head() != head:
+    if fixed and not committed and has_moved():
         end = End.OVERTAKEN
     elif fixed and not committed:
-        say("A hook fixed some files. Staging its fixes, and committing once more.")
+        say(FIXED_NOTICE)
         for name in after.unstaged:
-            say(f"staged again: {name}")
+            say(STAGED_NOTICE + name)
         checkout.git("add", "--update")
         if request.may_be_empty or checkout.is_merging or checkout.git("diff", "--cached", "--raw"):
             end = End.SECOND_TRY if try_to_commit()[0] else End.FAILED_AGAIN

@@ -1,0 +1,175 @@
+"""What the user does while hooks run on the copy, and what the run after a `kill -9` mends."""
+
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from mendloop import Client, CommitJob
+from tests.support.commits import FIXED, LINES, commit_by, set_hooks, sh, stage
+from tests.support.tools import MENDLOOP, git, mendloop, new_repo, write
+
+FIX = "sed -i.b 's/ *$//' a.txt; rm a.txt.b; git add a.txt"
+BOTH = pytest.mark.parametrize("way", ["wrapper", "job"])
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    """With a staged edit that its hook fixes, and an unstaged one in the same file."""
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    repo = new_repo(tmp_path / "repo", {"a.txt": LINES})
+    set_hooks(repo, pre_commit=FIX)
+    stage(repo)
+    write(repo, {"a.txt": (repo / "a.txt").read_text() + "mine\n"})
+    return repo
+
+
+def meanwhile(repo, command):
+    """Have the user run this in their checkout, while the hook is at work."""
+    set_hooks(repo, pre_commit=f"{FIX}; cd {repo}; rm .git/hooks/pre-commit; {command}")
+
+
+def killed_commit(repo, **env):
+    command = [*MENDLOOP, "commit", "-m", "Killed"]
+    how = {"env": os.environ | env, "start_new_session": True, "capture_output": True}
+    return subprocess.run(command, cwd=repo, **how).returncode == -signal.SIGKILL
+
+
+def kill_after_the_commit(repo):
+    set_hooks(repo, post_commit="kill -9 0")
+    assert killed_commit(repo)
+    set_hooks(repo, post_commit="")
+
+
+def subjects(repo, ref="HEAD"):
+    return git(repo, "log", "--format=%s", ref).splitlines()
+
+
+def assert_mended(repo):
+    assert (repo / "a.txt").read_text() == FIXED + "mine\n"
+    assert git(repo, "show", "HEAD:a.txt") + "\n" == FIXED
+    assert git(repo, "status", "--short") == " M a.txt"
+    assert not [*repo.glob(".git/mendloop-journal-*"), *repo.glob(".git/*.lock")]
+
+
+@BOTH
+def test_switching_branch_leaves_the_new_branch_and_its_files_alone(repo, way):
+    before = (repo / "a.txt").read_text()
+    meanwhile(repo, "git switch -qc other")
+    assert commit_by(way, repo)
+    assert (subjects(repo, "main"), subjects(repo)) == (["feat: work", "Start"], ["Start"])
+    assert (git(repo, "status", "--short"), (repo / "a.txt").read_text()) == ("MM a.txt", before)
+    assert "checkout: moving" in git(repo, "reflog", "-1")
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("start", "command", "left"),
+    [
+        ("--detach", "git commit -qm Theirs", ["Theirs", "Start"]),
+        ("--detach", "git switch -q main", ["Start"]),
+        ("main", "git commit -qm Theirs", ["Theirs", "Start"]),
+    ],
+)
+def test_a_head_that_moved_is_not_overwritten(repo, way, start, command, left):
+    git(repo, "switch", "-q", start)
+    meanwhile(repo, command)
+    assert not commit_by(way, repo)
+    assert subjects(repo) == left
+    assert (repo / "a.txt").read_text().endswith("mine\n")
+
+
+def test_pruning_in_the_copy_spares_what_only_the_users_index_holds(repo):
+    stage(repo, "b.txt", "only in the index\n")
+    write(repo, {"b.txt": None})
+    set_hooks(repo, pre_commit="git gc -q --prune=now; git prune; git repack -qad; true")
+    assert commit_by("wrapper", repo, "-m", "Work", "a.txt")
+    assert git(repo, "show", ":b.txt") == "only in the index"
+
+
+def test_a_hook_that_adds_everything_commits_no_link_to_a_large_file(repo):
+    write(repo, {"large [1].dat": b"x" * 2_000_000})
+    set_hooks(repo, pre_commit="test -s large*; git add --all")
+    assert commit_by("wrapper", repo)
+    assert git(repo, "ls-tree", "--name-only", "HEAD") == "a.txt"
+
+
+def test_a_locked_index_is_refused_and_its_lock_kept(repo):
+    write(repo, {".git/index.lock": ""})
+    done = mendloop("commit", "-m", "Work", cwd=repo)
+    assert (done.returncode, "index.lock exists" in done.stderr) == (1, True)
+    assert (subjects(repo), (repo / ".git/index.lock").exists()) == (["Start"], True)
+
+
+@BOTH
+@pytest.mark.parametrize("start", ["main", "--detach"])
+def test_the_next_run_mends_even_without_the_copy(repo, tmp_path, way, start):
+    git(repo, "switch", "-q", start)
+    kill_after_the_commit(repo)
+    shutil.rmtree(next(tmp_path.glob("tmp/mendloop-commit-*")))
+    set_hooks(repo, pre_commit="")
+    stage(repo, "b.txt")
+    assert commit_by(way, repo)
+    assert subjects(repo) == ["feat: work", "Killed", "Start"]
+    assert "commit: Killed" in git(repo, "reflog")
+    assert_mended(repo)
+
+
+def test_mending_keeps_what_was_staged_and_edited_since(repo):
+    kill_after_the_commit(repo)
+    sh(repo, "git add a.txt; echo later >> a.txt")
+    staged = git(repo, "show", ":a.txt")
+    set_hooks(repo, pre_commit="exit 1")
+    assert not commit_by("wrapper", repo)
+    assert (repo / "a.txt").read_text() == FIXED + "mine\nlater\n"
+    assert git(repo, "show", ":a.txt") == staged
+
+
+def test_a_commit_that_was_undone_since_is_not_mended(repo):
+    kill_after_the_commit(repo)
+    git(repo, "reset", "-q", "--hard", "HEAD~")
+    assert not commit_by("wrapper", repo)
+    assert (subjects(repo), git(repo, "status", "--short")) == (["Start"], "")
+
+
+def test_a_killed_merge_commit_is_not_made_twice(repo):
+    side = git(repo, "commit-tree", "-p", "HEAD", "-m", "Side", "HEAD^{tree}")
+    write(repo, {".git/MERGE_HEAD": f"{side}\n"})
+    kill_after_the_commit(repo)
+    assert not commit_by("wrapper", repo)
+    assert (subjects(repo).count("Killed"), (repo / ".git/MERGE_HEAD").exists()) == (1, False)
+    assert_mended(repo)
+
+
+@pytest.mark.parametrize("command", ["diff-tree", "diff-index", "--refresh", "merge-file"])
+def test_a_kill_in_the_midst_of_the_update(repo, tmp_path, command):
+    real = shutil.which("git")
+    killer = f'#!/bin/sh\ncase " $* " in *" {command} "*) kill -9 0;; esac\nexec {real} "$@"'
+    write(tmp_path, {"bin/git": killer})
+    assert killed_commit(repo, PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
+    assert (repo / "a.txt").read_text().endswith("mine\n")
+    assert "Finished the commit" in mendloop("commit", "-m", "Next", cwd=repo).stderr
+    assert_mended(repo)
+
+
+def test_a_job_finds_the_commit_that_the_reflog_names_it_in(repo):
+    with Client() as client:
+        queued = client.submit(CommitJob(repo=repo, message="Work"), detach=True)
+        sh(
+            repo,
+            f"""cp .git/index ../index; cp a.txt ../a.txt; git checkout -q a.txt
+            GIT_REFLOG_ACTION='mendloop {queued.id} try 2' git commit -qm Work
+            mv ../index .git/index; mv ../a.txt a.txt""",
+        )
+        assert client.wait(queued.id).evidence.commit == git(repo, "rev-parse", "HEAD")
+    assert_mended(repo)
+
+
+def test_a_job_whose_post_commit_hook_hangs_has_its_commit(run, repo):
+    set_hooks(repo, post_commit="sleep 60")
+    record = run(CommitJob(repo=repo, message="Work", check_timeout=2))
+    assert record.evidence.commit == git(repo, "rev-parse", "HEAD")
+    assert_mended(repo)
