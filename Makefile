@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test lint chaos bench
+.PHONY: demo test test-install lint chaos bench
 
 demo: $(VENV)/.installed
 	@sh examples/demo.sh
@@ -10,11 +10,15 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(VENV)/bin/pytest -q -n auto --dist worksteal
 
+test-install: $(VENV)/.installed-dev
+	$(VENV)/bin/pytest -q tests/install
+
 lint: $(VENV)/.installed-dev
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+	$(VENV)/bin/deptry core worker producers
 
 chaos: $(VENV)/.installed-dev
 	$(VENV)/bin/python -m benchmarks.chaos

@@ -62,7 +62,12 @@ def redis_server(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def spawn(tmp_path_factory):
+def mendloop_command():
+    return MENDLOOP
+
+
+@pytest.fixture
+def spawn(mendloop_command, tmp_path_factory):
     """Start the real command in the background. Its output goes to the file `log`."""
     started = []
 
@@ -70,7 +75,7 @@ def spawn(tmp_path_factory):
         log = tmp_path_factory.mktemp("process") / "log"
         with log.open("w") as output:
             process = psutil.Popen(
-                [*MENDLOOP, *map(str, args)],
+                [*mendloop_command, *map(str, args)],
                 env=os.environ | environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -95,7 +100,8 @@ def start_worker(spawn, tmp_path_factory):
         apart = "MENDLOOP_REDIS_URL" in os.environ
         home = {"MENDLOOP_HOME": str(tmp_path_factory.mktemp("worker"))} if apart else {}
         worker = spawn("worker", *args, **home)
-        until(lambda: "worker ready" in worker.log.read_text())
+        until(lambda: "worker ready" in worker.log.read_text() or worker.poll() is not None)
+        assert "worker ready" in worker.log.read_text()
         return worker
 
     return start_worker

@@ -1,18 +1,14 @@
-"""Compose's services as plain processes, the workflow, doctor, and the package as installed."""
+"""Compose's services as plain processes, the workflow, and doctor."""
 
 import json
 import os
 import subprocess
-import sys
-import venv
 from contextlib import ExitStack
-from pathlib import Path
 
 import httpx2
-import pytest
 
-from tests.support.templates import EXAMPLE, obj, text
-from tests.support.tools import ROOT, commit_all, free_port, git, mendloop, needs, until
+from tests.support.templates import obj, text
+from tests.support.tools import ROOT, free_port, mendloop, needs, until
 
 
 def test_composes_services_run_and_pass_their_health_checks(tmp_path):
@@ -81,56 +77,3 @@ def test_doctor_says_how_to_mend(redis_server):
     redis_server.kill()
     done = mendloop("doctor")
     assert (done.returncode, "Start Redis" in done.stdout) == (3, True)
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_installed_package_runs_the_demo_outside_the_checkout(source, tmp_path):
-    """The dependencies are borrowed from this environment, which keeps the test quick."""
-    names = git(
-        ROOT,
-        "-c",
-        "safe.directory=*",
-        "ls-files",
-        "-co",
-        "--exclude-standard",
-        "core",
-        "worker",
-        "producers",
-        "README.md",
-        "LICENSE",
-        "pyproject.toml",
-    )
-    (copy := tmp_path / "source").mkdir()
-    git(copy, "init", "--quiet")
-    commit_all(copy, {name: (ROOT / name).read_bytes() for name in names.splitlines()})
-    pip, quick = (
-        [sys.executable, "-m", "pip", "--quiet"],
-        ["--no-deps", "--no-build-isolation", "--no-index"],
-    )
-    wanted = copy if source == "wheel" else f"git+file://{copy}"
-    subprocess.run([*pip, "wheel", *quick, wanted], check=True)
-    venv.create(environment := tmp_path / "environment", symlinks=True)
-    python = environment / "bin/python"
-    subprocess.run(
-        [*pip, "--python", python, "install", *quick, *tmp_path.glob("*.whl")], check=True
-    )
-    [packages] = environment.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
-
-    env = os.environ | {"PATH": f"{environment}/bin:{os.environ['PATH']}"}
-    where = subprocess.check_output(
-        [python, "-c", "import mendloop_worker as w; print(w.__file__)"], text=True
-    )
-    assert where.startswith(str(environment))
-    demo = subprocess.run(
-        ["sh", ROOT / "examples/demo.sh"], env=env, capture_output=True, text=True
-    )
-    assert demo.returncode == 0, demo.stdout
-    assert "refused: it edits the test file test_rates.py" in demo.stdout
-    assert "tests: 2 passed" in demo.stdout
-    assert (
-        subprocess.run(
-            [environment / "bin/mendloop", "template", *EXAMPLE], capture_output=True
-        ).returncode
-        == 0
-    )
