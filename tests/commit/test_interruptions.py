@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from mendloop import Client, CommitJob
+from mendloop import BadInput, Client, CommitJob
 from tests.support.commits import FIXED, LINES, commit_by, set_hooks, sh, stage
 from tests.support.tools import MENDLOOP, git, mendloop, new_repo, write
 
@@ -166,6 +166,13 @@ def test_a_job_finds_the_commit_that_the_reflog_names_it_in(repo):
         )
         assert client.wait(queued.id).evidence.commit == git(repo, "rev-parse", "HEAD")
     assert_mended(repo)
+
+
+def test_a_job_refuses_a_checkout_whose_root_leads_to_another_repository(repo, tmp_path):
+    new_repo(elsewhere := tmp_path / "elsewhere", {})
+    git(elsewhere, "config", "core.worktree", repo)
+    with Client() as client, pytest.raises(BadInput, match="git directory elsewhere"):
+        client.submit(CommitJob(repo=elsewhere, message="Work"))
 
 
 def test_a_job_whose_post_commit_hook_hangs_has_its_commit(run, repo):

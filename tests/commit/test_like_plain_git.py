@@ -121,7 +121,7 @@ def test_a_repository_in_any_state(compare, script):
         watch(repo)
         work(repo)
 
-    assert "== post-commit" in compare(BOTH, prepare)
+    assert "== post-commit" in compare(["wrapper"], prepare)
 
 
 def test_a_repository_that_keeps_no_reflog(compare):
@@ -181,6 +181,16 @@ def test_a_users_own_git_dir_and_work_tree(compare, monkeypatch):
     assert "== post-commit" in compare(["wrapper"], prepare)
 
 
+def test_a_git_directory_outside_the_checkout(compare):
+    def prepare(repo):
+        watch(start(repo))
+        work(repo)
+        sh(repo, 'mkdir ../meta; mv .git ../meta; git -C ../meta config core.worktree "$PWD"')
+        return repo.with_name("meta")
+
+    assert "== post-commit" in compare(["wrapper"], prepare)
+
+
 @pytest.mark.parametrize("condition", ["gitdir:{}/", "gitdir:{}/.git", "onbranch:main"])
 def test_conditional_config_gives_the_identity_and_the_key(compare, tmp_path, condition):
     write(tmp_path, {"work": sign_with_ssh(tmp_path) + "[user]\nemail = work@example.com\n"})
@@ -230,7 +240,7 @@ def test_a_hook_that(compare, script):
         set_hooks(repo, pre_commit=f"set -e; {script}")
         work(repo)
 
-    compare(BOTH, prepare)
+    compare(["wrapper"], prepare)
 
 
 def test_a_hook_that_is_a_link_into_the_checkout(compare):

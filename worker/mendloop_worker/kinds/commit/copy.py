@@ -55,8 +55,8 @@ def private_folder(checkout: Checkout) -> Iterator[Path]:
     is_reusable = False
     try:
         yield folder
-        size = sum(index.stat().st_size for index in folder.glob("copy/*/.git/index"))
-        is_reusable = not number and size > _WORTH_KEEPING
+        indexes = [*folder.glob("copy/*/.git/index"), *checkout.git_dir.glob("modules/**/index")]
+        is_reusable = not number and sum(file.stat().st_size for file in indexes) > _WORTH_KEEPING
     finally:
         if not is_reusable:
             remove_tree(folder)
@@ -131,9 +131,7 @@ def _add_untracked(checkout: Checkout, copy: Checkout, names: list[str]) -> None
             target.parent.mkdir(parents=True, exist_ok=True)
             if os.path.lexists(target):
                 continue
-            if source.is_symlink() or (
-                source.is_file() and source.stat().st_size <= _LARGEST_COPIED
-            ):
+            if source.is_file() and source.stat().st_size <= _LARGEST_COPIED:
                 shutil.copy2(source, target, follow_symlinks=False)
             else:
                 target.symlink_to(source)

@@ -78,7 +78,7 @@ def finish(checkout: Checkout, journal: Journal, plan: Plan, made: str, say: Say
         _move_detached_head(checkout, journal, f"{plan.head}\n", f"{made}\n")
     is_checked_out = checkout.holds(made)
     if not is_checked_out and not checkout.holds(made, f"refs/heads/{plan.branch}"):
-        say(f"The hooks passed {made[:12]}, which you can cherry-pick.")
+        say(f"The commit {made[:12]} is on no branch, since HEAD has moved.")
         return False
     if plan.job:
         add_receipt(checkout, plan.job, Receipt(made, plan.tries))

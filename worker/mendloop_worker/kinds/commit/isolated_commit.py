@@ -93,6 +93,8 @@ class _Commit:
         checkout, copy, plan, end = self._checkout, self._copy.checkout, self._plan, outcome.end
         sync_config(checkout, copy, self._copy.config)
         made = self._made()
+        if end.committed and not made and (head := copy.resolve("HEAD")) != plan.head:
+            made = head  # With reftable, after a post-commit hook has staged something.
         # If git failed, the commit is one that a hook made, and not the job's.
         if made and not self._finish(made, plan if end.committed else plan._replace(job="")):
             return End.OVERTAKEN

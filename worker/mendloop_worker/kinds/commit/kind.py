@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from mendloop_core.git import detached_environment
+from mendloop_core.git import GitFailed, detached_environment
 from mendloop_core.kinds.commit import CommitEvidence, CommitInputs
 from mendloop_core.process import Sink, Tail
 from mendloop_core.records import Failure, Finding, FixerName, Option, Reason, RetryContext
@@ -129,7 +129,9 @@ class CommitKind:
         checkout, inputs, say = self._checkout, self._inputs, self._said.append
         job = self._step.state.record.id
         # Read first, since finishing an interrupted commit is no change of the user's.
-        now = (*checkout.position(), checkout.staged_tree())
+        now = None
+        with suppress(GitFailed):  # Files are unmerged.
+            now = (*checkout.position(), checkout.staged_tree())
         finish_interrupted(checkout, say)
         made = find_receipt(checkout, job)
         if not made and (made := find_in_reflog(checkout, job)):
