@@ -4,27 +4,46 @@ import json
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from urllib.parse import quote, unquote
 
 MASK = "***"
-
-# Masking a shorter value, such as "test", would shred the log and protect nothing.
-_SHORTEST = 6
+SHORTEST = 6
+"""Masking a shorter value, such as "test", would shred the log and protect nothing."""
 
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|NOTIFY_URL|CONNECTION_?STRING"
-    r"|(?:TOKEN|APIKEY|(?<![A-Z])(?:KEY|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN))S?(?![A-Z])|_PWD$"
+    r"|(?:TOKEN|APIKEY|(?<![A-Z])(?:KEY|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN))S?(?![A-Z])|_PWD?$"
 )
 _ABOUT_A_SECRET = re.compile(
     r"_(?:FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|TYPE|METHOD|MODE|PROVIDER|BACKEND|HOST|REGION"
-    r"|ENDPOINT|TTL|LIMIT|ENABLED)$|^GIT_CONFIG_KEY_|(?:MAX|NUM)_\w*TOKENS|PUBLIC_KEY"
+    r"|ENDPOINT|TTL|LIMIT|ENABLED|STDIN)$|^GIT_CONFIG_KEY_|(?:MAX|NUM)_\w*TOKENS|PUBLIC_KEY"
 )
-_URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@]*:)([^\s/]{1,256})(?=@)")
+_SECRET_OPTION = re.compile(
+    r"(?i)-(?!-no-)[\w.-]*(token|secret|passw(or)?d|passphrase|(api|access|secret|auth)[_.-]?key)"
+)
+_SHELL_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s;&|])+""")
+_NO_VALUE = re.compile(r"$|[-$`/~]|\.\.?/")  # The next option, what the shell fills in, or a file.
+_WORD = re.compile(r"[A-Za-z][a-z_.-]{0,23}|[A-Z_]{1,24}|\d{1,12}")
+# What development set-ups use for a password, and what logs and code are full of.
+_EVERYDAY_WORDS = frozenset(
+    {
+        *("postgres", "postgresql", "mariadb", "mongodb", "rabbitmq", "elastic", "minioadmin"),
+        *("password", "secret", "changeme", "example", "default", "testing", "docker", "django"),
+        *("localhost", "development", "production", "staging", "required", "disabled", "enabled"),
+    }
+)
+
+# In code, a URL has a placeholder where the password will go: {password}, $PASSWORD, %s.
+_PLACEHOLDER = r"""[{<"'`]|[$#]\{|\$[A-Z_]+@|%[s(]"""
+_URL_PASSWORD = re.compile(rf"(?<=://)([^\s/:@]*:)(?!{_PLACEHOLDER})([^\s/]{{1,256}})(?=@)")
+_URL_TOKEN = re.compile(r"(?<=://)[\w-]{20,256}(?=@)")
 _HEADER = re.compile(
     r"""((?:[Aa]uthorization|AUTHORIZATION|[Xx]-[Aa]pi-[Kk]ey)["']?\s?[:=]\s?["']?"""
-    r"(?:(?i:bearer|basic|token) )?)[\w.~+/=-]{12,}"
+    r"(?:(?i:bearer|basic|token) |(?=[\w~+/=-]*\d)))[\w.~+/=-]{12,}"
 )
 _KNOWN_SHAPE = re.compile(
     r"\b(?:sk-(?:ant|proj)-[\w-]{16,}|sk-[A-Za-z0-9]{32,}|[sr]k_live_\w{16,}"
@@ -35,56 +54,135 @@ _KNOWN_SHAPE = re.compile(
 )
 _PRIVATE_KEY = re.compile(r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----)(.*?)(?=-----END |\Z)")
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{20,}={0,2}")
-_ABRIDGED = re.compile(r"(?<![\w+/=-])([\w+/=-]*)\.\.\.([\w+/=-]*)")
+_ABRIDGED = re.compile(r"(?<![\w+/=-])([\w+/=-]*)(\.\.\.|…|\[\d+ chars\])([\w+/=-]*)")
 
 
-def secrets_in(environ: Mapping[str, str]) -> tuple[str, ...]:
-    """The values in an environment that must not be shown."""
-    found: set[str] = set()
-    for name, value in environ.items():
-        found.update(unquote(password) for _, password in _URL_PASSWORD.findall(value))
-        if _SECRET_NAME.search(name.upper()) and not _ABOUT_A_SECRET.search(name.upper()):
-            found.add(value.strip())
-    return tuple(sorted(value for value in found if len(value) >= _SHORTEST))
+@dataclass(frozen=True)
+class Secrets:
+    """The values that must not be shown."""
+
+    values: frozenset[str] = frozenset()
+    public: frozenset[str] = _EVERYDAY_WORDS
+    """A value that is one of these is also a name in code, and is masked only as a password."""
+
+    @classmethod
+    def of_process(cls) -> "Secrets":
+        return cls().adding(secrets_in(os.environ))
+
+    def adding(self, values: Iterable[str], public: Iterable[str] = ()) -> "Secrets":
+        long_enough = {value for value in values if len(value) >= SHORTEST}
+        return Secrets(self.values | long_enough, self.public.union(public))
+
+    def mask(self, text: str) -> str:
+        """For output and messages. Line breaks stay."""
+        for word in self.values & self.public:
+            if word in text:
+                text = _mask_where_named(word, text)
+        return self.mask_code(text)
+
+    def mask_code(self, text: str) -> str:
+        """For source code, which a fixer has to see and edit as it is, but for real secrets."""
+        for form in self._forms:
+            text = _mask_form(form, text)
+        if self._forms and any(cut in text for cut in ("...", "…", " chars]")):
+            text = _ABRIDGED.sub(self._mask_ends, text)
+        text = _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_MATERIAL.sub(MASK, key[2]), text)
+        text = _URL_PASSWORD.sub(self._mask_url, text)
+        text = _HEADER.sub(rf"\1{MASK}", text)
+        return _KNOWN_SHAPE.sub(MASK, _URL_TOKEN.sub(MASK, text))
+
+    def found_in(self, text: str) -> set[str]:
+        """The values that stand in `text`, in any spelling."""
+        return {
+            value
+            for value in self.values - self.public
+            if any(_mask_form(form, text) != text for form in _spellings(value))
+        }
+
+    @cached_property
+    def _forms(self) -> list[str]:
+        """Longest first, so that a secret which holds another goes whole."""
+        forms = {form for value in self.values - self.public for form in _spellings(value)}
+        return sorted(forms, key=lambda form: (-len(form), form))
+
+    def _mask_ends(self, cut: re.Match[str]) -> str:
+        """Test runners abridge a long value to its two ends, which no longer match the whole."""
+
+        def masked(end: str) -> str:
+            is_part = len(end) >= SHORTEST and any(end in form for form in self._forms)
+            return MASK if is_part else end
+
+        return masked(cut[1]) + cut[2] + masked(cut[3])
+
+    def _mask_url(self, url: re.Match[str]) -> str:
+        return url[0] if url[2] in self.public else url[1] + MASK
 
 
 def hide_secrets(text: str) -> str:
     """Mask by this process's environment."""
-    return mask(text, secrets_in(os.environ))
+    return Secrets.of_process().mask(text)
 
 
-def mask(text: str, secrets: Sequence[str]) -> str:
-    """Hide these secrets, and whatever has the shape of a credential. Line breaks stay."""
-    for form in _forms(tuple(secrets)):
-        text = text.replace(form, MASK)
-    if secrets and "..." in text:
-        text = _ABRIDGED.sub(lambda cut: _mask_ends(cut[1], cut[2], secrets), text)
-    text = _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_MATERIAL.sub(MASK, key[2]), text)
-    text = _URL_PASSWORD.sub(rf"\1{MASK}", text)
-    text = _HEADER.sub(rf"\1{MASK}", text)
-    return _KNOWN_SHAPE.sub(MASK, text)
+def is_word(value: str) -> bool:
+    """Whether a value could be a name or a number in a program."""
+    return bool(_WORD.fullmatch(value))
 
 
-@lru_cache(maxsize=8)
-def _forms(secrets: tuple[str, ...]) -> list[str]:
-    """Longest first, so that a secret which holds another goes whole."""
-    forms = {form for secret in secrets for form in _spellings(secret) if len(form) >= _SHORTEST}
-    return sorted(forms, key=lambda form: (-len(form), form))
+def names_a_secret(name: str) -> bool:
+    """For a variable, a key or an option, such as DB_PASSWORD, `apiKey` or `--auth-token`."""
+    spelt = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name).upper()
+    return bool(_SECRET_NAME.search(spelt)) and not _ABOUT_A_SECRET.search(spelt)
+
+
+def secrets_in(environ: Mapping[str, str]) -> set[str]:
+    """The values in an environment that must not be shown."""
+    found: set[str] = set()
+    for name, value in environ.items():
+        found.update(unquote(password) for _, password in _URL_PASSWORD.findall(value))
+        if names_a_secret(name):
+            found.add(value.strip())
+    return found
+
+
+def secrets_in_commands(commands: Sequence[str]) -> set[str]:
+    """What `--token VALUE`, `--token=VALUE` and `TOKEN=VALUE` give, in words or in shell lines."""
+    words = [word for command in commands for word in _SHELL_WORD.findall(command)]
+    given = [value for name, value in pairwise(words) if _SECRET_OPTION.fullmatch(name)]
+    for name, _, value in (word.strip("\"'").partition("=") for word in words):
+        if _SECRET_OPTION.fullmatch(name) or (name.isupper() and names_a_secret(name)):
+            given.append(value)
+    return {value for word in given if not _NO_VALUE.match(value := word.strip("\"'"))}
 
 
 def _spellings(secret: str) -> Iterator[str]:
     raw = secret.encode(errors="replace")
-    yield from (line.strip() for line in secret.splitlines())
-    yield quote(raw, safe="")
-    yield json.dumps(secret)[1:-1]
-    yield repr(secret)[1:-1]
-    yield b64encode(raw).decode().rstrip("=")
+    forms = (
+        *(line.strip() for line in secret.splitlines()),
+        quote(raw, safe=""),
+        json.dumps(secret)[1:-1],
+        repr(secret)[1:-1],
+        secret.replace("'", "'\"'\"'"),  # As a quoted word of the shell.
+        b64encode(raw).decode().rstrip("="),
+    )
+    return (form for form in forms if len(form) >= SHORTEST)
 
 
-def _mask_ends(head: str, tail: str, secrets: Sequence[str]) -> str:
-    """Test runners abridge a long value to its two ends, which no longer match the whole."""
-    if len(head) >= _SHORTEST and any(head in secret for secret in secrets):
-        head = MASK
-    if len(tail) >= _SHORTEST and any(tail in secret for secret in secrets):
-        tail = MASK
-    return f"{head}...{tail}"
+def _mask_form(form: str, text: str) -> str:
+    """A word goes only where it stands alone, so that `postgres` leaves `postgresql` whole."""
+    if form not in text or not is_word(form):
+        return text.replace(form, MASK)
+    start = r"(?:(?<!\w)|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\s-p))"
+    return re.sub(rf"{start}{re.escape(form)}(?!\w)", MASK, text)
+
+
+def _mask_where_named(word: str, text: str) -> str:
+    """As in `PASSWORD=word`, `"password": "word"`, `--password word` and `//user:word@`."""
+
+    def masked(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        is_given = names_a_secret(name) and name != word  # Not so in `connect(password=password)`.
+        return found[0].removesuffix(word) + MASK if is_given else found[0]
+
+    named = r"""(?<![\w.-])(?:([\w.-]{1,80})["']? ?[:=] ?|(--[\w-]{1,80}) )["']?"""
+    text = re.sub(rf"{named}{re.escape(word)}(?![\w.(/-])", masked, text)
+    return re.sub(rf"(://[^\s/:@]*:){re.escape(word)}(?=@)", rf"\1{MASK}", text)

@@ -2,12 +2,15 @@
 
 import os
 import shutil
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from secrets import token_hex
 
 from mendloop_core.errors import BadInput
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
+from mendloop_core.git_view import GitView, view_of
 
 MAX_UNCOMMITTED_BYTES = 200 << 20
 LITTER = (
@@ -24,6 +27,8 @@ _AUTHOR = {
 }
 _UNTOUCHED = ("core.splitIndex=false", "core.fsmonitor=false", "core.hooksPath=/dev/null")
 
+Run = Callable[..., bytes]
+
 
 @dataclass
 class Snapshot:
@@ -31,8 +36,14 @@ class Snapshot:
 
     root: Path
     folder: Path
-    submodules: list[str] = field(default_factory=list)
+    submodules: dict[str, str] = field(default_factory=dict)
+    """The commit that each has checked out."""
     uncommitted: bool = False
+    staged: str | None = None
+    """The tree of the user's index, where that is not the commit's."""
+    absent: set[str] = field(default_factory=set)
+    intended: list[str] = field(default_factory=list)
+    times: dict[str, int] = field(default_factory=dict)
 
     def commit(self, head: str, *, with_work: bool) -> str:
         """`head` with its submodules as plain folders, and the uncommitted work if asked."""
@@ -42,6 +53,16 @@ class Snapshot:
             return head
         made = self.git("commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted work", tree)
         return made.decode().strip()
+
+    def view(self, ref: str | None) -> GitView:
+        """What git shows beside the commit, once that is made."""
+        return replace(
+            view_of(self.root, ref),
+            absent=tuple(sorted(self.absent)),
+            intended=tuple(self.intended),
+            times=self.times,
+            submodules=self.submodules,
+        )
 
     def git(self, *args: str, cwd: Path | None = None, stdin: bytes = b"", **env: str) -> bytes:
         objects = {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")}
@@ -59,19 +80,16 @@ class Snapshot:
         def run(*args: str, stdin: bytes = b"") -> bytes:
             return self.git(*args, cwd=repo, stdin=stdin, GIT_INDEX_FILE=str(index))
 
-        if with_work and Path(paths[1]).exists():
+        overlooked = []
+        if Path(paths[1]).exists():
             shutil.copy2(paths[1], index)  # With its time, which git compares with the files'.
-        else:
+            overlooked = self._sort_overlooked(repo, run("ls-files", "-z", "-v"))
+        if not (with_work and index.exists()):
             run("read-tree", commit)
         if with_work:
-            excluded = [f"--exclude={pattern}" for pattern in LITTER]
-            changed = run("ls-files", "-z", "-mo", "--exclude-standard", *excluded).split(b"\0")
-            names = [name.rstrip(b"/") for name in dict.fromkeys(changed) if name]
-            _refuse_if_vast(repo, names)
-            if names:
-                update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-                run(*update, stdin=b"\0".join(names))
-            before, tree = tree, run("write-tree").decode().strip()
+            if repo == self.root:
+                self._note_staged(run, tree)
+            before, tree = tree, self._with_work(repo, run, overlooked)
             self.uncommitted |= tree != before
         links = [
             e for e in run("ls-files", "-z", "--stage").split(b"\0") if e.startswith(b"160000")
@@ -79,11 +97,53 @@ class Snapshot:
         for link in links:
             path = os.fsdecode(link.partition(b"\t")[2])
             if (repo / path / ".git").exists():
-                inner = self._tree(repo / path, link.split()[1].decode(), with_work)
+                at = link.split()[1].decode()
+                inner = self._tree(repo / path, at, with_work)
                 run("update-index", "--force-remove", "--", path)
                 run("read-tree", f"--prefix={path}/", inner)
-                self.submodules.append((repo / path).relative_to(self.root).as_posix())
-        return run("write-tree").decode().strip() if links else tree
+                self.submodules[(repo / path).relative_to(self.root).as_posix()] = at
+        return _written(run) if links else tree
+
+    def _sort_overlooked(self, repo: Path, listing: bytes) -> list[bytes]:
+        """Of the files that git is told not to look at, note the absent and return the others."""
+        present = []
+        for entry in listing.split(b"\0")[:-1]:
+            if entry[:1] in b"Ssh":  # Marked skip-worktree, assume-unchanged or both.
+                file = repo / os.fsdecode(entry[2:])
+                if entry[:1] == b"h" or os.path.lexists(file):
+                    present.append(entry[2:])
+                    continue
+                while not os.path.lexists(file.parent):
+                    file = file.parent
+                self.absent.add(file.relative_to(self.root).as_posix())
+        return present
+
+    def _note_staged(self, run: Run, committed: str) -> None:
+        with suppress(GitFailed):  # An index with conflicts has no tree.
+            self.staged = tree if (tree := _written(run)) != committed else None
+        added = run("diff-files", "-z", "--name-only", "--diff-filter=A")
+        self.intended = os.fsdecode(added).split("\0")[:-1]
+
+    def _with_work(self, repo: Path, run: Run, overlooked: list[bytes]) -> str:
+        for flag in ("--no-assume-unchanged", "--no-skip-worktree") if overlooked else ():
+            run("update-index", flag, "-z", "--stdin", stdin=b"\0".join(overlooked))
+        excluded = [f"--exclude={pattern}" for pattern in LITTER]
+        changed = run("ls-files", "-z", "-mo", "--exclude-standard", *excluded).split(b"\0")
+        names = [name.rstrip(b"/") for name in dict.fromkeys(changed) if name]
+        paths = (repo / os.fsdecode(name) for name in names)
+        files = {path: path.lstat() for path in paths if path.is_file()}
+        _refuse_if_vast(repo, {file: status.st_size for file, status in files.items()})
+        for file, status in files.items():
+            self.times[file.relative_to(self.root).as_posix()] = status.st_mtime_ns
+        if names:
+            update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+            run(*update, stdin=b"\0".join(names))
+        return _written(run)
+
+
+def _written(run: Run) -> str:
+    """A partial clone would otherwise fetch each blob that it lacks, to see that it exists."""
+    return run("write-tree", "--missing-ok").decode().strip()
 
 
 def commit_named(ref: str, repo: Path) -> str | None:
@@ -93,18 +153,7 @@ def commit_named(ref: str, repo: Path) -> str | None:
         return None
 
 
-def tags_of(repo: Path) -> dict[str, str]:
-    """The newest tags, for builds that take their version from `git describe`."""
-    layout = "--format=%(refname) %(objectname)"
-    listed = git_text(
-        "for-each-ref", "--count=50", "--sort=-creatordate", layout, "refs/tags", cwd=repo
-    )
-    return dict(line.split(" ") for line in listed.splitlines())
-
-
-def _refuse_if_vast(repo: Path, names: list[bytes]) -> None:
-    files = [repo / os.fsdecode(name) for name in names]
-    sizes = {file: file.lstat().st_size for file in files if file.is_file()}
+def _refuse_if_vast(repo: Path, sizes: dict[Path, int]) -> None:
     if sum(sizes.values()) > MAX_UNCOMMITTED_BYTES:
         raise BadInput(
             f"{repo}: the uncommitted work is over the limit of {MAX_UNCOMMITTED_BYTES >> 20} MiB. "

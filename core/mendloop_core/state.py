@@ -25,6 +25,8 @@ class Submission(Frozen):
     warnings: tuple[Notice, ...] = ()
     out: Path | None = None
     auto_apply: bool = False
+    secrets: tuple[str, ...] = ()
+    """The parts of the inputs and options that only the producer could tell for secrets."""
 
 
 class Stop(Frozen):

@@ -1,5 +1,6 @@
 """Turns what a user asks for into the stored form of a new job."""
 
+import json
 import re
 import socket
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from mendloop_core.jobs import Job
 from mendloop_core.ledger import Ledger
 from mendloop_core.parsing import parse
 from mendloop_core.records import JobRecord, Option, Reason, Status
-from mendloop_core.secrets import hide_secrets
+from mendloop_core.secrets import Secrets, hide_secrets, secrets_in_commands
 from mendloop_core.settings import JOB_DEFAULTS, Settings
 from mendloop_core.state import JobState, Stage, Stop, Submission
 from mendloop_core.text import one_line
@@ -110,10 +111,15 @@ def _options_of(job: Job) -> JobOptions:
 
 
 def _new(job_id: str, kind: str, options: JobOptions, submission: Submission) -> JobState:
+    given = [*submission.secrets, *secrets_in_commands([options.agent or ""])]
+    secrets = Secrets.of_process().adding(given)
+    # A worker has another environment, so it is told which words of the job are secret.
+    stored = json.dumps([submission.inputs, options.agent, options.hint])
+    submission = submission.but(secrets=tuple(sorted(secrets.found_in(stored))))
     record = JobRecord(
         id=job_id,
         kind=kind,
-        title=one_line(hide_secrets(submission.title)),
+        title=one_line(secrets.mask(submission.title)),
         queue=options.queue,
         created_at=datetime.now(UTC),
         warnings=submission.warnings,

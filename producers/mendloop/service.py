@@ -14,7 +14,7 @@ from mendloop.client import Client, dispatch_of
 from mendloop.config import named_jobs
 from mendloop.schedule import Scheduler
 from mendloop_core.errors import MendloopError
-from mendloop_core.secrets import mask, secrets_in
+from mendloop_core.secrets import Secrets
 
 if TYPE_CHECKING:
     from mendloop_worker.worker import Worker
@@ -23,13 +23,13 @@ if TYPE_CHECKING:
 class _JsonLines(logging.Formatter):
     def __init__(self) -> None:
         super().__init__()
-        self._secrets = secrets_in(os.environ)
+        self._secrets = Secrets.of_process()
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
             "level": record.levelname.lower(),
-            "message": mask(super().format(record), self._secrets),
+            "message": self._secrets.mask(super().format(record)),
         }
         about = {
             key: vars(record)[key]

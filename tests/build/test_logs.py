@@ -6,13 +6,14 @@ import subprocess
 
 import pytest
 
+from mendloop_core.secrets import Secrets
 from mendloop_worker.kinds.build.inventory import evasion, from_text
 from mendloop_worker.kinds.build.logs import LogReader, read_junit, signature
 from tests.support.tools import needs, shared_data, write
 
 
 def read(text, root="/srv/app"):
-    reader = LogReader([str(root)], [])
+    reader = LogReader([str(root)], Secrets())
     reader(text if isinstance(text, bytes) else text.encode())
     return reader.finish(1)
 
@@ -34,7 +35,7 @@ def test_the_lines_that_matter_in_long_public_logs_reach_the_fixer(name):
     path = shared_data(f"ci-logs/{name}.log")
     labels = next(path.parent.glob(f"{name}.expected.*")).read_text()
     spans = re.findall(r"(?:E |\[\[)(\d+)(?:-|, )(\d+)", labels)
-    lines = LogReader([], []).clean(path.read_text()).split("\n")
+    lines = LogReader([], Secrets()).clean(path.read_text()).split("\n")
     wanted = [line.strip() for a, b in spans for line in lines[int(a) - 1 : int(b)] if line.strip()]
     log = read(path.read_bytes())
     assert sum(line in log.excerpt for line in wanted) >= 0.95 * len(wanted) > 0

@@ -12,7 +12,16 @@ import pytest
 
 from benchmarks.harness import cost_of
 from mendloop import BuildJob, Client
-from tests.support.builds import BROKEN, FIXING, MENDED, RATES, agent_changing, pytest_job
+from tests.support.builds import (
+    BROKEN,
+    FIXING,
+    MENDED,
+    RATES,
+    agent_changing,
+    contents,
+    pytest_job,
+    shell,
+)
 from tests.support.tools import MENDLOOP, commit_all, git, new_repo, write
 
 UNITTEST = """import unittest
@@ -21,14 +30,6 @@ class T(unittest.TestCase):
     def test_price(self):
         self.assertEqual(price(5), 15)
 """
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def shell(repo, line, **options):
-    return BuildJob(repo=repo, command=["sh", "-c", line], **options)
 
 
 def test_nothing_reaches_the_users_repository(run, repo, sandbox, monkeypatch):

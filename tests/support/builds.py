@@ -38,3 +38,11 @@ FIXING = agent_changing({"rates.py": MENDED})
 
 def pytest_job(repo, **options):
     return BuildJob(repo=repo, **{"command": ["pytest", "-q"], **options})
+
+
+def shell(repo, line, **options):
+    return BuildJob(repo=repo, command=["sh", "-c", line], **options)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

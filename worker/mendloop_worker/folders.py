@@ -71,6 +71,14 @@ def clear_abandoned(root: Path, is_live: Callable[[str], bool]) -> None:
             remove_tree(folder)
 
 
+def remove_path(path: Path) -> None:
+    """A folder, a file or a link, if there is one."""
+    if path.is_dir() and not path.is_symlink():
+        remove_tree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def remove_tree(folder: Path) -> None:
     """Also what a build made read-only, as Go does its module cache."""
     shutil.rmtree(folder, ignore_errors=True)

@@ -61,9 +61,9 @@ def attempt(turn: Turn) -> JobState:
             cause = f"The fixer declined. Its own words, which nothing has checked: {why}"
             raise GiveUp(Reason.DECLINED, cause) from None
         except Unusable as why:
-            fixer = why.fixer or fixers.outsider(turn)
+            fixer, said = why.fixer or fixers.outsider(turn), turn.secrets.mask(str(why))
             state = turn.state.but(proposed=(*turn.state.proposed, ""))
-            return _refused(state, _entry(state, fixer, "No usable proposal"), str(why))
+            return _refused(state, _entry(state, fixer, "No usable proposal"), said)
         if proposal.fixer not in (FixerName.MEMORY, FixerName.RULES):
             # It was paid for, so a crash from here on must not ask for it again.
             turn.claim.write(lambda state: state.but(proposal=proposal, postponed_since=None))
@@ -124,12 +124,12 @@ def _judge(turn: Turn, kind: Kind, proposal: Proposal) -> JobState:
             return state.but(resumed_at=result.failure.signature)
         return state
     state = state.but(proposed=(*state.proposed, turn.put(proposal.candidate.encode())))
-    entry = _entry(state, proposal.fixer, proposal.summary)
+    entry = _entry(state, proposal.fixer, turn.secrets.mask(proposal.summary))
     with suppress(Unusable):
         diff = kind.diff(_current(state, kind), proposal.candidate)
         entry = entry.but(diff=shorten(diff, _DIFF_CHARACTERS))
     if result.rejected:
-        return _refused(state, entry, result.rejected)
+        return _refused(state, entry, turn.secrets.mask(result.rejected))
 
     if failure := result.failure:
         entry = entry.but(signature=failure.signature, findings=failure.findings[:_FINDINGS])

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from mendloop_core.process import Sink
 from mendloop_core.records import Fix, FixerName, Option, Reason, RetryContext
+from mendloop_core.secrets import Secrets
 from mendloop_core.state import Check, JobState, Proposal, Stop
 from mendloop_core.values import Blobs, Notice
 
@@ -50,6 +51,9 @@ class ToolError(Exception):
 
 class Step(Protocol):
     """One worker's turn at a job. Only the store is sure to last to the next step."""
+
+    secrets: Secrets
+    """The worker's and the job's. A kind adds those that it finds in the user's files."""
 
     @property
     def state(self) -> JobState: ...
@@ -193,7 +197,7 @@ class Kind(Protocol):
         """Check a proposal. `state.first` and `state.latest` are there to compare with."""
 
     def diff(self, before: str, after: str) -> str:
-        """A unified diff between two candidates."""
+        """A unified diff between two candidates, for people and fixers to read."""
 
     def fix(self, candidate: str) -> Fix | None:
         """A proved candidate, as the record shows it."""

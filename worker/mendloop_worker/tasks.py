@@ -11,7 +11,6 @@ from mendloop_core.ledger import Ledger
 from mendloop_core.process import SupervisorLost
 from mendloop_core.queue import Broker
 from mendloop_core.records import Reason
-from mendloop_core.secrets import hide_secrets
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState, Stage, Stop
 from mendloop_worker import loop, memory
@@ -143,7 +142,7 @@ def _next_state(turn: Turn) -> JobState:
         log.exception("the step failed", extra={"job": turn.state.record.id})
         said = error if isinstance(error, MendloopError | OSError) else repr(error)
         stop = Stop(reason=Reason.ENVIRONMENT, cause=f"The worker could not go on: {said}")
-    return loop.stopped(turn.state, stop.but(cause=hide_secrets(stop.cause))).but(deaths=0)
+    return loop.stopped(turn.state, stop.but(cause=turn.secrets.mask(stop.cause))).but(deaths=0)
 
 
 def _postponed(state: JobState, later: Postpone, now: float) -> JobState:

@@ -10,6 +10,7 @@ from typing import TypeVar
 from mendloop_core.ledger import Ledger
 from mendloop_core.process import Sink, supervise
 from mendloop_core.records import Reason, Usage
+from mendloop_core.secrets import Secrets
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState, Stage
 from mendloop_core.values import Blobs, Notice
@@ -27,6 +28,7 @@ class LocalStep:
     def __init__(self, ledger: Ledger, settings: Settings, state: JobState) -> None:
         self.ledger, self.settings, self._state = ledger, settings, state
         self.folders = Folders(lambda: settings.folder("workspaces"), state.record.id)
+        self.secrets = Secrets.of_process().adding(state.submission.secrets)
 
     @property
     def state(self) -> JobState:

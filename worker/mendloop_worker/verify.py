@@ -15,6 +15,7 @@ def verify(ledger: Ledger, settings: Settings, state: JobState) -> Check:
     try:
         return open_kind(step).verify(state.candidate)
     except GiveUp as why:
-        raise MendloopError(f"cannot check job {state.record.id} again: {why}") from None
+        said = step.secrets.mask(str(why))
+        raise MendloopError(f"cannot check job {state.record.id} again: {said}") from None
     finally:
         step.folders.close()

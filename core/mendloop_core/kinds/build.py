@@ -72,11 +72,18 @@ class Origin(Frozen):
     """None for a URL that did not answer at submission."""
     base: str | None = None
     """`head` with uncommitted work and submodules in it. For a URL, the worker makes it."""
+    staged: str | None = None
+    """The tree of the index."""
+    view: str | None = None
+    """The blob of a `GitView`. For a URL, the worker takes it from its clone."""
     packs: tuple[str, ...] = ()
     """A git pack in parts: what `base` needs and the worker could not find."""
     boundary: tuple[str, ...] = ()
-    """Commits in the pack whose parents are not."""
+    """Commits at which history ends, as in a shallow clone."""
+    history_cut: bool = False
+    """The pack has only a part of the repository's history."""
     tags: dict[str, str] = {}
+    """Only in jobs of format 1, which have no view."""
     submodules: tuple[str, ...] = ()
     uncommitted: bool = False
 

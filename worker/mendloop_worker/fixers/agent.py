@@ -3,7 +3,6 @@
 from mendloop_core.git import detached_environment
 from mendloop_core.process import Tail
 from mendloop_core.records import FixerName, Reason, RetryContext
-from mendloop_core.secrets import hide_secrets
 from mendloop_core.state import Proposal
 from mendloop_core.text import one_line
 from mendloop_worker.protocols import Declined, Draft, GiveUp, Step, Unusable
@@ -28,7 +27,7 @@ def propose(step: Step, draft: Draft, context: RetryContext, command: str) -> Pr
     )
     if code is None:
         raise Unusable(f"was not finished within {limit:g} s (--fixer-timeout)")
-    last_lines = hide_secrets(output.text).strip().splitlines()[-3:]
+    last_lines = step.secrets.mask(output.text).strip().splitlines()[-3:]
     said = one_line(" ".join(last_lines), 400)
     candidate = draft.candidate()
     if candidate != before:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from mendloop_core.records import FixerName, Reason, RetryContext
-from mendloop_core.secrets import hide_secrets
+from mendloop_core.secrets import Secrets
 from mendloop_core.state import Proposal
 from mendloop_worker.fixers import claude
 from mendloop_worker.protocols import Declined, Draft, GiveUp, Postpone, Tool, ToolError, Unusable
@@ -36,7 +36,7 @@ def propose(turn: Turn, draft: Draft, context: RetryContext) -> Proposal:
         reply = _ask(turn, messages, tools, deadline)
         messages.append({"role": "assistant", "content": reply.content})
         if reply.calls:
-            results = [_answer(call, tools) for call in reply.calls]
+            results = [_answer(call, tools, turn.secrets) for call in reply.calls]
             messages.append({"role": "user", "content": results})
         elif reply.stop_reason != "pause_turn":
             summary = draft.take_reply(reply.text)
@@ -48,7 +48,7 @@ def propose(turn: Turn, draft: Draft, context: RetryContext) -> Proposal:
         if draft.candidate() == before:
             raise Unusable(f"was not made within {MAX_TURNS} turns")
         summary = f"The model's edits after {MAX_TURNS} turns"
-    summary = hide_secrets(summary)
+    summary = turn.secrets.mask(summary)
     return Proposal(fixer=FixerName.MODEL, candidate=draft.candidate(), summary=summary)
 
 
@@ -97,12 +97,12 @@ def _ask_once(
     return reply
 
 
-def _answer(call: dict[str, Any], tools: Sequence[Tool]) -> dict[str, Any]:
+def _answer(call: dict[str, Any], tools: Sequence[Tool], secrets: Secrets) -> dict[str, Any]:
     result = {"type": "tool_result", "tool_use_id": call["id"]}
     try:
-        return {**result, "content": hide_secrets(_run(call, tools)) or "(nothing)"}
+        return {**result, "content": secrets.mask_code(_run(call, tools)) or "(nothing)"}
     except ToolError as error:
-        return {**result, "content": hide_secrets(str(error)), "is_error": True}
+        return {**result, "content": secrets.mask(str(error)), "is_error": True}
 
 
 def _run(call: dict[str, Any], tools: Sequence[Tool]) -> str:

@@ -4,6 +4,7 @@ from importlib.resources import files
 from string import Template
 
 from mendloop_core.records import RetryContext
+from mendloop_worker.protocols import Step
 
 
 def prompt(name: str, /, **values: object) -> str:
@@ -12,7 +13,8 @@ def prompt(name: str, /, **values: object) -> str:
     return Template(text).substitute(values)
 
 
-def shared_sections(context: RetryContext, hint: str | None) -> str:
+def shared_sections(context: RetryContext, step: Step) -> str:
     """What every kind's prompt says of earlier attempts and of the user's hint."""
+    hint = step.secrets.mask(step.state.options.hint or "")
     sections = {"Earlier attempts": context.prior_patch_summary, "Hint from the user": hint}
     return "".join(f"\n## {title}\n{text}\n" for title, text in sections.items() if text)

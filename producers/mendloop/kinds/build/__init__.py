@@ -2,18 +2,23 @@
 
 import shlex
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from mendloop.kinds.build.applying import make_branch, patch_working_tree
 from mendloop.kinds.build.origin import local_origin, remote_origin
 from mendloop_core.errors import BadInput
 from mendloop_core.files import read_bytes
-from mendloop_core.git import repository_at
-from mendloop_core.kinds.build import BuildInputs, BuildJob, is_url
+from mendloop_core.git import git, repository_at
+from mendloop_core.kinds.build import BuildInputs, BuildJob, Origin, is_url
 from mendloop_core.records import Option
+from mendloop_core.secret_files import is_dotenv, with_secrets_of
+from mendloop_core.secrets import Secrets, secrets_in_commands
 from mendloop_core.state import JobState, Submission
 from mendloop_core.values import Blobs, Notice, digest_of
 
+# A branch that has moved does not make the same failure worth a second notification.
+_INCIDENTAL = {"view", "packs", "boundary", "history_cut", "tags"}
 _UNCOMMITTED = Notice(
     code="uncommitted_work",
     message="The base is its commit plus the work that was uncommitted at submission.",
@@ -31,17 +36,30 @@ def capture(job: BuildJob, blobs: Blobs, *, portable: bool) -> Submission:
     if is_url(repo) or (Path(repo, "HEAD").is_file() and Path(repo, "objects").is_dir()):
         origin, good = remote_origin(repo if is_url(repo) else f"file://{repo}", job.ref), job.good
     else:
-        origin, good = local_origin(Path(repo), job.ref, job.good, blobs, portable=portable)
+        origin, good = local_origin(job, blobs, portable=portable)
     own = {name: getattr(job, name) for name in BuildInputs.model_fields if hasattr(job, name)}
     inputs = BuildInputs.model_validate(own | {"origin": origin, "good": good})
     name = Path(origin.location, origin.folder).name.removesuffix(".git")
     return Submission(
         title=f"{shlex.join(job.command)} in {name}",
         inputs=inputs.model_dump(mode="json"),
-        fingerprint=digest_of(inputs.model_dump_json(exclude={"origin": {"packs", "tags"}})),
+        fingerprint=digest_of(inputs.model_dump_json(exclude={"origin": _INCIDENTAL})),
         subject=digest_of("build", origin.location, origin.folder),
         warnings=(_UNCOMMITTED,) if origin.uncommitted else (),
+        secrets=tuple(_secrets_of(job, origin)),
     )
+
+
+def _secrets_of(job: BuildJob, origin: Origin) -> frozenset[str]:
+    """Only those that stand in the job itself are stored with it."""
+    known = Secrets().adding(secrets_in_commands([*job.command, *job.fix_with]))
+    if is_url(origin.location):
+        return known.values
+    root = Path(origin.location)
+    near = (file for folder in {root, root / origin.folder} for file in folder.glob("*env*"))
+    files = [str(file.relative_to(root)) for file in near if is_dotenv(file)]
+    found = with_secrets_of(root, files, known, partial(git, cwd=root))
+    return found.values - found.public
 
 
 def answer(parent: JobState, option: Option, file: Path | None, blobs: Blobs) -> Submission:

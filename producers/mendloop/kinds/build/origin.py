@@ -4,48 +4,40 @@ import re
 import tempfile
 from pathlib import Path
 
+from mendloop.kinds.build.packing import Packer
 from mendloop_core.errors import BadInput
 from mendloop_core.git import detached_environment, repository_at
-from mendloop_core.kinds.build import Origin
+from mendloop_core.kinds.build import BuildJob, Origin
 from mendloop_core.process import capture
 from mendloop_core.secrets import hide_secrets
-from mendloop_core.snapshot import Snapshot, commit_named, tags_of
+from mendloop_core.snapshot import Snapshot, commit_named
 from mendloop_core.values import Blobs
 
-MAX_PACK_BYTES = 500 << 20
-_PART_BYTES = 8 << 20
-_COMMITS_SENT = 200
-_COMMITS_SENT_UNASKED = 30
 
-
-def local_origin(
-    path: Path, ref: str | None, good: str | None, blobs: Blobs, *, portable: bool
-) -> tuple[Origin, str | None]:
+def local_origin(job: BuildJob, blobs: Blobs, *, portable: bool) -> tuple[Origin, str | None]:
     """Also gives the commit that `good` names. A portable origin needs no disk of this host."""
-    root, folder = repository_at(path)
-    head = _commit(ref or "HEAD", root)
-    good = good and _commit(good, root)
+    root, folder = repository_at(Path(job.repo))
+    head = _commit(job.ref or "HEAD", root)
+    good = job.good and _commit(job.good, root)
     with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
         snapshot = Snapshot(root, Path(scratch))
-        base = snapshot.commit(head, with_work=ref is None)
-        boundary: list[str] = []
-        wanted = [base, f"^{head}"]
-        if portable:  # With some history, for the search for a culprit.
-            depth = _COMMITS_SENT if good else _COMMITS_SENT_UNASKED
-            line = snapshot.git("rev-list", "--first-parent", "--parents", f"-n{depth}", base)
-            commits = [row.split() for row in line.decode().splitlines()]
-            wanted = [commit for commit, *_ in commits]
-            boundary = [c for c, *parents in commits if not set(parents) <= set(wanted)]
-        packs = _packed(snapshot, wanted, blobs) if base != head or portable else ()
+        base = snapshot.commit(head, with_work=job.ref is None)
+        view = snapshot.view(job.ref)
+        packer = Packer(snapshot, head, base)
+        if portable:
+            packer.add_history(view, good, " ".join(job.command))
+        packs = packer.store(blobs)
     origin = Origin(
         location=str(root),
         folder=folder,
-        ref=ref,
+        ref=job.ref,
         head=head,
         base=base,
+        staged=snapshot.staged,
+        view=blobs.put(view.dumps()),
         packs=packs,
-        boundary=tuple(boundary),
-        tags=tags_of(root),
+        boundary=packer.boundary,
+        history_cut=packer.is_cut,
         submodules=tuple(snapshot.submodules),
         uncommitted=snapshot.uncommitted,
     )
@@ -81,16 +73,3 @@ def _commit(ref: str, root: Path) -> str:
     raise BadInput(
         f"{root} has no commit yet" if ref == "HEAD" else f'{root} has no commit "{ref}"'
     )
-
-
-def _packed(snapshot: Snapshot, commits: list[str], blobs: Blobs) -> tuple[str, ...]:
-    objects = snapshot.git("rev-list", "--objects", "--no-walk", *commits)
-    name = snapshot.git("pack-objects", "-q", str(snapshot.folder / "sent"), stdin=objects)
-    pack = snapshot.folder / f"sent-{name.decode().strip()}.pack"
-    if pack.stat().st_size > MAX_PACK_BYTES:
-        raise BadInput(
-            f"{snapshot.root}: more than {MAX_PACK_BYTES >> 20} MiB would go through the store. "
-            "Give --repo a URL that the workers can clone."
-        )
-    with pack.open("rb") as stream:
-        return tuple(map(blobs.put, iter(lambda: stream.read(_PART_BYTES), b"")))

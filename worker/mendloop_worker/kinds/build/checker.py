@@ -1,7 +1,7 @@
 """Runs the job's command on one tree, and reads what came of it."""
 
 import json
-import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,19 +12,21 @@ from secrets import token_hex
 from mendloop_core.kinds.build import BuildInputs
 from mendloop_core.process import Sink
 from mendloop_core.records import Reason
-from mendloop_core.secrets import secrets_in
+from mendloop_core.secrets import Secrets
 from mendloop_core.values import Notice
 from mendloop_worker.bubblewrap import why_unusable
 from mendloop_worker.folders import remove_tree
 from mendloop_worker.kinds.build import inventory
 from mendloop_worker.kinds.build.inventory import Inventory
-from mendloop_worker.kinds.build.logs import Fault, Log, LogReader, read_junit
+from mendloop_worker.kinds.build.logs import Fault, Log, LogReader, read_junit, signature
 from mendloop_worker.kinds.build.report import Report, read_report
 from mendloop_worker.kinds.build.sandbox import launch
+from mendloop_worker.kinds.build.unfaithful import UnfaithfulCopy, raise_if_tripped
 from mendloop_worker.kinds.build.workspace import Workspace
 from mendloop_worker.protocols import GiveUp, Step
 
 _TESTS_TRACED = 5
+_OF_IMPORTS = re.compile(r"No module named|ImportError|PYTHONPATH|mendloop[_-]probe|/probe\b")
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,22 @@ class Run:
     inventory: Inventory
     calls: list[tuple[str, int, str]]
     """The project's functions that the traced tests called: file, line and name."""
+    may_be_the_probes_fault: bool
 
 
 class Checker:
-    def __init__(self, step: Step, inputs: BuildInputs, workspace: Workspace) -> None:
+    def __init__(
+        self,
+        step: Step,
+        inputs: BuildInputs,
+        workspace: Workspace,
+        secrets: Secrets,
+        *,
+        probed: bool,
+    ) -> None:
         self._step, self._inputs, self._workspace = step, inputs, workspace
+        self._secrets, self.probed = secrets, probed
+        """Whether the probe is loaded into the check's Python."""
 
     @cached_property
     def mode(self) -> str:
@@ -54,43 +67,63 @@ class Checker:
             yield Notice(
                 code="no_sandbox", message=f"Checks ran with no sandbox: {why_unusable()}."
             )
-        if left_out := self._workspace.ignored[1]:
-            said = f"Too large to copy into the workspace: {', '.join(left_out[:5])}."
-            yield Notice(code="ignored_files_left_out", message=said)
+        if not self.probed:
+            said = (
+                "The check ends otherwise with mendloop's probe on PYTHONPATH, so it ran without."
+            )
+            yield Notice(code="no_probe", message=said)
+        yield from self._workspace.notices()
 
-    def reset(self, tree: str) -> None:
-        self._workspace.reset(tree, relocated=self.mode == "off")
+    def reset(self, tree: str, older: str | None = None) -> None:
+        self._workspace.reset(tree, relocated=self.mode == "off", older=older)
 
     def execute(self, command: Sequence[str], sink: Sink, timeout: float) -> int | None:
         """Run another command in the workspace as it stands."""
-        started = launch(self._workspace, command, self._new_folder(), self.mode)
+        started = launch(
+            self._workspace, command, self._new_folder(), self.mode, probed=self.probed
+        )
         cwd = self._workspace.directory
         return self._step.run(
             started.command, cwd=cwd, env=started.environment, timeout=timeout, sink=sink
         )
 
-    def run(self, tree: str, *, trace: Sequence[str] = (), timeout: float | None = None) -> Run:
-        """`trace` names tests whose calls are wanted."""
-        self.reset(tree)
+    def run(
+        self,
+        tree: str,
+        *,
+        trace: Sequence[str] = (),
+        timeout: float | None = None,
+        older: str | None = None,
+        bare: bool = False,
+    ) -> Run:
+        """`trace` names tests whose calls are wanted, and `older` the commit that `tree` is.
+
+        A `bare` run is without the probe.
+        """
+        self.reset(tree, older)
         for stale in self._junit_files():
             stale.unlink()
         folder, limit = self._new_folder(), timeout or self._step.state.options.check_timeout
-        started = launch(self._workspace, self._inputs.command, folder, self.mode)
+        started = launch(
+            self._workspace,
+            self._inputs.command,
+            folder,
+            self.mode,
+            probed=self.probed and not bare,
+        )
         env = started.environment | {
             "MENDLOOP_REPORT": str(folder / "report"),
             "MENDLOOP_DEADLINE": str(time.time() + limit - min(1, limit / 5)),
             "MENDLOOP_TRACE": json.dumps(trace[:_TESTS_TRACED]),
-            "PYTEST_ADDOPTS": f"-rfEp {started.environment.get('PYTEST_ADDOPTS', '')}".strip(),
         }
-        secrets = secrets_in(os.environ)
-        reader = LogReader(started.roots, secrets, temporary=str(folder / "tmp"))
+        reader = LogReader(started.roots, self._secrets, temporary=str(folder / "tmp"))
         start, cwd = time.monotonic(), self._workspace.directory
         code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=reader)
-        seconds, report = time.monotonic() - start, read_report(folder / "report", secrets)
+        seconds, report = time.monotonic() - start, read_report(folder / "report", self._secrets)
         remove_tree(folder)
+        raise_if_tripped(self._workspace.root)
         if report.stray:
-            raise GiveUp(
-                Reason.ENVIRONMENT,
+            raise UnfaithfulCopy(
                 f"The check imports {report.stray} from your checkout and not from its private "
                 "copy, so it can prove nothing. Install bubblewrap, or import by a relative path.",
             )
@@ -112,7 +145,22 @@ class Checker:
                 whole=found.whole and others.keys() <= found.tests.keys(),
             )
         calls = [(reader.clean(file), line, name) for file, line, name in report.calls]
-        return Run(code, seconds, log, found, [call for call in calls if call[0][0] != "/"])
+        own_calls = [call for call in calls if call[0][0] != "/"]
+        return Run(code, seconds, log, found, own_calls, bool(code) and _suspect(report, log))
+
+    def run_again(self, failed: Run) -> Run | None:
+        """A second run on the base. None if the probe was the cause, and is now left out."""
+        base, trace = self._workspace.repository.base, failed.inventory.named("failed")
+        if not failed.may_be_the_probes_fault:
+            return self.run(base, trace=trace)
+        bare = self.run(base, bare=True)
+        if _fail_alike(failed, bare):
+            return bare
+        again = self.run(base, trace=trace)  # The check may also just be flaky.
+        if again.code != 0 and (bare.code == 0 or _fail_alike(failed, again)):
+            self.probed = False
+            return None
+        return again
 
     def _new_folder(self) -> Path:
         folder = self._step.scratch / token_hex(2)
@@ -124,6 +172,22 @@ class Checker:
         found = sorted(directory.glob(pattern)) if pattern else []
         root = self._workspace.root.resolve()
         return [file for file in found if file.is_file() and file.resolve().is_relative_to(root)]
+
+
+def _suspect(report: Report, log: Log) -> bool:
+    """Whether a failure is worth trying without the probe, and that is safe.
+
+    The probe sets PYTHONPATH, which defeats `PYTHONPATH ?= src`, and `pip freeze` lists it.
+    """
+    is_explained = "failed" in report.tests.values() and not _OF_IMPORTS.search(log.excerpt)
+    return report.loaded and not report.redirected and not is_explained
+
+
+def _fail_alike(first: Run, second: Run) -> bool:
+    """A finding may be worded by the probe, so for failed tests the runner's counts decide."""
+    if first.code == second.code and first.inventory.named("failed"):
+        return first.log.tally == second.log.tally
+    return first.code == second.code and signature(first.log.faults) == signature(second.log.faults)
 
 
 def _faults(report: Report, reader: LogReader) -> list[Fault]:

@@ -61,10 +61,9 @@ def _definitions(workspace: Workspace, blocks: list[str]) -> Iterator[Place]:
     if not names:
         return
     pattern = rf"^\s*((export|pub|public|static|async) )*{_DEFINES}({'|'.join(names)}) *[(=:<{{]"
-    for found in workspace.search("-z", "-E", "-e", pattern).split("\n")[:200]:
-        path, line, text = [*found.split("\0"), "", ""][:3]
+    for path, line, text in workspace.search("-E", "-e", pattern)[:200]:
         is_call = re.match(r"\s*(return|await|new|assert|raise|throw|else|if|yield|with)\b", text)
-        if line.isdigit() and not is_test_file(path) and not is_call:
+        if not is_test_file(path) and not is_call:
             yield path, int(line)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from mendloop_core.git import GitFailed
 from mendloop_worker.kinds.build.checker import Checker
 from mendloop_worker.kinds.build.repository import Repository
+from mendloop_worker.kinds.build.unfaithful import UnfaithfulCopy
 from mendloop_worker.protocols import Step
 
 BUDGET_SECONDS = 900
@@ -29,17 +30,26 @@ def find_culprit(step: Step, repository: Repository, checker: Checker, good: str
     options = step.state.options
     deadline = time.monotonic() + min(BUDGET_SECONDS, options.job_timeout / 4)
 
-    def passes(tree: str) -> bool:
-        left = deadline - time.monotonic()
-        run = checker.run(tree, timeout=min(options.check_timeout, left)) if left > 0 else None
-        if run is None or (run.code is None and left < options.check_timeout):
+    def passes(tree: str, older: str | None = None) -> bool:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise Inconclusive("its time ran out")
+        try:
+            run = checker.run(tree, timeout=min(options.check_timeout, left), older=older)
+        except UnfaithfulCopy as why:
+            raise Inconclusive(
+                f"another commit cannot be checked here. {why}".rstrip(".")
+            ) from None
+        if run.code is None and left < options.check_timeout:
             raise Inconclusive("its time ran out")
         return run.code == 0
 
+    def passes_at(commit: str) -> bool:
+        return passes(repository.tree_at(commit), commit)
+
     commits = _since(repository, good)
-    if not passes(repository.tree_at(commits[0])):
+    if not passes_at(commits[0]):
         raise Inconclusive(f"the check fails at {commits[0][:12]} too")
-    if repository.origin.uncommitted and passes(repository.tree_at(repository.head)):
+    if repository.origin.uncommitted and passes_at(repository.head):
         raise Inconclusive("the last commit passes, so the fault is in the uncommitted work")
     low, high = 0, len(commits) - 1
     if not high:
@@ -47,7 +57,7 @@ def find_culprit(step: Step, repository: Repository, checker: Checker, good: str
     while high - low > 1:
         step.report(f"bisecting {high - low} commits")
         middle = (low + high) // 2
-        low, high = (middle, high) if passes(repository.tree_at(commits[middle])) else (low, middle)
+        low, high = (middle, high) if passes_at(commits[middle]) else (low, middle)
     commit, parent, revert = commits[high], commits[low], None
     with suppress(GitFailed, Inconclusive):
         tree = repository.reverted(commit, parent)

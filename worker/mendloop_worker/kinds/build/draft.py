@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from mendloop_core.kinds.build import BuildInputs
 from mendloop_core.records import FixerName, RetryContext
-from mendloop_core.secrets import hide_secrets
+from mendloop_core.secrets import Secrets
 from mendloop_core.text import clip, one_line
 from mendloop_worker.kinds.build.context import code_around
 from mendloop_worker.kinds.build.notes import notes_of
-from mendloop_worker.kinds.build.sandbox import redirections
+from mendloop_worker.kinds.build.sandbox import probe_variables, redirections
 from mendloop_worker.kinds.build.tools import WorkspaceTools
 from mendloop_worker.kinds.build.workspace import Workspace
 from mendloop_worker.prompts import prompt, shared_sections
@@ -21,19 +21,22 @@ _CULPRIT_BYTES = 5_000
 
 
 class BuildDraft:
-    def __init__(self, step: Step, inputs: BuildInputs, workspace: Workspace, patch: str) -> None:
+    def __init__(
+        self, step: Step, inputs: BuildInputs, workspace: Workspace, secrets: Secrets, patch: str
+    ) -> None:
         self._step, self._inputs, self._workspace, self._patch = step, inputs, workspace, patch
+        self._secrets = secrets
         workspace.reset(workspace.repository.tree_of(patch), relocated=True)
         self.directory = workspace.directory
         self._touched = False
 
     @property
     def environment(self) -> Mapping[str, str]:
-        return redirections(self._workspace)
+        return redirections(self._workspace) | probe_variables(self._workspace, relocated=True)
 
     @property
     def tools(self) -> Sequence[Tool]:
-        return WorkspaceTools(self._workspace).all()
+        return WorkspaceTools(self._workspace, self._secrets).all()
 
     def prompt(self, context: RetryContext, fixer: FixerName) -> str:
         self._touched = True
@@ -50,7 +53,7 @@ class BuildDraft:
             "culprit": prompt("build-culprit", diff=clip(culprit, _CULPRIT_BYTES))
             if culprit
             else "",
-            "history": shared_sections(context, state.options.hint),
+            "history": shared_sections(context, self._step),
             "limits": f"{inputs.max_files} files and {inputs.max_lines} changed lines",
             "allowed": f" The user allows edits to: {', '.join(inputs.allow)}."
             * bool(inputs.allow),
@@ -58,7 +61,7 @@ class BuildDraft:
         }
         room = _PROMPT_BYTES - len(prompt("build", code="", **parts).encode())
         code = code_around(self._workspace, latest.locations, first.calls, max(room, 2_000))
-        return hide_secrets(prompt("build", code=code, **parts))
+        return self._secrets.mask_code(prompt("build", code=code, **parts))
 
     def take_reply(self, text: str) -> str:
         if self.candidate() == self._patch:

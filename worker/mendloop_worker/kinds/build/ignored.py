@@ -6,20 +6,15 @@ They are copied: through a link, a check's writes would reach the user's own.
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from mendloop_core.git import GitFailed, git
-from mendloop_worker.folders import remove_tree
+from mendloop_core.ignored import ignored_entries
+from mendloop_worker.folders import remove_path
 
 MAX_BYTES = 4 << 30
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".git")
-_NAMING_THE_CHECKOUT = (
-    "bin/*",
-    "lib/*/site-packages/*.pth",
-    "lib/*/site-packages/__editable__*.py",
-)
 
 
 def ignored_in(
@@ -31,7 +26,7 @@ def ignored_in(
     room = MAX_BYTES
     sizes = {
         name: _size(checkout / name)
-        for name in _listed(checkout, submodules)
+        for name in ignored_entries(checkout, submodules)
         if not _is_cache(checkout / name) and not home.is_relative_to(checkout / name)
         if not (checkout / name).is_relative_to(home)
     }
@@ -55,39 +50,14 @@ def mirror(source: Path, target: Path, watch: Callable[[], object]) -> None:
                 # Bytecode of installed packages is slow to make again, and cannot go stale.
                 is_bytecode = "site-packages" in extra.parts and "__pycache__" in extra.parts
                 if extra.name not in names and not is_bytecode:
-                    _remove(extra)
+                    remove_path(extra)
             for name in names:
                 mirror(source / name, target / name, watch)
         elif not ours or _mark(ours) != _mark(theirs):
-            _remove(target)
+            remove_path(target)
             target.parent.mkdir(parents=True, exist_ok=True)
             if stat.S_ISREG(theirs.st_mode) or stat.S_ISLNK(theirs.st_mode):
                 shutil.copy2(source, target, follow_symlinks=False)
-
-
-def relocate(entry: Path, checkout: Path, workspace: Path) -> None:
-    """Point a copied virtual environment's scripts and editable installs at the workspace."""
-    if entry.is_symlink() or not (entry / "pyvenv.cfg").is_file():
-        return
-    old, new = os.fsencode(checkout), os.fsencode(workspace)
-    for file in (found for pattern in _NAMING_THE_CHECKOUT for found in entry.glob(pattern)):
-        if not file.is_symlink() and file.is_file() and file.stat().st_size < 1 << 18:
-            data = file.read_bytes()
-            if old in data and b"\0" not in data:
-                file.write_bytes(data.replace(old, new))
-
-
-def _listed(checkout: Path, submodules: tuple[str, ...]) -> Iterator[str]:
-    for folder in ("", *submodules):
-        with suppress(GitFailed):
-            found = git(
-                "ls-files", "-z", "-oi", "--exclude-standard", "--directory", cwd=checkout / folder
-            )
-            names = [os.fsdecode(name) for name in found.split(b"\0") if name]
-            for name, following in zip(names, [*names[1:], ""], strict=False):
-                # Git also lists a folder that holds only ignored files, and then those files.
-                if not (name.endswith("/") and following.startswith(name)):
-                    yield Path(folder, name).as_posix()
 
 
 def _is_cache(path: Path) -> bool:
@@ -106,10 +76,3 @@ def _size(path: Path) -> int:
 
 def _mark(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_mode, status.st_size, status.st_mtime_ns
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        remove_tree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import BuildEvidence, BuildInputs
 from mendloop_core.process import Tail
 from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, RetryContext
-from mendloop_core.secrets import hide_secrets
+from mendloop_core.secrets import Secrets, is_word
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import clip, one_line
 from mendloop_core.values import Notice, digest_of
@@ -45,27 +45,29 @@ class BuildKind:
 
     @property
     def command(self) -> str:
-        return hide_secrets(shlex.join(self._inputs.command))
+        return self._secrets.mask(shlex.join(self._inputs.command))
 
     @property
     def open_to_others(self) -> bool:
         return self._inputs.given_patch is None
 
     def first_check(self) -> Check:
-        repository = self._repository
-        run = self._checker.run(repository.base)
+        repository, checker = self._repository, self._checker
+        run = checker.run(repository.base)
         if run.code == 0:
             if not repository.origin.uncommitted:
                 self._step.remember(self._last_good, repository.head)
             return self._result(run, "", run.inventory)
         failed = self._result(run, "", run.inventory)
-        again = self._checker.run(repository.base, trace=run.inventory.named("failed"))
+        again = checker.run_again(run)
+        if again is None:
+            return self.first_check()
         if again.code == 0 and not evasion(run.inventory, again.inventory, passed=True):
             said = "The check failed, and then passed with nothing changed."
             passed = self._result(again, "", run.inventory, notes_of(failed).code)
             warnings = (Notice(code="flaky", message=said), *passed.warnings)
             return failed.but(flaky=True, evidence=passed.evidence, warnings=warnings)
-        if cause := run.log.environment:
+        if cause := self._workspace.excuse(run.log.excerpt) or run.log.environment:
             return failed.but(stop=Stop(reason=Reason.ENVIRONMENT, cause=cause))
         notes = self._with_culprit(notes_of(failed).but(calls=again.calls))
         return failed.but(notes=notes.model_dump(mode="json"))
@@ -74,7 +76,7 @@ class BuildKind:
         return [self._from_parent, self._by_commands] if self.open_to_others else [self._as_given]
 
     def draft(self) -> Draft:
-        return BuildDraft(self._step, self._inputs, self._workspace, self._current)
+        return BuildDraft(self._step, self._inputs, self._workspace, self._secrets, self._current)
 
     def guard(self, proposal: Proposal) -> Review:
         inputs, repository, first = self._inputs, self._repository, self._step.state.first
@@ -96,12 +98,13 @@ class BuildKind:
             submodules=repository.origin.submodules,
             by_user=by_user,
         )
-        review = guards.review(repository.changes(trusted, tree), rules, repository)
+        changes = repository.changes(trusted, tree)
+        review = self._leak_in(changes) or guards.review(changes, rules, repository)
         if review.refusal and not self.open_to_others:
-            return Review(
-                warnings=(Notice(code="manual_fix", message=f"The patch {review.refusal}."),)
-            )
-        return review
+            notice = Notice(code="manual_fix", message=f"The patch {review.refusal}.")
+            review = Review(warnings=(notice,))
+        masked = (each.but(message=self._secrets.mask(each.message)) for each in review.warnings)
+        return Review(review.refusal, tuple(masked))
 
     def check(self, proposal: Proposal) -> Check:
         return self.verify(proposal.candidate)
@@ -140,7 +143,7 @@ class BuildKind:
 
     def diff(self, before: str, after: str) -> str:
         trees = map(self._repository.tree_of, (before, after))
-        return hide_secrets(self._repository.readable_diff(*trees))
+        return self._secrets.mask_code(self._repository.readable_diff(*trees))
 
     def fix(self, candidate: str) -> Fix:
         return Fix(patch=candidate)
@@ -177,11 +180,19 @@ class BuildKind:
 
     @cached_property
     def _workspace(self) -> Workspace:
-        return Workspace(self._step, self._repository)
+        return Workspace(self._step, self._repository, self._inputs.command)
+
+    @cached_property
+    def _secrets(self) -> Secrets:
+        """The step learns the checkout's too, for what the loop and the fixers mask."""
+        self._step.secrets = self._workspace.with_its_secrets(self._step.secrets)
+        return self._step.secrets
 
     @cached_property
     def _checker(self) -> Checker:
-        return Checker(self._step, self._inputs, self._workspace)
+        first = self._step.state.first
+        probed = notes_of(first).probed if first else True
+        return Checker(self._step, self._inputs, self._workspace, self._secrets, probed=probed)
 
     @property
     def _current(self) -> str:
@@ -225,15 +236,23 @@ class BuildKind:
             return None
         self._checker.reset(self._repository.tree_of(self._current))
         for command in commands:
-            output, limit = Tail(300), state.options.fixer_timeout
+            output, limit = Tail(), state.options.fixer_timeout
             # Other codes say little: many fixers exit 1 when they have changed something.
             if self._checker.execute(["/bin/sh", "-c", command], output, limit) in (126, 127, None):
-                said = one_line(hide_secrets(f"`{command}` did not run to its end. {output.text}"))
+                said = one_line(
+                    self._secrets.mask(f"`{command}` did not run to its end. {output.text}")
+                )
                 self._step.warn(Notice(code="fix_with_failed", message=said))
         patch = self._repository.patch_to(self._workspace.tree())
-        return Proposal(
-            fixer=FixerName.COMMAND, candidate=patch, summary=hide_secrets("; ".join(commands))
-        )
+        return Proposal(fixer=FixerName.COMMAND, candidate=patch, summary="; ".join(commands))
+
+    def _leak_in(self, changes: Sequence[guards.Change]) -> Review | None:
+        """A patch is recorded as it is, so masking cannot keep a secret out of it."""
+        for change in changes:
+            added = self._secrets.found_in(change.new) - self._secrets.found_in(change.old)
+            if not all(map(is_word, added)):
+                return Review(f"writes a secret, or a value of an ignored file, into {change.path}")
+        return None
 
     def _with_culprit(self, notes: Notes) -> Notes:
         good = self._inputs.good or self._step.recall(self._last_good)
@@ -242,12 +261,12 @@ class BuildKind:
         try:
             found = find_culprit(self._step, self._repository, self._checker, good)
         except (Inconclusive, GitFailed) as why:
-            return notes.but(no_culprit=str(why))
+            return notes.but(no_culprit=self._secrets.mask(str(why)))
         return notes.but(
             culprit=found.commit,
-            culprit_subject=hide_secrets(found.subject),
-            culprit_diff=hide_secrets(
-                clip(f"{found.commit} {found.subject}\n{found.diff}", 20_000)
+            culprit_subject=self._secrets.mask(found.subject),
+            culprit_diff=clip(
+                self._secrets.mask_code(f"{found.commit} {found.subject}\n{found.diff}"), 20_000
             ),
             revert=self._step.blobs.put(found.revert.encode()) if found.revert else None,
         )
@@ -265,6 +284,7 @@ class BuildKind:
             inventory=self._step.blobs.put(run.inventory.model_dump_json().encode()),
             locations=run.log.locations,
             only_tests=all(fault.is_test for fault in faults),
+            probed=self._checker.probed,
         )
         result = Check(notes=notes.model_dump(mode="json"), warnings=tuple(self._checker.notices()))
         if run.code != 0:
@@ -274,7 +294,7 @@ class BuildKind:
         evidence = BuildEvidence(
             seconds=round(run.seconds, 3),
             base_commit=self._repository.head,
-            command=[hide_secrets(word) for word in self._inputs.command],
+            command=[self._secrets.mask(word) for word in self._inputs.command],
             patch_sha256=digest_of(patch) if patch else None,
             exit_code_before=code_before,
             exit_code_after=0,

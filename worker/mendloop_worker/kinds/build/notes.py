@@ -13,6 +13,9 @@ class Notes(Frozen):
     only_tests: bool = False
     """Every finding is a test's."""
 
+    probed: bool = True
+    """False where the probe changed the check's result."""
+
     # Only of the first check.
     calls: list[tuple[str, int, str]] = []
     culprit: str | None = None

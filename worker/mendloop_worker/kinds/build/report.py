@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mendloop_core.secrets import mask
+from mendloop_core.secrets import Secrets
 from mendloop_worker.kinds.build.inventory import Inventory, tally_of
 from mendloop_worker.kinds.build.logs import Verdict
 
@@ -26,6 +25,10 @@ class Report:
     stacks: str = ""
     stray: str | None = None
     """A module that came from the user's checkout instead of the workspace."""
+    loaded: bool = False
+    """Some Python of the check loaded the probe."""
+    redirected: bool = False
+    """Without the probe, it would have imported from the user's checkout."""
     runs: int = 0
     open_runs: int = 0
     whole: bool = True
@@ -62,17 +65,19 @@ class Report:
                 self.running = None
             case {"event": "call", "file": file, "line": line, "name": name}:
                 self.calls.append((file, line, name))
+            case {"event": "loaded", "redirected": redirected}:
+                self.loaded, self.redirected = True, self.redirected or redirected
             case {"event": "stray", "file": file}:
                 self.stray = file
 
 
-def read_report(path: Path, secrets: Sequence[str]) -> Report:
+def read_report(path: Path, secrets: Secrets) -> Report:
     report = Report()
     with suppress(FileNotFoundError), path.open(errors="replace") as lines:
         for line in lines:
             with suppress(ValueError, TypeError):  # The check was killed in the middle of a line.
                 event = json.loads(line)
-                report.take(event | {"id": mask(event["id"], secrets)} if "id" in event else event)
+                report.take(event | {"id": secrets.mask(event["id"])} if "id" in event else event)
     with (
         suppress(FileNotFoundError),
         path.with_name(f"{path.name}.stacks").open(errors="replace") as text,

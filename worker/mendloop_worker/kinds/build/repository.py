@@ -4,56 +4,79 @@ It shares no config, refs or hooks with the user's repository, and only ever rea
 """
 
 import os
-from collections.abc import Collection, Iterator
+import shutil
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from secrets import token_hex
 
-from mendloop_core.git import GitFailed, detached_environment, git, git_text
+from mendloop_core.git import GitFailed, git
+from mendloop_core.git_view import GitView
 from mendloop_core.kinds.build import Origin, is_url
-from mendloop_core.process import Tail
-from mendloop_core.records import Reason
-from mendloop_core.snapshot import Snapshot, commit_named, tags_of
-from mendloop_worker.folders import remove_tree
+from mendloop_core.snapshot import commit_named
+from mendloop_worker.folders import remove_path
+from mendloop_worker.kinds.build import sources
+from mendloop_worker.kinds.build.git_folder import Setting, configure, make_sparse
 from mendloop_worker.kinds.build.guards import Change
-from mendloop_worker.protocols import GiveUp, Step, Unusable
+from mendloop_worker.protocols import Step, Unusable
 
-_SETTINGS = "[core]\nrepositoryformatversion = {}\nquotePath = false\n[gc]\nauto = 0\n{}"
 _DIFF = ("diff-tree", "-r", "-p", "--no-renames", "--no-ext-diff")
+_FOR_FETCHING = ("GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_PROXY_")
+# What LFS cannot find stays a pointer. `Filters` has decided by then whether that will do.
+_LFS = [
+    ("filter.lfs.process", "git-lfs filter-process"),
+    ("filter.lfs.required", "true"),
+    ("lfs.skipDownloadErrors", "true"),
+]
 
 
 def plain_environment() -> dict[str, str]:
     """For git: none of the user's settings, whose filters and hooks would change the files."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    return {**kept, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-
-
-def lay_out(folder: Path, head: str, alternates: Collection[Path], shallow: bytes) -> None:
-    """What `git init` makes, without its templates or its process."""
-    for name in ("objects/info", "objects/pack", "refs/heads", "info"):
-        (folder / name).mkdir(parents=True, exist_ok=True)
-    wide = (1, "[extensions]\nobjectFormat = sha256\n") if len(head) == 64 else (0, "")
-    (folder / "config").write_text(_SETTINGS.format(*wide))
-    (folder / "HEAD").write_text(f"{head}\n")
-    lines = b"".join(os.fsencode(path) + b"\n" for path in alternates)
-    (folder / "objects/info/alternates").write_bytes(lines)
-    if shallow:
-        (folder / "shallow").write_bytes(shallow)
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(_FOR_FETCHING)
+    }
+    off = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0"}
+    return kept | off
 
 
 class Repository:
     def __init__(self, step: Step, origin: Origin) -> None:
-        self._step, self.folder = step, step.kept / "git"
-        pinned = step.kept / "origin.json"
-        if not pinned.exists():
+        self._step, self.folder, self.clone = step, step.kept / "git", step.kept / "clone"
+        pinned, view = step.kept / "origin.json", step.kept / "view.json"
+        is_made = pinned.exists() and view.exists()
+        if is_made:
+            self.origin = Origin.model_validate_json(pinned.read_bytes())
+            self.view = GitView.loads(view.read_bytes())
+        else:
             for half_made in step.kept.iterdir():
-                remove_tree(half_made)
-            made = self._clone(origin) if is_url(origin.location) else self._unpack(origin)
-            pinned.write_text(made.model_dump_json(), encoding="utf-8")
-        self.origin = Origin.model_validate_json(pinned.read_bytes())
+                remove_path(half_made)
+            self.origin, self.view = (
+                sources.clone(step, origin, self.folder, self.clone)
+                if is_url(origin.location)
+                else sources.unpack(step, origin, self.folder)
+            )
         self.head, self.base = str(self.origin.head), str(self.origin.base)
         self._trees = {"": self.base}
+        if not is_made:
+            configure(self.folder, [("core.quotePath", "false"), *self.shared_settings])
+            make_sparse(self.folder, self.view.absent)
+            if is_url(origin.location) and "lfs" in self.filters(self.base).values():
+                sources.fetch_large_files(step, self.clone, self.head, self.folder)
+            view.write_bytes(self.view.dumps())
+            pinned.write_text(self.origin.model_dump_json(), encoding="utf-8")
+
+    @cached_property
+    def shared_settings(self) -> list[Setting]:
+        """Those that the workspace's own `.git` needs as well."""
+        lfs = _LFS if shutil.which("git-lfs") else []
+        return [*lfs, *sources.promisor_settings(self.view, self.checkout)]
+
+    @property
+    def shallow(self) -> bytes:
+        return (self.folder / "shallow").read_bytes() if (self.folder / "shallow").exists() else b""
 
     @property
     def borrowed(self) -> list[Path]:
@@ -86,7 +109,7 @@ class Repository:
                 )
             except GitFailed as error:
                 raise Unusable(f"does not apply to the base: {error}") from None
-            self._trees[key] = self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+            self._trees[key] = self._written(index)
         return self._trees[key]
 
     def tree_at(self, commit: str) -> str:
@@ -99,19 +122,18 @@ class Repository:
                 self.git(
                     "read-tree", f"--prefix={path}/", f"{self.base}:{path}", GIT_INDEX_FILE=index
                 )
-        return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+        return self._written(index)
 
     def reverted(self, commit: str, parent: str) -> str:
         """The base with one commit undone. Raises `GitFailed` if later work conflicts."""
         index, undo = self._index(self.base), self.git(*_DIFF, "--binary", commit, parent)
         self.git("apply", "--cached", "--3way", stdin=undo, GIT_INDEX_FILE=index)
-        return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+        return self._written(index)
 
     def commit_named(self, ref: str) -> str:
         """For a URL, the name may be one of its branches or tags."""
-        clone = self._step.kept / "clone"
-        known = clone.exists() and (
-            commit_named(ref, clone) or commit_named(f"origin/{ref}", clone)
+        known = self.clone.exists() and (
+            commit_named(ref, self.clone) or commit_named(f"origin/{ref}", self.clone)
         )
         wanted = f"{known or ref}^{{commit}}"
         return self.git("rev-parse", "--verify", "--end-of-options", wanted).decode().strip()
@@ -137,26 +159,92 @@ class Repository:
         return self.git(*_DIFF, before, after).decode(errors="replace")
 
     def changes(self, before: str, after: str) -> list[Change]:
-        fields = self.git("diff-tree", "-r", "-z", "--no-renames", before, after).split(b"\0")
-        entries = [entry[1:].decode().split() for entry in fields[:-1:2]]
-        contents = self._read([name for entry in entries for name in entry[2:4]])
+        entries = self._differences(before, after)
+        contents = self._read([name for entry in entries.values() for name in entry[2:4]])
         return [
-            Change(os.fsdecode(path), next(contents), next(contents), int(old, 8), int(new, 8))
-            for (old, new, *_), path in zip(entries, fields[1::2], strict=True)
+            Change(path, next(contents), next(contents), int(old, 8), int(new, 8))
+            for path, (old, new, *_) in entries.items()
         ]
 
+    def changed_paths(self, tree: str) -> Collection[str]:
+        return self._differences(self.base, tree).keys()
+
+    def unstaged_entries(self, older: str | None) -> bytes:
+        """For `update-index`: where the checkout's index differs from the files."""
+        entries = self._differences(self.tree_at(older), older) if older else self._unstaged
+        # Removals first, since a submodule takes the place of its files.
+        lines = sorted(
+            f"{mode} {name}\t{path}\0" for path, (_, mode, _, name, _) in entries.items()
+        )
+        return os.fsencode("".join(lines))
+
+    def untracked(self) -> list[str]:
+        """The files of the base that git did not know at submission."""
+        inner = tuple(f"{path}/" for path in self.origin.submodules)
+        gone = (path for path, entry in self._unstaged.items() if entry[4] == "D")
+        return [path for path in gone if not path.startswith(inner)]
+
     def paths(self) -> Collection[str]:
-        return self._paths
+        """The files of the base, less those that a sparse checkout leaves out."""
+        return self._modes.keys()
+
+    def symlinks(self) -> list[str]:
+        return [path for path, mode in self._modes.items() if mode == "120000"]
+
+    def filters(self, tree: str) -> dict[str, str]:
+        """The files that have a `filter` attribute, each with its value."""
+        if not self._has_filters:
+            return {}
+        asked, index = os.fsencode("\0".join(self._listed(tree))), self._index(tree)
+        how = ("--cached", "-z", "--stdin", "filter")
+        found = os.fsdecode(self.git("check-attr", *how, stdin=asked, GIT_INDEX_FILE=index))
+        fields = found.split("\0")[:-1]
+        values = zip(fields[::3], fields[2::3], strict=True)
+        return {path: name for path, name in values if name not in ("unspecified", "unset", "set")}
 
     def read(self, path: str) -> bytes:
-        return next(self._read([f"{self.base}:{path}"])) or b""
+        return self.read_all(self.base, [path])[0]
+
+    def read_all(self, tree: str, paths: Sequence[str]) -> list[bytes]:
+        """A file that is not there reads as empty."""
+        return [data or b"" for data in self._read([f"{tree}:{path}" for path in paths])]
 
     @cached_property
-    def _paths(self) -> frozenset[str]:
-        listed = self.git("ls-tree", "-r", "-z", "--name-only", self.base).split(b"\0")
-        return frozenset(map(os.fsdecode, listed[:-1]))
+    def _modes(self) -> dict[str, str]:
+        return self._listed(self.base)
+
+    @cached_property
+    def _unstaged(self) -> dict[str, list[str]]:
+        staged = self.origin.staged or self.head
+        return {} if staged == self.base else self._differences(self.base, staged)
+
+    @cached_property
+    def _has_filters(self) -> bool:
+        files = [path for path in self.paths() if path.endswith(".gitattributes")]
+        return any(b"filter=" in data for data in self.read_all(self.base, files))
+
+    def _listed(self, tree: str) -> dict[str, str]:
+        entries = os.fsdecode(self.git("ls-tree", "-r", "-z", tree)).split("\0")[:-1]
+        modes = {entry.partition("\t")[2]: entry[:6] for entry in entries}
+        if absent := set(map(PurePath, self.view.absent)):
+            return {
+                path: mode
+                for path, mode in modes.items()
+                if absent.isdisjoint((PurePath(path), *PurePath(path).parents))
+            }
+        return modes
+
+    def _differences(self, before: str, after: str) -> dict[str, list[str]]:
+        """For each path: the two modes, the two objects, and a letter for the change."""
+        listed = self.git("diff-tree", "-r", "-z", "--no-renames", before, after)
+        fields = os.fsdecode(listed).split("\0")
+        return {
+            path: entry[1:].split() for entry, path in zip(fields[:-1:2], fields[1::2], strict=True)
+        }
 
     def _read(self, names: list[str]) -> Iterator[bytes | None]:
+        if not names:
+            return
         data = self.git("cat-file", "--batch", stdin=os.fsencode("".join(f"{n}\n" for n in names)))
         position = 0
         for _ in names:
@@ -170,53 +258,5 @@ class Repository:
         self.git("read-tree", tree, GIT_INDEX_FILE=index)
         return index
 
-    def _unpack(self, origin: Origin) -> Origin:
-        root, head = Path(origin.location), str(origin.head)
-        borrowed, shallow = [], "".join(f"{commit}\n" for commit in origin.boundary).encode()
-        with suppress(GitFailed):
-            where = ("--path-format=absolute", "--git-common-dir", f"{head}^{{commit}}")
-            common = Path(git_text("rev-parse", *where, cwd=root).split("\n")[0])
-            borrowed = [common / "objects"]
-            shallow = (common / "shallow").read_bytes() if (common / "shallow").exists() else b""
-        lay_out(self.folder, head, borrowed, shallow)
-        if origin.packs:
-            pack = self.folder / "objects/pack/pack-sent.pack"
-            with pack.open("wb") as stream:
-                stream.writelines(map(self._step.blobs.get, origin.packs))
-            self.git("index-pack", str(pack))
-        if not borrowed and next(self._read([head])) is None:
-            raise GiveUp(Reason.ENVIRONMENT, f"{root} is gone, or no longer has the commit {head}.")
-        return origin if borrowed else origin.but(tags={})
-
-    def _clone(self, origin: Origin) -> Origin:
-        clone = self._step.kept / "clone"
-        self._fetch("clone", "--no-checkout", "--", origin.location, str(clone))
-        ref = origin.head or origin.ref or "HEAD"
-        head = commit_named(ref, clone) or commit_named(f"origin/{ref}", clone)
-        if not head:  # Such as a pull request's, which no branch holds.
-            self._fetch("-C", str(clone), "fetch", "--", "origin", origin.ref or ref)
-            head = str(commit_named("FETCH_HEAD", clone))
-        if git("ls-tree", head, ".gitmodules", cwd=clone):
-            git("checkout", "--quiet", "--detach", head, cwd=clone)
-            self._fetch("-C", str(clone), "submodule", "update", "--init", "--recursive")
-        lay_out(self.folder, head, [], b"")
-        snapshot = Snapshot(clone, self.folder)
-        base = snapshot.commit(head, with_work=False)
-        # Relative, since the kept folder moves from step to step.
-        borrowed = [os.path.relpath(path, self.folder / "objects") for path in self.borrowed]
-        (self.folder / "objects/info/alternates").write_text("\n".join(borrowed) + "\n")
-        found = {"head": head, "base": base, "tags": tags_of(clone)}
-        return origin.but(**found, submodules=tuple(snapshot.submodules))
-
-    def _fetch(self, *args: str) -> None:
-        output = Tail(600)
-        code = self._step.run(
-            ["git", *args],
-            cwd=self._step.scratch,
-            env={**detached_environment(), "GIT_TERMINAL_PROMPT": "0"},
-            timeout=max(self._step.state.options.check_timeout, 600),
-            sink=output,
-        )
-        if code != 0:
-            said = " ".join(output.text.split()) or "it timed out"
-            raise GiveUp(Reason.ENVIRONMENT, f"The repository could not be fetched: {said}")
+    def _written(self, index: str) -> str:
+        return self.git("write-tree", "--missing-ok", GIT_INDEX_FILE=index).decode().strip()

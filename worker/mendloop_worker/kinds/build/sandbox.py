@@ -21,6 +21,7 @@ _CACHE_VARIABLES = re.compile(
     r"|PRE_COMMIT_HOME"
 )
 _TMP_ENTRIES = 300
+_TMP_NAME = "check-tmp"  # No leading dot: many tools skip all that lies in a hidden folder.
 
 
 @dataclass(frozen=True)
@@ -31,57 +32,51 @@ class Launch:
     """The paths at which the command sees the repository."""
 
 
-def launch(workspace: Workspace, command: Sequence[str], folder: Path, mode: str) -> Launch:
+def launch(
+    workspace: Workspace, command: Sequence[str], folder: Path, mode: str, *, probed: bool
+) -> Launch:
     """`mode` is `off`, `auto` or `strict`, and `folder` is the command's own to write in."""
-    inherited = detached_environment()
+    inherited = detached_environment() | redirections(workspace)
     env = {name: value for name, value in inherited.items() if not name.startswith(_WITHHELD)}
     checkout, root = workspace.repository.checkout, workspace.root
     seen_at = checkout if checkout and mode != "off" else root
-    if mode == "off":
-        env |= redirections(workspace)
-        command = [_moved(word, checkout, root) for word in command]
-    else:
+    command = [workspace.moved(word) for word in command]
+    if mode != "off":
         env["TMPDIR"], temporary = _temporary(folder / "tmp")
         mounts = [*temporary, *_caches(), *_own(workspace, seen_at, folder)]
         network = ["--unshare-net"] if mode == "strict" else []
         where = str(seen_at / workspace.repository.origin.folder)
         # Through `env`, so that a missing program exits 127, as it does outside.
         command = [*BASE, *network, *mounts, "--chdir", where, "--", "env", "--", *command]
-        env["PYTHONPATH"] = _with_probe(env.get("PYTHONPATH"))
-    env.setdefault("PYTHONHASHSEED", "0")
+    if probed:
+        env |= probe_variables(workspace, relocated=mode == "off")
     env["PWD"] = str(seen_at / workspace.repository.origin.folder)
     return Launch(list(command), env, (str(root), str(seen_at)))
 
 
 def redirections(workspace: Workspace) -> dict[str, str]:
-    """The variables that make paths and editable installs lead to the workspace."""
-    checkout, root = workspace.repository.checkout, workspace.root
-    paths = ("PATH", "PYTHONPATH", "VIRTUAL_ENV", "NODE_PATH", "UV_PROJECT_ENVIRONMENT")
-    env = {name: _moved(os.environ[name], checkout, root) for name in paths if name in os.environ}
-    if checkout:
-        env |= {"MENDLOOP_CHECKOUT": str(checkout), "MENDLOOP_WORKSPACE": str(root)}
-    return env | {"PYTHONPATH": _with_probe(env.get("PYTHONPATH"))}
+    """The variables that name the user's checkout, with the workspace in its place."""
+    theirs = {k: v for k, v in detached_environment().items() if not k.startswith("MENDLOOP_")}
+    return {name: new for name, old in theirs.items() if (new := workspace.moved(old)) != old}
 
 
-def _with_probe(path: str | None) -> str:
-    return os.pathsep.join(filter(None, [str(_PROBE), path]))
-
-
-def _moved(text: str, checkout: Path | None, root: Path) -> str:
-    if checkout is None:
-        return text
-    within = rf"(?<![\w./-]){re.escape(str(checkout))}(?![\w.-])"
-    return re.sub(within, lambda _: str(root), text)
+def probe_variables(workspace: Workspace, *, relocated: bool) -> dict[str, str]:
+    """Load the probe into each Python, where it also turns editable installs to the workspace."""
+    own = workspace.moved(os.environ.get("PYTHONPATH", ""))
+    env = {"PYTHONPATH": os.pathsep.join(filter(None, [str(_PROBE), own]))}
+    if relocated and (checkout := workspace.repository.checkout):
+        env |= {"MENDLOOP_CHECKOUT": str(checkout), "MENDLOOP_WORKSPACE": str(workspace.root)}
+    return env
 
 
 def _temporary(own: Path) -> tuple[str, list[str]]:
     """TMPDIR, and mounts under which /tmp shows what it holds and keeps new files private."""
-    (own / ".check").mkdir(parents=True)
-    entries = [str(entry) for entry in Path("/tmp").iterdir() if entry.name != ".check"]
+    (own / _TMP_NAME).mkdir(parents=True)
+    entries = [str(entry) for entry in Path("/tmp").iterdir() if entry.name != _TMP_NAME]
     if len(entries) > _TMP_ENTRIES:
         return str(own), []
     shown = [word for entry in entries for word in ("--ro-bind-try", entry, entry)]
-    return "/tmp/.check", ["--bind", str(own), "/tmp", *shown]  # Short, for sockets' paths.
+    return f"/tmp/{_TMP_NAME}", ["--bind", str(own), "/tmp", *shown]  # Short, for sockets' paths.
 
 
 def _caches() -> Iterator[str]:

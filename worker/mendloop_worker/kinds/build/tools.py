@@ -5,6 +5,7 @@ from pathlib import Path
 from mendloop_core.errors import MendloopError
 from mendloop_core.files import write_whole
 from mendloop_core.git import GitFailed
+from mendloop_core.secrets import Secrets
 from mendloop_core.text import shorten
 from mendloop_worker.kinds.build.workspace import Workspace
 from mendloop_worker.protocols import Tool, ToolError
@@ -16,8 +17,8 @@ _TEXT = {"type": "string"}
 
 
 class WorkspaceTools:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, secrets: Secrets) -> None:
+        self._workspace, self._secrets = workspace, secrets
 
     def all(self) -> list[Tool]:
         line = {"type": "integer", "minimum": 1}
@@ -50,7 +51,8 @@ class WorkspaceTools:
             names = sorted(e.name + "/" * e.is_dir() for e in file.iterdir() if e.name != ".git")
             return shorten("\n".join(names), _REPLY_CHARACTERS)
         data = _contents(file, path)
-        lines = data.decode(_encoding_of(data)).replace("\r\n", "\n").removesuffix("\n").split("\n")
+        text = self._secrets.mask_code(data.decode(_encoding_of(data)))  # Before it is cut.
+        lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
         shown = [f"{n}\t{line}" for n, line in enumerate(lines[start - 1 :][:_LINES], start)]
         return (
             shorten("\n".join(shown), _REPLY_CHARACTERS) + f"\n(The file has {len(lines)} lines.)"
@@ -62,9 +64,9 @@ class WorkspaceTools:
             found = self._workspace.search("-E", "-e", pattern, "--", str(within))
         except (GitFailed, ValueError) as error:
             raise ToolError(str(error)) from None
-        lines = [shorten(line, 240) for line in found.splitlines()]
-        more = [f"(and {len(lines) - 80} more)"] * (len(lines) > 80)
-        return "\n".join([*lines[:80], *more]) or "No match."
+        lines = [shorten(self._secrets.mask_code(":".join(match)), 240) for match in found[:80]]
+        more = [f"(and {len(found) - 80} more)"] if len(found) > 80 else []
+        return "\n".join([*lines, *more]) or "No match."
 
     def edit_file(self, path: str, old: str, new: str) -> str:
         file = self._inside(path)
@@ -85,10 +87,11 @@ class WorkspaceTools:
             raise ToolError(f"{path}: {error}") from None
         if not file.is_relative_to(root) or ".git" in file.relative_to(root).parts:
             raise ToolError(f"{path} is outside the repository's files.")
-        for name in self._workspace.ignored[0]:
-            # Such as `.env`. Installed packages are worth reading, and lie in folders.
-            if file == root / name and file.is_file():
-                raise ToolError(f"{path} is ignored by git, and may hold secrets.")
+        if self._workspace.is_private(file.relative_to(root)):
+            raise ToolError(
+                f"{path} is ignored by git, and may hold secrets. Of ignored files, only installed "
+                "packages can be read, as in node_modules or .venv/lib/python3.N/site-packages."
+            )
         return file
 
 

@@ -4,30 +4,159 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from mendloop_core.git import GitFailed
+from mendloop_core.ignored import is_among_packages
+from mendloop_core.secret_files import is_dotenv, with_secrets_of
+from mendloop_core.secrets import Secrets
 from mendloop_core.snapshot import LITTER
+from mendloop_core.text import printable
+from mendloop_core.values import Notice
 from mendloop_worker.folders import remove_tree
 from mendloop_worker.kinds.build import ignored
-from mendloop_worker.kinds.build.repository import Repository, lay_out
+from mendloop_worker.kinds.build.filters import Filters
+from mendloop_worker.kinds.build.git_folder import literal_pattern
+from mendloop_worker.kinds.build.relocation import Relocation, names_of, needs_rebuilding
+from mendloop_worker.kinds.build.repository import Repository
+from mendloop_worker.kinds.build.unfaithful import UnfaithfulCopy
+from mendloop_worker.kinds.build.workspace_git import WorkspaceGit
 from mendloop_worker.protocols import Step, Unusable
+
+_NOT_THERE = re.compile(
+    r"(?im)^.*(no such file|no module named|no rule to make|not found|not exist|ENOENT"
+    r"|(cannot|could not|unable to) (find|open|load|access)|invalid ELF|file too short).*"
+)
 
 
 class Workspace:
     """Its `.git` is for the commands that run in it. What it holds is read with the job's own."""
 
-    def __init__(self, step: Step, repository: Repository) -> None:
-        self._step, self.repository = step, repository
+    def __init__(self, step: Step, repository: Repository, command: Sequence[str] = ()) -> None:
+        self._step, self.repository, self._command = step, repository, command
         name = Path(repository.origin.location).name.removesuffix(".git") or "repository"
         self.root = step.kept / "work" / name
         self.directory = self.root / repository.origin.folder
         self._index = step.kept / "index"
+        self._filters = Filters(repository)
+        self._relocation: Relocation | None = None
+
+    def with_its_secrets(self, known: Secrets) -> Secrets:
+        """Add those in the checkout's ignored files, and in a `.env` that git does not ignore."""
+        repository = self.repository
+        stray = [path for path in repository.paths() if "env" in path and is_dotenv(PurePath(path))]
+        entries = [*self._offered, *stray] if repository.checkout else []
+        absent = [f":(exclude,literal){name}" for name in repository.view.absent]
+        project = [repository.base, "--", *absent]
+        return with_secrets_of(
+            repository.checkout or self.root, entries, known, repository.git, project
+        )
+
+    def is_private(self, path: PurePath) -> bool:
+        """Whether git ignores this path, unless it is a part of an installed package."""
+        name = f"{path.as_posix().casefold()}/"  # Some file systems ignore case.
+        is_ignored = any(name.startswith(f"{entry.casefold()}/") for entry in self._offered)
+        return is_ignored and (is_dotenv(path) or not is_among_packages(path))
+
+    def reset(self, tree: str, *, relocated: bool, older: str | None = None) -> None:
+        """`relocated` is for commands that see the workspace at its real path.
+
+        `older` is the commit that `tree` stands for, where that is not the base with a patch.
+        """
+        repository, checkout = self.repository, self.repository.checkout
+        offered = [literal_pattern(name) for name in self._offered]
+        self._filters.prepare(tree)
+        self._check_out(tree, offered)
+        self._age_untracked_files(tree)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        (repository.folder / "info/exclude").write_bytes(
+            os.fsencode("\n".join([*LITTER, *offered]))
+        )
+        seen_at = checkout if checkout and not relocated else self.root
+        WorkspaceGit(repository, self.root, seen_at).renew(self._index, offered, older)
+        self._relocation = None
+        if checkout:
+            copied = [name for name in self._offered if self._is_inside(name)]
+            for name in copied:
+                ignored.mirror(checkout / name, self.root / name, self._step.watch)
+            if relocated:
+                remove_tree(attic := self._step.scratch / "replaced")
+                self._relocation = Relocation(self._names_of_checkout, self.root, attic)
+                self._relocation.move_files([*copied, *self._local_files], self._step.watch)
+
+    def moved(self, text: str) -> str:
+        """A word of a command or a variable's value, turned as the last reset turned the files."""
+        return self._relocation.moved(text) if self._relocation else text
+
+    def tree(self) -> str:
+        """All that the workspace now holds, ignored files aside."""
+        if self._relocation:
+            self._relocation.restore(self._local_files)
+        # With another index, so that the next reset writes the changed files with fresh times.
+        index = Path(shutil.copy2(self._index, self._step.scratch / "proposal.index"))
+        try:
+            self._git("add", "--all", index=index)
+            tree = self._git("write-tree", "--missing-ok", index=index).decode().strip()
+        except GitFailed as error:
+            raise Unusable(f"cannot be made into a patch: {error}") from None
+        filters = self.repository.filters(tree)
+        for path in self.repository.changed_paths(tree):
+            if filters.get(path) == "lfs":  # The patch would hold a pointer to nothing.
+                raise Unusable(f"changes {path}, which Git LFS stores")
+            if self.is_private(PurePath(path)):
+                raise Unusable(f"adds {path}, which git ignores in the checkout")
+        return tree
+
+    def search(self, *args: str) -> list[tuple[str, str, str]]:
+        """The path, line number and text of each match of `git grep`."""
+        try:
+            found = self._git("grep", "--untracked", "-I", "-n", "-z", *args).decode(
+                errors="replace"
+            )
+        except GitFailed as error:
+            if "exited 1" in str(error):
+                return []
+            raise
+        matches = re.findall(r"([^\0]*)\0(\d+)\0([^\n]*)\n", found)
+        private = {
+            path for path in {path for path, *_ in matches} if self.is_private(PurePath(path))
+        }
+        return [match for match in matches if match[0] not in private]
+
+    def excuse(self, output: str) -> str | None:
+        """What the copy lacks, if that may be why a check with this output failed."""
+        start, space, _ = str(self.root).partition(" ")
+        if space and self._relocation and re.search(rf"{re.escape(start)}(?![\w/.-]|\\ )", output):
+            return (
+                f"The check splits the path of its private copy, {self.root}, at a space. "
+                "Set MENDLOOP_HOME to a path that has none."
+            )
+        complaints = "\n".join(found[0] for found in _NOT_THERE.finditer(output))
+        for name in self._relocation.still_left_out() if self._relocation else ():
+            file = PurePath(name).name
+            module = file.partition(".")[0] if file.endswith(".so") else file
+            if re.search(rf"(?<![\w-]){re.escape(module)}(?![\w-])", complaints):
+                return needs_rebuilding(name)
+        return self._filters.excuse()
+
+    def notices(self) -> Iterator[Notice]:
+        """How the copy differed from the checkout, for the command that ran last."""
+        yield from self._filters.notices()
+        unbuilt = self._relocation.still_left_out() if self._relocation else []
+        reasons = {
+            "Too large to copy into the workspace": self._ignored[1],
+            "Left out of the workspace, as binary files that hold your checkout's path": unbuilt,
+        }
+        for reason, names in reasons.items():
+            if names:
+                said = f"{reason}: {', '.join(sorted(names)[:5])}."
+                yield Notice(code="ignored_files_left_out", message=printable(said))
 
     @cached_property
-    def ignored(self) -> tuple[list[str], list[str]]:
-        """The ignored entries of the user's checkout that are offered, and those left out."""
+    def _ignored(self) -> tuple[list[str], list[str]]:
+        """The ignored entries of the user's checkout that are offered, and those too large."""
         listing, checkout = self._step.kept / "ignored.json", self.repository.checkout
         if not listing.exists():
             submodules, home = self.repository.origin.submodules, self._step.home
@@ -36,65 +165,48 @@ class Workspace:
         offered, too_large = json.loads(listing.read_text())
         return offered, too_large
 
-    def reset(self, tree: str, *, relocated: bool) -> None:
-        """`relocated` is for commands that see the workspace at its real path."""
-        offered = [_literal(name) for name in self.ignored[0]]
-        self.root.mkdir(parents=True, exist_ok=True)
-        try:
-            self._check_out(tree, offered)
-        except GitFailed:  # The last command left something that git cannot remove.
-            remove_tree(self.root.parent)
-            self._index.unlink(missing_ok=True)
-            self.root.mkdir(parents=True)
-            self._check_out(tree, offered)
-        self.directory.mkdir(parents=True, exist_ok=True)
-        if checkout := self.repository.checkout:
-            for name in self.ignored[0]:
-                if name not in self.repository.paths() and self._is_inside(name):
-                    ignored.mirror(checkout / name, self.root / name, self._step.watch)
-                    if relocated:
-                        ignored.relocate(self.root / name, checkout, self.root)
-        excluded = os.fsencode("\n".join([*LITTER, *offered]))
-        (self.repository.folder / "info/exclude").write_bytes(excluded)
-        self._renew_git(excluded)
+    @cached_property
+    def _offered(self) -> list[str]:
+        """Another commit may track what the checkout ignores."""
+        return [name for name in self._ignored[0] if name not in self.repository.paths()]
 
-    def tree(self) -> str:
-        """All that the workspace now holds, ignored files aside."""
-        # With another index, so that the next reset writes the changed files with fresh times.
-        index = Path(shutil.copy2(self._index, self._step.scratch / "proposal.index"))
-        try:
-            self._git("add", "--all", index=index)
-            return self._git("write-tree", index=index).decode().strip()
-        except GitFailed as error:
-            raise Unusable(f"cannot be made into a patch: {error}") from None
+    @cached_property
+    def _local_files(self) -> list[str]:
+        """The files of the base that may name the checkout by nobody's choice."""
+        names = {*self.repository.untracked(), *self.repository.symlinks()}
+        return [name for name in sorted(names) if self._is_inside(name)]
 
-    def search(self, *args: str) -> str:
-        """What `git grep` prints, which is nothing if there is no match."""
-        try:
-            return self._git("grep", "--untracked", "-I", "-n", *args).decode(errors="replace")
-        except GitFailed as error:
-            if "exited 1" in str(error):
-                return ""
-            raise
+    @cached_property
+    def _names_of_checkout(self) -> list[str]:
+        assert self.repository.checkout
+        texts = [*self._command, *os.environ.values()]
+        return names_of(self.repository.checkout, self._offered, texts)
 
     def _check_out(self, tree: str, offered: list[str]) -> None:
-        # Files that change get a fresh time, and the rest of what a run left goes, bytecode too.
-        self._git("read-tree", "--reset", "-u", tree)
-        self._git("clean", "-ffdxq", *(f"--exclude={name}" for name in offered))
+        def write() -> None:
+            # Changed files get a fresh time, and the rest of what a run left goes, bytecode too.
+            self.root.mkdir(parents=True, exist_ok=True)
+            self._git("read-tree", "--reset", "-u", tree)
+            self._git("clean", "-ffdxq", *(f"--exclude={name}" for name in offered))
 
-    def _renew_git(self, excluded: bytes) -> None:
-        own, source = self.root / ".git", self.repository.folder
-        remove_tree(own)
-        own.unlink(missing_ok=True)
-        shallow = (source / "shallow").read_bytes() if (source / "shallow").exists() else b""
-        lay_out(own, self.repository.base, [source / "objects"], shallow)
-        tags = sorted(self.repository.origin.tags.items())
-        refs = "".join(f"{commit} {name}\n" for name, commit in tags)
-        (own / "packed-refs").write_bytes(os.fsencode(refs))
-        (own / "info/exclude").write_bytes(excluded)
-        with (own / "config").open("a") as config:
-            config.write("[user]\nname = mendloop\nemail = mendloop@invalid\n")
-        shutil.copy2(self._index, own / "index")
+        try:
+            write()
+        except GitFailed:  # The last command may have left something that git cannot remove.
+            remove_tree(self.root.parent)
+            self._index.unlink(missing_ok=True)
+            try:
+                write()
+            except GitFailed as error:
+                is_partial = self.repository.view.promisor
+                what = "The files that this partial clone lacks" if is_partial else "The files"
+                raise UnfaithfulCopy(f"{what} could not be checked out: {error}") from None
+
+    def _age_untracked_files(self, tree: str) -> None:
+        """With a fresh time, last night's `main.o` would look newer than today's `main.c`."""
+        times = self.repository.view.times
+        if untracked := times.keys() & self.repository.untracked():
+            for name in untracked - set(self.repository.changed_paths(tree)):
+                os.utime(self.root / name, ns=(times[name], times[name]), follow_symlinks=False)
 
     def _is_inside(self, name: str) -> bool:
         return (self.root / name).parent.resolve().is_relative_to(self.root.resolve())
@@ -102,8 +214,3 @@ class Workspace:
     def _git(self, *args: str, index: Path | None = None) -> bytes:
         where = {"GIT_WORK_TREE": str(self.root), "GIT_INDEX_FILE": str(index or self._index)}
         return self.repository.git(*args, cwd=self.root, stdin=b"", **where)
-
-
-def _literal(name: str) -> str:
-    """An ignore pattern for exactly this path."""
-    return "/" + re.sub(r"[*?\[\\ ]", r"\\\g<0>", name)

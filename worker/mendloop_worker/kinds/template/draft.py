@@ -50,7 +50,7 @@ class TemplateDraft:
             rows="\n".join(shorten(json.dumps(row, ensure_ascii=False), 1_500) for row in samples),
             schema=shorten(text, _SCHEMA_CHARACTERS),
             filters=describe_filters(),
-            history=shared_sections(context, self._step.state.options.hint),
+            history=shared_sections(context, self._step),
             answer=prompt(f"template-answer-{fixer}"),
         )
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mendloop_core.secrets import mask
+from mendloop_core.secrets import Secrets
 from mendloop_core.text import clip, printable
 from mendloop_worker.kinds.build.logs.counts import closing_counts, named_tests
 from mendloop_worker.kinds.build.logs.diagnostics import COMPILERS, general
@@ -30,7 +30,7 @@ _LOCATION = re.compile(r'(?<![\w./@-])([\w./@-]+\.[A-Za-z]\w{0,5})(?:", line |:\
 class LogReader:
     """A sink for a command's output. `roots` are the paths at which it saw the repository."""
 
-    def __init__(self, roots: Sequence[str], secrets: Sequence[str], temporary: str = "") -> None:
+    def __init__(self, roots: Sequence[str], secrets: Secrets, temporary: str = "") -> None:
         self._roots = sorted(set(roots), key=len, reverse=True)
         self._secrets, self._temporary, self._spool = secrets, temporary, Spool()
 
@@ -46,7 +46,7 @@ class LogReader:
                 whole = rf"{re.escape(form)}(?<![\w.-]{re.escape(form)})(/|(?![\w.-]))"
                 text = re.sub(whole, lambda found: "" if found[1] else ".", text)
         # Long lines are cut twice: first to bound the work, and finally after secrets are whole.
-        text = mask(re.sub(r"(?m)^(.{8000}).+", r"\1", text), self._secrets)
+        text = self._secrets.mask(re.sub(r"(?m)^(.{8000}).+", r"\1", text))
         return printable(_OVERLONG.sub(r"\1", text))
 
     def finish(

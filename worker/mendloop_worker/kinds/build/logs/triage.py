@@ -17,6 +17,9 @@ _CAUSES = {
     "The host is read-only to the check, unless --sandbox is off": re.compile(
         r"(?m)^.*Read-only file system.*"
     ),
+    "The copy has the checkout's refs and no remote, so fetch before the job": re.compile(
+        r"(?m)^(?:fatal|error): (?:'[\w-]+' does not appear to be a git repo|No such remote).*"
+    ),
     _NETWORK: re.compile(
         r"(?m)^.*(?:Could not resolve host|Temporary failure in name resolution"
         r"|Network is unreachable"

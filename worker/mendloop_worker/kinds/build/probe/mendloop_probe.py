@@ -12,6 +12,8 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
+from io import FileIO
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,13 +27,13 @@ _stacks: list[int] = []
 
 
 def emit(event: str, **fields: Any) -> None:
-    if REPORT:
-        descriptor = os.open(REPORT, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-        os.write(descriptor, _dumps({"event": event, **fields}).encode() + b"\n")
-        os.close(descriptor)
+    """It never raises: a report that is cut short fails no test, and proves no fix."""
+    with suppress(OSError, ValueError), FileIO(REPORT, "a") as report:
+        report.write(_dumps({"event": event, **fields}).encode() + b"\n")
 
 
-_dumps = json.JSONEncoder().encode  # A test may replace what the module holds.
+# A test may replace what the modules hold, and often does so with `open` and `os.write`.
+_dumps = json.JSONEncoder().encode
 
 
 def begin_run() -> bool:
@@ -54,7 +56,8 @@ def begin_test(test: str) -> None:
     emit("start", id=test)
     left = DEADLINE - _clock()
     if left > 0:  # Shortly before the check is killed, say where it hangs.
-        faulthandler.dump_traceback_later(left, file=_stacks[0])
+        with suppress(OSError, RuntimeError, ValueError):
+            faulthandler.dump_traceback_later(left, file=_stacks[0])
     if test in TRACED and sys.getprofile() is None:
         sys.setprofile(Tracer())
 
@@ -105,10 +108,6 @@ class PytestReporter:
 
 
 def pytest_configure(config: Any) -> None:
-    # The names of tests are asked for on the terminal only in case this plugin does not load.
-    os.environ["PYTEST_ADDOPTS"] = os.environ.get("PYTEST_ADDOPTS", "").replace("-rfEp", "", 1)
-    if getattr(config.option, "reportchars", "") == "fEp":
-        config.option.reportchars = "fE"
     if begin_run():
         config.pluginmanager.register(PytestReporter())
 
@@ -130,16 +129,18 @@ def watch_unittest(runner: Any) -> None:
 
 def _reporting(result: Any) -> Any:
     def after(method: str, verdict: str | None) -> None:
-        original = getattr(result, method)
+        original = getattr(result, method, None)
+        if original is None:  # unittest asks whether a result has `addSubTest`, for one.
+            return
 
-        def wrapper(test: Any, *args: Any) -> None:
-            original(test, *args)
+        def wrapper(test: Any, *args: Any, **keywords: Any) -> None:
+            original(test, *args, **keywords)
             name = getattr(test, "test_case", test).id()
             if method == "startTest":
                 begin_test(name)
             elif method == "stopTest":
                 end_test()
-            elif method != "addSubTest" or args[1]:
+            elif method != "addSubTest" or [*args, *keywords.values()][1]:
                 is_group = "_FailedTest" in name or " (" in name
                 emit("group" if is_group else "test", id=name, verdict=verdict)
 

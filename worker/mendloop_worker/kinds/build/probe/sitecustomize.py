@@ -30,12 +30,26 @@ def moved(path: str) -> str:
     return WORKSPACE + path[len(CHECKOUT) :] if in_checkout(path) else path
 
 
-def redirect_imports() -> None:
-    sys.path[:] = map(moved, sys.path)
+def redirect_imports() -> bool:
+    """Say whether anything led to the checkout."""
+    paths = list(sys.path)
+    sys.path[:] = map(moved, paths)
     for name, module in list(sys.modules.items()):
         mapping = getattr(module, "MAPPING", {}) if name.startswith("__editable__") else {}
+        paths += mapping.values()
         mapping.update({package: moved(path) for package, path in mapping.items()})
     atexit.register(report_stray_imports)
+    return any(map(in_checkout, paths))
+
+
+def report_loading(redirected: bool) -> None:
+    """By hand, since importing json would slow every process."""
+    line = b'{"event": "loaded", "redirected": %s}\n' % (b"true" if redirected else b"false")
+    try:
+        with open(os.environ["MENDLOOP_REPORT"], "ab", 0) as report:
+            report.write(line)
+    except OSError:
+        return
 
 
 def report_stray_imports() -> None:
@@ -73,8 +87,8 @@ def run_the_hidden_sitecustomize() -> None:
 
 
 HERE = __file__.rpartition(os.sep)[0]
-if CHECKOUT:
-    redirect_imports()
+REDIRECTED = bool(CHECKOUT) and redirect_imports()
 if os.environ.get("MENDLOOP_REPORT"):
+    report_loading(REDIRECTED)
     sys.meta_path.insert(0, UnittestWatcher())
 run_the_hidden_sitecustomize()

@@ -1,0 +1,88 @@
+"""What git commands see in a checkout besides its objects, for a copy to show them the same."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+from mendloop_core.git import GitFailed, git_text
+
+_SPECIAL_HEADS = ("FETCH_HEAD", "ORIG_HEAD", "MERGE_HEAD")
+
+
+@dataclass(frozen=True)
+class GitView:
+    """It is no pydantic model, since names in git need not be UTF-8."""
+
+    branch: str | None = None
+    """The ref that HEAD names. None if it is detached."""
+    refs: Mapping[str, str] = field(default_factory=dict)
+    symbolic: Mapping[str, str] = field(default_factory=dict)
+    """Such as `refs/remotes/origin/HEAD`, each with the ref that it names."""
+    upstreams: Mapping[str, str] = field(default_factory=dict)
+    excluded: str = ""
+    """The text of `info/exclude`."""
+    promisor: str | None = None
+    """The URL from which a partial clone gets the objects that it lacks, without credentials."""
+    absent: Sequence[str] = ()
+    """The files and folders that a sparse checkout leaves out."""
+    intended: Sequence[str] = ()
+    """Files that were added with `git add -N`."""
+    times: Mapping[str, int] = field(default_factory=dict)
+    """When each uncommitted file was last changed, in nanoseconds."""
+    submodules: Mapping[str, str] = field(default_factory=dict)
+    """The commit that each has checked out."""
+
+    def dumps(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
+
+    @classmethod
+    def loads(cls, data: bytes) -> Self:
+        known = {k: v for k, v in json.loads(data).items() if k in cls.__dataclass_fields__}
+        return cls(**known)
+
+
+def view_of(root: Path, ref: str | None) -> GitView:
+    """The refs as they would be after `git checkout REF`. The rest is for a snapshot to add."""
+    layout = "--format=%(refname) %(objectname) %(symref) %(upstream) %(HEAD)"
+    rows = [line.split(" ", 4) for line in git_text("for-each-ref", layout, cwd=root).split("\n")]
+    # A stash is the user's own business, and a check could drop or apply it by mistake.
+    rows = [row for row in rows if row[0] and row[0] != "refs/stash"]
+    refs = {name: commit for name, commit, symbolic, *_ in rows if not symbolic}
+    current = next((name for name, *_, mark in rows if mark == "*"), None)
+    named = f"refs/heads/{str(ref).removeprefix('refs/heads/')}"
+    asked = [word for name in ("info/exclude", *_SPECIAL_HEADS) for word in ("--git-path", name)]
+    excluded, *heads = (
+        _text(root / path) for path in git_text("rev-parse", *asked, cwd=root).split("\n")
+    )
+    for name, text in zip(_SPECIAL_HEADS, heads, strict=True):
+        if commit := re.match(r"[0-9a-f]{40,64}", text):
+            refs[name] = commit[0]
+    url = promisor_of(root)
+    return GitView(
+        branch=current if ref in (None, "HEAD") else named if named in refs else None,
+        refs=refs,
+        symbolic={name: symbolic for name, _, symbolic, *_ in rows if symbolic},
+        upstreams={name: upstream for name, _, _, upstream, _ in rows if upstream},
+        excluded=excluded,
+        promisor=url and re.sub(r"^(https?://)[^/]*@", r"\1", url),
+    )
+
+
+def promisor_of(root: Path) -> str | None:
+    """The URL of the remote behind a partial clone."""
+    with suppress(GitFailed):
+        wanted = r"^(remote\..*\.promisor|extensions\.partialclone)$"
+        key, _, value = git_text("config", "--get-regexp", wanted, cwd=root).partition(" ")
+        remote = key[len("remote.") : -len(".promisor")] if "promisor" in key else value.split()[0]
+        url = git_text("ls-remote", "--get-url", remote, cwd=root)
+        return url if ":" in url.split("/", 1)[0] else os.path.normpath(root / url)
+    return None
+
+
+def _text(file: Path) -> str:
+    return os.fsdecode(file.read_bytes()) if file.is_file() else ""

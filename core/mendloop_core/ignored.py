@@ -1,0 +1,40 @@
+"""What git ignores in a checkout, and which of that is installed packages."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePath
+
+from mendloop_core.git import GitFailed, git
+
+_PACKAGE_FOLDERS = frozenset(
+    {
+        *("site-packages", "dist-packages", "__pypackages__", ".eggs"),
+        *("node_modules", "bower_components", ".yarn"),
+        *("vendor", "deps", "_deps", "Pods", "vcpkg_installed"),
+    }
+)
+
+
+def ignored_entries(checkout: Path, submodules: Sequence[str] = ()) -> Iterator[str]:
+    """Ignored files and folders, without what lies within those folders."""
+    for folder in ("", *submodules):
+        with suppress(GitFailed):
+            found = git(
+                "ls-files", "-z", "-oi", "--exclude-standard", "--directory", cwd=checkout / folder
+            )
+            names = [os.fsdecode(name) for name in found.split(b"\0") if name]
+            for name, following in zip(names, [*names[1:], ""], strict=False):
+                # Git also lists a folder that holds only ignored files, and then those files.
+                if not (name.endswith("/") and following.startswith(name)):
+                    yield Path(folder, name).as_posix()
+
+
+def is_among_packages(path: PurePath) -> bool:
+    """For a path relative to the checkout."""
+    return not _PACKAGE_FOLDERS.isdisjoint(path.parts)
+
+
+def is_environment(folder: Path) -> bool:
+    """A virtual environment, or one of conda's."""
+    return os.path.lexists(folder / "pyvenv.cfg") or os.path.lexists(folder / "conda-meta")
