@@ -169,7 +169,8 @@ def _decode(model: type[_Body], body: str, job_id: str) -> _Body:
         refuse_newer(what, _declared_format(body), FORMAT)
         raise StoreUnavailable(f"{what} is damaged: {error.errors()[0]['msg']}") from error
     refuse_newer(what, max(decoded.format, decoded.record.format), FORMAT)
-    return decoded
+    # Format 2 only adds fields that have defaults. Once written back with them, a job is of it.
+    return decoded.but(format=FORMAT, record=decoded.record.but(format=FORMAT))
 
 
 def _declared_format(body: str) -> int:

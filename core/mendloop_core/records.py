@@ -11,7 +11,7 @@ from mendloop_core.kinds.commit import CommitEvidence
 from mendloop_core.kinds.template import TemplateEvidence
 from mendloop_core.values import Frozen, Notice
 
-FORMAT = 1
+FORMAT = 2
 
 AnyEvidence = BuildEvidence | TemplateEvidence | CommitEvidence
 
