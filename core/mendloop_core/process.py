@@ -115,8 +115,9 @@ def _pump(
             watch()
             if time.monotonic() > deadline:
                 return None
-            ready = pipes.select(_POLL_SECONDS)
-            if (code := child.poll()) is not None and (code < 0 or not ready):
+            # In this order, or what a command writes just before it ends could be missed.
+            code, ready = child.poll(), pipes.select(_POLL_SECONDS)
+            if code is not None and (code < 0 or not ready):
                 break  # A process that escaped the supervisor holds the pipe open.
             for key, _ in ready:
                 if child.stdin and key.fileobj is child.stdin:

@@ -4,10 +4,10 @@ import asyncio
 import builtins
 import time
 from collections.abc import AsyncIterator, Iterable
-from contextlib import suppress
 from typing import Any, Self
 
 from mendloop.client import Client, PathLike, dispatch_of
+from mendloop.waiting import Waiter
 from mendloop_core.errors import StoreUnavailable
 from mendloop_core.jobs import Job
 from mendloop_core.records import JobRecord, Verification
@@ -88,16 +88,21 @@ async def follow(
         state = (await asyncio.to_thread(dispatch.ledger.find, prefix)).state
         await asyncio.to_thread(dispatch.adopt, state)
         pending[state.record.id] = None
+    embedded = not dispatch.settings.redis_url
+    waiter = Waiter(dispatch.ledger, time.sleep, embedded=embedded, parting=False)
     while True:
         await asyncio.to_thread(dispatch.pause, list(pending), 0)
-        for job_id, last in list(pending.items()):
-            with suppress(StoreUnavailable):
-                record = pending[job_id] = await asyncio.to_thread(client.get, job_id)
-                if record.finished:
-                    record = await asyncio.to_thread(client.wait, job_id)
-                    del pending[job_id]
-                if record.finished or record != last:
-                    yield record
+        for state in await asyncio.to_thread(waiter.read, list(pending)):
+            record, last = state.record, pending[state.record.id]
+            pending[record.id] = record
+            if record.finished:
+                try:
+                    record = await asyncio.to_thread(client.wait, record.id)
+                except StoreUnavailable:  # The next look says so, and ends the wait if it lasts.
+                    continue
+                del pending[record.id]
+            if record.finished or record != last:
+                yield record
         waited = time.monotonic() - start
         if not pending:
             return

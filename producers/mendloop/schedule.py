@@ -10,6 +10,7 @@ from mendloop.config import NamedJob, Schedule
 from mendloop.delivery import deliver
 from mendloop_core.errors import BadInput
 from mendloop_core.jobs import Job
+from mendloop_core.throttled_log import ThrottledLog
 
 log = logging.getLogger("mendloop")
 
@@ -23,6 +24,7 @@ class Scheduler:
         self._dispatch = dispatch_of(client)
         self._store = self._dispatch.ledger.store
         self._stopped = threading.Event()
+        self._faults = ThrottledLog(log)
 
     def start(self) -> None:
         # A thread each, so that one job's slow capture makes no other late.
@@ -50,7 +52,7 @@ class Scheduler:
             try:
                 self.tick(name, job, schedule, self._store.now())
             except Exception as error:  # The next tick tries again.
-                log.error("schedule %s: %s", name, error)
+                self._faults.report(f"schedule {name}: {error}")
             self._stopped.wait(_TICK_SECONDS)
 
     def _fire(self, name: str, job: Job) -> None:

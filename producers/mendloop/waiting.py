@@ -38,7 +38,7 @@ class Waiter:
         pending: dict[str, JobState | None] = dict.fromkeys(state.record.id for state in states)
         while True:
             began = time.monotonic()
-            for state in self._read(pending):
+            for state in self.read(list(pending)):
                 last, done = pending[state.record.id], self._is_done(state)
                 pending[state.record.id] = state
                 if done:
@@ -54,9 +54,10 @@ class Waiter:
             time.sleep(min(4 * (now - began), 0.5) if len(pending) > 10 else 0)
             self._pause(min(0.01 + (now - start) / 20, 0.2))
 
-    def _read(self, pending: dict[str, JobState | None]) -> list[JobState]:
+    def read(self, job_ids: Sequence[str]) -> list[JobState]:
+        """One look at the store, which finds nothing while Redis is down, and warns of that."""
         try:
-            states = [self._state(job_id) for job_id in pending]
+            states = [self._state(job_id) for job_id in job_ids]
             self._roll_call(states)
         except StoreUnavailable as error:
             if self._outage is None and not self._embedded:

@@ -77,3 +77,13 @@ def test_the_async_client_runs_jobs_side_by_side():
 
 def test_both_clients_have_the_same_methods():
     assert {n for n in vars(AsyncClient) if n[0] != "_"} == {n for n in vars(Client) if n[0] != "_"}
+
+
+def test_an_async_wait_says_when_no_worker_serves_the_queue(redis_server, caplog):
+    async def wait_in_vain():
+        async with AsyncClient() as client:
+            await client.wait((await client.submit(sizes_job(queue="gpu"))).id, timeout=3)
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(wait_in_vain())
+    assert 'No worker serves the queue "gpu"' in caplog.text
