@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test test-install lint chaos bench
+.PHONY: demo test test-install hook-tools lint chaos bench
 
 demo: $(VENV)/.installed
 	@sh examples/demo.sh
@@ -12,6 +12,11 @@ test: $(VENV)/.installed-dev
 
 test-install: $(VENV)/.installed-dev
 	$(VENV)/bin/pytest -q tests/install
+
+# husky, lint-staged, commitlint and lefthook, for the tests of commits.
+hook-tools:
+	mkdir -p .tools/npm && cp tests/commit/hook_tools/package.json .tools/npm/
+	npm install --prefix .tools/npm --ignore-scripts --no-audit --no-fund --no-package-lock
 
 lint: $(VENV)/.installed-dev
 	$(VENV)/bin/ruff check .

@@ -59,3 +59,10 @@ def test_a_step_that_runs_twice_finds_its_commit(repo, spawn, tmp_path, monkeypa
     first.kill()
     assert record_of(mendloop("wait", queued.id, "--json"))["status"] == "fixed"
     assert (git(repo, "rev-list", "--count", "HEAD"), git(repo, "status", "--short")) == ("2", "")
+
+
+def test_what_a_hook_prints_of_an_ignored_env_file_is_masked(run, tmp_path):
+    repo = hooked_repo(tmp_path / "repo", {".gitignore": ".env\n"}, lint="cat .env; exit 1")
+    write(repo, {".env": "STRIPE=Zq7unnamed\n"})
+    stage(repo, text=FIXED)
+    assert "STRIPE=***" in run(CommitJob(repo=repo, message="Work")).escalation.root_cause

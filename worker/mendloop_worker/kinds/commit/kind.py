@@ -13,10 +13,12 @@ from functools import cached_property
 from pathlib import Path
 
 from mendloop_core.git import GitFailed, detached_environment
+from mendloop_core.ignored import ignored_entries
 from mendloop_core.kinds.commit import CommitEvidence, CommitInputs
 from mendloop_core.process import Sink, Tail
 from mendloop_core.records import Failure, Finding, FixerName, Option, Reason, RetryContext
-from mendloop_core.secrets import hide_secrets
+from mendloop_core.secret_files import with_secrets_of
+from mendloop_core.secrets import Secrets
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import clip, one_line
 from mendloop_core.values import Notice, digest_of
@@ -53,7 +55,7 @@ class CommitKind:
         with self._alone():
             end, after = self._commit()
         warnings = tuple(
-            Notice(code="hook", message=one_line(said, 400))
+            Notice(code="hook", message=one_line(self._secrets.mask(said), 400))
             for said in self._said
             if not said.startswith((FIXED_NOTICE, STAGED_NOTICE))
         )
@@ -71,7 +73,7 @@ class CommitKind:
         )
         notes = {
             "second_try": last.model_dump(mode="json"),
-            "fixes": clip(hide_secrets(fixes), 20_000),
+            "fixes": clip(self._secrets.mask_code(fixes), 20_000),
         }
         return Check.model_validate({"failure": self._failure(0, end), "notes": notes})
 
@@ -112,6 +114,13 @@ class CommitKind:
         own = ("ANTHROPIC_", "MENDLOOP_")
         env = {k: v for k, v in detached_environment().items() if not k.startswith(own)}
         return checkout_at(self._inputs.root, env)
+
+    @cached_property
+    def _secrets(self) -> Secrets:
+        """A hook may print what the checkout's ignored files hold."""
+        root = self._checkout.root
+        entries = list(ignored_entries(root))
+        return with_secrets_of(root, entries, self._step.secrets, self._checkout.git)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -164,7 +173,7 @@ class CommitKind:
 
     def _failure(self, which: int, end: End) -> Failure:
         output = self._outputs[which].text if self._outputs else "A hook fixed files."
-        text = hide_secrets(_COLOUR.sub("", output))
+        text = self._secrets.mask(_COLOUR.sub("", output))
         hooks = _HOOK.findall(text) or [("git commit", text[-400:])]
         findings = tuple(Finding(id=hook, message=one_line(said, 400)) for hook, said in hooks)
         marks = [re.sub(r"\d+", "", f"{finding.id} {finding.message}") for finding in findings]
