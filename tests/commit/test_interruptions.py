@@ -118,6 +118,23 @@ def test_the_next_run_mends_even_without_the_copy(repo, tmp_path, way, start):
     assert_mended(repo)
 
 
+def test_mending_replaces_an_untracked_file_that_a_hook_staged(repo):
+    write(repo, {"made": "old\n"})
+    set_hooks(repo, pre_commit=f"{FIX}; echo new > made; git add made")
+    kill_after_the_commit(repo)
+    assert not commit_by("wrapper", repo)
+    assert_mended(repo)
+
+
+def test_mending_undoes_a_commit_that_holds_a_link(repo):
+    write(repo, {"large": b"x" * 2_000_000})
+    set_hooks(repo, pre_commit="git add -f large")
+    kill_after_the_commit(repo)
+    set_hooks(repo, pre_commit="exit 1")
+    assert not commit_by("wrapper", repo)
+    assert subjects(repo) == ["Start"]
+
+
 def test_mending_keeps_what_was_staged_and_edited_since(repo):
     kill_after_the_commit(repo)
     sh(repo, "git add a.txt; echo later >> a.txt")

@@ -24,6 +24,7 @@ STATE = """
 git cat-file commit HEAD; git branch --show-current; git for-each-ref; git stash list
 git reflog; git reflog --all; git ls-files --stage -t; git diff; git config --list --show-scope | sort
 git status; git fsck --no-dangling 2>&1
+find . -name .git -prune -o -type f -exec cksum {} + -o -type l -print | sort
 cd "$(git rev-parse --git-dir)"; ls | grep -Ev 'mendloop-commit|logs|sharedindex|AUTO_MERGE|patch'
 grep -s '' *HEAD *MSG MERGE_MODE sequencer/todo || true
 """
@@ -251,6 +252,109 @@ def test_a_hook_that_is_a_link_into_the_checkout(compare):
         (repo / ".git/hooks/pre-commit").symlink_to("../../hook.sh")
 
     compare(["wrapper"], prepare)
+
+
+HOOK_FOLDERS = {
+    "linked": "ln -s ../githooks .git/hooks",
+    "linked and untracked": "git rm -qr --cached githooks; ln -s ../githooks .git/hooks",
+    "linked and ignored": """git rm -qr --cached githooks; echo githooks > .gitignore
+        ln -s "$PWD/githooks" .git/hooks""",
+    "absolute hooksPath": 'git config core.hooksPath "$PWD/githooks"',
+}
+
+
+@pytest.mark.parametrize("script", HOOK_FOLDERS.values(), ids=HOOK_FOLDERS)
+def test_a_folder_of_hooks_in_the_checkout_checks_what_is_committed(compare, script):
+    hook = """#!/bin/sh
+        cd "$(dirname "$(realpath "$0")")/.."; [ . -ef "$OLDPWD" ] && echo root >> "$WORLD/seen"
+        ! grep -q ' $' a.txt"""
+
+    def prepare(repo):
+        start(repo, {"githooks/pre-commit": hook})
+        sh(repo, f"rm -r .git/hooks; {script}")
+        work(repo)
+
+    assert compare(["wrapper"], prepare, succeeds=False) == "root\n"
+
+
+def test_a_linked_folder_of_hooks_elsewhere_stays_as_it_is(compare):
+    def prepare(repo):
+        work(start(repo, {"hook.sh": "#!/bin/sh\n"}))
+        sh(
+            repo,
+            "mv .git/hooks ..; ln -s ../../hooks .git; ln -s ../repo/hook.sh ../hooks/commit-msg",
+        )
+        set_hooks(
+            repo,
+            pre_commit='{ realpath "$0"; readlink "$WORLD/hooks/commit-msg"; } >> "$WORLD/seen"',
+        )
+
+    compare(["wrapper"], prepare)
+
+
+def with_untracked_files(repo, hook):
+    start(repo, {".gitignore": "dist/\n*.log\nnode_modules/\n"})
+    write(
+        repo,
+        dict.fromkeys(("dist/v", "dist/deep/old", "run.log", "notes", "node_modules/p/i"), "old\n"),
+    )
+    write(repo, {"large": b"x" * 2_000_000, "dist/bundle": b"x" * 2_000_000})
+    sh(repo, 'ln -s v dist/latest; ln -s "$PWD/notes" shortcut')
+    set_hooks(repo, pre_commit=f"set -e; {hook}")
+    work(repo)
+
+
+BUILDS = {
+    "stages an ignored file": "echo new > dist/v; git add -f dist/v",
+    "stages an ignored folder": "echo new > dist/v; git add -f dist/",
+    "rebuilds and stages": "rm -r dist; mkdir dist; echo new | tee dist/v > dist/w; git add -f dist",
+    "rebuilds": "rm -r dist; mkdir dist; echo new | tee dist/v > dist/w",
+    "stages an untracked file": "echo new > notes; git add notes; echo newer >> notes",
+    "stages the user's link": "git add shortcut",
+    "replaces a large file": "rm large; echo new > large; git add -f large",
+    "edits": "echo new | tee -a notes run.log node_modules/p/i >> dist/bundle",
+    "fails": "echo new | tee notes > run.log; git add notes; exit 1",
+}
+
+
+@pytest.mark.parametrize("hook", BUILDS.values(), ids=BUILDS)
+def test_beside_untracked_and_ignored_files_a_hook(compare, capsys, hook):
+    compare(["wrapper"], lambda repo: with_untracked_files(repo, hook), succeeds="exit" not in hook)
+    assert "as it was" not in capsys.readouterr().out
+
+
+def test_a_job_whose_hook_builds_and_stages(compare):
+    compare(["job"], lambda repo: with_untracked_files(repo, BUILDS["stages an ignored folder"]))
+
+
+@pytest.mark.parametrize("then", ["true", "git add notes"])
+def test_an_untracked_file_that_the_user_saves_meanwhile_is_kept(tmp_path, capsys, then):
+    repo = tmp_path / "repo"
+    with_untracked_files(repo, f"echo new > notes; {then}; echo mine > {repo}/notes")
+    assert commit_by("wrapper", repo)
+    assert (repo / "notes").read_text() == "mine\n"
+    assert capsys.readouterr().out.count("A hook wrote notes") == 1
+
+
+@pytest.mark.parametrize(
+    ("way", "script", "hook"),
+    [
+        ("wrapper", "true", "git add -f large"),
+        ("job", "true", "git add -f node_modules"),
+        ("wrapper", "true", "cp -P large moved; git add moved"),
+        ("wrapper", "true", "git add -f large; exit 1"),
+        ("wrapper", "git switch -q --detach", "git add -f large"),
+        ("wrapper", "git update-ref -d HEAD", "git add -f large"),
+        ("wrapper", "cd dist; seq 1001 | xargs touch", "git add -f dist/v"),
+    ],
+)
+def test_a_link_that_stands_in_for_a_file_is_never_committed(tmp_path, way, script, hook):
+    with_untracked_files(repo := tmp_path / "repo", hook)
+    sh(repo, script)
+    state = "cat .git/HEAD; git for-each-ref; git ls-files --stage; git status --short"
+    before = sh(repo, state)
+    assert not commit_by(way, repo)
+    assert sh(repo, state) == before
 
 
 def test_a_post_commit_hook_that_amends_and_edits(compare):

@@ -294,6 +294,7 @@ def test_a_large_repositorys_copy_is_reused_and_carries_nothing_over(tmp_path, m
     stage(repo)
     commit(repo)
     [kept] = tmp_path.glob("mendloop-commit-*/*/copy/repo")
+    assert not (kept / "scrap").exists()
     write(kept, {"many/file-1.dat": "tampered"})
     stage(repo, "b.txt")
     assert (commit(repo).returncode, changed(repo)) == (0, ["b.txt"])

@@ -22,9 +22,9 @@ class Folders:
     @cached_property
     def _own(self) -> Path:
         own = self._root() / f"{self._job_id}.{token_hex(4)}"
-        with _locked(own.parent, fcntl.LOCK_SH):
+        with lock_folder(own.parent, fcntl.LOCK_SH):
             own.mkdir(mode=0o700)
-            self._held.enter_context(_locked(own, fcntl.LOCK_EX))
+            self._held.enter_context(lock_folder(own, fcntl.LOCK_EX))
         self._held.callback(remove_tree, own)
         return own
 
@@ -60,12 +60,12 @@ def clear_abandoned(root: Path, is_live: Callable[[str], bool]) -> None:
     """Remove what dead steps and ended jobs left."""
     with ExitStack() as held:
         abandoned = []
-        with _locked(root, fcntl.LOCK_EX):
+        with lock_folder(root, fcntl.LOCK_EX):
             for folder in root.iterdir():
                 if folder.suffix == _IDLE and is_live(folder.stem):
                     continue
                 with suppress(OSError):
-                    held.enter_context(_locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                    held.enter_context(lock_folder(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
                     abandoned.append(folder)
         for folder in abandoned:
             remove_tree(folder)
@@ -92,7 +92,8 @@ def remove_tree(folder: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
+def lock_folder(folder: Path, how: int) -> Iterator[None]:
+    """Hold an flock on the folder, which the kernel releases if this process dies."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, how)

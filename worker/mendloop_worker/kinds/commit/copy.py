@@ -2,8 +2,6 @@
 
 import fcntl
 import os
-import re
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,20 +16,20 @@ from mendloop_worker.folders import remove_tree
 from mendloop_worker.kinds.commit.checkout import Checkout, checkout_at
 from mendloop_worker.kinds.commit.private_config import Config, write_config
 from mendloop_worker.kinds.commit.private_git_dir import make_git_dir, private_files, relink_hooks
+from mendloop_worker.kinds.commit.untracked import Fingerprints, add_ignored, add_untracked, link
 
 _WORTH_KEEPING = 200_000
 """The size of an index of some 2,000 files, from which on a copy is slow to make anew."""
-_LARGEST_COPIED = 1 << 20
-_NEVER_LINKED = ("__pycache__", ".git", ".mypy_cache", ".ruff_cache", ".pytest_cache")
 _LOCATING = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class Copy(NamedTuple):
-    """The private checkout, and what its git directory held before any hook ran."""
+    """The private checkout, and what it held before any hook ran."""
 
     checkout: Checkout
     config: Config
     git_files: dict[Path, bytes]
+    untracked: Fingerprints
 
 
 @contextmanager
@@ -57,6 +55,11 @@ def private_folder(checkout: Checkout) -> Iterator[Path]:
         yield folder
         indexes = [*folder.glob("copy/*/.git/index"), *checkout.git_dir.glob("modules/**/index")]
         is_reusable = not number and sum(file.stat().st_size for file in indexes) > _WORTH_KEEPING
+        if is_reusable:  # Keep none of the user's secrets, such as an ignored `.env`.
+            try:
+                _clean(locate_copy(checkout, folder))
+            except (MendloopError, OSError):
+                is_reusable = False
     finally:
         if not is_reusable:
             remove_tree(folder)
@@ -82,66 +85,53 @@ def make_copy(checkout: Checkout, tree: str, folder: Path, head_log: Path) -> Co
     make_git_dir(checkout, copy, head_log)
     config = write_config(checkout, copy)
     _check_out(copy, tree)
-    ignored = _add_the_rest(checkout, copy)
+    others, ignored = _not_in_index(checkout, copy)
+    untracked = add_untracked(checkout, copy, others) | add_ignored(checkout, copy, ignored)
+    _add_submodules(checkout, copy)
     relink_hooks(checkout, copy)
     if _shares_a_uv_environment(checkout, ignored):
         copy = copy._replace(env={**copy.env, "UV_NO_SYNC": "1"})
     files = {real: file.read_bytes() for real, file in private_files(checkout, copy).items()}
-    return Copy(copy, config, files)
+    return Copy(copy, config, files, untracked)
 
 
 def _check_out(copy: Checkout, tree: str) -> None:
-    # What follows overwrites and deletes files, so git must not take the copy for another folder.
+    _clean(copy)
+    copy.git("-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree)
+
+
+def _clean(copy: Checkout) -> None:
+    # This deletes files, so git must not take the copy for another folder.
     found = checkout_at(copy.root, copy.env)
     if (found.root, found.index_file) != (copy.root, copy.index_file):
         raise MendloopError(
             f"git takes the copy in {copy.root} for {found.root}. Use `git commit`."
         )
     copy.git("clean", "-ffdxq")
-    copy.git("-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree)
 
 
-def _add_the_rest(checkout: Checkout, copy: Checkout) -> list[str]:
-    """Add what the copy's index lacks: untracked files, submodules, and what is ignored.
+def _listed(checkout: Checkout, copy: Checkout, *options: str) -> list[str]:
+    found = checkout.text("ls-files", "-z", *options, GIT_INDEX_FILE=str(copy.index_file))
+    return found.split("\0")[:-1]
 
-    Returns the ignored paths.
-    """
 
-    def listed(*options: str) -> list[str]:
-        found = checkout.text("ls-files", "-z", *options, GIT_INDEX_FILE=str(copy.index_file))
-        return found.split("\0")[:-1]
+def _not_in_index(checkout: Checkout, copy: Checkout) -> tuple[list[str], list[str]]:
+    """The user's files that the copy's index lacks: the untracked ones, and the ignored entries."""
+    others = ("--others", "--exclude-standard")
+    return (
+        _listed(checkout, copy, *others),
+        _listed(checkout, copy, *others, "--ignored", "--directory"),
+    )
 
-    _add_untracked(checkout, copy, listed("--others", "--exclude-standard"))
-    ignored = listed("--others", "--ignored", "--exclude-standard", "--directory")
-    for name in ignored:
-        _link(checkout.root / name, copy.root / name, depth=1)
-    for entry in listed("--stage") if (checkout.root / ".gitmodules").exists() else ():
+
+def _add_submodules(checkout: Checkout, copy: Checkout) -> None:
+    for entry in (
+        _listed(checkout, copy, "--stage") if (checkout.root / ".gitmodules").exists() else ()
+    ):
         about, _, name = entry.partition("\t")
         mode, commit, _ = about.split()
         if mode == "160000" and (checkout.root / name / ".git").exists():
             _add_submodule(checkout.root / name, copy, name, commit)
-    return ignored
-
-
-def _add_untracked(checkout: Checkout, copy: Checkout, names: list[str]) -> None:
-    patterns = []
-    for name in names:
-        source, target = checkout.root / name, copy.root / name
-        with suppress(OSError):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if os.path.lexists(target):
-                continue
-            if source.is_file() and source.stat().st_size <= _LARGEST_COPIED:
-                shutil.copy2(source, target, follow_symlinks=False)
-            else:
-                target.symlink_to(source)
-                patterns.append("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name.rstrip("/")))
-    if patterns:  # A hook's `git add --all` would commit the link in place of the file.
-        file = copy.common_dir / "info/exclude"
-        excluded = file.read_bytes() if file.exists() else b""
-        file.parent.mkdir(exist_ok=True)
-        file.unlink(missing_ok=True)  # It may be a link to the user's.
-        file.write_bytes(b"\n".join([excluded, *map(os.fsencode, patterns), b""]))
 
 
 def _add_submodule(source: Path, copy: Checkout, name: str, commit: str) -> None:
@@ -156,25 +146,14 @@ def _add_submodule(source: Path, copy: Checkout, name: str, commit: str) -> None
         clone.git("update-ref", "--no-deref", "HEAD", commit)
     except GitFailed:  # The staged commit, or a partial clone's files, have not been fetched.
         remove_tree(root)
-        _link(source, root, depth=1)
+        link(source, root)
     else:
-        _add_the_rest(checkout_at(source, copy.env), clone)
-
-
-def _link(source: Path, target: Path, depth: int) -> None:
-    """Make a folder a real one that holds links, as a pattern such as `build/` matches no link."""
-    if source.name in _NEVER_LINKED:
-        return
-    with suppress(OSError):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if depth and source.is_dir() and not source.is_symlink():
-            target.mkdir(exist_ok=True)
-            for entry in source.iterdir():
-                _link(entry, target / entry.name, depth - 1)
-        elif source.name == ".gitignore" and not target.exists():  # Git follows no link to one.
-            shutil.copy(source, target)
-        else:
-            target.symlink_to(source)
+        submodule = checkout_at(source, copy.env)
+        others, ignored = _not_in_index(submodule, clone)
+        add_untracked(submodule, clone, others)
+        for entry in ignored:
+            link(source / entry, root / entry)
+        _add_submodules(submodule, clone)
 
 
 def _shares_a_uv_environment(checkout: Checkout, ignored: list[str]) -> bool:

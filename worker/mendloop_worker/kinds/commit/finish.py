@@ -21,7 +21,13 @@ from mendloop_worker.kinds.commit.journal import (
 )
 from mendloop_worker.kinds.commit.receipts import Receipt, add_receipt
 from mendloop_worker.kinds.commit.rule import Say
-from mendloop_worker.kinds.commit.sync_back import Trees, changed_paths, sync_files, sync_index
+from mendloop_worker.kinds.commit.sync_back import (
+    Trees,
+    changed_paths,
+    staged_links,
+    sync_files,
+    sync_index,
+)
 
 _USED_UP = (
     *("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "MERGE_AUTOSTASH", "AUTO_MERGE", "SQUASH_MSG"),
@@ -54,7 +60,7 @@ def finish_without_journal(checkout: Checkout, staged: str, made: str, say: Say)
     """Finish a job's commit that version 0.1 made, whose copy shared all but the index."""
     if checkout.resolve("HEAD") == made:
         with new_journal(checkout) as journal:
-            sync_files(checkout, staged, made, say)
+            sync_files(checkout, staged, made, {}, say)
             sync_index(checkout, journal, Trees(staged, staged, made))
             journal.remove()
 
@@ -74,6 +80,11 @@ def commit_made(checkout: Checkout, journal: Journal, plan: Plan) -> str | None:
 
 def finish(checkout: Checkout, journal: Journal, plan: Plan, made: str, say: Say) -> bool:
     """Update all that the user has not changed since. False if the commit did not land."""
+    if links := staged_links(checkout, plan.wanted, made):
+        more = f" and {len(links) - 1} more" if links[1:] else ""
+        say(f"The commit {made[:12]} holds a link in place of {links[0]}{more}.")
+        _take_back(checkout, plan, made, say)
+        return False
     if not plan.branch and not checkout.uses_reftable:
         _move_detached_head(checkout, journal, f"{plan.head}\n", f"{made}\n")
     is_checked_out = checkout.holds(made)
@@ -88,12 +99,24 @@ def finish(checkout: Checkout, journal: Journal, plan: Plan, made: str, say: Say
     if checkout.resolve("HEAD") == made:
         _append_to_reflog(checkout, b"".join(journal.new_log_entries()))
     committed_since = changed_paths(checkout, made, "HEAD")
-    sync_files(checkout, plan.wanted, made, say, skip=committed_since)
+    sync_files(checkout, plan.wanted, made, plan.untracked, say, skip=committed_since)
     sync_index(
         checkout, journal, Trees(plan.staged, plan.wanted, made), plan.named, committed_since
     )
     _end_merge(checkout, plan, say)
     return True
+
+
+def _take_back(checkout: Checkout, plan: Plan, made: str, say: Say) -> None:
+    """Put the branch back where it was, unless it has moved on."""
+    ref = f"refs/heads/{plan.branch}" if plan.branch else "HEAD"
+    move = (ref, plan.head, made) if plan.head else ("-d", ref, made)
+    with suppress(GitFailed):
+        checkout.git("update-ref", "--no-deref", "-m", "mendloop: undo a commit of links", *move)
+    if checkout.holds(made, ref):
+        say(f"It could not be taken off {plan.branch or ref}. Revert it before you push.")
+    else:
+        say("It is undone, and what you staged is still staged.")
 
 
 def _commit_like_the_copy(checkout: Checkout, plan: Plan) -> str | None:

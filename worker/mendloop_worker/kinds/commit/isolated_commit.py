@@ -5,7 +5,6 @@ dies, their work is on disk and unstaged, and the journal lets the next run do t
 """
 
 import os
-import shutil
 import signal
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +22,14 @@ from mendloop_worker.kinds.commit.journal import Journal, Plan, new_journal
 from mendloop_worker.kinds.commit.private_config import sync_config
 from mendloop_worker.kinds.commit.request import Request
 from mendloop_worker.kinds.commit.rule import End, Execute, Outcome, Say, follow_rule
-from mendloop_worker.kinds.commit.sync_back import Trees, sync_files, sync_git_dir, sync_index
+from mendloop_worker.kinds.commit.sync_back import (
+    Trees,
+    staged_links,
+    sync_files,
+    sync_git_dir,
+    sync_index,
+    sync_untracked,
+)
 
 _GITS_OWN_CODES = (0, 1, 128, 129)
 
@@ -33,6 +39,7 @@ def commit_isolated(checkout: Checkout, request: Request, execute: Execute, say:
         try:
             plan = _plan(checkout, request, journal, folder)
             copy = make_copy(checkout, plan.wanted, folder, journal.head_log)
+            plan = plan._replace(untracked=copy.untracked)
             return _Commit(checkout, copy, journal, plan, say).run(request, execute)
         finally:
             if not journal.load():  # No try began, so the next run has nothing to finish.
@@ -97,23 +104,24 @@ class _Commit:
             made = head  # With reftable, after a post-commit hook has staged something.
         # If git failed, the commit is one that a hook made, and not the job's.
         if made and not self._finish(made, plan if end.committed else plan._replace(job="")):
-            return End.OVERTAKEN
+            return End.STAGED_A_LINK if staged_links(checkout, plan.wanted, made) else End.OVERTAKEN
         if not checkout.position() == copy.position() == (made or plan.head, plan.branch):
             return end
         # What hooks changed and did not commit: all fixes if it failed, or a post-commit hook's.
         in_index = copy.text("write-tree")
         copy.git("add", "--update")
-        sync_files(checkout, made or plan.wanted, copy.text("write-tree"), self._say)
+        base, on_disk = made or plan.wanted, copy.text("write-tree")
+        links = {*staged_links(checkout, base, in_index), *staged_links(checkout, base, on_disk)}
+        sync_files(checkout, base, on_disk, plan.untracked, self._say, skip=links)
         if made:
-            sync_index(checkout, self._journal, Trees(made, made, in_index))
+            sync_index(checkout, self._journal, Trees(made, made, in_index), skip=links)
         else:
             sync_git_dir(checkout, self._copy)
             if request.paths is None:
-                sync_index(checkout, self._journal, Trees(plan.staged, plan.wanted, in_index))
-        for name in outcome.created:
-            if not os.path.lexists(checkout.root / name) and (copy.root / name).is_file():
-                (checkout.root / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(copy.root / name, checkout.root / name, follow_symlinks=False)
+                trees = Trees(plan.staged, plan.wanted, in_index)
+                sync_index(checkout, self._journal, trees, skip=links)
+        # A hook that failed may have been stopped before it put back what it had set aside.
+        sync_untracked(checkout, self._copy, outcome.created, self._say, may_delete=end.committed)
         return end
 
 

@@ -2,10 +2,9 @@
 
 import fcntl
 import json
-import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import dropwhile
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import NamedTuple
 
 from mendloop_core.errors import MendloopError
 from mendloop_core.files import write_whole
-from mendloop_worker.folders import remove_tree
+from mendloop_worker.folders import lock_folder, remove_tree
 from mendloop_worker.kinds.commit.checkout import JOURNAL_PREFIX, Checkout, Position
 
 _LOCK_SECONDS = 5
@@ -35,6 +34,8 @@ class Plan(NamedTuple):
     folder: str
     job: str
     tries: int = 0
+    untracked: Mapping[str, str] = {}
+    """The fingerprint of each untracked or ignored file that a hook may replace."""
 
     @property
     def start(self) -> Position:
@@ -99,23 +100,23 @@ class Journal:
 def new_journal(checkout: Checkout) -> Iterator[Journal]:
     """Holds an flock while in use, which the kernel releases if this process dies."""
     with ExitStack() as held:
-        with _flock(checkout.git_dir, fcntl.LOCK_EX):
+        with lock_folder(checkout.git_dir, fcntl.LOCK_EX):
             folder = Path(tempfile.mkdtemp(prefix=JOURNAL_PREFIX, dir=checkout.git_dir))
-            held.enter_context(_flock(folder, fcntl.LOCK_EX))
+            held.enter_context(lock_folder(folder, fcntl.LOCK_EX))
         yield Journal(folder)
 
 
 @contextmanager
 def abandoned_journals(checkout: Checkout) -> Iterator[list[Journal]]:
     """The journals whose process has died. No other run makes or takes one meanwhile."""
-    with _flock(checkout.git_dir, fcntl.LOCK_EX):
+    with lock_folder(checkout.git_dir, fcntl.LOCK_EX):
         folders = checkout.journals()
         yield [Journal(folder) for folder in folders if not is_in_use(folder)]
 
 
 def is_in_use(folder: Path) -> bool:
     try:
-        with _flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        with lock_folder(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
             return False
     except OSError as error:
         return not isinstance(error, FileNotFoundError)
@@ -123,13 +124,3 @@ def is_in_use(folder: Path) -> bool:
 
 def _lock_of(file: Path) -> Path:
     return file.with_name(f"{file.name}.lock")
-
-
-@contextmanager
-def _flock(folder: Path, how: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)

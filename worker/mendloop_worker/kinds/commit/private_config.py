@@ -38,7 +38,7 @@ def write_config(checkout: Checkout, copy: Checkout) -> Config:
     own, users = _merged(scopes, *_REPOSITORY), _merged(scopes, *_USER)
     # Includes are resolved by now, and their conditions and relative paths would differ here.
     config = {key: values for key, values in own.items() if not key.startswith("include")}
-    config |= _OVERRIDES | _absolute_paths(checkout, users | own)
+    config |= _OVERRIDES | _absolute_paths(checkout, copy, users | own)
     file = copy.common_dir / "config"
     _write(file, config)
     if any(key.startswith("includeif.gitdir") for key in users):
@@ -73,14 +73,19 @@ def sync_config(checkout: Checkout, copy: Checkout, written: Config) -> None:
                 checkout.git(*command, "--add", "--", key, value)
 
 
-def _absolute_paths(checkout: Checkout, config: Config) -> Config:
-    """Settings that would otherwise lead nowhere from the copy."""
+def _absolute_paths(checkout: Checkout, copy: Checkout, config: Config) -> Config:
+    """Settings that would otherwise lead nowhere from the copy, or to the user's files."""
     paths: Config = {}
     if "lfs.storage" not in config and "filter.lfs.clean" in config:
         paths["lfs.storage"] = [str(checkout.common_dir / "lfs")]
-    # Git takes a missing folder of hooks for no hooks, so the commit would go unchecked.
     hooks = config.get("core.hookspath", [""])[-1]
-    if os.path.normpath(hooks).partition("/")[0] == "..":
+    leads_up = os.path.normpath(hooks).partition("/")[0] == ".."
+    folder = (checkout.root / hooks).resolve()
+    if (leads_up or Path(hooks).is_absolute()) and folder.is_relative_to(checkout.root):
+        # A hook that finds the root from its own path must find the copy.
+        paths["core.hookspath"] = [str(copy.root / folder.relative_to(checkout.root))]
+    elif leads_up:
+        # Git takes a missing folder of hooks for no hooks, so the commit would go unchecked.
         paths["core.hookspath"] = [str(checkout.root / hooks)]
     return paths
 

@@ -70,7 +70,7 @@ def _is_mirrored(name: str) -> bool:
 def _mirror(source: Path, target: Path) -> None:
     if source.name.isupper() and source.is_file():  # HEAD, MERGE_MSG, ORIG_HEAD and the like.
         shutil.copy2(source, target)
-    elif source.name in _COPIED_FOLDERS and source.is_dir():
+    elif source.name in _COPIED_FOLDERS and source.is_dir() and not _is_linked_hooks(source):
         target.mkdir()
         for entry in source.iterdir():
             if entry.is_file() and not entry.is_symlink():
@@ -81,12 +81,19 @@ def _mirror(source: Path, target: Path) -> None:
         target.symlink_to(source)
 
 
+def _is_linked_hooks(entry: Path) -> bool:
+    """Whether `hooks` leads out of the git directory, so that a copy would change their path."""
+    return entry.name == "hooks" and not entry.resolve().is_relative_to(entry.parent.resolve())
+
+
 def relink_hooks(checkout: Checkout, copy: Checkout) -> None:
-    """Point a hook that links to a file of the checkout at that file in the copy.
+    """Point a hook, or the folder of hooks, that links into the checkout at its like in the copy.
 
     Such a hook often finds the root by following the link, and would work on the user's files.
     """
-    for hook in (copy.common_dir / "hooks").glob("*"):
+    folder = copy.common_dir / "hooks"
+    # What a linked folder holds is the user's, and stays as it is.
+    for hook in [folder] if folder.is_symlink() else folder.glob("*"):
         script = hook.resolve()
         if hook.is_symlink() and script.is_relative_to(checkout.root):
             in_copy = copy.root / script.relative_to(checkout.root)

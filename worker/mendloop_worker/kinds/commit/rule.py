@@ -29,6 +29,7 @@ class End(Enum):
     FAILED_AGAIN = "The commit failed again after the hooks' fixes, which are kept."
     EMPTIED = "The hooks' fixes undo all that was staged, so there is nothing to commit."
     OVERTAKEN = "Another commit or a checkout moved HEAD meanwhile, so nothing is committed."
+    STAGED_A_LINK = "A hook staged files that the private copy only links to. Use `git commit`."
 
     @property
     def committed(self) -> bool:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from mendloop_worker.kinds.commit.copy import Copy
 from mendloop_worker.kinds.commit.journal import Journal
 from mendloop_worker.kinds.commit.private_git_dir import private_files
 from mendloop_worker.kinds.commit.rule import Say
+from mendloop_worker.kinds.commit.untracked import fingerprint, is_our_link, walk
 
 _ABSENT, _EXECUTABLE, _LINK, _SUBMODULE = "000000", "100755", "120000", "160000"
 _REGULAR = ("100644", _EXECUTABLE)
@@ -70,14 +71,61 @@ def sync_index(
 
 
 def sync_files(
-    checkout: Checkout, before: str, after: str, say: Say, skip: Collection[str] = ()
+    checkout: Checkout,
+    before: str,
+    after: str,
+    untracked: Mapping[str, str],
+    say: Say,
+    skip: Collection[str] = (),
 ) -> None:
     """Merge the changes between two trees into the user's files, each in one move."""
     for name, (old, new) in _differences(checkout, "diff-tree", "-r", before, after).items():
         if name in skip or _SUBMODULE in (old.mode, new.mode):
             continue
-        if not _merged(checkout, name, old, new):
-            say(f"The fix to {name} conflicts with your unstaged edits, so that file is as it was.")
+        is_new = old.mode == _ABSENT
+        if is_new and name in untracked and fingerprint(checkout.root / name) == untracked[name]:
+            _put(checkout, name, new)
+        elif not _merged(checkout, name, old, new):
+            say(_not_replaced(name) if is_new else _not_merged(name))
+
+
+def sync_untracked(
+    checkout: Checkout, copy: Copy, created: list[str], say: Say, *, may_delete: bool
+) -> None:
+    """Repeat what hooks did to files that they did not stage, unless the user's have changed."""
+    root = copy.checkout.root
+    staged = set(copy.checkout.text("ls-files", "-z").split("\0"))
+    for name, old in copy.untracked.items():
+        new = fingerprint(root / name)
+        if name in staged or new == old or _stands_in(checkout, root, name):
+            continue
+        mine = fingerprint(checkout.root / name)
+        if new is None:
+            if may_delete and mine == old:
+                _delete(checkout, root, name)
+        elif mine == old:
+            _bring_back(root / name, checkout.root / name)
+        elif mine != new:
+            say(_not_replaced(name))
+    how = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    entries = copy.checkout.text("ls-files", *how).split("\0")[:-1]
+    ignored = [name for entry in entries for name in walk(root, entry)]
+    for name in (*created, *ignored):
+        source, target = root / name, checkout.root / name
+        if name in copy.untracked or os.path.lexists(target) or _stands_in(checkout, root, name):
+            continue
+        # A build's state that names the copy, such as CMakeCache.txt, would break the user's build.
+        if source.is_file() and (name in created or os.fsencode(root) not in source.read_bytes()):
+            _bring_back(source, target)
+
+
+def staged_links(checkout: Checkout, before: str, after: str) -> list[str]:
+    """The paths at which `after` has gained one of the copy's links to the user's files."""
+    return [
+        name
+        for name, (_, new) in _differences(checkout, "diff-tree", "-r", before, after).items()
+        if new.mode == _LINK and is_our_link(checkout, name, Path(_link_target(checkout, new)))
+    ]
 
 
 def sync_git_dir(checkout: Checkout, copy: Copy) -> None:
@@ -100,10 +148,51 @@ def changed_paths(checkout: Checkout, before: str, after: str) -> set[str]:
     return set(_differences(checkout, "diff-tree", "-r", before, after))
 
 
+def _not_merged(name: str) -> str:
+    return f"The fix to {name} conflicts with your unstaged edits, so that file is as it was."
+
+
+def _not_replaced(name: str) -> str:
+    return f"A hook wrote {name}, but yours may have changed meanwhile, so it is as it was."
+
+
+def _stands_in(checkout: Checkout, root: Path, name: str) -> bool:
+    return (root / name).is_symlink() and is_our_link(checkout, name, (root / name).readlink())
+
+
+def _link_target(checkout: Checkout, entry: _Entry) -> str:
+    return os.fsdecode(checkout.git("cat-file", "blob", entry.blob))
+
+
+def _is_below_a_file(file: Path) -> bool:
+    return any(os.path.lexists(folder) and not folder.is_dir() for folder in file.parents)
+
+
+def _bring_back(source: Path, target: Path) -> None:
+    if _is_below_a_file(target):
+        return
+    if source.is_symlink() or target.is_symlink():
+        target.unlink(missing_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, target, follow_symlinks=False)
+    else:
+        write_whole(target, [source.read_bytes()])
+        shutil.copymode(source, target)
+
+
+def _delete(checkout: Checkout, root: Path, name: str) -> None:
+    """Delete the user's file, and its empty folders that are gone from the copy at `root`."""
+    (checkout.root / name).unlink()
+    with suppress(OSError):
+        for folder in Path(name).parents:
+            if not (root / folder).is_dir():
+                (checkout.root / folder).rmdir()
+
+
 def _merged(checkout: Checkout, name: str, old: _Entry, new: _Entry) -> bool:
     file = checkout.root / name
     if not os.path.lexists(file):
-        return _created(checkout, name, new) if old.mode == _ABSENT else new.mode == _ABSENT
+        return _put(checkout, name, new) if old.mode == _ABSENT else new.mode == _ABSENT
     if file.is_symlink():
         target = os.fsencode(file.readlink())
         return new.mode == _LINK and checkout.git("cat-file", "blob", new.blob) == target
@@ -132,14 +221,21 @@ def _merged(checkout: Checkout, name: str, old: _Entry, new: _Entry) -> bool:
     return True
 
 
-def _created(checkout: Checkout, name: str, new: _Entry) -> bool:
-    """Make a file that a hook made and staged."""
+def _put(checkout: Checkout, name: str, new: _Entry) -> bool:
+    """Write a file that a hook staged, in place of any that is there."""
     file = checkout.root / name
-    if any(os.path.lexists(folder) and not folder.is_dir() for folder in file.parents):
+    if _is_below_a_file(file):
         return False
+    if file.is_file() and not file.is_symlink() and new.mode in _REGULAR:
+        # Staged as it was, it keeps its own line ends.
+        if checkout.text("hash-object", "--", name) == new.blob:
+            _set_mode(file, new)
+            return True
+    else:
+        file.unlink(missing_ok=True)
     if new.mode == _LINK:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.symlink_to(os.fsdecode(checkout.git("cat-file", "blob", new.blob)))
+        file.symlink_to(_link_target(checkout, new))
     else:
         write_whole(file, [checkout.git("cat-file", "--filters", f"--path={name}", new.blob)])
         _set_mode(file, new)
