@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
@@ -12,6 +11,11 @@ from typing import Self
 from mendloop_core.git import GitFailed, git_text
 
 _SPECIAL_HEADS = ("FETCH_HEAD", "ORIG_HEAD", "MERGE_HEAD")
+
+_REPORTING = (
+    r"^(core\.(autocrlf|eol|filemode|whitespace|abbrev|quotepath)|user\.(name|email)"
+    r"|(diff|status|log|grep|apply|blame)\.[a-z]+)$"
+)
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,21 @@ class GitView:
     """The files and folders that a sparse checkout leaves out."""
     intended: Sequence[str] = ()
     """Files that were added with `git add -N`."""
-    times: Mapping[str, int] = field(default_factory=dict)
-    """When each uncommitted file was last changed, in nanoseconds."""
+    unmerged: Sequence[str] = ()
+    """The index's entries of conflicts, as `git ls-files --stage` gives them."""
     submodules: Mapping[str, str] = field(default_factory=dict)
     """The commit that each has checked out."""
+    settings: Sequence[Sequence[str]] = ()
+    """The keys and values of config that change what git reports."""
+
+    # What is on disk and in no commit.
+    verbatim: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The mode and blob of each file that git stores otherwise, as with other line ends."""
+    by_age: Sequence[Sequence[str]] = ()
+    """The newest files, from old to new, in groups of the same time."""
+    empty_folders: Sequence[str] = ()
+    ignored: Sequence[str] = ()
+    """Some ignored entries, for a worker on another host to say what it lacks."""
 
     def dumps(self) -> bytes:
         return json.dumps(asdict(self)).encode()
@@ -69,16 +84,25 @@ def view_of(root: Path, ref: str | None) -> GitView:
         symbolic={name: symbolic for name, _, symbolic, *_ in rows if symbolic},
         upstreams={name: upstream for name, _, _, upstream, _ in rows if upstream},
         excluded=excluded,
+        settings=settings_like(_REPORTING, root),
         promisor=url and re.sub(r"^(https?://)[^/]*@", r"\1", url),
     )
 
 
+def settings_like(pattern: str, folder: Path) -> list[tuple[str, str]]:
+    """The keys and values of git's config, as it applies in this folder."""
+    try:
+        listed = git_text("config", "-z", "--get-regexp", pattern, cwd=folder)
+    except GitFailed:  # There is none.
+        return []
+    entries = (entry.partition("\n") for entry in listed.split("\0")[:-1])
+    return [(key, value if has_value else "true") for key, has_value, value in entries]
+
+
 def promisor_of(root: Path) -> str | None:
     """The URL of the remote behind a partial clone."""
-    with suppress(GitFailed):
-        wanted = r"^(remote\..*\.promisor|extensions\.partialclone)$"
-        key, _, value = git_text("config", "--get-regexp", wanted, cwd=root).partition(" ")
-        remote = key[len("remote.") : -len(".promisor")] if "promisor" in key else value.split()[0]
+    for key, value in settings_like(r"^(remote\..*\.promisor|extensions\.partialclone)$", root):
+        remote = key[len("remote.") : -len(".promisor")] if key.startswith("remote.") else value
         url = git_text("ls-remote", "--get-url", remote, cwd=root)
         return url if ":" in url.split("/", 1)[0] else os.path.normpath(root / url)
     return None

@@ -15,9 +15,11 @@ _PACKAGE_FOLDERS = frozenset(
     }
 )
 
+_CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".git")
+
 
 def ignored_entries(checkout: Path, submodules: Sequence[str] = ()) -> Iterator[str]:
-    """Ignored files and folders, without what lies within those folders."""
+    """Ignored files and folders, without what lies within those folders, and without caches."""
     for folder in ("", *submodules):
         with suppress(GitFailed):
             found = git(
@@ -26,7 +28,8 @@ def ignored_entries(checkout: Path, submodules: Sequence[str] = ()) -> Iterator[
             names = [os.fsdecode(name) for name in found.split(b"\0") if name]
             for name, following in zip(names, [*names[1:], ""], strict=False):
                 # Git also lists a folder that holds only ignored files, and then those files.
-                if not (name.endswith("/") and following.startswith(name)):
+                is_parent = name.endswith("/") and following.startswith(name)
+                if not is_parent and not _is_cache(checkout / folder / name):
                     yield Path(folder, name).as_posix()
 
 
@@ -38,3 +41,8 @@ def is_among_packages(path: PurePath) -> bool:
 def is_environment(folder: Path) -> bool:
     """A virtual environment, or one of conda's."""
     return os.path.lexists(folder / "pyvenv.cfg") or os.path.lexists(folder / "conda-meta")
+
+
+def _is_cache(path: Path) -> bool:
+    tagged = os.path.lexists(path / "CACHEDIR.TAG") and not is_environment(path)
+    return tagged or path.suffix == ".pyc" or any(part in _CACHES for part in path.parts[-2:])

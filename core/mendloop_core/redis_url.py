@@ -4,6 +4,7 @@ A password with an unescaped `/`, `?` or `#` often still parses: its pieces beco
 path or an option, which errors would then print. So such a URL is refused before it is used.
 """
 
+import os
 import re
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
@@ -60,6 +61,7 @@ _TLS = (
     "ssl_validate_ocsp",
     "ssl_validate_ocsp_stapled",
 )
+_FILES = ("ssl_ca_certs", "ssl_ca_path", "ssl_certfile", "ssl_keyfile")
 OPTIONS = {
     "redis": (*_COMMON, *_TCP),
     "rediss": (*_COMMON, *_TCP, *_TLS),
@@ -93,7 +95,9 @@ def _has_sound_path(parts: SplitResult) -> bool:
 def _problem_with_options(parts: SplitResult) -> str | None:
     known = OPTIONS[parts.scheme]
     may_be_password = "@" in parts.query
-    for name, _ in parse_qsl(parts.query, keep_blank_values=True):
+    for name, value in parse_qsl(parts.query, keep_blank_values=True):
+        if name in known and name in _FILES and value and not os.access(value, os.R_OK):
+            return f'has the option "{name}", which names no file that can be read'
         if name in known:
             may_be_password = may_be_password or name.endswith("password")
         elif scheme := next((scheme for scheme in OPTIONS if name in OPTIONS[scheme]), None):

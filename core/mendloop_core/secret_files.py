@@ -1,20 +1,18 @@
 """Finds the secrets that a checkout keeps out of git: in `.env`, `secrets/` and local settings."""
 
-import io
-import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePath
 
+from mendloop_core.errors import BadInput
+from mendloop_core.files import decode
 from mendloop_core.git import GitFailed
 from mendloop_core.ignored import is_among_packages, is_environment
+from mendloop_core.key_values import dotenv_pairs, settings_pairs
 from mendloop_core.secrets import SHORTEST, Secrets, is_word, secrets_in
-
-# It would report each line of shell in an `.envrc`.
-logging.getLogger("dotenv").addHandler(logging.NullHandler())
 
 _LARGEST_FILE = 256 << 10
 _MOST_FILES = 300
@@ -27,74 +25,75 @@ _PRIVATE_PLACE = re.compile(
     r"(?i)secret|credential|passw|private|(?<![a-z])(token|key|cred)s?(?![a-z])"
 )
 _SETTINGS = re.compile(
-    r"(?i)\.\w+rc|.+\.(json|ya?ml|toml|ini|cfg|conf|properties|tfvars|txt|sh|mk)"
+    r"(?i)\.\w+rc|.+\.(json|ya?ml|toml|ini|cfg|conf|properties|tfvars|xml|txt|sh|mk)"
     r"|.*(settings|config|local|secret|credential).*\.(py|[cm]?js|ts|rb|php)"
 )
-_PAIR = re.compile(
-    r"""(?mx) (?<![\w.-]) ([\w.-]+) ["']? [ \t]* (?:=>|[:=]) [ \t]*    # a key, and its value:
-    (?: "([^"\n]*)" | '([^'\n]*)'                                   # quoted,
-      | ([^\s"'(){}\[\],;]+) [ \t\r]* (?:\#.*)? $ )                 # or bare to the line's end"""
-)
+_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|rb|php|java|go|rs|[ch](pp)?|css|html|map|md)")
 # Values that tell nothing and fill logs, unless their name says that they are secret.
 _PLAIN = re.compile(
     r"""(?x) [\d.]+ | [A-Za-z][a-z_]{0,10} | [A-Z_]{1,11}    # a number, or a short word
-    | \.{0,2}/[\w./ -]* | ~.* | .*\s.*                    # a path, or a sentence
+    | \.{0,2}/[\w./ -]* | ~.*                             # a path
+    | [A-Za-z_]+([./][A-Za-z_]+)+                         # a module, a host or a time zone
     | \w+://(localhost|127\.0\.0\.1)\b[\w:/.-]*           # an address on this host"""
 )
 
 
 def is_dotenv(path: PurePath) -> bool:
     """Not `.env.example`, which is there to be read."""
-    return bool(_DOTENV.fullmatch(path.name)) and not _SAMPLE.search(path.name)
+    is_in_folder = ".envs" in path.parts[:-1]
+    return (is_in_folder or bool(_DOTENV.fullmatch(path.name))) and not _SAMPLE.search(path.name)
+
+
+def settings_files(root: Path, entries: Sequence[str]) -> dict[PurePath, bytes]:
+    """Read those among these ignored files and folders that may hold a secret."""
+    files = {}
+    for name in islice(_worth_reading(root, entries), _MOST_FILES):
+        with suppress(OSError):
+            if (root / name).is_file() and (root / name).stat().st_size <= _LARGEST_FILE:
+                files[name] = (root / name).read_bytes()
+    return files
 
 
 def with_secrets_of(
-    root: Path,
-    entries: Sequence[str],
+    files: Mapping[PurePath, bytes],
     known: Secrets,
     git: Callable[..., bytes],
     project: Sequence[str] = ("--",),
 ) -> Secrets:
-    """Add the secrets in these files and folders to those that are known.
+    """Add the secrets in these files to those that are known.
 
     Masking a value that the project's own files hold would only garble its code. `project` tells
     `git grep` where those are: by default, the tracked files of the working tree.
     """
-    certain, suspected = _read(root, entries)
-    words = {value for value in known.values | certain if is_word(value) and len(value) >= SHORTEST}
+    named, suspected = _values_in(files)
+    known = known.adding(named)
+    suspected -= known.values
+    doubtful = (suspected | set(filter(is_word, known.values))) - known.public
     public = set(known.public)
-    if doubtful := [value for value in (words | suspected) - public if value.isprintable()]:
+    if patterns := "\n".join(value for value in doubtful if value.isprintable()):
         search = ("grep", "-hoIwF", "--no-color", "--no-line-number", "-f", "-")
         with suppress(GitFailed):  # Also for no match.
-            found = git(*search, *project, *_NOT_DOTENV, stdin=os.fsencode("\n".join(doubtful)))
+            found = git(*search, *project, *_NOT_DOTENV, stdin=os.fsencode(patterns))
             public.update(os.fsdecode(found).splitlines())
-    return known.adding(certain | (suspected - public), public)
+    suspected -= public
+    return Secrets(known.values | suspected, frozenset(public), known.suspected | suspected)
 
 
-def _read(root: Path, entries: Sequence[str]) -> tuple[set[str], set[str]]:
-    """What a `.env` file itself calls secret, and what else may be."""
-    certain: set[str] = set()
-    suspected: dict[str, None] = {}
-    for name in islice(_worth_reading(root, entries), _MOST_FILES):
-        with suppress(OSError):
-            if not (root / name).is_file() or (root / name).stat().st_size > _LARGEST_FILE:
-                continue
-            text = (root / name).read_text(encoding="utf-8-sig", errors="replace")
+def _values_in(files: Mapping[PurePath, bytes]) -> tuple[set[str], set[str]]:
+    """What the files themselves call secret, and what else may be."""
+    named: set[str] = set()
+    suspected: list[str] = []
+    for name, data in files.items():
+        with suppress(BadInput):  # It is no text.
+            text = decode(data, Path(name))[0]
             if is_dotenv(name):
-                values = _in_dotenv(text)
-                certain |= secrets_in(values)
-                suspected |= dict.fromkeys(v for v in values.values() if not _PLAIN.fullmatch(v))
+                pairs = dotenv_pairs(text)
+                named.update(*(secrets_in({key: value}) for key, value in pairs))
+                suspected += [value for _, value in pairs if not _PLAIN.fullmatch(value)]
             elif "\0" not in text:
-                suspected |= dict.fromkeys(_in_settings(name, text))
-    wanted = (value for value in suspected if len(value) >= SHORTEST and value not in certain)
-    return certain, set(islice(wanted, _MOST_SUSPECTS))
-
-
-def _in_dotenv(text: str) -> dict[str, str]:
-    from dotenv import dotenv_values  # Here, since most checkouts have no such file.
-
-    values = dotenv_values(stream=io.StringIO(text), interpolate=False)
-    return {name: value for name, value in values.items() if value and not value.startswith("${")}
+                suspected += _in_settings(name, text)
+    wanted = dict.fromkeys(value for value in suspected if len(value) >= SHORTEST)
+    return named, set(islice(wanted, _MOST_SUSPECTS))
 
 
 def _worth_reading(root: Path, entries: Sequence[str]) -> list[PurePath]:
@@ -122,9 +121,9 @@ def _files(root: Path, entry: str) -> Iterator[PurePath]:
 
 def _in_settings(name: PurePath, text: str) -> Iterable[str]:
     """In a private place every value counts, and elsewhere those that are named as secrets."""
-    pairs = [(key, "".join(values)) for key, *values in _PAIR.findall(text)]
+    pairs = settings_pairs(text)
     found = [value for key, value in pairs for value in secrets_in({key: value})]
-    if _PRIVATE_PLACE.search(str(name)):
-        found += [value for _, value in pairs if not _PLAIN.fullmatch(value)]
+    if _PRIVATE_PLACE.search(str(name)) and not _CODE.fullmatch(name.suffix):
+        found += [value for _, value in pairs if " " not in value and not _PLAIN.fullmatch(value)]
         found += re.findall(r"(?m)^[^\s#{}\[\],:\"']+(?=\r?$)", text)  # One to a file or a line.
     return found

@@ -5,7 +5,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from urllib.parse import quote, unquote
@@ -16,7 +16,8 @@ SHORTEST = 6
 
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|NOTIFY_URL|CONNECTION_?STRING"
-    r"|(?:TOKEN|APIKEY|(?<![A-Z])(?:KEY|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN))S?(?![A-Z])|_PWD?$"
+    r"|MNEMONIC|SEED_?PHRASE"
+    r"|(?:TOKEN|APIKEY|(?<![A-Z])(?:KEY|PASS|PAT|SALT|AUTH|AUTHORIZATION|COOKIE|DSN))S?(?![A-Z])|_PWD?$"
 )
 _ABOUT_A_SECRET = re.compile(
     r"_(?:FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|TYPE|METHOD|MODE|PROVIDER|BACKEND|HOST|REGION"
@@ -26,8 +27,12 @@ _SECRET_OPTION = re.compile(
     r"(?i)-(?!-no-)[\w.-]*(token|secret|passw(or)?d|passphrase|(api|access|secret|auth)[_.-]?key)"
 )
 _SHELL_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s;&|])+""")
-_NO_VALUE = re.compile(r"$|[-$`/~]|\.\.?/")  # The next option, what the shell fills in, or a file.
+_NO_VALUE = re.compile(
+    r"$|--|[$`]|[.~]*/[\w./-]*$"
+)  # The next option, what the shell fills in, or a file.
 _WORD = re.compile(r"[A-Za-z][a-z_.-]{0,23}|[A-Z_]{1,24}|\d{1,12}")
+_SHORT_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,11}")
+_RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{12})(?=[A-Za-z]*\d+[A-Za-z])")
 # What development set-ups use for a password, and what logs and code are full of.
 _EVERYDAY_WORDS = frozenset(
     {
@@ -64,28 +69,36 @@ class Secrets:
     values: frozenset[str] = frozenset()
     public: frozenset[str] = _EVERYDAY_WORDS
     """A value that is one of these is also a name in code, and is masked only as a password."""
+    suspected: frozenset[str] = frozenset()
+    """The values that nothing calls secret, and that are masked only for where they stand."""
 
     @classmethod
     def of_process(cls) -> "Secrets":
         return cls().adding(secrets_in(os.environ))
 
-    def adding(self, values: Iterable[str], public: Iterable[str] = ()) -> "Secrets":
-        long_enough = {value for value in values if len(value) >= SHORTEST}
-        return Secrets(self.values | long_enough, self.public.union(public))
+    def adding(self, values: Iterable[str]) -> "Secrets":
+        return replace(self, values=self.values | {v for v in values if len(v) >= SHORTEST})
+
+    def is_certain(self, value: str) -> bool:
+        """Whether no program would hold this one of the values by chance, or for a good reason."""
+        return bool(_RANDOM.search(value)) or not (
+            value in self.suspected or _WORD.fullmatch(value)
+        )
 
     def mask(self, text: str) -> str:
         """For output and messages. Line breaks stay."""
         for word in self.values & self.public:
             if word in text:
                 text = _mask_where_named(word, text)
-        return self.mask_code(text)
+        text = self.mask_code(text)
+        if self._forms and any(cut in text for cut in ("...", "…", " chars]")):
+            text = _ABRIDGED.sub(self._mask_ends, text)
+        return text
 
     def mask_code(self, text: str) -> str:
         """For source code, which a fixer has to see and edit as it is, but for real secrets."""
         for form in self._forms:
             text = _mask_form(form, text)
-        if self._forms and any(cut in text for cut in ("...", "…", " chars]")):
-            text = _ABRIDGED.sub(self._mask_ends, text)
         text = _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_MATERIAL.sub(MASK, key[2]), text)
         text = _URL_PASSWORD.sub(self._mask_url, text)
         text = _HEADER.sub(rf"\1{MASK}", text)
@@ -109,8 +122,8 @@ class Secrets:
         """Test runners abridge a long value to its two ends, which no longer match the whole."""
 
         def masked(end: str) -> str:
-            is_part = len(end) >= SHORTEST and any(end in form for form in self._forms)
-            return MASK if is_part else end
+            is_telling = len(end) >= SHORTEST and not _WORD.fullmatch(end)  # Not `[...items]`.
+            return MASK if is_telling and any(end in form for form in self._forms) else end
 
         return masked(cut[1]) + cut[2] + masked(cut[3])
 
@@ -125,7 +138,7 @@ def hide_secrets(text: str) -> str:
 
 def is_word(value: str) -> bool:
     """Whether a value could be a name or a number in a program."""
-    return bool(_WORD.fullmatch(value))
+    return bool(_WORD.fullmatch(value) or _SHORT_NAME.fullmatch(value))
 
 
 def names_a_secret(name: str) -> bool:
@@ -144,14 +157,23 @@ def secrets_in(environ: Mapping[str, str]) -> set[str]:
     return found
 
 
-def secrets_in_commands(commands: Sequence[str]) -> set[str]:
-    """What `--token VALUE`, `--token=VALUE` and `TOKEN=VALUE` give, in words or in shell lines."""
-    words = [word for command in commands for word in _SHELL_WORD.findall(command)]
-    given = [value for name, value in pairwise(words) if _SECRET_OPTION.fullmatch(name)]
-    for name, _, value in (word.strip("\"'").partition("=") for word in words):
-        if _SECRET_OPTION.fullmatch(name) or (name.isupper() and names_a_secret(name)):
-            given.append(value)
-    return {value for word in given if not _NO_VALUE.match(value := word.strip("\"'"))}
+def secrets_in_command(command: Sequence[str]) -> set[str]:
+    """What `--token VALUE`, `--token=VALUE`, `TOKEN=VALUE` and `--user NAME:VALUE` give.
+
+    A word of the command may be a whole line for a shell.
+    """
+    lines = [_SHELL_WORD.findall(word) for word in command]
+    given = []
+    for words in (command, *([word.strip("\"'") for word in line] for line in lines)):
+        is_line = words is not command
+        given += [value for name, value in pairwise(words) if _SECRET_OPTION.fullmatch(name)]
+        logins = (value for name, value in pairwise(words) if name in ("-u", "--user"))
+        given += [login.partition(":")[2] for login in logins]
+        for name, _, value in (word.partition("=") for word in words):
+            is_variable = name.isupper() and name.isidentifier() and (is_line or " " not in value)
+            if _SECRET_OPTION.fullmatch(name) or (is_variable and names_a_secret(name)):
+                given.append(value.strip("\"'") if is_line else value)
+    return {value for value in given if not _NO_VALUE.match(value)}
 
 
 def _spellings(secret: str) -> Iterator[str]:

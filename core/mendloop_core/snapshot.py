@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from secrets import token_hex
@@ -20,7 +19,7 @@ LITTER = (
 """What tools leave behind, which is no part of a change even if the project does not ignore it."""
 
 # Fixed, so that the same work gives the same commit.
-_AUTHOR = {
+FIXED_AUTHOR = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "mendloop"), ("EMAIL", "mendloop@invalid"), ("DATE", "@0 +0000"))
@@ -43,7 +42,7 @@ class Snapshot:
     """The tree of the user's index, where that is not the commit's."""
     absent: set[str] = field(default_factory=set)
     intended: list[str] = field(default_factory=list)
-    times: dict[str, int] = field(default_factory=dict)
+    unmerged: list[str] = field(default_factory=list)
 
     def commit(self, head: str, *, with_work: bool) -> str:
         """`head` with its submodules as plain folders, and the uncommitted work if asked."""
@@ -60,14 +59,14 @@ class Snapshot:
             view_of(self.root, ref),
             absent=tuple(sorted(self.absent)),
             intended=tuple(self.intended),
-            times=self.times,
+            unmerged=self.unmerged,
             submodules=self.submodules,
         )
 
     def git(self, *args: str, cwd: Path | None = None, stdin: bytes = b"", **env: str) -> bytes:
         objects = {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")}
         options = [word for setting in _UNTOUCHED for word in ("-c", setting)]
-        environment = {**detached_environment(), **_AUTHOR, **objects, **env}
+        environment = {**detached_environment(), **FIXED_AUTHOR, **objects, **env}
         return git(*options, *args, cwd=cwd or self.root, env=environment, stdin=stdin)
 
     def _tree(self, repo: Path, commit: str, with_work: bool) -> str:
@@ -119,8 +118,14 @@ class Snapshot:
         return present
 
     def _note_staged(self, run: Run, committed: str) -> None:
-        with suppress(GitFailed):  # An index with conflicts has no tree.
-            self.staged = tree if (tree := _written(run)) != committed else None
+        try:
+            tree = _written(run)
+        except GitFailed:  # Conflicts have no tree. Their files are taken as untracked ones.
+            self.unmerged = os.fsdecode(run("ls-files", "-z", "--unmerged")).split("\0")[:-1]
+            paths = os.fsencode("\0".join(entry.partition("\t")[2] for entry in self.unmerged))
+            run("update-index", "--force-remove", "-z", "--stdin", stdin=paths)
+            tree = _written(run)
+        self.staged = tree if tree != committed else None
         added = run("diff-files", "-z", "--name-only", "--diff-filter=A")
         self.intended = os.fsdecode(added).split("\0")[:-1]
 
@@ -131,10 +136,7 @@ class Snapshot:
         changed = run("ls-files", "-z", "-mo", "--exclude-standard", *excluded).split(b"\0")
         names = [name.rstrip(b"/") for name in dict.fromkeys(changed) if name]
         paths = (repo / os.fsdecode(name) for name in names)
-        files = {path: path.lstat() for path in paths if path.is_file()}
-        _refuse_if_vast(repo, {file: status.st_size for file, status in files.items()})
-        for file, status in files.items():
-            self.times[file.relative_to(self.root).as_posix()] = status.st_mtime_ns
+        refuse_if_vast(repo, {path: path.lstat().st_size for path in paths if path.is_file()})
         if names:
             update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
             run(*update, stdin=b"\0".join(names))
@@ -153,7 +155,7 @@ def commit_named(ref: str, repo: Path) -> str | None:
         return None
 
 
-def _refuse_if_vast(repo: Path, sizes: dict[Path, int]) -> None:
+def refuse_if_vast(repo: Path, sizes: dict[Path, int]) -> None:
     if sum(sizes.values()) > MAX_UNCOMMITTED_BYTES:
         raise BadInput(
             f"{repo}: the uncommitted work is over the limit of {MAX_UNCOMMITTED_BYTES >> 20} MiB. "

@@ -16,7 +16,7 @@ from mendloop_core.jobs import Job
 from mendloop_core.ledger import Ledger
 from mendloop_core.parsing import parse
 from mendloop_core.records import JobRecord, Option, Reason, Status
-from mendloop_core.secrets import Secrets, hide_secrets, secrets_in_commands
+from mendloop_core.secrets import Secrets, hide_secrets, secrets_in_command
 from mendloop_core.settings import JOB_DEFAULTS, Settings
 from mendloop_core.state import JobState, Stage, Stop, Submission
 from mendloop_core.text import one_line
@@ -111,7 +111,7 @@ def _options_of(job: Job) -> JobOptions:
 
 
 def _new(job_id: str, kind: str, options: JobOptions, submission: Submission) -> JobState:
-    given = [*submission.secrets, *secrets_in_commands([options.agent or ""])]
+    given = [*submission.secrets, *secrets_in_command([options.agent or ""])]
     secrets = Secrets.of_process().adding(given)
     # A worker has another environment, so it is told which words of the job are secret.
     stored = json.dumps([submission.inputs, options.agent, options.hint])

@@ -1,7 +1,9 @@
 import os
+import shutil
 
 import pytest
 
+from mendloop import Client
 from mendloop_worker.bubblewrap import why_unusable
 from tests.support.builds import RATES
 from tests.support.tools import needs, new_repo
@@ -25,3 +27,17 @@ def sandbox(request):
     if request.param == "auto":
         request.getfixturevalue("bubblewrap")
     return request.param
+
+
+@pytest.fixture
+def elsewhere(redis_server, start_worker):
+    """Run jobs of one checkout on a worker that does not have it."""
+
+    def elsewhere(*jobs):
+        with Client() as client:
+            queued = client.submit_all(jobs)
+            shutil.rmtree(jobs[0].repo)
+            start_worker()
+            return [client.wait(record.id, timeout=120) for record in queued]
+
+    return elsewhere

@@ -54,20 +54,6 @@ def feature(upstream):
     return clone
 
 
-@pytest.fixture
-def elsewhere(redis_server, start_worker):
-    """Run jobs of one checkout on a worker that does not have it."""
-
-    def elsewhere(*jobs):
-        with Client() as client:
-            queued = client.submit_all(jobs)
-            shutil.rmtree(jobs[0].repo)
-            start_worker()
-            return [client.wait(record.id, timeout=120) for record in queued]
-
-    return elsewhere
-
-
 def test_refs_and_the_index_are_the_checkouts(run, feature, sandbox):
     record = run(shell(feature, same_as_in(feature, QUESTIONS), sandbox=sandbox))
     assert record.status == "passed", record.failure
@@ -206,7 +192,7 @@ def large(tmp_path):
     )
 
 
-READS_LFS = "grep -qx real data.json && git diff --quiet HEAD data.json && pytest -q"
+READS_LFS = "grep -qx real data.json && git diff --quiet HEAD data.json && git lfs fsck --pointers && pytest -q"
 
 
 def test_lfs_files_are_real(run, large, sandbox):
@@ -248,3 +234,15 @@ def test_a_patch_may_not_change_an_lfs_file(run, large):
 def test_another_filter_is_named(run, repo):
     commit_all(repo, {".gitattributes": "*.key filter=git-crypt\n", "a.key": "x"})
     assert '"git-crypt"' in run(shell(repo, "true")).warnings[-1].message
+
+
+def test_a_check_between_commits_sees_the_patch_as_committed_too(run, repo):
+    git(repo, "checkout", "-qb", "feature")
+    commit_all(repo, {"a": "TODO"})
+    sweeping = agent_changing({"a": "done", "b": "TODO"})
+    assert (
+        run(shell(repo, NO_TODO_SINCE_MAIN, agent=sweeping, max_attempts=1)).status == "escalated"
+    )
+    assert (
+        run(shell(repo, NO_TODO_SINCE_MAIN, agent=agent_changing({"a": "done"}))).status == "fixed"
+    )

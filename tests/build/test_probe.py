@@ -53,3 +53,9 @@ def test_the_probe_stays_where_an_import_really_fails(run, tmp_path):
     repo = new_repo(tmp_path / "repo", RATES | {"rates.py": "import absent\n"})
     record = run(shell(repo, "pytest -q", agent=FIXING))
     assert (record.status, record.warnings) == ("fixed", ())
+
+
+def test_the_probe_does_not_turn_a_red_check_green(run, repo, sandbox):
+    commit_all(repo, {"rates.py": MENDED, "src/rates.py": BROKEN})
+    line = "PYTHONPATH=${PYTHONPATH:-src}:. python -P -c 'import rates; assert rates.price(1) == 3'"
+    assert run(shell(repo, line, sandbox=sandbox)).status == "escalated"

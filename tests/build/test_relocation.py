@@ -1,9 +1,11 @@
 """With no sandbox, nothing that names the checkout leads back to it."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from mendloop_worker.kinds.build.checkout_paths import CheckoutPaths
 from tests.support.builds import BROKEN, FIXING, MENDED, agent_changing, contents, shell
 from tests.support.tools import commit_all, needs, new_repo, write
 
@@ -90,7 +92,9 @@ def test_binary_data_that_holds_the_path_is_left_out_and_named(run, repo):
     commit_all(repo, {".gitignore": "paths.db\n"})
     write(repo, {"paths.db": b"\0\x20" + bytes(repo)})
     assert "paths.db" in run(shell(repo, "true", sandbox="off")).warnings[0].message
-    escalation = run(shell(repo, "cat paths.db", sandbox="off", agent=FIXING)).escalation
+    escalation = run(
+        shell(repo, "cat paths.db; rm paths.db; touch paths.db", sandbox="off", agent=FIXING)
+    ).escalation
     assert (escalation.reason, escalation.attempted_fixes) == ("environment", ())
 
 
@@ -122,3 +126,23 @@ def test_a_fixers_edit_to_an_untracked_file_keeps_the_users_path(run, repo):
     )
     assert f"\n # {repo}/notes\n" in record.fix.patch
     assert MENDED.splitlines()[1] in record.fix.patch
+
+
+@pytest.mark.parametrize(
+    ("holds", "reason"), [("__FILE__", "no_fixer"), ('"{repo}/data"', "environment")]
+)
+def test_a_library_that_the_check_could_do_without_is_not_missed_in_silence(
+    run, repo, holds, reason
+):
+    needs("cc")
+    code = f"const char *place = {holds.format(repo=repo)};\nint fast(void) {{ return 1; }}\n"
+    optional = "import ctypes\ntry: exit(ctypes.CDLL('./fast.so').fast())\nexcept OSError: pass\n"
+    commit_all(repo, {".gitignore": "*.so\n", "fast.c": code, "check.py": optional})
+    sh(repo, 'cc -shared -fPIC "$PWD/fast.c" -o fast.so')
+    assert run(shell(repo, "python check.py", sandbox="off")).escalation.reason == reason
+
+
+def test_a_path_of_one_name_is_rewritten_only_where_it_means_the_checkout():
+    paths = CheckoutPaths(Path("/usr"), [], Path("/copy"))
+    others = b' "@/usr/bin" $(DIR)/usr/bin get("/usr/login") ./usr /usr-old'
+    assert paths.moved(b"cd /usr; -I/usr/bin/new" + others) == b"cd /copy; -I/copy/bin/new" + others

@@ -2,12 +2,15 @@
 
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from mendloop import BuildJob, Client
-from mendloop_core.secrets import Secrets, secrets_in_commands
+from mendloop_core.git import git
+from mendloop_core.secret_files import settings_files, with_secrets_of
+from mendloop_core.secrets import Secrets, secrets_in_command
 from tests.support.builds import BROKEN, FIXING, MENDED, agent_changing, contents, pytest_job, shell
 from tests.support.servers import calls
 from tests.support.tools import commit_all, write
@@ -15,13 +18,13 @@ from tests.support.tools import commit_all, write
 IGNORED = {
     ".env": '\ufeff# Ours\r\nexport DB_PASSWORD="Zq7 dot#env"  # old\r\nSTRIPE=Zq7unnamed\r\nMODE=strict\r\n',
     "app/.env.local": "DATABASE_URL=postgres://app:Zq7inurl@db/app\n",
-    "secrets/db_password": "Zq7alone\n",
+    "secrets/db_password": "Zq7alone8byitself\n",
     "secrets/prod.yaml": "billing:\n  account: Zq7nested\n",
     "local_settings.py": 'DEBUG = True\nSECRET_KEY = "Zq7settings"\n',
     "dump/customers.csv": "Zq7never printed\n",
     "node_modules/left-pad/index.js": "module.exports = pad\n",
 }
-VALUES = "Zq7 dot#env, Zq7unnamed, Zq7inurl, Zq7alone, Zq7nested, Zq7settings"
+VALUES = "Zq7 dot#env, Zq7unnamed, Zq7inurl, Zq7alone8byitself, Zq7nested, Zq7settings"
 
 
 @pytest.fixture
@@ -43,7 +46,12 @@ def test_values_of_ignored_files_are_masked_everywhere(
     monkeypatch.setenv("PRINTED", VALUES)
     agent = f"cat - $MENDLOOP_CONTEXT > '{tmp_path}/prompt'; echo $PRINTED"
     record = run(
-        shell(secretive, 'echo "error: strict $PRINTED"; exit 1', agent=agent, hint="Zq7alone")
+        shell(
+            secretive,
+            'echo "error: strict $PRINTED"; exit 1',
+            agent=agent,
+            hint="Zq7alone8byitself",
+        )
     )
     assert record.failure.findings[0].message == "error: strict ***, ***, ***, ***, ***, ***"
     assert "Zq7" not in shown(record, receiver.received[0], (tmp_path / "prompt").read_text())
@@ -135,9 +143,61 @@ def test_masking(text, masked):
 
 def test_what_a_command_calls_a_secret():
     line = "API_TOKEN=one make -Dsonar.token=two --password 'thr ee' --token $T --no-token x --sort-key y --token-file z"
-    assert secrets_in_commands(["sh", "-c", line, "--api-key", "four"]) == {
+    assert secrets_in_command(["sh", "-c", line, "--api-key", "four"]) == {
         "one",
         "two",
         "thr ee",
         "four",
     }
+
+
+def test_a_word_of_the_command_is_one_value():
+    command = ["curl", "--password", "ab;cd ef", "--token=/x+y", "-u", "bob:hunter2"]
+    assert secrets_in_command(command) >= {"ab;cd ef", "/x+y", "hunter2"}
+
+
+def test_an_env_file_that_travels_with_the_job_is_masked_there(repo, elsewhere):
+    write(repo, {".env": "DB_PASSWORD=Zq7untracked\n"})
+    [record] = elsewhere(shell(repo, 'echo "error: $(cat .env)"; exit 1'))
+    assert record.failure.findings[0].message == "error: DB_PASSWORD=***"
+
+
+def test_ordinary_code_and_patches_are_not_taken_for_secrets(run, repo, tmp_path):
+    code = f"{BROKEN}# [...products], web3app, MyShopError\n"
+    commit_all(repo, {".gitignore": ".env\nbuild/\n", "rates.py": code, "BUILD": "old"})
+    env = "API=https://acme.example/products\nDB_PASSWORD=web3app\nADMIN_PASSWORD=MyShop\nREGION=eu-west-1\n"
+    write(repo, {".env": env, "build/keys.js": "return;\n", "build/a.txt": "a:" * 50_000 + ","})
+    changes = {"rates.py": f"{MENDED}# return; eu-west-1\n", "BUILD": "new"}
+    record = run(pytest_job(repo, agent=f"cat > '{tmp_path}/prompt'; {agent_changing(changes)}"))
+    assert record.status == "fixed", record.attempts
+    assert code in (tmp_path / "prompt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        (".env", "# OLD_TOKEN=Zq7value", "Zq7value"),
+        (".env", "API_KEY=Zq7first\nAPI_KEY=other", "Zq7first"),
+        (".env", "A_TOKEN: Zq7value", "Zq7value"),
+        (".env", "A_TOKEN=${A_TOKEN:-Zq7value}", "Zq7value"),
+        (".env", "export A_TOKEN=other B_TOKEN=Zq7value", "Zq7value"),
+        (".env", "A_PASSWORD='It'\\''s Zq7'", "It's Zq7"),
+        (".env", 'A_PASSWORD="Zq7\\$value"', "Zq7$value"),
+        (".env", 'DB="Server=db;Password=Zq7value;"', "Zq7value"),
+        (".env", "API_KEYS=Zq7first,Zq7second", "Zq7second"),
+        (".env", """ACCOUNT='{"client_secret": "Zq7value"}'""", "Zq7value"),
+        (".env", 'WORDS="lunar tiger marble"', "lunar tiger marble"),
+        (".env.win", "A_TOKEN=Zq7value".encode("utf-16"), "Zq7value"),
+        (".envs/.local/.django", "A_TOKEN=Zq7value", "Zq7value"),
+        (".netrc", "machine a login b password Zq7value", "Zq7value"),
+        ("settings.xml", "<server><password>Zq7value</password></server>", "Zq7value"),
+        ("wp-config.php", "define('DB_PASSWORD', 'Zq7value');", "Zq7value"),
+    ],
+)
+def test_files_as_people_write_them(repo, name, text, value):
+    write(repo, {name: text})
+    files = settings_files(repo, [name.partition("/")[0]])
+    assert (
+        with_secrets_of(files, Secrets(), partial(git, cwd=repo)).mask(f"got {value}.")
+        == "got ***."
+    )

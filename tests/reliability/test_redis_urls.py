@@ -152,7 +152,10 @@ def test_a_worker_runs_a_job_as_a_limited_user(server, url, start_worker, monkey
         ("rediss://localhost:{tls}?{identity}", "certificate verify failed"),
         ("rediss://127.0.0.1:{tls}?{identity}&ssl_ca_certs={cert}", "IP address mismatch"),
         ("rediss://localhost:{tls}?ssl_cert_reqs=maybe", "Certificate Requirements"),
-        ("rediss://localhost:{tls}?ssl_ca_certs=missing.pem", "No such file"),
+        (
+            "rediss://localhost:{tls}?ssl_ca_certs=missing.pem",
+            '"ssl_ca_certs", which names no file',
+        ),
         ("rediss://localhost:{tls}?ssl_min_version=5", "Unsupported"),
     ],
 )

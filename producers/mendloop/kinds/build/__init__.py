@@ -12,8 +12,8 @@ from mendloop_core.files import read_bytes
 from mendloop_core.git import git, repository_at
 from mendloop_core.kinds.build import BuildInputs, BuildJob, Origin, is_url
 from mendloop_core.records import Option
-from mendloop_core.secret_files import is_dotenv, with_secrets_of
-from mendloop_core.secrets import Secrets, secrets_in_commands
+from mendloop_core.secret_files import is_dotenv, settings_files, with_secrets_of
+from mendloop_core.secrets import Secrets, secrets_in_command
 from mendloop_core.state import JobState, Submission
 from mendloop_core.values import Blobs, Notice, digest_of
 
@@ -52,14 +52,15 @@ def capture(job: BuildJob, blobs: Blobs, *, portable: bool) -> Submission:
 
 def _secrets_of(job: BuildJob, origin: Origin) -> frozenset[str]:
     """Only those that stand in the job itself are stored with it."""
-    known = Secrets().adding(secrets_in_commands([*job.command, *job.fix_with]))
+    known = Secrets().adding(secrets_in_command(job.command) | secrets_in_command(job.fix_with))
     if is_url(origin.location):
         return known.values
     root = Path(origin.location)
     near = (file for folder in {root, root / origin.folder} for file in folder.glob("*env*"))
     files = [str(file.relative_to(root)) for file in near if is_dotenv(file)]
-    found = with_secrets_of(root, files, known, partial(git, cwd=root))
-    return found.values - found.public
+    found = with_secrets_of(settings_files(root, files), known, partial(git, cwd=root))
+    harmless = {value for value in found.suspected if not found.is_certain(value)}
+    return found.values - found.public - harmless
 
 
 def answer(parent: JobState, option: Option, file: Path | None, blobs: Blobs) -> Submission:

@@ -2,16 +2,22 @@
 
 import re
 import tempfile
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from mendloop.kinds.build.packing import Packer
 from mendloop_core.errors import BadInput
 from mendloop_core.git import detached_environment, repository_at
+from mendloop_core.ignored import ignored_entries
 from mendloop_core.kinds.build import BuildJob, Origin
+from mendloop_core.on_disk import with_disk_state
 from mendloop_core.process import capture
 from mendloop_core.secrets import hide_secrets
 from mendloop_core.snapshot import Snapshot, commit_named
 from mendloop_core.values import Blobs
+
+_IGNORED_NAMED = 100
 
 
 def local_origin(job: BuildJob, blobs: Blobs, *, portable: bool) -> tuple[Origin, str | None]:
@@ -23,9 +29,12 @@ def local_origin(job: BuildJob, blobs: Blobs, *, portable: bool) -> tuple[Origin
         snapshot = Snapshot(root, Path(scratch))
         base = snapshot.commit(head, with_work=job.ref is None)
         view = snapshot.view(job.ref)
-        packer = Packer(snapshot, head, base)
+        if job.ref is None:
+            view = with_disk_state(view, snapshot, base)
+        packer = Packer(snapshot, head, base, view)
         if portable:
-            packer.add_history(view, good, " ".join(job.command))
+            view = replace(view, ignored=list(islice(ignored_entries(root), _IGNORED_NAMED)))
+            packer.add_history(good, " ".join(job.command))
         packs = packer.store(blobs)
     origin = Origin(
         location=str(root),

@@ -24,18 +24,22 @@ _TRUNK = re.compile(r"refs/(heads|remotes/[^/]+)/(main|master|trunk|develop)|[A-
 class Packer:
     """It starts with what no repository has: the uncommitted work, and submodules as folders."""
 
-    def __init__(self, snapshot: Snapshot, head: str, base: str) -> None:
-        self._snapshot, self._head = snapshot, head
+    def __init__(self, snapshot: Snapshot, head: str, base: str, view: GitView) -> None:
+        self._snapshot, self._head, self._view = snapshot, head, view
         self._objects: list[str] = []
         self.boundary: tuple[str, ...] = ()
         self.is_cut = False
         if base != head or snapshot.staged:
             self._add(base, snapshot.staged or base, f"^{head}")
-        self._add("--no-walk", *snapshot.submodules.values())
+        blobs = [
+            *(blob for _, blob in view.verbatim.values()),
+            *(e.split()[1] for e in view.unmerged),
+        ]
+        self._add("--no-walk", *snapshot.submodules.values(), *blobs)
 
-    def add_history(self, view: GitView, good: str | None, command: str) -> None:
+    def add_history(self, good: str | None, command: str) -> None:
         """Add what a worker on another host needs, for the check and the search for a culprit."""
-        root = self._snapshot.root
+        root, view = self._snapshot.root, self._view
         shallow = root / git_text("rev-parse", "--git-path", "shallow", cwd=root)
         self.boundary = tuple(shallow.read_text().split()) if shallow.exists() else ()
         tips = [self._head, *view.refs.values()]

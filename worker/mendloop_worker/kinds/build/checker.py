@@ -1,6 +1,7 @@
 """Runs the job's command on one tree, and reads what came of it."""
 
 import json
+import os
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -21,11 +22,19 @@ from mendloop_worker.kinds.build.inventory import Inventory
 from mendloop_worker.kinds.build.logs import Fault, Log, LogReader, read_junit, signature
 from mendloop_worker.kinds.build.report import Report, read_report
 from mendloop_worker.kinds.build.sandbox import launch
-from mendloop_worker.kinds.build.unfaithful import UnfaithfulCopy, raise_if_tripped
+from mendloop_worker.kinds.build.unfaithful import UnfaithfulCopy
 from mendloop_worker.kinds.build.workspace import Workspace
 from mendloop_worker.protocols import GiveUp, Step
 
 _TESTS_TRACED = 5
+_DEFAULT_PATH = "|".join(
+    (
+        r"PYTHONPATH *\?=",  # make
+        r"ifn?def +PYTHONPATH",
+        r"\$\{PYTHONPATH:?[-=][^}]",  # the shell
+        r"-[zn] +.?\$.?PYTHONPATH",
+    )
+)
 _OF_IMPORTS = re.compile(r"No module named|ImportError|PYTHONPATH|mendloop[_-]probe|/probe\b")
 
 
@@ -38,7 +47,8 @@ class Run:
     inventory: Inventory
     calls: list[tuple[str, int, str]]
     """The project's functions that the traced tests called: file, line and name."""
-    may_be_the_probes_fault: bool
+    probe_is_optional: bool
+    """A Python loaded the probe, and would import the copy without it too."""
 
 
 class Checker:
@@ -68,14 +78,12 @@ class Checker:
                 code="no_sandbox", message=f"Checks ran with no sandbox: {why_unusable()}."
             )
         if not self.probed:
-            said = (
-                "The check ends otherwise with mendloop's probe on PYTHONPATH, so it ran without."
-            )
+            said = "The probe on PYTHONPATH would disturb this check, so it ran without."
             yield Notice(code="no_probe", message=said)
         yield from self._workspace.notices()
 
-    def reset(self, tree: str, older: str | None = None) -> None:
-        self._workspace.reset(tree, relocated=self.mode == "off", older=older)
+    def reset(self, tree: str) -> None:
+        self._workspace.reset(tree, relocated=self.mode == "off")
 
     def execute(self, command: Sequence[str], sink: Sink, timeout: float) -> int | None:
         """Run another command in the workspace as it stands."""
@@ -93,14 +101,14 @@ class Checker:
         *,
         trace: Sequence[str] = (),
         timeout: float | None = None,
-        older: str | None = None,
+        commit: str | None = None,
         bare: bool = False,
     ) -> Run:
-        """`trace` names tests whose calls are wanted, and `older` the commit that `tree` is.
+        """`trace` names tests whose calls are wanted, and `commit` is one that holds `tree`.
 
         A `bare` run is without the probe.
         """
-        self.reset(tree, older)
+        self._workspace.reset(tree, relocated=self.mode == "off", verbatim=True, commit=commit)
         for stale in self._junit_files():
             stale.unlink()
         folder, limit = self._new_folder(), timeout or self._step.state.options.check_timeout
@@ -121,7 +129,7 @@ class Checker:
         code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=reader)
         seconds, report = time.monotonic() - start, read_report(folder / "report", self._secrets)
         remove_tree(folder)
-        raise_if_tripped(self._workspace.root)
+        self._workspace.raise_if_unfaithful()
         if report.stray:
             raise UnfaithfulCopy(
                 f"The check imports {report.stray} from your checkout and not from its private "
@@ -146,12 +154,23 @@ class Checker:
             )
         calls = [(reader.clean(file), line, name) for file, line, name in report.calls]
         own_calls = [call for call in calls if call[0][0] != "/"]
-        return Run(code, seconds, log, found, own_calls, bool(code) and _suspect(report, log))
+        return Run(code, seconds, log, found, own_calls, report.loaded and not report.redirected)
+
+    def run_first(self) -> Run:
+        """On the base. The probe is left out of a project whose PYTHONPATH it would replace."""
+        repository = self._workspace.repository
+        run = self.run(repository.base)
+        if run.probe_is_optional and not os.environ.get("PYTHONPATH"):
+            in_command = re.search(_DEFAULT_PATH, " ".join(self._inputs.command))
+            if in_command or repository.holds(_DEFAULT_PATH, ":!*.md", ":!*.rst", ":!*.py"):
+                self.probed = False
+                return self.run(repository.base)
+        return run
 
     def run_again(self, failed: Run) -> Run | None:
         """A second run on the base. None if the probe was the cause, and is now left out."""
         base, trace = self._workspace.repository.base, failed.inventory.named("failed")
-        if not failed.may_be_the_probes_fault:
+        if not _may_be_the_probes_fault(failed):
             return self.run(base, trace=trace)
         bare = self.run(base, bare=True)
         if _fail_alike(failed, bare):
@@ -174,13 +193,10 @@ class Checker:
         return [file for file in found if file.is_file() and file.resolve().is_relative_to(root)]
 
 
-def _suspect(report: Report, log: Log) -> bool:
-    """Whether a failure is worth trying without the probe, and that is safe.
-
-    The probe sets PYTHONPATH, which defeats `PYTHONPATH ?= src`, and `pip freeze` lists it.
-    """
-    is_explained = "failed" in report.tests.values() and not _OF_IMPORTS.search(log.excerpt)
-    return report.loaded and not report.redirected and not is_explained
+def _may_be_the_probes_fault(run: Run) -> bool:
+    """The probe sets PYTHONPATH, and `pip freeze` lists it. A failed test is seldom its doing."""
+    is_explained = run.inventory.named("failed") and not _OF_IMPORTS.search(run.log.excerpt)
+    return run.probe_is_optional and run.code is not None and not is_explained
 
 
 def _fail_alike(first: Run, second: Run) -> bool:

@@ -30,11 +30,11 @@ def find_culprit(step: Step, repository: Repository, checker: Checker, good: str
     options = step.state.options
     deadline = time.monotonic() + min(BUDGET_SECONDS, options.job_timeout / 4)
 
-    def passes(tree: str, older: str | None = None) -> bool:
+    def passes(tree: str, commit: str | None = None) -> bool:
         if (left := deadline - time.monotonic()) <= 0:
             raise Inconclusive("its time ran out")
         try:
-            run = checker.run(tree, timeout=min(options.check_timeout, left), older=older)
+            run = checker.run(tree, timeout=min(options.check_timeout, left), commit=commit)
         except UnfaithfulCopy as why:
             raise Inconclusive(
                 f"another commit cannot be checked here. {why}".rstrip(".")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from mendloop_core.git_view import GitView
@@ -29,7 +29,7 @@ def lay_out(folder: Path, head: str, alternates: Collection[Path], shallow: byte
         (folder / "shallow").write_bytes(shallow)
 
 
-def configure(folder: Path, settings: Iterable[Setting]) -> None:
+def configure(folder: Path, settings: Iterable[Sequence[str]]) -> None:
     with (folder / "config").open("ab") as config:
         for key, value in settings:
             section, _, rest = key.partition(".")
@@ -38,8 +38,8 @@ def configure(folder: Path, settings: Iterable[Setting]) -> None:
             config.write(os.fsencode(f"[{heading}]\n{name} = {_quoted(value)}\n"))
 
 
-def write_refs(folder: Path, view: GitView, head: str, *, detached: bool) -> None:
-    refs, branch = dict(view.refs), None if detached else view.branch
+def write_refs(folder: Path, view: GitView, head: str) -> None:
+    refs, branch = dict(view.refs), view.branch
     loose = {name: f"ref: {target}" for name, target in view.symbolic.items()}
     loose |= {name: refs.pop(name) for name in list(refs) if not name.startswith("refs/")}
     if branch:

@@ -14,7 +14,6 @@ from mendloop_core.ignored import ignored_entries
 from mendloop_worker.folders import remove_path
 
 MAX_BYTES = 4 << 30
-_CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".git")
 
 
 def ignored_in(
@@ -27,7 +26,7 @@ def ignored_in(
     sizes = {
         name: _size(checkout / name)
         for name in ignored_entries(checkout, submodules)
-        if not _is_cache(checkout / name) and not home.is_relative_to(checkout / name)
+        if not home.is_relative_to(checkout / name)
         if not (checkout / name).is_relative_to(home)
     }
     for name in sorted(sizes, key=sizes.__getitem__):
@@ -58,11 +57,6 @@ def mirror(source: Path, target: Path, watch: Callable[[], object]) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             if stat.S_ISREG(theirs.st_mode) or stat.S_ISLNK(theirs.st_mode):
                 shutil.copy2(source, target, follow_symlinks=False)
-
-
-def _is_cache(path: Path) -> bool:
-    tagged = (path / "CACHEDIR.TAG").exists() and not (path / "pyvenv.cfg").exists()
-    return tagged or path.suffix == ".pyc" or any(part in _CACHES for part in path.parts[-2:])
 
 
 def _size(path: Path) -> int:

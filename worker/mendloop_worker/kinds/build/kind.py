@@ -3,13 +3,14 @@
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import BuildEvidence, BuildInputs
 from mendloop_core.process import Tail
 from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, RetryContext
-from mendloop_core.secrets import Secrets, is_word
+from mendloop_core.secrets import Secrets
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import clip, one_line
 from mendloop_core.values import Notice, digest_of
@@ -17,6 +18,7 @@ from mendloop_worker.kinds.build import guards
 from mendloop_worker.kinds.build.checker import Checker, Run
 from mendloop_worker.kinds.build.culprit import Inconclusive, find_culprit
 from mendloop_worker.kinds.build.draft import BuildDraft
+from mendloop_worker.kinds.build.guards.executed import Executed
 from mendloop_worker.kinds.build.inventory import Inventory, breakage, evasion
 from mendloop_worker.kinds.build.logs import signature
 from mendloop_worker.kinds.build.logs.triage import NEVER_A_PATCHS_FAULT
@@ -26,6 +28,9 @@ from mendloop_worker.kinds.build.workspace import Workspace
 from mendloop_worker.protocols import Diagnosis, Draft, Fixer, Review, Step, Unusable
 
 _FINDINGS = 100
+_BETWEEN_COMMITS = re.compile(
+    rb"\bgit\b.{0,80}\bdiff\b.{0,200}(\.\.|HEAD)|--from-ref|--to-ref|\baffected\b"
+)
 _NO_INVENTORY = Notice(
     code="no_inventory",
     message="The command gave no report of tests, so its exit code is all the evidence.",
@@ -53,7 +58,7 @@ class BuildKind:
 
     def first_check(self) -> Check:
         repository, checker = self._repository, self._checker
-        run = checker.run(repository.base)
+        run = checker.run_first()
         if run.code == 0:
             if not repository.origin.uncommitted:
                 self._step.remember(self._last_good, repository.head)
@@ -112,11 +117,11 @@ class BuildKind:
     def verify(self, candidate: str) -> Check:
         state, repository = self._step.state, self._repository
         tree = repository.tree_of(candidate)
-        run, first, latest = (
-            self._checker.run(tree),
-            self._inventory(state.first),
-            self._inventory(state.latest),
-        )
+        run = self._checker.run(tree)
+        if run.code == 0 and self._compares_commits:
+            with suppress(GitFailed):  # The patch is to a submodule, so no commit can hold it.
+                run = self._checker.run(tree, commit=repository.committed(candidate))
+        first, latest = self._inventory(state.first), self._inventory(state.latest)
         result, passed = (
             self._result(run, candidate, first, notes_of(state.first).code),
             run.code == 0,
@@ -199,6 +204,16 @@ class BuildKind:
         return self._step.state.candidate or ""
 
     @property
+    def _compares_commits(self) -> bool:
+        """Whether the check may see a patch only once it is committed, as by `apply --branch`."""
+        repository, command = self._repository, self._inputs.command
+        if repository.origin.uncommitted:
+            return False
+        scripts = Executed(command, repository.origin.folder, repository).files
+        texts = repository.read_all(repository.base, sorted({s.partition("#")[0] for s in scripts}))
+        return any(map(_BETWEEN_COMMITS.search, [" ".join(command).encode(), *texts]))
+
+    @property
     def _last_good(self) -> str:
         return digest_of("last good", self._step.state.submission.subject, *self._inputs.command)
 
@@ -250,8 +265,8 @@ class BuildKind:
         """A patch is recorded as it is, so masking cannot keep a secret out of it."""
         for change in changes:
             added = self._secrets.found_in(change.new) - self._secrets.found_in(change.old)
-            if not all(map(is_word, added)):
-                return Review(f"writes a secret, or a value of an ignored file, into {change.path}")
+            if any(map(self._secrets.is_certain, added)):
+                return Review(f"writes a secret into {change.path}")
         return None
 
     def _with_culprit(self, notes: Notes) -> Notes:

@@ -14,7 +14,7 @@ from secrets import token_hex
 from mendloop_core.git import GitFailed, git
 from mendloop_core.git_view import GitView
 from mendloop_core.kinds.build import Origin, is_url
-from mendloop_core.snapshot import commit_named
+from mendloop_core.snapshot import FIXED_AUTHOR, commit_named
 from mendloop_worker.folders import remove_path
 from mendloop_worker.kinds.build import sources
 from mendloop_worker.kinds.build.git_folder import Setting, configure, make_sparse
@@ -84,6 +84,12 @@ class Repository:
         listed = (self.folder / "objects/info/alternates").read_bytes().splitlines()
         return [self.folder / "objects" / os.fsdecode(line) for line in listed]
 
+    @cached_property
+    def mount_point(self) -> Path:
+        """Where a sandbox shows the checkout's objects, which the copy hides there."""
+        (folder := self._step.kept / "borrowed").mkdir(exist_ok=True)
+        return folder
+
     @property
     def checkout(self) -> Path | None:
         """The user's own checkout, if it is on this host."""
@@ -124,6 +130,16 @@ class Repository:
                 )
         return self._written(index)
 
+    def committed(self, patch: str) -> str:
+        """A commit of the patch on top of the head. Raises `GitFailed` if it does not apply."""
+        index = self._index(self.head)
+        self.git(
+            "apply", "--cached", "--whitespace=nowarn", stdin=patch.encode(), GIT_INDEX_FILE=index
+        )
+        arguments = ("commit-tree", "-p", self.head, "-m", "Fix", self._written(index))
+        made = self.git(*arguments, cwd=None, stdin=b"", **FIXED_AUTHOR)
+        return made.decode().strip()
+
     def reverted(self, commit: str, parent: str) -> str:
         """The base with one commit undone. Raises `GitFailed` if later work conflicts."""
         index, undo = self._index(self.base), self.git(*_DIFF, "--binary", commit, parent)
@@ -160,23 +176,24 @@ class Repository:
 
     def changes(self, before: str, after: str) -> list[Change]:
         entries = self._differences(before, after)
-        contents = self._read([name for entry in entries.values() for name in entry[2:4]])
+        contents = self.read_objects([name for entry in entries.values() for name in entry[2:4]])
         return [
             Change(path, next(contents), next(contents), int(old, 8), int(new, 8))
             for path, (old, new, *_) in entries.items()
         ]
 
     def changed_paths(self, tree: str) -> Collection[str]:
-        return self._differences(self.base, tree).keys()
+        return () if tree == self.base else self._differences(self.base, tree).keys()
 
-    def unstaged_entries(self, older: str | None) -> bytes:
+    def unstaged_entries(self, tree: str, commit: str | None) -> bytes:
         """For `update-index`: where the checkout's index differs from the files."""
-        entries = self._differences(self.tree_at(older), older) if older else self._unstaged
+        entries = self._differences(tree, commit) if commit else self._unstaged
         # Removals first, since a submodule takes the place of its files.
         lines = sorted(
             f"{mode} {name}\t{path}\0" for path, (_, mode, _, name, _) in entries.items()
         )
-        return os.fsencode("".join(lines))
+        conflicts = [] if commit else [f"{entry}\0" for entry in self.view.unmerged]
+        return os.fsencode("".join([*lines, *conflicts]))
 
     def untracked(self) -> list[str]:
         """The files of the base that git did not know at submission."""
@@ -190,6 +207,19 @@ class Repository:
 
     def symlinks(self) -> list[str]:
         return [path for path, mode in self._modes.items() if mode == "120000"]
+
+    def holds(self, pattern: str, *pathspec: str) -> bool:
+        """Whether a file of the base matches an extended regular expression."""
+        try:
+            self.git("grep", "-qIE", "-e", pattern, *self.as_project, *pathspec)
+        except GitFailed:
+            return False
+        return True
+
+    @property
+    def as_project(self) -> list[str]:
+        """For `git grep`: the files of the base that a partial clone does not have to fetch."""
+        return [self.base, "--", *(f":(exclude,literal){name}" for name in self.view.absent)]
 
     def filters(self, tree: str) -> dict[str, str]:
         """The files that have a `filter` attribute, each with its value."""
@@ -207,7 +237,7 @@ class Repository:
 
     def read_all(self, tree: str, paths: Sequence[str]) -> list[bytes]:
         """A file that is not there reads as empty."""
-        return [data or b"" for data in self._read([f"{tree}:{path}" for path in paths])]
+        return [data or b"" for data in self.read_objects([f"{tree}:{path}" for path in paths])]
 
     @cached_property
     def _modes(self) -> dict[str, str]:
@@ -242,7 +272,7 @@ class Repository:
             path: entry[1:].split() for entry, path in zip(fields[:-1:2], fields[1::2], strict=True)
         }
 
-    def _read(self, names: list[str]) -> Iterator[bytes | None]:
+    def read_objects(self, names: list[str]) -> Iterator[bytes | None]:
         if not names:
             return
         data = self.git("cat-file", "--batch", stdin=os.fsencode("".join(f"{n}\n" for n in names)))

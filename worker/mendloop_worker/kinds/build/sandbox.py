@@ -107,7 +107,7 @@ def _own(workspace: Workspace, seen_at: Path, folder: Path) -> Iterator[str]:
         yield from ("--ro-bind", str(_PROBE), str(_PROBE))
     if seen_at != workspace.root:
         # That mount hides the objects that the copy borrows, so they get another place.
-        (folder / "objects").mkdir()
-        (folder / "alternates").write_bytes(os.fsencode(folder / "objects"))
-        yield from ("--ro-bind", str(workspace.repository.borrowed[0]), str(folder / "objects"))
+        place = workspace.repository.mount_point
+        (folder / "alternates").write_bytes(os.fsencode(place))
+        yield from ("--ro-bind", str(workspace.repository.borrowed[0]), str(place))
         yield from ("--ro-bind", str(folder / "alternates"), str(objects / "info/alternates"))

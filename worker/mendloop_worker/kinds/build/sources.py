@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
-from mendloop_core.git_view import GitView, promisor_of, view_of
+from mendloop_core.git_view import GitView, promisor_of, settings_like, view_of
 from mendloop_core.kinds.build import Origin
 from mendloop_core.process import Tail
 from mendloop_core.records import Reason
@@ -88,11 +88,7 @@ def promisor_settings(view: GitView, checkout: Path | None) -> list[Setting]:
     url = (checkout and promisor_of(checkout)) or view.promisor
     values = {"url": url, "pushurl": os.devnull, "promisor": "true", "skipFetchAll": "true"}
     settings = [(f"remote.mendloop-promisor.{name}", value) for name, value in values.items()]
-    with suppress(GitFailed):
-        listed = git_text("config", "-z", "--get-regexp", _FOR_FETCHING, cwd=checkout or Path("/"))
-        for key, has_value, value in (entry.partition("\n") for entry in listed.split("\0")[:-1]):
-            settings.append((key, value if has_value else "true"))
-    return settings
+    return [*settings, *settings_like(_FOR_FETCHING, checkout or Path("/"))]
 
 
 def _on_its_branch(view: GitView, ref: str | None) -> GitView:

@@ -5,29 +5,31 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePath
 
 from mendloop_core.git import GitFailed
 from mendloop_core.ignored import is_among_packages
-from mendloop_core.secret_files import is_dotenv, with_secrets_of
+from mendloop_core.secret_files import is_dotenv, settings_files, with_secrets_of
 from mendloop_core.secrets import Secrets
 from mendloop_core.snapshot import LITTER
 from mendloop_core.text import printable
 from mendloop_core.values import Notice
 from mendloop_worker.folders import remove_tree
-from mendloop_worker.kinds.build import ignored
+from mendloop_worker.kinds.build import disk_state, ignored
+from mendloop_worker.kinds.build.checkout_paths import CheckoutPaths, aliases_of
 from mendloop_worker.kinds.build.filters import Filters
 from mendloop_worker.kinds.build.git_folder import literal_pattern
-from mendloop_worker.kinds.build.relocation import Relocation, names_of, needs_rebuilding
+from mendloop_worker.kinds.build.relocation import Relocation, needs_rebuilding
 from mendloop_worker.kinds.build.repository import Repository
-from mendloop_worker.kinds.build.unfaithful import UnfaithfulCopy
+from mendloop_worker.kinds.build.unfaithful import UnfaithfulCopy, raise_if_tripped
 from mendloop_worker.kinds.build.workspace_git import WorkspaceGit
 from mendloop_worker.protocols import Step, Unusable
 
 _NOT_THERE = re.compile(
     r"(?im)^.*(no such file|no module named|no rule to make|not found|not exist|ENOENT"
-    r"|(cannot|could not|unable to) (find|open|load|access)|invalid ELF|file too short).*"
+    r"|(cannot|could not|unable to) (find|open|load|access)).*"
 )
 
 
@@ -47,48 +49,58 @@ class Workspace:
         """Add those in the checkout's ignored files, and in a `.env` that git does not ignore."""
         repository = self.repository
         stray = [path for path in repository.paths() if "env" in path and is_dotenv(PurePath(path))]
-        entries = [*self._offered, *stray] if repository.checkout else []
-        absent = [f":(exclude,literal){name}" for name in repository.view.absent]
-        project = [repository.base, "--", *absent]
-        return with_secrets_of(
-            repository.checkout or self.root, entries, known, repository.git, project
+        files = dict(
+            zip(map(PurePath, stray), repository.read_all(repository.base, stray), strict=True)
         )
+        if repository.checkout:
+            files |= settings_files(repository.checkout, self._offered)
+        return with_secrets_of(files, known, repository.git, repository.as_project)
 
     def is_private(self, path: PurePath) -> bool:
         """Whether git ignores this path, unless it is a part of an installed package."""
-        name = f"{path.as_posix().casefold()}/"  # Some file systems ignore case.
-        is_ignored = any(name.startswith(f"{entry.casefold()}/") for entry in self._offered)
+        is_ignored = any(self._is_offered(part) for part in (path, *path.parents))
         return is_ignored and (is_dotenv(path) or not is_among_packages(path))
 
-    def reset(self, tree: str, *, relocated: bool, older: str | None = None) -> None:
+    def reset(
+        self, tree: str, *, relocated: bool, verbatim: bool = False, commit: str | None = None
+    ) -> None:
         """`relocated` is for commands that see the workspace at its real path.
 
-        `older` is the commit that `tree` stands for, where that is not the base with a patch.
+        With `verbatim`, files have the checkout's line ends and modes, which no patch should hold.
+        `commit` is checked out in place of the job's own, and has the files of `tree`.
         """
-        repository, checkout = self.repository, self.repository.checkout
+        repository, checkout, root = self.repository, self.repository.checkout, self.root
         offered = [literal_pattern(name) for name in self._offered]
         self._filters.prepare(tree)
         self._check_out(tree, offered)
-        self._age_untracked_files(tree)
+        patched = repository.changed_paths(tree)
+        written = disk_state.write_verbatim(repository, root, patched) if verbatim else []
+        disk_state.order_times(repository, root, patched)
+        for name in filter(self._is_inside, repository.view.empty_folders):
+            with suppress(FileExistsError, NotADirectoryError):
+                (root / name).mkdir(parents=True)
         self.directory.mkdir(parents=True, exist_ok=True)
         (repository.folder / "info/exclude").write_bytes(
             os.fsencode("\n".join([*LITTER, *offered]))
         )
-        seen_at = checkout if checkout and not relocated else self.root
-        WorkspaceGit(repository, self.root, seen_at).renew(self._index, offered, older)
+        seen_at = checkout if checkout and not relocated else root
+        WorkspaceGit(repository, root, seen_at).renew(self._index, tree, commit, offered, written)
         self._relocation = None
         if checkout:
             copied = [name for name in self._offered if self._is_inside(name)]
             for name in copied:
                 ignored.mirror(checkout / name, self.root / name, self._step.watch)
             if relocated:
+                disk_state.link_neighbours(checkout, root)
                 remove_tree(attic := self._step.scratch / "replaced")
-                self._relocation = Relocation(self._names_of_checkout, self.root, attic)
+                self._relocation = Relocation(self._checkout_paths, self.root, attic)
                 self._relocation.move_files([*copied, *self._local_files], self._step.watch)
 
     def moved(self, text: str) -> str:
         """A word of a command or a variable's value, turned as the last reset turned the files."""
-        return self._relocation.moved(text) if self._relocation else text
+        return (
+            os.fsdecode(self._checkout_paths.moved(os.fsencode(text))) if self._relocation else text
+        )
 
     def tree(self) -> str:
         """All that the workspace now holds, ignored files aside."""
@@ -125,6 +137,12 @@ class Workspace:
         }
         return [match for match in matches if match[0] not in private]
 
+    def raise_if_unfaithful(self) -> None:
+        """For the command that ran last, whether it passed or failed."""
+        raise_if_tripped(self.root)
+        if self._relocation and (name := self._relocation.missed()):
+            raise UnfaithfulCopy(needs_rebuilding(name))
+
     def excuse(self, output: str) -> str | None:
         """What the copy lacks, if that may be why a check with this output failed."""
         start, space, _ = str(self.root).partition(" ")
@@ -134,18 +152,20 @@ class Workspace:
                 "Set MENDLOOP_HOME to a path that has none."
             )
         complaints = "\n".join(found[0] for found in _NOT_THERE.finditer(output))
-        for name in self._relocation.still_left_out() if self._relocation else ():
-            file = PurePath(name).name
-            module = file.partition(".")[0] if file.endswith(".so") else file
-            if re.search(rf"(?<![\w-]){re.escape(module)}(?![\w-])", complaints):
+        for name in self._relocation.left_out() if self._relocation else ():
+            if re.search(rf"(?<![\w-]){re.escape(PurePath(name).name)}(?![\w-])", complaints):
                 return needs_rebuilding(name)
+        for name in self._elsewhere:
+            if re.search(rf"(?<![\w-]){re.escape(PurePath(name).stem)}(?![\w-])", complaints):
+                return f"The check needs {name}, which git ignores, and so only your checkout has."
         return self._filters.excuse()
 
     def notices(self) -> Iterator[Notice]:
         """How the copy differed from the checkout, for the command that ran last."""
         yield from self._filters.notices()
-        unbuilt = self._relocation.still_left_out() if self._relocation else []
+        unbuilt = self._relocation.left_out() if self._relocation else []
         reasons = {
+            "Ignored by git, and so not on this worker": self._elsewhere,
             "Too large to copy into the workspace": self._ignored[1],
             "Left out of the workspace, as binary files that hold your checkout's path": unbuilt,
         }
@@ -165,6 +185,11 @@ class Workspace:
         offered, too_large = json.loads(listing.read_text())
         return offered, too_large
 
+    @property
+    def _elsewhere(self) -> Sequence[str]:
+        """The ignored entries of a checkout on another host."""
+        return () if self.repository.checkout else self.repository.view.ignored
+
     @cached_property
     def _offered(self) -> list[str]:
         """Another commit may track what the checkout ignores."""
@@ -177,10 +202,10 @@ class Workspace:
         return [name for name in sorted(names) if self._is_inside(name)]
 
     @cached_property
-    def _names_of_checkout(self) -> list[str]:
-        assert self.repository.checkout
-        texts = [*self._command, *os.environ.values()]
-        return names_of(self.repository.checkout, self._offered, texts)
+    def _checkout_paths(self) -> CheckoutPaths:
+        checkout, texts = self.repository.checkout, [*self._command, *os.environ.values()]
+        assert checkout
+        return CheckoutPaths(checkout, aliases_of(checkout, self._offered, texts), self.root)
 
     def _check_out(self, tree: str, offered: list[str]) -> None:
         def write() -> None:
@@ -201,12 +226,15 @@ class Workspace:
                 what = "The files that this partial clone lacks" if is_partial else "The files"
                 raise UnfaithfulCopy(f"{what} could not be checked out: {error}") from None
 
-    def _age_untracked_files(self, tree: str) -> None:
-        """With a fresh time, last night's `main.o` would look newer than today's `main.c`."""
-        times = self.repository.view.times
-        if untracked := times.keys() & self.repository.untracked():
-            for name in untracked - set(self.repository.changed_paths(tree)):
-                os.utime(self.root / name, ns=(times[name], times[name]), follow_symlinks=False)
+    def _is_offered(self, path: PurePath) -> bool:
+        """On some file systems `.ENV` is `.env`, and on others `BUILD` is not `build`."""
+        alike = (name for name in self._offered if name.casefold() == path.as_posix().casefold())
+        with suppress(OSError):
+            return any(
+                name == path.as_posix() or (self.root / name).samefile(self.root / path)
+                for name in alike
+            )
+        return False
 
     def _is_inside(self, name: str) -> bool:
         return (self.root / name).parent.resolve().is_relative_to(self.root.resolve())

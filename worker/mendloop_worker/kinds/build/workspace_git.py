@@ -37,30 +37,39 @@ class WorkspaceGit:
     def __init__(self, repository: Repository, root: Path, seen_at: Path) -> None:
         self._repository, self._root, self._seen_at = repository, root, seen_at
 
-    def renew(self, index: Path, excluded: list[str], older: str | None) -> None:
-        """Start from an index that matches the files. `older` is a commit of the bisection."""
+    def renew(
+        self, index: Path, tree: str, commit: str | None, ignored: list[str], verbatim: list[str]
+    ) -> None:
+        """`index` and the files hold `tree`. A `commit` of it takes the place of the job's own."""
         repository, own = self._repository, self._root / ".git"
-        view, head = repository.view, older or repository.head
+        view, head = repository.view, commit or repository.head
         self._lay_out(own, head, repository.shallow)
-        write_refs(own, view, head, detached=bool(older))
+        write_refs(own, view, head)
         make_sparse(own, view.absent)
-        configure(own, [*repository.shared_settings, *self._last_resort()])
-        (own / "info/exclude").write_bytes(os.fsencode("\n".join([view.excluded, *excluded])))
+        configure(own, [*view.settings, *repository.shared_settings, *self._last_resort()])
+        (own / "info/exclude").write_bytes(os.fsencode("\n".join([view.excluded, *ignored])))
         shutil.copy2(index, own / "index")
+        if verbatim:
+            names = os.fsencode("\0".join(verbatim))
+            self._git(self._root, "update-index", "-z", "--stdin", stdin=names)
+        self._git(self._root, "update-index", "-q", "--refresh")  # For the files' new times.
         # What the user had not staged is not staged here. A patch to any other file is.
-        if entries := repository.unstaged_entries(older):
+        if entries := repository.unstaged_entries(tree, commit):
             self._git(self._root, "update-index", "-z", "--index-info", stdin=entries)
-        if view.intended and not older:
+        if view.intended and not commit:
             with suppress(GitFailed):  # The patch has removed one.
                 self._git(self._root, "--literal-pathspecs", "add", "-N", "--", *view.intended)
-        for path, commit in view.submodules.items():
+        for path, at in view.submodules.items():
             if (folder := self._root / path).is_dir() and not folder.is_symlink():
-                self._lay_out(folder / ".git", commit, f"{commit}\n".encode())
-                self._git(folder, "read-tree", commit)
+                self._lay_out(folder / ".git", at, f"{at}\n".encode())
+                self._git(folder, "read-tree", at)
 
     def _lay_out(self, folder: Path, head: str, shallow: bytes) -> None:
         remove_path(folder)
-        lay_out(folder, head, [self._repository.folder / "objects"], shallow)
+        # Each is named, since git-lfs does not follow one folder's alternates to the next.
+        repository = self._repository
+        borrowed = repository.borrowed if self._seen_at == self._root else [repository.mount_point]
+        lay_out(folder, head, [repository.folder / "objects", *borrowed], shallow)
         configure(folder, _SETTINGS)
 
     def _last_resort(self) -> list[Setting]:

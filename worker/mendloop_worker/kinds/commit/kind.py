@@ -17,7 +17,7 @@ from mendloop_core.ignored import ignored_entries
 from mendloop_core.kinds.commit import CommitEvidence, CommitInputs
 from mendloop_core.process import Sink, Tail
 from mendloop_core.records import Failure, Finding, FixerName, Option, Reason, RetryContext
-from mendloop_core.secret_files import with_secrets_of
+from mendloop_core.secret_files import settings_files, with_secrets_of
 from mendloop_core.secrets import Secrets
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import clip, one_line
@@ -119,8 +119,8 @@ class CommitKind:
     def _secrets(self) -> Secrets:
         """A hook may print what the checkout's ignored files hold."""
         root = self._checkout.root
-        entries = list(ignored_entries(root))
-        return with_secrets_of(root, entries, self._step.secrets, self._checkout.git)
+        files = settings_files(root, list(ignored_entries(root)))
+        return with_secrets_of(files, self._step.secrets, self._checkout.git)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
