@@ -19,6 +19,8 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, tmp_path_factory, monkeypatch):
     environment = isolated_environment(tmp_path_factory.mktemp("outside"))
+    # These plugins would take a third of each check's time, and no check uses them.
+    environment["PYTEST_ADDOPTS"] = "-p no:hypothesispytest -p no:anyio -p no:platformdirs"
     for name in os.environ.keys() - environment.keys() - {"PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)
     for name, value in environment.items():

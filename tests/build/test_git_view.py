@@ -138,8 +138,13 @@ def test_a_submodule_is_one_in_the_copy(run, repo, tmp_path, sandbox):
     git(repo, "submodule", "add", "-q", new_repo(tmp_path / "lib", {"lib.txt": "x"}), "lib")
     commit_all(repo, {})
     questions = "git submodule -q update --init; git status --short; git diff HEAD~; git submodule foreach git rev-parse HEAD"
-    record = run(shell(repo, f"{same_as_in(repo, questions)}", sandbox=sandbox))
+    record = run(shell(repo, same_as_in(repo, questions), sandbox=sandbox))
     assert record.status == "passed", record.failure
+    git(repo / "lib", "tag", "v1")
+    assert (
+        "a submodule has none"
+        in run(shell(repo, "git -C lib describe --tags")).escalation.root_cause
+    )
 
 
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])

@@ -25,6 +25,7 @@ def test_it(monkeypatch):
 )
 def test_a_green_check_is_green(run, repo, monkeypatch, line):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    monkeypatch.delenv("PYTEST_ADDOPTS")
     skipping = "import pytest\ndef test_it():\n    pytest.skip('why')\n"
     commit_all(repo, {"rates.py": MENDED, "test_skip.py": skipping, "test_mock.py": MOCKING})
     record = run(shell(repo, line))

@@ -158,6 +158,8 @@ class Workspace:
         for name in self._elsewhere:
             if re.search(rf"(?<![\w-]){re.escape(PurePath(name).stem)}(?![\w-])", complaints):
                 return f"The check needs {name}, which git ignores, and so only your checkout has."
+        if self.repository.view.submodules and "fatal: No names found" in output:
+            return "The check asks git for tags, and in the copy a submodule has none."
         return self._filters.excuse()
 
     def notices(self) -> Iterator[Notice]:
