@@ -17,7 +17,7 @@ from mendloop_core.secrets import Secrets
 from mendloop_core.values import Notice
 from mendloop_worker.bubblewrap import why_unusable
 from mendloop_worker.folders import remove_tree
-from mendloop_worker.kinds.build import inventory
+from mendloop_worker.kinds.build import gaps, inventory
 from mendloop_worker.kinds.build.inventory import Inventory
 from mendloop_worker.kinds.build.logs import Fault, Log, LogReader, read_junit, signature
 from mendloop_worker.kinds.build.report import Report, read_report
@@ -80,7 +80,7 @@ class Checker:
         if not self.probed:
             said = "The probe on PYTHONPATH would disturb this check, so it ran without."
             yield Notice(code="no_probe", message=said)
-        yield from self._workspace.notices()
+        yield from gaps.notices(self._workspace)
 
     def reset(self, tree: str) -> None:
         self._workspace.reset(tree, relocated=self.mode == "off")
@@ -129,7 +129,7 @@ class Checker:
         code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=reader)
         seconds, report = time.monotonic() - start, read_report(folder / "report", self._secrets)
         remove_tree(folder)
-        self._workspace.raise_if_unfaithful()
+        gaps.raise_if_unfaithful(self._workspace)
         if report.stray:
             raise UnfaithfulCopy(
                 f"The check imports {report.stray} from your checkout and not from its private "

@@ -14,7 +14,7 @@ from mendloop_core.secrets import Secrets
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import clip, one_line
 from mendloop_core.values import Notice, digest_of
-from mendloop_worker.kinds.build import guards
+from mendloop_worker.kinds.build import gaps, guards
 from mendloop_worker.kinds.build.checker import Checker, Run
 from mendloop_worker.kinds.build.culprit import Inconclusive, find_culprit
 from mendloop_worker.kinds.build.draft import BuildDraft
@@ -72,7 +72,7 @@ class BuildKind:
             passed = self._result(again, "", run.inventory, notes_of(failed).code)
             warnings = (Notice(code="flaky", message=said), *passed.warnings)
             return failed.but(flaky=True, evidence=passed.evidence, warnings=warnings)
-        if cause := self._workspace.excuse(run.log.excerpt) or run.log.environment:
+        if cause := gaps.excuse(self._workspace, run.log.excerpt) or run.log.environment:
             return failed.but(stop=Stop(reason=Reason.ENVIRONMENT, cause=cause))
         notes = self._with_culprit(notes_of(failed).but(calls=again.calls))
         return failed.but(notes=notes.model_dump(mode="json"))

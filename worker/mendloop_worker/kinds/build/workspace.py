@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -14,23 +14,16 @@ from mendloop_core.ignored import is_among_packages
 from mendloop_core.secret_files import is_dotenv, settings_files, with_secrets_of
 from mendloop_core.secrets import Secrets
 from mendloop_core.snapshot import LITTER
-from mendloop_core.text import printable
-from mendloop_core.values import Notice
 from mendloop_worker.folders import remove_tree
 from mendloop_worker.kinds.build import disk_state, ignored
 from mendloop_worker.kinds.build.checkout_paths import CheckoutPaths, aliases_of
 from mendloop_worker.kinds.build.filters import Filters
 from mendloop_worker.kinds.build.git_folder import literal_pattern
-from mendloop_worker.kinds.build.relocation import Relocation, needs_rebuilding
+from mendloop_worker.kinds.build.relocation import Relocation
 from mendloop_worker.kinds.build.repository import Repository
-from mendloop_worker.kinds.build.unfaithful import UnfaithfulCopy, raise_if_tripped
+from mendloop_worker.kinds.build.unfaithful import UnfaithfulCopy
 from mendloop_worker.kinds.build.workspace_git import WorkspaceGit
 from mendloop_worker.protocols import Step, Unusable
-
-_NOT_THERE = re.compile(
-    r"(?im)^.*(no such file|no module named|no rule to make|not found|not exist|ENOENT"
-    r"|(cannot|could not|unable to) (find|open|load|access)).*"
-)
 
 
 class Workspace:
@@ -42,8 +35,8 @@ class Workspace:
         self.root = step.kept / "work" / name
         self.directory = self.root / repository.origin.folder
         self._index = step.kept / "index"
-        self._filters = Filters(repository)
-        self._relocation: Relocation | None = None
+        self.filters = Filters(repository)
+        self.relocation: Relocation | None = None
 
     def with_its_secrets(self, known: Secrets) -> Secrets:
         """Add those in the checkout's ignored files, and in a `.env` that git does not ignore."""
@@ -71,11 +64,12 @@ class Workspace:
         """
         repository, checkout, root = self.repository, self.repository.checkout, self.root
         offered = [literal_pattern(name) for name in self._offered]
-        self._filters.prepare(tree)
+        self.filters.prepare(tree)
         self._check_out(tree, offered)
         patched = repository.changed_paths(tree)
         written = disk_state.write_verbatim(repository, root, patched) if verbatim else []
         disk_state.order_times(repository, root, patched)
+        self._git("update-index", "-q", "--refresh")  # Or git would take new times for changes.
         for name in filter(self._is_inside, repository.view.empty_folders):
             with suppress(FileExistsError, NotADirectoryError):
                 (root / name).mkdir(parents=True)
@@ -85,7 +79,7 @@ class Workspace:
         )
         seen_at = checkout if checkout and not relocated else root
         WorkspaceGit(repository, root, seen_at).renew(self._index, tree, commit, offered, written)
-        self._relocation = None
+        self.relocation = None
         if checkout:
             copied = [name for name in self._offered if self._is_inside(name)]
             for name in copied:
@@ -93,19 +87,19 @@ class Workspace:
             if relocated:
                 disk_state.link_neighbours(checkout, root)
                 remove_tree(attic := self._step.scratch / "replaced")
-                self._relocation = Relocation(self._checkout_paths, self.root, attic)
-                self._relocation.move_files([*copied, *self._local_files], self._step.watch)
+                self.relocation = Relocation(self._checkout_paths, self.root, attic)
+                self.relocation.move_files([*copied, *self._local_files], self._step.watch)
 
     def moved(self, text: str) -> str:
         """A word of a command or a variable's value, turned as the last reset turned the files."""
         return (
-            os.fsdecode(self._checkout_paths.moved(os.fsencode(text))) if self._relocation else text
+            os.fsdecode(self._checkout_paths.moved(os.fsencode(text))) if self.relocation else text
         )
 
     def tree(self) -> str:
         """All that the workspace now holds, ignored files aside."""
-        if self._relocation:
-            self._relocation.restore(self._local_files)
+        if self.relocation:
+            self.relocation.restore(self._local_files)
         # With another index, so that the next reset writes the changed files with fresh times.
         index = Path(shutil.copy2(self._index, self._step.scratch / "proposal.index"))
         try:
@@ -137,44 +131,10 @@ class Workspace:
         }
         return [match for match in matches if match[0] not in private]
 
-    def raise_if_unfaithful(self) -> None:
-        """For the command that ran last, whether it passed or failed."""
-        raise_if_tripped(self.root)
-        if self._relocation and (name := self._relocation.missed()):
-            raise UnfaithfulCopy(needs_rebuilding(name))
-
-    def excuse(self, output: str) -> str | None:
-        """What the copy lacks, if that may be why a check with this output failed."""
-        start, space, _ = str(self.root).partition(" ")
-        if space and self._relocation and re.search(rf"{re.escape(start)}(?![\w/.-]|\\ )", output):
-            return (
-                f"The check splits the path of its private copy, {self.root}, at a space. "
-                "Set MENDLOOP_HOME to a path that has none."
-            )
-        complaints = "\n".join(found[0] for found in _NOT_THERE.finditer(output))
-        for name in self._relocation.left_out() if self._relocation else ():
-            if re.search(rf"(?<![\w-]){re.escape(PurePath(name).name)}(?![\w-])", complaints):
-                return needs_rebuilding(name)
-        for name in self._elsewhere:
-            if re.search(rf"(?<![\w-]){re.escape(PurePath(name).stem)}(?![\w-])", complaints):
-                return f"The check needs {name}, which git ignores, and so only your checkout has."
-        if self.repository.view.submodules and "fatal: No names found" in output:
-            return "The check asks git for tags, and in the copy a submodule has none."
-        return self._filters.excuse()
-
-    def notices(self) -> Iterator[Notice]:
-        """How the copy differed from the checkout, for the command that ran last."""
-        yield from self._filters.notices()
-        unbuilt = self._relocation.left_out() if self._relocation else []
-        reasons = {
-            "Ignored by git, and so not on this worker": self._elsewhere,
-            "Too large to copy into the workspace": self._ignored[1],
-            "Left out of the workspace, as binary files that hold your checkout's path": unbuilt,
-        }
-        for reason, names in reasons.items():
-            if names:
-                said = f"{reason}: {', '.join(sorted(names)[:5])}."
-                yield Notice(code="ignored_files_left_out", message=printable(said))
+    @property
+    def too_large(self) -> list[str]:
+        """The ignored entries that are not copied."""
+        return self._ignored[1]
 
     @cached_property
     def _ignored(self) -> tuple[list[str], list[str]]:
@@ -186,11 +146,6 @@ class Workspace:
             listing.write_text(json.dumps(found))
         offered, too_large = json.loads(listing.read_text())
         return offered, too_large
-
-    @property
-    def _elsewhere(self) -> Sequence[str]:
-        """The ignored entries of a checkout on another host."""
-        return () if self.repository.checkout else self.repository.view.ignored
 
     @cached_property
     def _offered(self) -> list[str]:

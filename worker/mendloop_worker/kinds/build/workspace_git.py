@@ -52,7 +52,6 @@ class WorkspaceGit:
         if verbatim:
             names = os.fsencode("\0".join(verbatim))
             self._git(self._root, "update-index", "-z", "--stdin", stdin=names)
-        self._git(self._root, "update-index", "-q", "--refresh")  # For the files' new times.
         # What the user had not staged is not staged here. A patch to any other file is.
         if entries := repository.unstaged_entries(tree, commit):
             self._git(self._root, "update-index", "-z", "--index-info", stdin=entries)
