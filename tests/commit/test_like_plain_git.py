@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commits import LINES, commit_by, hooked_repo, set_hooks, sh, sign_with_ssh, stage
-from tests.support.tools import ROOT, commit_all, git, needs, new_repo, write
+from tests.support.tools import ROOT, commit_all, git, mendloop, needs, new_repo, write
 
 BOTH = ["wrapper", "job"]
 # What the job hides from hooks, and what shells and pytest set.
@@ -452,3 +452,29 @@ def test_lefthook(compare, node_project):
         sh(node_project(repo, {"lefthook.yml": config}), "node_modules/.bin/lefthook install")
 
     assert compare(BOTH, prepare) == "ran\n"
+
+
+@pytest.mark.parametrize(
+    "hook", ["git add --all -- . ':!.gitignore' ':!other.txt'", "git clean -fdq private"]
+)
+def test_what_an_unstaged_gitignore_hides_is_neither_committed_nor_cleaned(tmp_path, hook):
+    start(repo := tmp_path / "repo", {".gitignore": ""})
+    write(repo, {".gitignore": "private/\n", "private/key": "mine"})
+    set_hooks(repo, pre_commit=hook)
+    work(repo)
+    assert commit_by("wrapper", repo)
+    assert (sh(repo, "git ls-files private"), (repo / "private/key").read_text()) == ("", "mine")
+
+
+def test_a_file_that_a_hook_moves_or_points_at_the_copy_is_not_lost(tmp_path):
+    with_untracked_files(repo := tmp_path / "repo", "mkdir to; mv large to; pwd > dist/v")
+    assert commit_by("wrapper", repo)
+    assert ((repo / "large").stat().st_size, (repo / "dist/v").read_text()) == (2_000_000, "old\n")
+
+
+def test_a_hook_that_is_executable_only_on_disk_is_not_skipped(tmp_path):
+    start(repo := tmp_path / "repo", {"githooks/pre-commit": "exit 1"})
+    sh(repo, "git config core.hooksPath githooks; chmod +x githooks/pre-commit")
+    work(repo)
+    assert "would not run" in mendloop("commit", "-m", "Work", cwd=repo).stderr
+    assert sh(repo, "git rev-list --count HEAD").strip() == "1"

@@ -11,15 +11,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mendloop_core.errors import MendloopError
-from mendloop_core.git import GitFailed
+from mendloop_core.git import GitFailed, git_text
 from mendloop_worker.folders import remove_tree
 from mendloop_worker.kinds.commit.checkout import Checkout, checkout_at
 from mendloop_worker.kinds.commit.private_config import Config, write_config
 from mendloop_worker.kinds.commit.private_git_dir import make_git_dir, private_files, relink_hooks
-from mendloop_worker.kinds.commit.untracked import Fingerprints, add_ignored, add_untracked, link
+from mendloop_worker.kinds.commit.untracked import (
+    Fingerprints,
+    add_ignored,
+    add_untracked,
+    hide_from_git,
+    link,
+    stands_in,
+)
 
 _WORTH_KEEPING = 200_000
 """The size of an index of some 2,000 files, from which on a copy is slow to make anew."""
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _LOCATING = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
@@ -30,6 +38,8 @@ class Copy(NamedTuple):
     config: Config
     git_files: dict[Path, bytes]
     untracked: Fingerprints
+    disposable: frozenset[str]
+    """The ignored files that it has real copies of. No other deletion by a hook is repeated."""
 
 
 @contextmanager
@@ -86,13 +96,33 @@ def make_copy(checkout: Checkout, tree: str, folder: Path, head_log: Path) -> Co
     config = write_config(checkout, copy)
     _check_out(copy, tree)
     others, ignored = _not_in_index(checkout, copy)
-    untracked = add_untracked(checkout, copy, others) | add_ignored(checkout, copy, ignored)
+    untracked, products = (
+        add_untracked(checkout, copy, others),
+        add_ignored(checkout, copy, ignored),
+    )
+    disposable = frozenset(name for name in products if not stands_in(checkout, copy.root, name))
+    hide_from_git(checkout, copy, others)
     _add_submodules(checkout, copy)
     relink_hooks(checkout, copy)
+    _require_hooks(checkout, copy)
     if _shares_a_uv_environment(checkout, ignored):
         copy = copy._replace(env={**copy.env, "UV_NO_SYNC": "1"})
     files = {real: file.read_bytes() for real, file in private_files(checkout, copy).items()}
-    return Copy(copy, config, files, untracked)
+    return Copy(copy, config, files, untracked | products, disposable)
+
+
+def _require_hooks(checkout: Checkout, copy: Checkout) -> None:
+    """Git passes over a hook that it cannot execute, so the commit would go unchecked."""
+    theirs, ours = (
+        each.root / git_text("rev-parse", "--git-path", "hooks", cwd=each.root, env=each.env)
+        for each in (checkout, copy)
+    )
+    for name in _COMMIT_HOOKS:
+        if os.access(theirs / name, os.X_OK) and not os.access(ours / name, os.X_OK):
+            raise MendloopError(
+                f"the hook {theirs / name} would not run as it is staged. Stage it with "
+                "`git add --chmod=+x`, or use `git commit`."
+            )
 
 
 def _check_out(copy: Checkout, tree: str) -> None:
@@ -153,6 +183,7 @@ def _add_submodule(source: Path, copy: Checkout, name: str, commit: str) -> None
         add_untracked(submodule, clone, others)
         for entry in ignored:
             link(source / entry, root / entry)
+        hide_from_git(submodule, clone, others)
         _add_submodules(submodule, clone)
 
 

@@ -15,7 +15,7 @@ from mendloop_worker.kinds.commit.copy import Copy
 from mendloop_worker.kinds.commit.journal import Journal
 from mendloop_worker.kinds.commit.private_git_dir import private_files
 from mendloop_worker.kinds.commit.rule import Say
-from mendloop_worker.kinds.commit.untracked import fingerprint, is_our_link, walk
+from mendloop_worker.kinds.commit.untracked import fingerprint, is_our_link, stands_in, walk
 
 _ABSENT, _EXECUTABLE, _LINK, _SUBMODULE = "000000", "100755", "120000", "160000"
 _REGULAR = ("100644", _EXECUTABLE)
@@ -97,12 +97,14 @@ def sync_untracked(
     staged = set(copy.checkout.text("ls-files", "-z").split("\0"))
     for name, old in copy.untracked.items():
         new = fingerprint(root / name)
-        if name in staged or new == old or _stands_in(checkout, root, name):
+        if name in staged or new == old or stands_in(checkout, root, name):
             continue
         mine = fingerprint(checkout.root / name)
         if new is None:
-            if may_delete and mine == old:
+            if may_delete and mine == old and name in copy.disposable:
                 _delete(checkout, root, name)
+        elif _names_the_copy(root / name, root):
+            say(f"A hook wrote the path of its private copy into {name}, so yours is as it was.")
         elif mine == old:
             _bring_back(root / name, checkout.root / name)
         elif mine != new:
@@ -112,10 +114,9 @@ def sync_untracked(
     ignored = [name for entry in entries for name in walk(root, entry)]
     for name in (*created, *ignored):
         source, target = root / name, checkout.root / name
-        if name in copy.untracked or os.path.lexists(target) or _stands_in(checkout, root, name):
+        if name in copy.untracked or os.path.lexists(target) or stands_in(checkout, root, name):
             continue
-        # A build's state that names the copy, such as CMakeCache.txt, would break the user's build.
-        if source.is_file() and (name in created or os.fsencode(root) not in source.read_bytes()):
+        if source.is_file() and (name in created or not _names_the_copy(source, root)):
             _bring_back(source, target)
 
 
@@ -156,8 +157,10 @@ def _not_replaced(name: str) -> str:
     return f"A hook wrote {name}, but yours may have changed meanwhile, so it is as it was."
 
 
-def _stands_in(checkout: Checkout, root: Path, name: str) -> bool:
-    return (root / name).is_symlink() and is_our_link(checkout, name, (root / name).readlink())
+def _names_the_copy(file: Path, root: Path) -> bool:
+    """Such a file, as CMakeCache.txt is, would break the user's build once the copy is gone."""
+    held = os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()
+    return os.fsencode(root) in held
 
 
 def _link_target(checkout: Checkout, entry: _Entry) -> str:

@@ -43,8 +43,13 @@ def is_our_link(checkout: Checkout, name: str, target: Path) -> bool:
     return target.is_relative_to(checkout.root) and not is_the_users
 
 
+def stands_in(checkout: Checkout, root: Path, name: str) -> bool:
+    """Whether this file of the copy at `root` is one of our links."""
+    return (root / name).is_symlink() and is_our_link(checkout, name, (root / name).readlink())
+
+
 def add_untracked(checkout: Checkout, copy: Checkout, names: list[str]) -> Fingerprints:
-    found, patterns = {}, []
+    found = {}
     for name in names:
         source, target = checkout.root / name, copy.root / name
         with suppress(OSError):
@@ -57,14 +62,23 @@ def add_untracked(checkout: Checkout, copy: Checkout, names: list[str]) -> Finge
             else:
                 target.symlink_to(source)
                 found[name] = fingerprint(source)
-                patterns.append("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name.rstrip("/")))
-    if patterns:  # A hook's `git add --all` would stage the link in place of the file.
+    return {name: mark for name, mark in found.items() if mark}
+
+
+def hide_from_git(checkout: Checkout, copy: Checkout, untracked: list[str]) -> None:
+    """Keep a hook's `git add --all` and `git clean` from our links, and from what the user ignores.
+
+    The copy has the staged `.gitignore`, which may lack a line that the user's has.
+    """
+    seen = copy.text("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
+    visible = {name for name in untracked if not stands_in(checkout, copy.root, name)}
+    if hidden := [name for name in seen if name not in visible]:
+        patterns = ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) for name in hidden]
         file = copy.common_dir / "info/exclude"
         excluded = file.read_bytes() if file.exists() else b""
         file.parent.mkdir(exist_ok=True)
         file.unlink(missing_ok=True)  # It may be a link to the user's.
         file.write_bytes(b"\n".join([excluded, *map(os.fsencode, patterns), b""]))
-    return {name: mark for name, mark in found.items() if mark}
 
 
 def add_ignored(checkout: Checkout, copy: Checkout, entries: list[str]) -> Fingerprints:
