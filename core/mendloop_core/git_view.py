@@ -44,10 +44,14 @@ class GitView:
     """The keys and values of config that change what git reports."""
 
     # What is on disk and in no commit.
-    verbatim: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The mode and blob of each file that git stores otherwise, as with other line ends."""
-    by_age: Sequence[Sequence[str]] = ()
-    """The newest files, from old to new, in groups of the same time."""
+    verbatim: Mapping[str, str] = field(default_factory=dict)
+    """The blob of each file that git stores otherwise, as with other line ends."""
+    modes: Mapping[str, str] = field(default_factory=dict)
+    """Those that git does not see, under `core.fileMode=false`."""
+    times: Mapping[str, int] = field(default_factory=dict)
+    """When the newest files were last changed, in nanoseconds."""
+    timed_between: Sequence[int] = (0, 0)
+    """The time of the newest file that `times` leaves out, and that of the submission."""
     empty_folders: Sequence[str] = ()
     ignored: Sequence[str] = ()
     """Some ignored entries, for a worker on another host to say what it lacks."""

@@ -19,13 +19,18 @@ _FORMS = [
         rf"""define\([ \t]*["']{_KEY}["'],[ \t]*{_QUOTED}""",  # PHP
         r"<([\w.-]+)>([^<>\n]{1,512})</",  # XML
         r"(?:^|login[ \t]+\S+)[ \t]*(password)[ \t]+(\S+)",  # .netrc
+        r"^[^:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:()(\S+)",  # .pgpass
     )
 ]
-_DEFAULT = re.compile(r"\$\{\w+:?[-=]([^}]*)\}")
+_DEFAULT = re.compile(r"\$\{\w+:?[-=]([^}]{0,512})\}")
 
 
 def settings_pairs(text: str) -> list[Pair]:
-    return [(key, "".join(values)) for form in _FORMS for key, *values in form.findall(text)]
+    return [
+        (key or "password", "".join(values))
+        for form in _FORMS
+        for key, *values in form.findall(text)
+    ]
 
 
 def dotenv_pairs(text: str) -> list[Pair]:

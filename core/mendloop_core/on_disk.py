@@ -2,13 +2,16 @@
 
 import os
 import stat
+import time
+from bisect import bisect
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate
 from pathlib import Path
 
 from mendloop_core.git_view import GitView
-from mendloop_core.snapshot import Snapshot, refuse_if_vast
+from mendloop_core.snapshot import MAX_UNCOMMITTED_BYTES, Snapshot
 
+_NO_FILTER = (b"unspecified", b"unset")
 _ORDERED = 500
 _LARGEST_ORDERED = 1 << 20
 
@@ -17,18 +20,24 @@ def with_disk_state(view: GitView, snapshot: Snapshot, base: str) -> GitView:
     """`base` is the snapshot's commit of the working tree."""
     entries = os.fsdecode(snapshot.git("ls-tree", "-r", "-z", base)).split("\0")[:-1]
     stored = {e.partition("\t")[2]: e.partition("\t")[0].split() for e in entries}
-    files = {path: status for path in stored if (status := _regular(f"{snapshot.root}/{path}"))}
+    plain = (path for path, (mode, *_) in stored.items() if mode.startswith("100"))
+    files = {path: status for path in plain if (status := _regular(f"{snapshot.root}/{path}"))}
     asked = "".join(f"{stored[path][2]}\n" for path in files).encode()
     sizes = snapshot.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines()
-    unlike = {
-        path: status
+    resized = {
+        path: status.st_size
         for (path, status), size in zip(files.items(), sizes, strict=True)
-        if (size, stored[path][0]) != (b"%d" % status.st_size, _mode_of(status))
+        if size != b"%d" % status.st_size
     }
+    modes = {path: _mode_of(status) for path, status in files.items()}
+    times = _newest(files)
+    untimed = (status.st_mtime_ns for path, status in files.items() if path not in times)
     return replace(
         view,
-        verbatim=_stored_verbatim(snapshot, unlike) if unlike else {},
-        by_age=_newest(files),
+        verbatim=_stored_verbatim(snapshot, resized) if resized else {},
+        modes={path: mode for path, mode in modes.items() if mode != stored[path][0]},
+        times=times,
+        timed_between=(max(untimed, default=0), time.time_ns()),
         empty_folders=_empty_folders(snapshot),
     )
 
@@ -45,30 +54,24 @@ def _mode_of(status: os.stat_result) -> str:
     return "100755" if status.st_mode & stat.S_IXUSR else "100644"
 
 
-def _stored_verbatim(snapshot: Snapshot, files: dict[str, os.stat_result]) -> dict[str, list[str]]:
+def _stored_verbatim(snapshot: Snapshot, sizes: dict[str, int]) -> dict[str, str]:
     """Not those with a filter, which is there to keep a file's real contents out of git."""
-    found = snapshot.git(
-        "check-attr", "-z", "--stdin", "filter", stdin=os.fsencode("\0".join(files))
+    asked = os.fsencode("\0".join(sizes))
+    filters = snapshot.git("check-attr", "-z", "--stdin", "filter", stdin=asked).split(b"\0")[2::3]
+    unfiltered = (path for path, name in zip(sizes, filters, strict=True) if name in _NO_FILTER)
+    # `hash-object` takes a path a line. Past the limit, scripts matter more than large data.
+    paths = sorted(
+        (path for path in unfiltered if {"\r", "\n"}.isdisjoint(path)), key=sizes.__getitem__
     )
-    values = found.split(b"\0")[2::3]
-    paths = [
-        path
-        for path, value in zip(files, values, strict=True)
-        if value in (b"unspecified", b"unset") and "\n" not in path
-    ]
-    refuse_if_vast(snapshot.root, {snapshot.root / path: files[path].st_size for path in paths})
+    paths = paths[: bisect(list(accumulate(map(sizes.__getitem__, paths))), MAX_UNCOMMITTED_BYTES)]
     listed = os.fsencode("".join(f"./{path}\n" for path in paths))
-    blobs = snapshot.git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listed).split()
-    return {
-        path: [_mode_of(files[path]), blob.decode()]
-        for path, blob in zip(paths, blobs, strict=True)
-    }
+    blobs = snapshot.git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listed)
+    return dict(zip(paths, blobs.decode().split(), strict=True))
 
 
-def _newest(files: dict[str, os.stat_result]) -> list[list[str]]:
+def _newest(files: dict[str, os.stat_result]) -> dict[str, int]:
     times = {path: s.st_mtime_ns for path, s in files.items() if s.st_size <= _LARGEST_ORDERED}
-    newest = sorted(times, key=times.__getitem__)[-_ORDERED:]
-    return [list(group) for _, group in groupby(newest, times.__getitem__)]
+    return {path: times[path] for path in sorted(times, key=times.__getitem__)[-_ORDERED:]}
 
 
 def _empty_folders(snapshot: Snapshot) -> list[str]:

@@ -25,7 +25,7 @@ _PRIVATE_PLACE = re.compile(
     r"(?i)secret|credential|passw|private|(?<![a-z])(token|key|cred)s?(?![a-z])"
 )
 _SETTINGS = re.compile(
-    r"(?i)\.\w+rc|.+\.(json|ya?ml|toml|ini|cfg|conf|properties|tfvars|xml|txt|sh|mk)"
+    r"(?i)\.\w+rc|\.pgpass|.+\.(json|ya?ml|toml|ini|cfg|conf|properties|tfvars|xml|txt|sh|mk)"
     r"|.*(settings|config|local|secret|credential).*\.(py|[cm]?js|ts|rb|php)"
 )
 _CODE = re.compile(r"\.(py|[cm]?[jt]sx?|rb|php|java|go|rs|[ch](pp)?|css|html|map|md)")

@@ -26,12 +26,13 @@ _ABOUT_A_SECRET = re.compile(
 _SECRET_OPTION = re.compile(
     r"(?i)-(?!-no-)[\w.-]*(token|secret|passw(or)?d|passphrase|(api|access|secret|auth)[_.-]?key)"
 )
+_LOGIN = re.compile(r"(?:-u|--user=?)[\w.@+-]*:(?!:)(.+)")
 _SHELL_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s;&|])+""")
 _NO_VALUE = re.compile(
     r"$|--|[$`]|[.~]*/[\w./-]*$"
 )  # The next option, what the shell fills in, or a file.
 _WORD = re.compile(r"[A-Za-z][a-z_.-]{0,23}|[A-Z_]{1,24}|\d{1,12}")
-_SHORT_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,11}")
+_SHORT_NAME = re.compile(r"(?=.{1,12}$)(?:[A-Za-z][a-z]+[_-]?\d{0,2})+")  # web3app, MyShop
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{12})(?=[A-Za-z]*\d+[A-Za-z])")
 # What development set-ups use for a password, and what logs and code are full of.
 _EVERYDAY_WORDS = frozenset(
@@ -167,8 +168,11 @@ def secrets_in_command(command: Sequence[str]) -> set[str]:
     for words in (command, *([word.strip("\"'") for word in line] for line in lines)):
         is_line = words is not command
         given += [value for name, value in pairwise(words) if _SECRET_OPTION.fullmatch(name)]
-        logins = (value for name, value in pairwise(words) if name in ("-u", "--user"))
-        given += [login.partition(":")[2] for login in logins]
+        logins = [
+            *words,
+            *(name + value for name, value in pairwise(words) if name in ("-u", "--user")),
+        ]
+        given += [found[1] for word in logins if (found := _LOGIN.fullmatch(word))]
         for name, _, value in (word.partition("=") for word in words):
             is_variable = name.isupper() and name.isidentifier() and (is_line or " " not in value)
             if _SECRET_OPTION.fullmatch(name) or (is_variable and names_a_secret(name)):
@@ -184,7 +188,10 @@ def _spellings(secret: str) -> Iterator[str]:
         json.dumps(secret)[1:-1],
         repr(secret)[1:-1],
         secret.replace("'", "'\"'\"'"),  # As a quoted word of the shell.
+        repr(raw)[2:-1],
         b64encode(raw).decode().rstrip("="),
+        # Within longer base64, such as that of `user:password`, it has one of three alignments.
+        *(b64encode(raw[skip:][: (len(raw) - skip) // 3 * 3]).decode() for skip in range(3)),
     )
     return (form for form in forms if len(form) >= SHORTEST)
 

@@ -134,9 +134,10 @@ class Snapshot:
             run("update-index", flag, "-z", "--stdin", stdin=b"\0".join(overlooked))
         excluded = [f"--exclude={pattern}" for pattern in LITTER]
         changed = run("ls-files", "-z", "-mo", "--exclude-standard", *excluded).split(b"\0")
-        names = [name.rstrip(b"/") for name in dict.fromkeys(changed) if name]
+        # Sorted, so that a file goes before the folder that has taken its name.
+        names = sorted({name.rstrip(b"/") for name in changed if name})
         paths = (repo / os.fsdecode(name) for name in names)
-        refuse_if_vast(repo, {path: path.lstat().st_size for path in paths if path.is_file()})
+        _refuse_if_vast(repo, {path: path.lstat().st_size for path in paths if path.is_file()})
         if names:
             update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
             run(*update, stdin=b"\0".join(names))
@@ -155,7 +156,7 @@ def commit_named(ref: str, repo: Path) -> str | None:
         return None
 
 
-def refuse_if_vast(repo: Path, sizes: dict[Path, int]) -> None:
+def _refuse_if_vast(repo: Path, sizes: dict[Path, int]) -> None:
     if sum(sizes.values()) > MAX_UNCOMMITTED_BYTES:
         raise BadInput(
             f"{repo}: the uncommitted work is over the limit of {MAX_UNCOMMITTED_BYTES >> 20} MiB. "

@@ -1,6 +1,7 @@
 """The copy has what the checkout's files have on disk, and git does not record."""
 
 import os
+import time
 
 import pytest
 
@@ -59,3 +60,39 @@ def test_a_worker_elsewhere_names_the_ignored_file_that_it_lacks(repo, elsewhere
     assert (needing.escalation.reason, needing.attempts) == ("environment", ())
     assert "_version.py" in needing.escalation.root_cause
     assert (other.status, other.warnings[0].code) == ("passed", "ignored_files_left_out")
+
+
+def test_a_large_untracked_source_is_newer_than_an_ignored_product(run, repo):
+    commit_all(repo, {".gitignore": "ok\n", "Makefile": "ok: data\n\t! grep -q bad data\n"})
+    write(repo, {"ok": "", "data": "bad\n" * 500_000})
+    os.utime(repo / "ok", (time.time() - 60,) * 2)
+    assert run(shell(repo, "make")).status == "escalated"
+
+
+def test_odd_files_are_taken_and_harm_nothing(run, repo):
+    write(repo.parent, {"outside": "mine"})
+    (repo / "link").symlink_to(repo.parent / "outside")
+    git(repo, "config", "core.autocrlf", "input")
+    commit_all(repo, {"Icon\r": "a\r\n", "was a file": ""})
+    git(repo, "config", "core.symlinks", "false")
+    write(repo, {"link": None, "was a file": None})
+    write(repo, {"link": str(repo.parent / "outside"), "was a file/inner": ""})
+    (repo / "link").chmod(0o755)
+    assert run(shell(repo, "ls 'was a file/inner'")).status == "passed"
+    assert (repo.parent / "outside").read_text() == "mine"
+
+
+def test_a_build_folder_beside_the_checkout_does_not_lead_back_to_it(run, repo):
+    write(repo.parent, {"build/Makefile": f"all:\n\ttouch '{repo}/generated.h'\n"})
+    escalation = run(shell(repo, "make -C ../build", sandbox="off", agent=FIXING)).escalation
+    assert (escalation.reason, (repo / "generated.h").exists()) == ("environment", False)
+
+
+@pytest.mark.parametrize("target", [".env", "deps/stamp", "deps"])
+def test_an_ignored_file_that_is_current_is_not_made_again_until_a_patch_says_so(run, repo, target):
+    rule = f"{target}: rates.py\n\tgrep -q 3 rates.py && touch made\n"
+    commit_all(repo, {".gitignore": ".env\ndeps\n", "Makefile": rule})
+    os.utime(repo / "rates.py", (1, 1))
+    write(repo, {".env": "", "deps/stamp": ""})
+    assert run(shell(repo, f"make {target}")).status == "passed"
+    assert run(shell(repo, f"make {target} && ls made", agent=FIXING)).status == "fixed"

@@ -158,6 +158,7 @@ def test_an_edit_that_git_overlooks_is_checked(run, repo, flag):
 def test_a_check_that_fetches_is_told_why_it_cannot(run, feature):
     escalation = run(shell(feature, "git fetch origin main", agent=FIXING)).escalation
     assert (escalation.reason, "no remote" in escalation.root_cause) == ("environment", True)
+    assert "no_remote" in [each.code for each in run(shell(feature, "git remote")).warnings]
 
 
 @pytest.mark.parametrize("kind", ["blob:none", "tree:0"])

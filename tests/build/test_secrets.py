@@ -2,6 +2,7 @@
 
 import json
 import os
+from base64 import b64encode
 from functools import partial
 from pathlib import Path
 
@@ -131,13 +132,16 @@ def test_a_password_that_is_a_word_of_the_project_garbles_nothing(run, repo, tmp
         ("https://0123456789abcdef0123456789@host/a.git", "https://***@host/a.git"),
         ("Authorization: Bearer abcdefghijklmnop", "Authorization: Bearer ***"),
         ("tests/postgres/test_a.py: import postgres", None),
+        ("app_Xk9fT2qLm7", "app_***"),
         ("connect(password=password)", None),
         ('f"postgres://{user}:{password}@{host}"', None),
         ("authorization = request.headers.get(name)", None),
     ],
 )
 def test_masking(text, masked):
-    secrets = Secrets().adding(["sunflower", "Zq7tokenvalue9", "postgres", "password"])
+    secrets = Secrets().adding(
+        ["sunflower", "Zq7tokenvalue9", "Xk9fT2qLm7", "postgres", "password"]
+    )
     assert secrets.mask(text) == (masked or text)
 
 
@@ -154,6 +158,7 @@ def test_what_a_command_calls_a_secret():
 def test_a_word_of_the_command_is_one_value():
     command = ["curl", "--password", "ab;cd ef", "--token=/x+y", "-u", "bob:hunter2"]
     assert secrets_in_command(command) >= {"ab;cd ef", "/x+y", "hunter2"}
+    assert secrets_in_command(["python", "-u", "t.py::test_login", "--user=bob:pw"]) == {"pw"}
 
 
 def test_an_env_file_that_travels_with_the_job_is_masked_there(repo, elsewhere):
@@ -190,6 +195,7 @@ def test_ordinary_code_and_patches_are_not_taken_for_secrets(run, repo, tmp_path
         (".env.win", "A_TOKEN=Zq7value".encode("utf-16"), "Zq7value"),
         (".envs/.local/.django", "A_TOKEN=Zq7value", "Zq7value"),
         (".netrc", "machine a login b password Zq7value", "Zq7value"),
+        (".pgpass", "db:5432:app:bob:Zq7value", "Zq7value"),
         ("settings.xml", "<server><password>Zq7value</password></server>", "Zq7value"),
         ("wp-config.php", "define('DB_PASSWORD', 'Zq7value');", "Zq7value"),
     ],
@@ -201,3 +207,11 @@ def test_files_as_people_write_them(repo, name, text, value):
         with_secrets_of(files, Secrets(), partial(git, cwd=repo)).mask(f"got {value}.")
         == "got ***."
     )
+
+
+@pytest.mark.parametrize("user", [b"al:", b"bob:", b"anna:"])
+def test_a_password_within_base64_or_bytes(user):
+    password = "Zq7p\u00e4ssword91"
+    secrets, login = Secrets().adding([password]), user + password.encode()
+    assert len(secrets.mask(b64encode(login + b"!").decode()).replace("***", "")) <= 12
+    assert secrets.mask(repr(login)) == f"b'{user.decode()}***'"

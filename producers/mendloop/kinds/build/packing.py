@@ -32,7 +32,7 @@ class Packer:
         if base != head or snapshot.staged:
             self._add(base, snapshot.staged or base, f"^{head}")
         blobs = [
-            *(blob for _, blob in view.verbatim.values()),
+            *view.verbatim.values(),
             *(e.split()[1] for e in view.unmerged),
         ]
         self._add("--no-walk", *snapshot.submodules.values(), *blobs)

@@ -18,6 +18,7 @@ from mendloop_core.values import Notice
 from mendloop_worker.bubblewrap import why_unusable
 from mendloop_worker.folders import remove_tree
 from mendloop_worker.kinds.build import gaps, inventory
+from mendloop_worker.kinds.build.guards.executed import Executed
 from mendloop_worker.kinds.build.inventory import Inventory
 from mendloop_worker.kinds.build.logs import Fault, Log, LogReader, read_junit, signature
 from mendloop_worker.kinds.build.report import Report, read_report
@@ -35,6 +36,10 @@ _DEFAULT_PATH = "|".join(
         r"-[zn] +.?\$.?PYTHONPATH",
     )
 )
+_BETWEEN_COMMITS = re.compile(
+    rb"\bgit\b.{0,80}\bdiff\b.{0,200}(\.\.|HEAD)|--from-ref|--to-ref|\baffected\b"
+)
+_ASKS_FOR_REMOTES = re.compile(rb"\bgit (ls-)?remote\b|\bremote\.\w+\.url")
 _OF_IMPORTS = re.compile(r"No module named|ImportError|PYTHONPATH|mendloop[_-]probe|/probe\b")
 
 
@@ -80,7 +85,17 @@ class Checker:
         if not self.probed:
             said = "The probe on PYTHONPATH would disturb this check, so it ran without."
             yield Notice(code="no_probe", message=said)
+        has_remotes = any("refs/remotes/" in ref for ref in self._workspace.repository.view.refs)
+        if has_remotes and _ASKS_FOR_REMOTES.search(self._scripts):
+            said = "The check may ask git for its remotes, and the copy has only their branches."
+            yield Notice(code="no_remote", message=said)
         yield from gaps.notices(self._workspace)
+
+    @property
+    def compares_commits(self) -> bool:
+        """Whether the check may see a patch only once it is committed, as by `apply --branch`."""
+        is_clean = not self._workspace.repository.origin.uncommitted
+        return is_clean and bool(_BETWEEN_COMMITS.search(self._scripts))
 
     def reset(self, tree: str) -> None:
         self._workspace.reset(tree, relocated=self.mode == "off")
@@ -180,6 +195,16 @@ class Checker:
             self.probed = False
             return None
         return again
+
+    @cached_property
+    def _scripts(self) -> bytes:
+        """The command, and the scripts and makefiles that it runs."""
+        repository, command = self._workspace.repository, self._inputs.command
+        files = Executed(command, repository.origin.folder, repository).files
+        paths = sorted({name.partition("#")[0] for name in files} & set(repository.paths()))
+        return b"\n".join(
+            [" ".join(command).encode(), *repository.read_all(repository.base, paths)]
+        )
 
     def _new_folder(self) -> Path:
         folder = self._step.scratch / token_hex(2)

@@ -11,7 +11,7 @@ from mendloop_worker.kinds.build.unfaithful import UnfaithfulCopy, raise_if_trip
 from mendloop_worker.kinds.build.workspace import Workspace
 
 _COMPLAINT = re.compile(
-    r"(?im)^.*(no such file|no module named|no rule to make|not found|not exist|ENOENT"
+    r"(?im)^.*(no such file|no module named|no rule to make|not found|not exist|ENOENT|t cd to"
     r"|(cannot|could not|unable to) (find|open|load|access)).*"
 )
 
@@ -32,6 +32,12 @@ def excuse(workspace: Workspace, output: str) -> str | None:
     for name in _elsewhere(workspace):
         if _names(complaints, PurePath(name).stem):
             return f"The check needs {name}, which git ignores, and so only your checkout has."
+    for name in workspace.unlinked if workspace.relocation else ():
+        if _names(complaints, name):
+            return (
+                f"The check uses ../{name}, which builds your checkout and not its private copy. "
+                "Build within the repository."
+            )
     start, space, _ = str(workspace.root).partition(" ")
     if space and workspace.relocation and re.search(rf"{re.escape(start)}(?![\w/.-]|\\ )", output):
         return (

@@ -18,7 +18,6 @@ from mendloop_worker.kinds.build import gaps, guards
 from mendloop_worker.kinds.build.checker import Checker, Run
 from mendloop_worker.kinds.build.culprit import Inconclusive, find_culprit
 from mendloop_worker.kinds.build.draft import BuildDraft
-from mendloop_worker.kinds.build.guards.executed import Executed
 from mendloop_worker.kinds.build.inventory import Inventory, breakage, evasion
 from mendloop_worker.kinds.build.logs import signature
 from mendloop_worker.kinds.build.logs.triage import NEVER_A_PATCHS_FAULT
@@ -28,9 +27,6 @@ from mendloop_worker.kinds.build.workspace import Workspace
 from mendloop_worker.protocols import Diagnosis, Draft, Fixer, Review, Step, Unusable
 
 _FINDINGS = 100
-_BETWEEN_COMMITS = re.compile(
-    rb"\bgit\b.{0,80}\bdiff\b.{0,200}(\.\.|HEAD)|--from-ref|--to-ref|\baffected\b"
-)
 _NO_INVENTORY = Notice(
     code="no_inventory",
     message="The command gave no report of tests, so its exit code is all the evidence.",
@@ -118,7 +114,7 @@ class BuildKind:
         state, repository = self._step.state, self._repository
         tree = repository.tree_of(candidate)
         run = self._checker.run(tree)
-        if run.code == 0 and self._compares_commits:
+        if run.code == 0 and self._checker.compares_commits:
             with suppress(GitFailed):  # The patch is to a submodule, so no commit can hold it.
                 run = self._checker.run(tree, commit=repository.committed(candidate))
         first, latest = self._inventory(state.first), self._inventory(state.latest)
@@ -202,16 +198,6 @@ class BuildKind:
     @property
     def _current(self) -> str:
         return self._step.state.candidate or ""
-
-    @property
-    def _compares_commits(self) -> bool:
-        """Whether the check may see a patch only once it is committed, as by `apply --branch`."""
-        repository, command = self._repository, self._inputs.command
-        if repository.origin.uncommitted:
-            return False
-        scripts = Executed(command, repository.origin.folder, repository).files
-        texts = repository.read_all(repository.base, sorted({s.partition("#")[0] for s in scripts}))
-        return any(map(_BETWEEN_COMMITS.search, [" ".join(command).encode(), *texts]))
 
     @property
     def _last_good(self) -> str:

@@ -67,6 +67,7 @@ class Repository:
                 sources.fetch_large_files(step, self.clone, self.head, self.folder)
             view.write_bytes(self.view.dumps())
             pinned.write_text(self.origin.model_dump_json(), encoding="utf-8")
+        self.made_at = pinned.stat().st_mtime_ns
 
     @cached_property
     def shared_settings(self) -> list[Setting]:

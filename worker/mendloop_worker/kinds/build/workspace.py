@@ -37,6 +37,8 @@ class Workspace:
         self._index = step.kept / "index"
         self.filters = Filters(repository)
         self.relocation: Relocation | None = None
+        self.unlinked: list[str] = []
+        """The checkout's neighbours that the workspace does not have."""
 
     def with_its_secrets(self, known: Secrets) -> Secrets:
         """Add those in the checkout's ignored files, and in a `.env` that git does not ignore."""
@@ -68,27 +70,23 @@ class Workspace:
         self._check_out(tree, offered)
         patched = repository.changed_paths(tree)
         written = disk_state.write_verbatim(repository, root, patched) if verbatim else []
-        disk_state.order_times(repository, root, patched)
-        self._git("update-index", "-q", "--refresh")  # Or git would take new times for changes.
         for name in filter(self._is_inside, repository.view.empty_folders):
             with suppress(FileExistsError, NotADirectoryError):
                 (root / name).mkdir(parents=True)
         self.directory.mkdir(parents=True, exist_ok=True)
-        (repository.folder / "info/exclude").write_bytes(
-            os.fsencode("\n".join([*LITTER, *offered]))
-        )
+        copied = self._copy_ignored()
+        disk_state.order_times(repository, root, patched, copied)
+        self._git("update-index", "-q", "--refresh")  # Or git would take new times for changes.
+        excluded = "\n".join([*LITTER, *offered])
+        (repository.folder / "info/exclude").write_bytes(os.fsencode(excluded))
         seen_at = checkout if checkout and not relocated else root
         WorkspaceGit(repository, root, seen_at).renew(self._index, tree, commit, offered, written)
         self.relocation = None
-        if checkout:
-            copied = [name for name in self._offered if self._is_inside(name)]
-            for name in copied:
-                ignored.mirror(checkout / name, self.root / name, self._step.watch)
-            if relocated:
-                disk_state.link_neighbours(checkout, root)
-                remove_tree(attic := self._step.scratch / "replaced")
-                self.relocation = Relocation(self._checkout_paths, self.root, attic)
-                self.relocation.move_files([*copied, *self._local_files], self._step.watch)
+        if checkout and relocated:
+            self.unlinked = disk_state.link_neighbours(checkout, root)
+            remove_tree(attic := self._step.scratch / "replaced")
+            self.relocation = Relocation(self._checkout_paths, root, attic)
+            self.relocation.move_files([*copied, *self._local_files], self._step.watch)
 
     def moved(self, text: str) -> str:
         """A word of a command or a variable's value, turned as the last reset turned the files."""
@@ -182,6 +180,14 @@ class Workspace:
                 is_partial = self.repository.view.promisor
                 what = "The files that this partial clone lacks" if is_partial else "The files"
                 raise UnfaithfulCopy(f"{what} could not be checked out: {error}") from None
+
+    def _copy_ignored(self) -> list[str]:
+        if not (checkout := self.repository.checkout):
+            return []
+        names = [name for name in self._offered if self._is_inside(name)]
+        for name in names:
+            ignored.mirror(checkout / name, self.root / name, self._step.watch)
+        return names
 
     def _is_offered(self, path: PurePath) -> bool:
         """On some file systems `.ENV` is `.env`, and on others `BUILD` is not `build`."""
