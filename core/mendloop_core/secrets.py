@@ -7,7 +7,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from urllib.parse import quote, unquote
 
 MASK = "***"
@@ -59,6 +59,7 @@ _KNOWN_SHAPE = re.compile(
     r"|(?<=hooks\.slack\.com/services/)[\w/]+"
 )
 _PRIVATE_KEY = re.compile(r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----)(.*?)(?=-----END |\Z)")
+_URL_PART = re.compile(r"(?<=[/=])[^\s/?&#=]{12,}")
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{20,}={0,2}")
 _ABRIDGED = re.compile(r"(?<![\w+/=-])([\w+/=-]*)(\.\.\.|…|\[\d+ chars\])([\w+/=-]*)")
 
@@ -104,6 +105,16 @@ class Secrets:
         text = _URL_PASSWORD.sub(self._mask_url, text)
         text = _HEADER.sub(rf"\1{MASK}", text)
         return _KNOWN_SHAPE.sub(MASK, _URL_TOKEN.sub(MASK, text))
+
+    def unmask_code(self, edited: str, original: str) -> str | None:
+        """Put back what `mask_code(original)` hid. None if the edit added or lost a mask."""
+        kept, pieces = self.mask_code(original).split(MASK), edited.split(MASK)
+        if MASK.join(kept) == original:
+            return edited
+        hidden = re.fullmatch("(.+?)".join(map(re.escape, kept)), original, re.S)
+        if not hidden or len(pieces) != len(kept):
+            return None
+        return "".join(chain(*zip(pieces, (*hidden.groups(), ""), strict=True)))
 
     def found_in(self, text: str) -> set[str]:
         """The values that stand in `text`, in any spelling."""
@@ -189,11 +200,22 @@ def _spellings(secret: str) -> Iterator[str]:
         repr(secret)[1:-1],
         secret.replace("'", "'\"'\"'"),  # As a quoted word of the shell.
         repr(raw)[2:-1],
+        *_tokens_in_url(secret),
         b64encode(raw).decode().rstrip("="),
         # Within longer base64, such as that of `user:password`, it has one of three alignments.
         *(b64encode(raw[skip:][: (len(raw) - skip) // 3 * 3]).decode() for skip in range(3)),
     )
     return (form for form in forms if len(form) >= SHORTEST)
+
+
+def _tokens_in_url(secret: str) -> list[str]:
+    """HTTP clients print a URL without its host, and a webhook's path is its whole credential."""
+    path = secret.partition("://")[2]
+    return [
+        part
+        for part in _URL_PART.findall(path)
+        if _RANDOM.search(part) or (len(part) >= 20 and re.search("[a-z][A-Z].*[A-Z]{2}", part))
+    ]
 
 
 def _mask_form(form: str, text: str) -> str:

@@ -215,3 +215,13 @@ def test_a_password_within_base64_or_bytes(user):
     secrets, login = Secrets().adding([password]), user + password.encode()
     assert len(secrets.mask(b64encode(login + b"!").decode()).replace("***", "")) <= 12
     assert secrets.mask(repr(login)) == f"b'{user.decode()}***'"
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["/services/T01/B02/Zq7dLq8Pw7Zr5TnAb12Cd34", "/hook?key=ZqxKdLqPwZrTnABcdEfGhiJ&v=2"],
+)
+def test_the_token_in_a_secret_url_is_masked_without_its_host(path):
+    secrets = Secrets().adding([f"https://chat.example.com{path}"])
+    masked = secrets.mask(f"Max retries exceeded with url: {path} (in services/notifications)")
+    assert ("Zq" in masked, masked.endswith("(in services/notifications)")) == (False, True)

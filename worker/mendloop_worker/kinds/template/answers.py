@@ -15,6 +15,7 @@ from mendloop_core.errors import MendloopError
 from mendloop_core.kinds.template import TemplateInputs
 from mendloop_core.process import Resident
 from mendloop_core.records import Finding
+from mendloop_core.secrets import Secrets
 from mendloop_core.text import counted, one_line
 from mendloop_core.values import Frozen, Notice
 from mendloop_worker.protocols import Step
@@ -110,7 +111,9 @@ class RenderingProcess:
             raise MendloopError(f"the rendering process did not start: {said.decode()}")
         code = int(said) if said else None
         if code == 0:
-            return Answer.model_validate_json((self.folder / "answer.json").read_bytes())
+            answer = json.loads((self.folder / "answer.json").read_bytes())
+            template = answer.pop("template", None)  # It has to stay as it is.
+            return Answer(**_masked(answer, self._step.secrets), template=template)
         if code is not None and code > 0:
             output = (self.folder / "output").read_text(errors="replace")
             raise MendloopError(f"the rendering process failed: {output.strip()[-300:]}")
@@ -120,3 +123,11 @@ class RenderingProcess:
             else "ran out of time or memory"
         )
         return Answer(fatal=Problem(rule="limit", message=why, expected="a template that ends"))
+
+
+def _masked(value: Any, secrets: Secrets) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, secrets) for item in value]
+    return secrets.mask(value) if isinstance(value, str) else value

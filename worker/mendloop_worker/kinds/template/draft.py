@@ -7,6 +7,7 @@ from typing import Any
 
 from mendloop_core.kinds.template import MAX_TEMPLATE_BYTES, TemplateInputs
 from mendloop_core.records import FixerName, RetryContext
+from mendloop_core.secrets import MASK
 from mendloop_core.text import shorten
 from mendloop_worker.kinds.template.filters import describe_filters
 from mendloop_worker.kinds.template.reply import template_in
@@ -42,7 +43,7 @@ class TemplateDraft:
         text = json.dumps(schema, ensure_ascii=False)
         if len(text) > _SCHEMA_CHARACTERS // 4:
             text = json.dumps(_without_prose(schema), ensure_ascii=False, separators=(",", ":"))
-        return prompt(
+        task = prompt(
             "template",
             template=self._template,
             errors=context.logs,
@@ -53,9 +54,13 @@ class TemplateDraft:
             history=shared_sections(context, self._step),
             answer=prompt(f"template-answer-{fixer}"),
         )
+        return self._step.secrets.mask_code(task)
 
     def take_reply(self, text: str) -> str:
-        template, words = template_in(text)
+        masked, words = template_in(text)
+        template = self._step.secrets.unmask_code(masked, self._template)
+        if template is None:
+            raise Unusable(f"does not keep each {MASK}, which stands for a secret")
         ending = self._template[len(self._template.rstrip()) :]
         if "\r\n" in self._template:
             template = template.replace("\r\n", "\n").replace("\n", "\r\n")

@@ -78,7 +78,8 @@ class TemplateKind:
 
     def diff(self, before: str, after: str) -> str:
         path = self._inputs.template_path
-        return unified_diff(before, after, path.name if path else "template")
+        diff = unified_diff(before, after, path.name if path else "template")
+        return self._step.secrets.mask_code(diff)
 
     def fix(self, candidate: str) -> Fix:
         return Fix(template=candidate)
