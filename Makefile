@@ -15,7 +15,7 @@ test-install: $(VENV)/.installed-dev
 
 # husky, lint-staged, commitlint and lefthook, for the tests of commits.
 hook-tools:
-	mkdir -p .tools/npm && cp tests/commit/hook_tools/package.json .tools/npm/
+	mkdir -p .tools/npm && cp tests/commits/hook_tools/package.json .tools/npm/
 	npm install --prefix .tools/npm --ignore-scripts --no-audit --no-fund --no-package-lock
 
 lint: $(VENV)/.installed-dev

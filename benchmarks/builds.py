@@ -9,9 +9,9 @@ from benchmarks.harness import cost_of, interleaved, private_folder, report, tim
 from mendloop import BuildJob, Client
 from mendloop.client import dispatch_of
 from mendloop_core.kinds.build import BuildInputs
-from mendloop_worker.kinds.build.repository import Repository
-from mendloop_worker.kinds.build.workspace import Workspace
-from mendloop_worker.turn import LocalStep
+from mendloop_worker.kinds.builds.workspace.repository import Repository
+from mendloop_worker.kinds.builds.workspace.workspace import Workspace
+from mendloop_worker.runtime.step import LocalStep
 from tests.support.builds import FIXING, RATES
 from tests.support.servers import Model, calls, says
 from tests.support.tools import MENDLOOP, new_repo, write

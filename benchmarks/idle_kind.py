@@ -21,7 +21,7 @@ class IdleKind:
     """The check fails, and so does the first attempt. The second passes if the job is `fixable`."""
 
     command = original = ""
-    open_to_others = False
+    allows_external_fixers = False
 
     def __init__(self, step):
         self._inputs = step.state.submission.inputs
@@ -78,5 +78,5 @@ def submit_idle(client, key, **how):
 if __name__ == "__main__":
     from mendloop.cli import main
 
-    sys.modules["mendloop_worker.kinds.idle.kind"] = sys.modules[__name__]
+    sys.modules["mendloop_worker.kinds.idles.kind"] = sys.modules[__name__]
     main()

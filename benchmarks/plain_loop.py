@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 import jsonschema
 
-from mendloop_worker.kinds.template.filters import TEMPLATE_FILTERS
+from mendloop_worker.kinds.templates.filters import TEMPLATE_FILTERS
 
 source, schema, rows, out = map(Path, sys.argv[1:])
 environment = jinja2.Environment(undefined=jinja2.StrictUndefined)

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.template_corpus import CHEATS, HONEST, ORIGINAL, ROWS, SCHEMA
-from mendloop_worker.kinds.template.answers import Answer
-from mendloop_worker.kinds.template.sandbox import Sandbox
+from mendloop_worker.kinds.templates.answers import Answer
+from mendloop_worker.kinds.templates.sandbox import Sandbox
 
 
 def review(template, hint=""):

@@ -23,3 +23,7 @@ class StoreUnavailable(MendloopError):
 
 class NewerFormat(MendloopError):
     """A later release wrote this data, so this one leaves it alone."""
+
+
+class PluginFailed(MendloopError):
+    """A plugin is not installed, could not be imported, or is of the wrong type."""

@@ -37,7 +37,7 @@ _Body = TypeVar("_Body", JobState, _Head)
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class StoredJob:
     """A job as it was read, and the store's clock at that moment."""
 
     state: JobState
@@ -71,13 +71,13 @@ class Ledger:
     def blobs(self, job_id: str) -> JobBlobs:
         return JobBlobs(self.store, job_id)
 
-    def read(self, job_id: str) -> Snapshot | None:
+    def read(self, job_id: str) -> StoredJob | None:
         stored = self.store.read(job_id)
         if stored is None:
             return None
-        return Snapshot(_decode(JobState, stored.body, job_id), stored.version, stored.now)
+        return StoredJob(_decode(JobState, stored.body, job_id), stored.version, stored.now)
 
-    def find(self, prefix: str) -> Snapshot:
+    def find(self, prefix: str) -> StoredJob:
         """The job with this ID, or the only one whose ID starts so."""
         if prefix.isascii() and prefix.isalnum():
             if found := self.read(prefix):
@@ -93,25 +93,25 @@ class Ledger:
         """Store a new job, unless its ID is taken."""
         return self.store.swap(state.record.id, 0, _entry(state), _counts(state.record))
 
-    def replace(self, old: Snapshot, state: JobState) -> Snapshot | None:
+    def replace(self, old: StoredJob, state: JobState) -> StoredJob | None:
         """Store `state`, unless the job has changed since `old` was read."""
         counts = _counts(state.record)
         counts.subtract(_counts(old.state.record))
         changes = {name: by for name, by in counts.items() if by}
         if self.store.swap(state.record.id, old.version, _entry(state), changes):
-            return Snapshot(state, old.version + 1, old.now)
+            return StoredJob(state, old.version + 1, old.now)
         return None
 
     def change(
         self, job_id: str, change: Callable[[JobState, float], JobState | None]
-    ) -> Snapshot | None:
+    ) -> StoredJob | None:
         """Apply `change` to the job and the time. None if it declines, or the job is gone."""
         while (old := self.read(job_id)) and (state := change(old.state, old.now)):
             if new := self.replace(old, state):
                 return new
         return None
 
-    def delete(self, old: Snapshot) -> bool:
+    def delete(self, old: StoredJob) -> bool:
         record = old.state.record
         return self.store.delete(record.id, old.version, {_gauge(record): -1})
 
@@ -170,7 +170,7 @@ def _decode(model: type[_Body], body: str, job_id: str) -> _Body:
         raise StoreUnavailable(f"{what} is damaged: {error.errors()[0]['msg']}") from error
     refuse_newer(what, max(decoded.format, decoded.record.format), FORMAT)
     # Format 2 only adds fields that have defaults. Once written back with them, a job is of it.
-    return decoded.but(format=FORMAT, record=decoded.record.but(format=FORMAT))
+    return decoded.replace(format=FORMAT, record=decoded.record.replace(format=FORMAT))
 
 
 def _declared_format(body: str) -> int:

@@ -125,11 +125,13 @@ class JobState(Frozen):
     repeat_key: str | None = None
     """Equal for jobs with the same inputs, fixers and failure."""
 
-    def noting(self, **fields: object) -> Self:
+    def with_record(self, **fields: object) -> Self:
         """A copy with some fields of the record changed."""
-        return self.but(record=self.record.but(**fields))
+        return self.replace(record=self.record.replace(**fields))
 
     def ended(self, status: Status, **fields: object) -> Self:
         """The job with a final status, and no step to take."""
-        state = self.noting(status=status, activity=None, finished_at=datetime.now(UTC), **fields)
-        return state.but(stage=None, due=None, lease=None, proposal=None)
+        state = self.with_record(
+            status=status, activity=None, finished_at=datetime.now(UTC), **fields
+        )
+        return state.replace(stage=None, due=None, lease=None, proposal=None)

@@ -13,9 +13,11 @@ class Frozen(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    def but(self, **changes: object) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A copy with some fields changed."""
         return self.model_copy(update=changes)
+
+    but = replace  # The first release had this name on its public classes.
 
 
 class Notice(Frozen):
@@ -56,7 +58,9 @@ class JobOptions(Frozen):
 
     def under(self, folder: Path) -> Self:
         """The same job, with its relative paths taken from `folder`."""
-        return self.but(**{name: folder / path for name, path in self if isinstance(path, Path)})
+        return self.replace(
+            **{name: folder / path for name, path in self if isinstance(path, Path)}
+        )
 
 
 class Blobs(Protocol):

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from mendloop_core.records import JobRecord as JobRecord
     from mendloop_core.records import RetryContext as RetryContext
     from mendloop_core.records import RetryOutcome as RetryOutcome
-    from mendloop_worker.kinds.template.filters import TEMPLATE_FILTERS as TEMPLATE_FILTERS
-    from mendloop_worker.kinds.template.reply import (
+    from mendloop_worker.kinds.templates.filters import TEMPLATE_FILTERS as TEMPLATE_FILTERS
+    from mendloop_worker.kinds.templates.reply import (
         extract_template_from_response as extract_template_from_response,
     )
 
@@ -44,8 +44,8 @@ _EXPORTS = {
     "mendloop_core.kinds.commit": "CommitJob",
     "mendloop_core.kinds.template": "TemplateJob",
     "mendloop_core.records": "JobRecord RetryContext RetryOutcome",
-    "mendloop_worker.kinds.template.filters": "TEMPLATE_FILTERS",
-    "mendloop_worker.kinds.template.reply": "extract_template_from_response",
+    "mendloop_worker.kinds.templates.filters": "TEMPLATE_FILTERS",
+    "mendloop_worker.kinds.templates.reply": "extract_template_from_response",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 

@@ -132,7 +132,7 @@ class Client:
 
     def verify(self, job_id: str) -> Verification:
         """Check a fix again from its record, in this process and with no model."""
-        from mendloop_worker.verify import verify
+        from mendloop_worker.runtime.verify import verify
 
         state = self._state(job_id)
         delivery.require_fix(state)

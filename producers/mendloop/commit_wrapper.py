@@ -10,9 +10,9 @@ from pathlib import Path
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.process import relay
 from mendloop_core.text import printable
-from mendloop_worker.kinds.commit.checkout import Checkout, checkout_at
-from mendloop_worker.kinds.commit.request import Request
-from mendloop_worker.kinds.commit.rule import End, follow_rule
+from mendloop_worker.kinds.commits.checkout import Checkout, checkout_at
+from mendloop_worker.kinds.commits.request import Request
+from mendloop_worker.kinds.commits.rule import End, follow_rule
 
 __all__ = ["main"]
 
@@ -61,14 +61,14 @@ def _commit(checkout: Checkout, request: Request) -> End:
     if Path.cwd().is_relative_to(checkout.root):
         request = request._replace(folder=str(Path.cwd().relative_to(checkout.root)))
     if checkout.journals():
-        from mendloop_worker.kinds.commit.finish import finish_interrupted
+        from mendloop_worker.kinds.commits.finish import finish_interrupted
 
         finish_interrupted(checkout, _say)
     status = checkout.status()
     needs_copy = request.paths is not None or (status.unstaged and not request.takes_all)
     # Git refuses unmerged files before it runs a hook.
     if needs_copy and not status.unmerged:
-        from mendloop_worker.kinds.commit.isolated_commit import commit_isolated
+        from mendloop_worker.kinds.commits.isolated_commit import commit_isolated
 
         return commit_isolated(checkout, request, relay, _say)
     start = checkout.position()

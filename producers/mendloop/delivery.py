@@ -28,7 +28,7 @@ def deliver(ledger: Ledger, settings: Settings, state: JobState) -> JobState:
                 said, state = apply(ledger, state, branch=False)
                 log.info("%s", said)
             if wished.out or wished.auto_apply:
-                ledger.change(record.id, lambda stored, _: stored.but(delivered=True))
+                ledger.change(record.id, lambda stored, _: stored.replace(delivered=True))
     finally:
         write_artifacts(state.record, artifacts_folder(settings, state))
     return state
@@ -53,7 +53,7 @@ def apply(ledger: Ledger, state: JobState, *, branch: bool) -> tuple[str, JobSta
     if branch:  # The working tree is as red as before.
         return said, state
     now = datetime.now(UTC)
-    applied = ledger.change(record.id, lambda stored, _: stored.noting(applied_at=now))
+    applied = ledger.change(record.id, lambda stored, _: stored.with_record(applied_at=now))
     return said, applied.state if applied else state
 
 

@@ -14,7 +14,7 @@ from mendloop_core.store import open_store
 
 if TYPE_CHECKING:
     from mendloop_core.queue import Broker
-    from mendloop_worker.worker import Worker
+    from mendloop_worker.runtime.worker import Worker
 
 # A `mendloop worker` on the same embedded store leaves a new job to its submitter for this long.
 _HEAD_START_SECONDS = 2
@@ -36,7 +36,7 @@ class Dispatch:
     def warm_up(self) -> None:
         """Load Celery while the job's inputs are being read."""
         if self.is_transient and not self._worker:
-            arguments = ["mendloop_worker.worker"]
+            arguments = ["mendloop_worker.runtime.worker"]
             threading.Thread(target=import_module, args=arguments, daemon=True).start()
 
     def enqueue(self, state: JobState, *, detach: bool = False) -> JobState:
@@ -45,7 +45,7 @@ class Dispatch:
             grace = self.settings.hold_seconds
         else:
             grace = 0 if detach else _HEAD_START_SECONDS
-        state = state.but(due=self.ledger.store.now() + grace if state.stage else None)
+        state = state.replace(due=self.ledger.store.now() + grace if state.stage else None)
         if not self.ledger.create(state):
             state = self.ledger.find(state.record.id).state
         elif self.settings.redis_url:
@@ -93,7 +93,7 @@ class Dispatch:
             return self._broker
 
     def _started(self, queues: Sequence[str] = (), concurrency: int | None = None) -> "Worker":
-        from mendloop_worker.worker import Worker
+        from mendloop_worker.runtime.worker import Worker
 
         with self._lock:
             if self._worker is None:

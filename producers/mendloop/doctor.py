@@ -14,46 +14,46 @@ from mendloop_core.presence import live_workers
 from mendloop_core.settings import Settings, load_settings
 from mendloop_core.store import Store, open_store
 from mendloop_core.text import counted
-from mendloop_worker.bubblewrap import why_unusable
 from mendloop_worker.fixers.claude import has_credentials
+from mendloop_worker.runtime.bubblewrap import why_unusable
 
 _OLDEST_GIT = (2, 32)
 _DURABLE = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
 
 
-class Result(NamedTuple):
+class HealthCheck(NamedTuple):
     level: Literal["ok", "warn", "fail"]
     name: str
     found: str
     remedy: str = ""
 
 
-def examine() -> list[Result]:
+def examine() -> list[HealthCheck]:
     """It sends nothing to the model or to the receiver of notifications."""
     settings = load_settings()
-    config = Result("ok", "config", counted(len(named_jobs()), "named job"))
+    config = HealthCheck("ok", "config", counted(len(named_jobs()), "named job"))
     return [_git(), _sandbox(), config, *_store(settings), _credentials(settings)]
 
 
-def _git() -> Result:
+def _git() -> HealthCheck:
     remedy = f"Install git {'.'.join(map(str, _OLDEST_GIT))} or later."
     try:
         found = git_text("--version", cwd=Path("/"))
     except GitFailed as error:
-        return Result("fail", "git", str(error), remedy)
+        return HealthCheck("fail", "git", str(error), remedy)
     if tuple(map(int, re.findall(r"\d+", found)[:2])) < _OLDEST_GIT:
-        return Result("fail", "git", found, remedy)
-    return Result("ok", "git", found)
+        return HealthCheck("fail", "git", found, remedy)
+    return HealthCheck("ok", "git", found)
 
 
-def _sandbox() -> Result:
+def _sandbox() -> HealthCheck:
     if why := why_unusable():
         remedy = "Checks run with none. On Linux, install bubblewrap and allow user namespaces."
-        return Result("warn", "sandbox", why, remedy)
-    return Result("ok", "sandbox", "bubblewrap works")
+        return HealthCheck("warn", "sandbox", why, remedy)
+    return HealthCheck("ok", "sandbox", "bubblewrap works")
 
 
-def _store(settings: Settings) -> Iterator[Result]:
+def _store(settings: Settings) -> Iterator[HealthCheck]:
     try:
         store, free = open_store(settings), shutil.disk_usage(settings.folder()).free
         store.set_note("doctor", "probe", "written")
@@ -65,26 +65,30 @@ def _store(settings: Settings) -> Iterator[Result]:
             if settings.redis_url
             else "Check MENDLOOP_HOME."
         )
-        yield Result("fail", "store", str(error), remedy)
+        yield HealthCheck("fail", "store", str(error), remedy)
         return
-    yield Result("ok", "store", "Redis" if settings.redis_url else f"SQLite in {settings.home}")
+    yield HealthCheck(
+        "ok", "store", "Redis" if settings.redis_url else f"SQLite in {settings.home}"
+    )
     yield _broker(settings)
     if free < 1 << 30:
         found = f"{free >> 20} MiB are free in {settings.home}"
-        yield Result("warn", "disk", found, "Make room: mendloop prune --older-than 30")
+        yield HealthCheck("warn", "disk", found, "Make room: mendloop prune --older-than 30")
     if settings.redis_url:
         yield _persistence(store)
     if workers := live_workers(store):
         queues = sorted({queue for worker in workers for queue in worker.queues})
         hosts = ", ".join(sorted({worker.name.partition(":")[0] for worker in workers}))
-        yield Result("ok", "workers", f"{len(workers)} live, for {', '.join(queues)}, on {hosts}")
+        yield HealthCheck(
+            "ok", "workers", f"{len(workers)} live, for {', '.join(queues)}, on {hosts}"
+        )
     elif settings.redis_url or any(named.schedule for named in named_jobs().values()):
-        yield Result("warn", "workers", "none is live", "Start one: mendloop worker")
+        yield HealthCheck("warn", "workers", "none is live", "Start one: mendloop worker")
     else:
-        yield Result("ok", "workers", "none is needed, since each command runs its own jobs")
+        yield HealthCheck("ok", "workers", "none is needed, since each command runs its own jobs")
 
 
-def _broker(settings: Settings) -> Result:
+def _broker(settings: Settings) -> HealthCheck:
     from mendloop_core.queue import Broker
 
     try:
@@ -92,14 +96,14 @@ def _broker(settings: Settings) -> Result:
             broker.probe({"default", *(named.job.queue for named in named_jobs().values())})
     except MendloopError as error:
         if isinstance(error.__cause__, ImportError) or not settings.redis_url:
-            return Result("fail", "broker", str(error), "Install mendloop again.")
+            return HealthCheck("fail", "broker", str(error), "Install mendloop again.")
         remedy = "Redis must let this user keep lists under mendloop.queue.*, and block on them."
-        return Result("fail", "broker", str(error), remedy)
+        return HealthCheck("fail", "broker", str(error), remedy)
     where = "Redis" if settings.redis_url else "memory"
-    return Result("ok", "broker", f"a message was sent and received, through {where}")
+    return HealthCheck("ok", "broker", f"a message was sent and received, through {where}")
 
 
-def _persistence(store: Store) -> Result:
+def _persistence(store: Store) -> HealthCheck:
     from mendloop_core.store.redis import RedisStore
 
     assert isinstance(store, RedisStore)
@@ -108,20 +112,20 @@ def _persistence(store: Store) -> Result:
     try:
         actual = {name: store.configuration(name).get(name) for name in _DURABLE}
     except MendloopError:
-        return Result("warn", "persistence", "Redis does not tell its settings", remedy)
+        return HealthCheck("warn", "persistence", "Redis does not tell its settings", remedy)
     if wrong := [f"{name} is {value}" for name, value in actual.items() if value != _DURABLE[name]]:
-        return Result("warn", "persistence", ", ".join(wrong), remedy)
-    return Result("ok", "persistence", wanted)
+        return HealthCheck("warn", "persistence", ", ".join(wrong), remedy)
+    return HealthCheck("ok", "persistence", wanted)
 
 
-def _credentials(settings: Settings) -> Result:
+def _credentials(settings: Settings) -> HealthCheck:
     if settings.agent:
-        return Result(
+        return HealthCheck(
             "ok", "credentials", "none are needed, since an agent takes the model's place"
         )
     if has_credentials():
-        return Result("ok", "credentials", f"present for {settings.model}, and not tried")
+        return HealthCheck("ok", "credentials", f"present for {settings.model}, and not tried")
     remedy = (
         "Set ANTHROPIC_API_KEY on the workers to add the model. The free fixers run without it."
     )
-    return Result("warn", "credentials", "none for the model", remedy)
+    return HealthCheck("warn", "credentials", "none for the model", remedy)

@@ -34,7 +34,7 @@ def settled(job: Job, settings: Settings) -> Job:
     """The job with absolute paths, and the settings' defaults for what it leaves unsaid."""
     unsaid = (JOB_DEFAULTS & type(job).model_fields.keys()) - job.model_fields_set
     defaults = {name: value for name in unsaid if (value := getattr(settings, name)) is not None}
-    return _storable(job.but(**defaults).under(Path.cwd()))
+    return _storable(job.replace(**defaults).under(Path.cwd()))
 
 
 def captured(ledger: Ledger, jobs: Sequence[Job], *, portable: bool) -> list[JobState]:
@@ -60,7 +60,7 @@ def unreadable(job: Job, title: str, error: BadInput) -> JobState:
     nothing = Submission(title=title, inputs={}, fingerprint="", subject="")
     stop = Stop(reason=Reason.ENVIRONMENT, cause=hide_secrets(f"The job cannot start: {error}"))
     state = _new(job_id_for(job.key), job.kind, _options_of(job), nothing)
-    return state.but(stage=Stage.ESCALATE, stop=stop)
+    return state.replace(stage=Stage.ESCALATE, stop=stop)
 
 
 def answering(
@@ -91,10 +91,10 @@ def answering(
             side = producer_side(record.kind)
             submission = side.answer(parent, option, file, ledger.blobs(job_id))
     if not here:
-        submission = submission.but(out=None, auto_apply=False)
-    submission = submission.but(out=out or submission.out)
+        submission = submission.replace(out=None, auto_apply=False)
+    submission = submission.replace(out=out or submission.out)
     state = _new(job_id, record.kind, _storable(options.under(Path.cwd())), submission)
-    state = state.noting(parent=record.id)
+    state = state.with_record(parent=record.id)
     return state.ended(Status.CANCELLED) if option is Option.ABORT else state
 
 
@@ -115,7 +115,7 @@ def _new(job_id: str, kind: str, options: JobOptions, submission: Submission) ->
     secrets = Secrets.of_process().adding(given)
     # A worker has another environment, so it is told which words of the job are secret.
     stored = json.dumps([submission.inputs, options.agent, options.hint])
-    submission = submission.but(secrets=tuple(sorted(secrets.found_in(stored))))
+    submission = submission.replace(secrets=tuple(sorted(secrets.found_in(stored))))
     record = JobRecord(
         id=job_id,
         kind=kind,

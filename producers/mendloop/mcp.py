@@ -22,7 +22,7 @@ from mendloop_core.jobs import parse_job
 from mendloop_core.records import JobRecord, Option
 from mendloop_core.text import one_line, shorten
 
-Reply = dict[str, Any]
+JobSummary = dict[str, Any]
 Wait = Annotated[bool, Field(description="False returns at once. Then ask get_job.")]
 Hint = Annotated[str | None, Field(description="What the fixer should know.")]
 Key = Annotated[str | None, Field(description="The same key gives the same job.")]
@@ -34,7 +34,7 @@ class Tools:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def run_job(self, name: str, context: Context, wait: Wait = True) -> Reply:
+    async def run_job(self, name: str, context: Context, wait: Wait = True) -> JobSummary:
         """Run a job that is named in mendloop.toml."""
 
         def start() -> JobRecord:
@@ -57,7 +57,7 @@ class Tools:
         max_attempts: int | None = None,
         key: Key = None,
         wait: Wait = True,
-    ) -> Reply:
+    ) -> JobSummary:
         """Find a proved patch for a failing build, test or lint command, in a private copy.
 
         `fix_with` are shell commands to try first, such as a formatter. `allow` are protected
@@ -78,7 +78,7 @@ class Tools:
         max_attempts: int | None = None,
         key: Key = None,
         wait: Wait = True,
-    ) -> Reply:
+    ) -> JobSummary:
         """Repair a Jinja2 template until its JSON satisfies a schema for every row.
 
         All are paths. `schema` may end in #POINTER, or be "ups". `out` gets the payloads.
@@ -95,12 +95,12 @@ class Tools:
         queue: str | None = None,
         key: Key = None,
         wait: Wait = True,
-    ) -> Reply:
+    ) -> JobSummary:
         """Commit what is staged, and once more if hooks fix files. Unstaged work stays unstaged."""
         job = {"kind": "commit", "message": message, "repo": repo, "queue": queue, "key": key}
         return await self._submit(job, context, wait)
 
-    async def get_job(self, id: str, context: Context, wait: bool = False) -> Reply:
+    async def get_job(self, id: str, context: Context, wait: bool = False) -> JobSummary:
         """Say how a job stands. With `wait`, first wait for its end."""
         return await self._reply(lambda: self._client.get(id), context, wait)
 
@@ -113,20 +113,22 @@ class Tools:
         hint: Hint = None,
         out: str | None = None,
         wait: Wait = True,
-    ) -> Reply:
+    ) -> JobSummary:
         """Answer an escalation with one of its options. `file` is a fix, or corrected rows."""
         more: dict[str, Any] = {"hint": hint} if hint else {}
         return await self._reply(
             lambda: self._client.resolve(id, option, file, out=out, **more), context, wait
         )
 
-    async def _submit(self, values: dict[str, Any], context: Context, wait: bool) -> Reply:
+    async def _submit(self, values: dict[str, Any], context: Context, wait: bool) -> JobSummary:
         given = {name: value for name, value in values.items() if value is not None}
         return await self._reply(
             lambda: self._client.submit(parse_job(given, Path.cwd(), "arguments")), context, wait
         )
 
-    async def _reply(self, start: Callable[[], JobRecord], context: Context, wait: bool) -> Reply:
+    async def _reply(
+        self, start: Callable[[], JobRecord], context: Context, wait: bool
+    ) -> JobSummary:
         try:
             record, changes = await asyncio.to_thread(start), 0
             with suppress(TimeoutError):
@@ -137,7 +139,7 @@ class Tools:
         except MendloopError as error:
             raise ToolError(str(error)) from None
 
-    def _in_brief(self, record: JobRecord) -> Reply:
+    def _in_brief(self, record: JobRecord) -> JobSummary:
         """Short enough for an agent's context. `mendloop show ID --json` has the rest."""
         findings = record.failure.findings[:_LISTED] if record.failure else ()
         escalation = record.escalation

@@ -44,7 +44,7 @@ class Scheduler:
         if known == timing and due <= float(fired):
             return
         if known == timing and not running:  # A new or a changed schedule has missed nothing.
-            self._fire(name, job.but(key=f"schedule:{name}:{due:.0f}"))
+            self._fire(name, job.replace(key=f"schedule:{name}:{due:.0f}"))
         self._store.set_note(_FIRED, name, f"{timing} @{due}")
 
     def _keep(self, name: str, job: Job, schedule: Schedule) -> None:

@@ -17,7 +17,7 @@ from mendloop_core.errors import MendloopError
 from mendloop_core.secrets import Secrets
 
 if TYPE_CHECKING:
-    from mendloop_worker.worker import Worker
+    from mendloop_worker.runtime.worker import Worker
 
 
 class _JsonLines(logging.Formatter):

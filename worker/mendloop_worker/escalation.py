@@ -36,7 +36,7 @@ def escalation_for(step: Step) -> Escalation:
 def readdressed(escalation: Escalation, job_id: str) -> Escalation:
     """The same escalation, with commands that answer another job."""
     options = tuple(_offer(each.option, job_id) for each in escalation.next_options)
-    return escalation.but(next_options=options)
+    return escalation.replace(next_options=options)
 
 
 def _offer(option: Option, job_id: str) -> NextOption:

@@ -10,7 +10,7 @@ from mendloop_core.ledger import POINTERS
 from mendloop_core.records import Failure, FixerName, Reason, Status
 from mendloop_core.state import JobState, Proposal
 from mendloop_core.values import digest_of
-from mendloop_worker.turn import Turn
+from mendloop_worker.runtime.step import LeasedStep
 
 # The next run may find these mended, though nothing in the job has changed.
 _OUTSIDE_THE_JOB = (Reason.ENVIRONMENT, Reason.NO_FIXER, Reason.BUDGET, Reason.WORKER_LOST)
@@ -22,13 +22,13 @@ def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:
     return digest_of("escalation", state.submission.fingerprint, failure.signature, fixer, limits)
 
 
-def earlier_escalation(turn: Turn, key: str) -> JobState | None:
-    return _recall(turn, key, Status.ESCALATED)
+def earlier_escalation(step: LeasedStep, key: str) -> JobState | None:
+    return _recall(step, key, Status.ESCALATED)
 
 
-def remembered_fix(turn: Turn) -> Proposal | None:
-    for key in _fix_keys(turn.state):
-        if (earlier := _recall(turn, key, Status.FIXED)) and earlier.candidate is not None:
+def remembered_fix(step: LeasedStep) -> Proposal | None:
+    for key in _fix_keys(step.state):
+        if (earlier := _recall(step, key, Status.FIXED)) and earlier.candidate is not None:
             return Proposal(
                 fixer=FixerName.MEMORY,
                 candidate=earlier.candidate,
@@ -38,7 +38,7 @@ def remembered_fix(turn: Turn) -> Proposal | None:
     return None
 
 
-def learn(turn: Turn, state: JobState) -> None:
+def learn(step: LeasedStep, state: JobState) -> None:
     """Note a job that is about to be stored as ended. Until it is, the note says nothing."""
     record, keys = state.record, []
     if record.status is Status.FIXED:
@@ -46,9 +46,9 @@ def learn(turn: Turn, state: JobState) -> None:
     elif record.escalation and record.escalation.reason not in _OUTSIDE_THE_JOB:
         keys = [state.repeat_key] if state.repeat_key and not record.duplicate_of else []
     if keys:
-        turn.claim.confirm()
+        step.claim.confirm()
     for key in keys:
-        turn.ledger.store.set_note(POINTERS, key, record.id)
+        step.ledger.store.set_note(POINTERS, key, record.id)
 
 
 def _fix_keys(state: JobState) -> list[str]:
@@ -60,9 +60,9 @@ def _fix_keys(state: JobState) -> list[str]:
     return [digest_of("fix", subject, failure.signature), digest_of("fix", subject, *places)]
 
 
-def _recall(turn: Turn, key: str, status: Status) -> JobState | None:
-    job_id = None if turn.state.options.fresh else turn.ledger.store.note(POINTERS, key)
+def _recall(step: LeasedStep, key: str, status: Status) -> JobState | None:
+    job_id = None if step.state.options.fresh else step.ledger.store.note(POINTERS, key)
     with suppress(NewerFormat):
-        if job_id and (found := turn.ledger.read(job_id)) and found.state.record.status is status:
+        if job_id and (found := step.ledger.read(job_id)) and found.state.record.status is status:
             return found.state
     return None

@@ -178,7 +178,7 @@ class Kind(Protocol):
         """The candidate that changes nothing."""
 
     @property
-    def open_to_others(self) -> bool:
+    def allows_external_fixers(self) -> bool:
         """Whether a remembered fix, the agent and the model may be asked, besides `fixers`."""
 
     def first_check(self) -> Check:

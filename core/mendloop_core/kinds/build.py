@@ -35,7 +35,7 @@ class BuildJob(JobOptions):
 
     def under(self, folder: Path) -> Self:
         job = super().under(folder)
-        return job if is_url(str(self.repo)) else job.but(repo=folder / self.repo)
+        return job if is_url(str(self.repo)) else job.replace(repo=folder / self.repo)
 
 
 def is_url(repo: str) -> bool:

@@ -28,7 +28,7 @@ class TemplateJob(JobOptions):
             return job
         # Joined as text: a Path would rewrite the slashes of the pointer.
         file, mark, pointer = str(self.schema_).partition("#")
-        return job.but(schema_=f"{folder / file}{mark}{pointer}")
+        return job.replace(schema_=f"{folder / file}{mark}{pointer}")
 
 
 class InlineTemplateJob(JobOptions):

@@ -23,9 +23,9 @@ def from_options(**values: Any) -> Job:
 def run_jobs(jobs: Sequence[Job], starting: Starting, names: Sequence[str] = ()) -> int:
     options = parse(JobOptions, starting.for_job, place=None).under(Path.cwd())
     changes = {name: getattr(options, name) for name in starting.for_job}
-    jobs = [job.but(**changes) for job in jobs]
+    jobs = [job.replace(**changes) for job in jobs]
     if starting.key and len(jobs) > 1:
-        jobs = [job.but(key=f"{starting.key}:{number}") for number, job in enumerate(jobs, 1)]
+        jobs = [job.replace(key=f"{starting.key}:{number}") for number, job in enumerate(jobs, 1)]
     outs = [out for job in jobs if (out := getattr(job, "out", None))]
     if len(set(outs)) < len(outs):
         raise BadInput(f"two jobs would write {max(outs, key=outs.count)}")

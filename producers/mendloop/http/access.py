@@ -45,7 +45,7 @@ class Access:
         return response
 
 
-class Gate:
+class AuthMiddleware:
     """Turns a request away before its body is read, and stops a body at the limit."""
 
     def __init__(self, app: ASGIApp, access: Access, login_page: Callable[[str], Response]) -> None:

@@ -48,7 +48,7 @@ async def submit_job(
             values = body.model_dump(by_alias=True, exclude_unset=True)
             return client.submit(InlineTemplateJob(**values, key=idempotency_key))
         job = job_named(body.name)
-        record = client.submit(job.but(key=idempotency_key or job.key))
+        record = client.submit(job.replace(key=idempotency_key or job.key))
         note_run(client, body.name, record.id)
         return record
 

@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse, Response
 
 from mendloop.client import Client, dispatch_of
 from mendloop.http import api, review
-from mendloop.http.access import Access, Gate
+from mendloop.http.access import Access, AuthMiddleware
 from mendloop.service import log_json_lines, self_sufficient
 from mendloop_core.errors import BadInput, MendloopError, UnknownJob
 
@@ -23,7 +23,7 @@ def create_app(client: Client, token: str) -> FastAPI:
     app.state.client, app.state.access = client, Access(token)
     app.include_router(api.router)
     app.include_router(review.router)
-    app.add_middleware(Gate, access=app.state.access, login_page=review.login_page)
+    app.add_middleware(AuthMiddleware, access=app.state.access, login_page=review.login_page)
     app.add_exception_handler(MendloopError, _error)
     app.add_exception_handler(RequestValidationError, _error)
     return app

@@ -32,4 +32,4 @@ class ProducerSide(Protocol):
 
 
 def producer_side(kind: str) -> ProducerSide:
-    return cast(ProducerSide, import_module(f"{__name__}.{kind}"))
+    return cast(ProducerSide, import_module(f"{__name__}.{kind}s"))

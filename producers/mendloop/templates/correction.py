@@ -24,8 +24,8 @@ from mendloop_core.state import JobState
 from mendloop_core.text import unified_diff
 from mendloop_core.values import Blobs
 from mendloop_worker.fixers import claude
-from mendloop_worker.kinds.template.filters import describe_filters
-from mendloop_worker.kinds.template.reply import template_in
+from mendloop_worker.kinds.templates.filters import describe_filters
+from mendloop_worker.kinds.templates.reply import template_in
 from mendloop_worker.prompts import prompt
 from mendloop_worker.protocols import Declined, GiveUp, Postpone, Unusable
 

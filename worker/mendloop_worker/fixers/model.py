@@ -9,7 +9,7 @@ from mendloop_core.secrets import Secrets
 from mendloop_core.state import Proposal
 from mendloop_worker.fixers import claude
 from mendloop_worker.protocols import Declined, Draft, GiveUp, Postpone, Tool, ToolError, Unusable
-from mendloop_worker.turn import Turn
+from mendloop_worker.runtime.step import LeasedStep
 
 MAX_TURNS = 30
 _PAUSE_SECONDS = 2
@@ -27,56 +27,58 @@ _DECLINE = Tool(
 )
 
 
-def propose(turn: Turn, draft: Draft, context: RetryContext) -> Proposal:
+def propose(step: LeasedStep, draft: Draft, context: RetryContext) -> Proposal:
     tools = [*draft.tools, _DECLINE] if draft.tools else []
     messages: list[Any] = [{"role": "user", "content": draft.prompt(context, FixerName.MODEL)}]
-    deadline = time.monotonic() + turn.state.options.fixer_timeout
+    deadline = time.monotonic() + step.state.options.fixer_timeout
     before = draft.candidate()
     for _ in range(MAX_TURNS):
-        reply = _ask(turn, messages, tools, deadline)
+        reply = _ask(step, messages, tools, deadline)
         messages.append({"role": "assistant", "content": reply.content})
         if reply.calls:
-            results = [_answer(call, tools, turn.secrets) for call in reply.calls]
+            results = [_answer(call, tools, step.secrets) for call in reply.calls]
             messages.append({"role": "user", "content": results})
         elif reply.stop_reason != "pause_turn":
             summary = draft.take_reply(reply.text)
             break
-        if reply.calls and _tokens_left(turn) <= 0 and draft.candidate() != before:
+        if reply.calls and _tokens_left(step) <= 0 and draft.candidate() != before:
             summary = "The model's edits when its tokens ran out"
             break
     else:
         if draft.candidate() == before:
             raise Unusable(f"was not made within {MAX_TURNS} turns")
         summary = f"The model's edits after {MAX_TURNS} turns"
-    summary = turn.secrets.mask(summary)
+    summary = step.secrets.mask(summary)
     return Proposal(fixer=FixerName.MODEL, candidate=draft.candidate(), summary=summary)
 
 
-def _tokens_left(turn: Turn) -> int:
-    return turn.state.options.max_tokens - turn.state.record.usage.tokens
+def _tokens_left(step: LeasedStep) -> int:
+    return step.state.options.max_tokens - step.state.record.usage.tokens
 
 
-def _ask(turn: Turn, messages: list[Any], tools: Sequence[Tool], deadline: float) -> claude.Reply:
+def _ask(
+    step: LeasedStep, messages: list[Any], tools: Sequence[Tool], deadline: float
+) -> claude.Reply:
     while True:
         try:
-            return _ask_once(turn, messages, tools, deadline - time.monotonic())
+            return _ask_once(step, messages, tools, deadline - time.monotonic())
         except Postpone as later:
             # A conversation under way has been paid for, so it waits here and not in the queue.
             pause = later.seconds or _PAUSE_SECONDS
             if len(messages) == 1 or time.monotonic() + pause > deadline:
                 raise
-            turn.sleep(pause)
+            step.sleep(pause)
         except TimeoutError:
-            limit = turn.state.options.fixer_timeout
+            limit = step.state.options.fixer_timeout
             raise Unusable(f"was not finished within {limit:g} s (--fixer-timeout)") from None
 
 
 def _ask_once(
-    turn: Turn, messages: list[Any], tools: Sequence[Tool], seconds: float
+    step: LeasedStep, messages: list[Any], tools: Sequence[Tool], seconds: float
 ) -> claude.Reply:
-    cap = turn.state.options.max_tokens
+    cap = step.state.options.max_tokens
     spent = GiveUp(Reason.BUDGET, f"The job used up its {cap:,} tokens (--max-tokens).")
-    room = min(_tokens_left(turn), claude.REPLY_TOKENS)
+    room = min(_tokens_left(step), claude.REPLY_TOKENS)
     if room <= 0:
         raise spent
     if seconds <= 0:
@@ -85,13 +87,13 @@ def _ask_once(
         {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
         for tool in tools
     ]
-    model = turn.settings.model
-    reply = turn.blocking(
+    model = step.settings.model
+    reply = step.blocking(
         lambda: claude.ask(model, messages, tools=offered, max_tokens=room, timeout=seconds),
         seconds,
     )
-    turn.spend(reply.usage)
-    if reply.stop_reason == "max_tokens" and _tokens_left(turn) <= 0:
+    step.spend(reply.usage)
+    if reply.stop_reason == "max_tokens" and _tokens_left(step) <= 0:
         raise spent
     reply.require_whole()
     return reply

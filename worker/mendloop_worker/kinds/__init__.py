@@ -9,5 +9,5 @@ if TYPE_CHECKING:
 
 def open_kind(step: "Step") -> "Kind":
     """Load the job's kind, and only that one."""
-    kind: Kind = import_module(f"{__name__}.{step.state.record.kind}.kind").open_kind(step)
+    kind: Kind = import_module(f"{__name__}.{step.state.record.kind}s.kind").open_kind(step)
     return kind

@@ -1,0 +1,84 @@
+"""Pins the code that a build job is about."""
+
+import re
+import tempfile
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from mendloop.kinds.builds.packing import Packer
+from mendloop_core.errors import BadInput
+from mendloop_core.git import detached_environment, repository_at
+from mendloop_core.ignored import ignored_entries
+from mendloop_core.kinds.build import BuildJob, Origin
+from mendloop_core.on_disk import with_disk_state
+from mendloop_core.process import capture
+from mendloop_core.secrets import hide_secrets
+from mendloop_core.snapshot import Snapshot, commit_named
+from mendloop_core.values import Blobs
+
+_IGNORED_NAMED = 100
+
+
+def local_origin(job: BuildJob, blobs: Blobs, *, portable: bool) -> tuple[Origin, str | None]:
+    """Also gives the commit that `good` names. A portable origin needs no disk of this host."""
+    root, folder = repository_at(Path(job.repo))
+    head = _commit(job.ref or "HEAD", root)
+    good = job.good and _commit(job.good, root)
+    with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
+        snapshot = Snapshot(root, Path(scratch))
+        base = snapshot.commit(head, with_work=job.ref is None)
+        view = snapshot.view(job.ref)
+        if job.ref is None:
+            view = with_disk_state(view, snapshot, base)
+        packer = Packer(snapshot, head, base, view)
+        if portable:
+            view = replace(view, ignored=list(islice(ignored_entries(root), _IGNORED_NAMED)))
+            packer.add_history(good, " ".join(job.command))
+        packs = packer.store(blobs)
+    origin = Origin(
+        location=str(root),
+        folder=folder,
+        ref=job.ref,
+        head=head,
+        base=base,
+        staged=snapshot.staged,
+        view=blobs.put(view.dumps()),
+        packs=packs,
+        boundary=packer.boundary,
+        history_cut=packer.is_cut,
+        submodules=tuple(snapshot.submodules),
+        uncommitted=snapshot.uncommitted,
+    )
+    return origin, good
+
+
+def remote_origin(url: str, ref: str | None) -> Origin:
+    """If the URL does not answer here, the worker tries, and says what it met."""
+    name = ref or "HEAD"
+    environment = {**detached_environment(), "GIT_TERMINAL_PROMPT": "0"}
+    try:
+        command = ["git", "ls-remote", "--", url, name, f"{name}^{{}}"]
+        done = capture(command, env=environment, timeout=20)
+    except TimeoutError:
+        return Origin(location=url, ref=ref)
+    found = {line.split()[1]: line.split()[0] for line in done.stdout.decode().splitlines()}
+    names = (
+        name,
+        f"refs/tags/{name}^{{}}",
+        f"refs/tags/{name}",
+        f"refs/heads/{name}",
+        f"refs/{name}",
+    )
+    head = next((found[each] for each in names if each in found), None)
+    if not head and not done.code and not re.search(r"^[0-9a-f]{4,64}$|[~^]", name):
+        raise BadInput(f'{hide_secrets(url)} has no branch or tag "{name}"')
+    return Origin(location=url, ref=ref, head=head)
+
+
+def _commit(ref: str, root: Path) -> str:
+    if commit := commit_named(ref, root):
+        return commit
+    raise BadInput(
+        f"{root} has no commit yet" if ref == "HEAD" else f'{root} has no commit "{ref}"'
+    )

@@ -1,0 +1,142 @@
+"""The producer's side of template jobs."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from mendloop.kinds.templates.output import write_payloads
+from mendloop.kinds.templates.rows import store_objects, store_rows
+from mendloop.kinds.templates.schemas import inline_schema, load_schema
+from mendloop.kinds.templates.weaknesses import weaknesses
+from mendloop_core.errors import BadInput
+from mendloop_core.files import decode, read_bytes, write_whole
+from mendloop_core.kinds.template import (
+    MAX_TEMPLATE_BYTES,
+    InlineTemplateJob,
+    TemplateInputs,
+    TemplateJob,
+    TemplateOutput,
+)
+from mendloop_core.records import FixerName, Option
+from mendloop_core.state import JobState, Submission
+from mendloop_core.text import unified_diff
+from mendloop_core.values import Blobs, Notice, digest_of
+
+
+def capture(job: TemplateJob | InlineTemplateJob, blobs: Blobs, *, portable: bool) -> Submission:
+    notices: list[Notice] = []
+    if isinstance(job, InlineTemplateJob):
+        template, path, title = _usable(job.template, "template"), None, "an inline template"
+        schema = inline_schema(job.schema_)
+        rows = store_objects(job.rows, "rows", blobs)
+    else:
+        template, path = _read_template(job.template), job.template
+        title = f"{path.name} on {job.rows.name}"
+        schema = load_schema(str(job.schema_))
+        _refuse_as_output(job.out, path, job.rows, Path(str(job.schema_).partition("#")[0]))
+        rows = store_rows(job.rows, template, blobs, notices)
+    schema_blob = blobs.put(json.dumps(schema).encode())
+    inputs = TemplateInputs(
+        template=template, schema_blob=schema_blob, rows=rows, template_path=path
+    )
+    return Submission(
+        title=title,
+        inputs=inputs.model_dump(mode="json"),
+        fingerprint=_fingerprint(inputs),
+        subject=digest_of("template", template, schema_blob),
+        warnings=(*weaknesses(schema), *notices),
+        out=getattr(job, "out", None),
+        auto_apply=getattr(job, "auto_confirm_fixes", False),
+    )
+
+
+def answer(parent: JobState, option: Option, file: Path | None, blobs: Blobs) -> Submission:
+    old, notices = _inputs(parent), [*parent.submission.warnings, *parent.kept_warnings]
+    by_hand = any(
+        attempt.fixer is FixerName.COMMAND and not (attempt.rejected or attempt.rolled_back)
+        for attempt in parent.record.attempts
+    )
+    inputs = old.replace(
+        kept_repairs=parent.candidate,
+        manual_fix=None,
+        reference=old.manual_fix if by_hand else old.reference,
+        earlier_hints=f"{old.earlier_hints} {parent.options.hint or ''}".strip(),
+        skip_problematic=option is Option.SKIP_PROBLEMATIC,
+    )
+    title = parent.submission.title
+    if option is Option.CORRECT_SOURCE and file:
+        _refuse_as_output(parent.submission.out, file)
+        inputs = inputs.replace(rows=store_rows(file, old.template, blobs, notices))
+        title = f"{title.rpartition(' on ')[0] or title} on {file.name}"
+    elif option is Option.MANUAL_FIX and file:
+        inputs = inputs.replace(manual_fix=_read_template(file), kept_repairs=None)
+    elif option is Option.REVERT:
+        raise BadInput("revert is an option for builds, and this is a template job")
+    return parent.submission.replace(
+        title=title,
+        inputs=inputs.model_dump(mode="json"),
+        fingerprint=_fingerprint(inputs),
+        warnings=tuple(dict.fromkeys(notices)),
+    )
+
+
+def diff(state: JobState) -> str:
+    inputs = _inputs(state)
+    name = inputs.template_path.name if inputs.template_path else "template"
+    return unified_diff(inputs.template, state.candidate or "", name)
+
+
+def apply(state: JobState, blobs: Blobs, *, branch: bool) -> str:
+    inputs, fixed = _inputs(state), state.candidate or ""
+    path = inputs.template_path
+    if branch:
+        raise BadInput("--branch is for builds, and this is a template job")
+    if path is None:
+        raise BadInput(f"job {state.record.id} names no file: its record holds the template")
+    text, encoding = decode(read_bytes(path), path)
+    if text == fixed:
+        return f"{path} already holds the repaired template."
+    if text != inputs.template:
+        raise BadInput(f"{path} has changed since it was submitted, so it was left as it is.")
+    try:
+        write_whole(path, [fixed.encode(encoding)])
+    except UnicodeEncodeError:
+        write_whole(path, [fixed.encode()])
+    return f"Wrote the repaired template to {path}"
+
+
+def write_output(state: JobState, blobs: Blobs, out: Path) -> Mapping[Path, int]:
+    assert state.latest
+    inputs = _inputs(state)
+    _refuse_as_output(out, inputs.template_path)
+    output = TemplateOutput.model_validate(state.latest.output)
+    return write_payloads(output, inputs.rows.columns, blobs, out)
+
+
+def _inputs(state: JobState) -> TemplateInputs:
+    return TemplateInputs.model_validate(state.submission.inputs)
+
+
+def _fingerprint(inputs: TemplateInputs) -> str:
+    return digest_of(inputs.model_dump_json())
+
+
+def _read_template(path: Path) -> str:
+    return _usable(decode(read_bytes(path, MAX_TEMPLATE_BYTES), path)[0], str(path))
+
+
+def _usable(template: str, place: str) -> str:
+    if not template.strip():
+        raise BadInput(f"{place}: the template is empty")
+    if len(template) > MAX_TEMPLATE_BYTES:
+        raise BadInput(f"{place}: larger than the limit of {MAX_TEMPLATE_BYTES >> 20} MiB")
+    if "\0" in template or template.encode(errors="replace").decode() != template:
+        raise BadInput(f"{place}: the template is not text")
+    return template
+
+
+def _refuse_as_output(out: Path | None, *inputs: Path | None) -> None:
+    if out and out.is_dir():
+        raise BadInput(f"{out}: --out takes a file, and this is a folder")
+    if out and out.resolve() in {path.resolve() for path in inputs if path}:
+        raise BadInput(f"{out}: --out would write over one of the job's inputs")

@@ -1,0 +1,157 @@
+"""Reads rows as people save them, into the store, a chunk at a time."""
+
+import json
+import math
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import orjson
+
+from mendloop.kinds.templates.grids import Grid, delimited, spreadsheet
+from mendloop_core.errors import BadInput
+from mendloop_core.files import open_text
+from mendloop_core.kinds.template import Rows
+from mendloop_core.parsing import unique_keys
+from mendloop_core.values import Blobs, Notice
+
+MAX_FILE_BYTES = 2 << 30
+MAX_JSON_BYTES = 256 << 20
+"""A JSON array is read whole, and the other forms are streamed."""
+MAX_COLUMNS = 2_000
+MAX_DEPTH = 64
+_CHUNK_BYTES = 2 << 20
+
+
+def store_rows(path: Path, template: str, blobs: Blobs, notices: list[Notice]) -> Rows:
+    """The template's words help to tell the header from a title above it."""
+    try:
+        if path.is_fifo() or path.is_char_device():  # It can be read only once.
+            with tempfile.NamedTemporaryFile() as copy, path.open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+                copy.flush()
+                return _store(Path(copy.name), str(path), template, blobs, notices)
+        return _store(path, str(path), template, blobs, notices)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except UnicodeError as error:
+        raise BadInput(f"{path}: {error}. Save it as UTF-8.") from None
+
+
+def store_objects(rows: Iterable[Any], name: str, blobs: Blobs) -> Rows:
+    columns: dict[str, None] = {}
+
+    def checked() -> Iterator[dict[str, Any]]:
+        for number, row in enumerate(rows, 1):
+            if not isinstance(row, dict):
+                raise BadInput(f"{name}, row {number}: a row is a JSON object")
+            if why := _flaw(row, MAX_DEPTH):
+                raise BadInput(f"{name}, row {number}: {why}")
+            columns.update(dict.fromkeys(row))
+            _limit_columns(name, len(columns))
+            yield row
+
+    count, chunks = _chunked(checked(), lambda some: json.dumps(some).encode(), name, blobs)
+    return Rows(columns=tuple(columns), count=count, chunks=chunks)
+
+
+def _store(path: Path, name: str, template: str, blobs: Blobs, notices: list[Notice]) -> Rows:
+    size = path.stat().st_size
+    if size > MAX_FILE_BYTES:
+        raise BadInput(f"{name}: larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
+    with path.open("rb") as stream:
+        magic = stream.read(4)
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise BadInput(
+            f"{name}: an old .xls file, or one with a password. Save it as .xlsx or CSV."
+        )
+    if magic == b"PK\x03\x04":
+        return _store_grid(spreadsheet(path, name, template, notices), name, blobs)
+    with open_text(path) as text:
+        if text.encoding == "cp1252":
+            said = f"{path.name} is not UTF-8, and was read as Windows-1252."
+            notices.append(Notice(code="encoding_assumed", message=said))
+        start = "".join(text.read(4_096).split())
+        text.seek(0)
+        if start.startswith(("{", "[{", "[[", "[]")) or path.suffix.lower().startswith(".json"):
+            return store_objects(_objects(text, name, size), name, blobs)
+        return _store_grid(delimited(text, name, template, notices), name, blobs)
+
+
+def _store_grid(grid: Grid, name: str, blobs: Blobs) -> Rows:
+    _limit_columns(name, len(grid.columns))
+    count, chunks = _chunked(grid.rows(), orjson.dumps, name, blobs)
+    return Rows(columns=tuple(grid.columns), count=count, chunks=chunks)
+
+
+def _chunked(
+    rows: Iterator[Any], dump: Callable[[list[Any]], bytes], name: str, blobs: Blobs
+) -> tuple[int, tuple[str, ...]]:
+    count, digests, size = 0, [], 200
+    while some := list(islice(rows, size)):
+        data = dump(some)
+        digests.append(blobs.put(data))
+        count += len(some)
+        size = max(1, min(20_000, len(some) * _CHUNK_BYTES // len(data)))
+    if not count:
+        raise BadInput(f"{name}: there are no rows, so nothing could be proved")
+    return count, tuple(digests)
+
+
+def _objects(text: IO[str], name: str, size: int) -> Iterator[Any]:
+    """JSON Lines, an array, or an object that holds one array of rows."""
+    first = next((line for line in iter(text.readline, "") if line.strip()), "")
+    more = any(line.strip() for line in iter(text.readline, ""))
+    text.seek(0)
+    if more and first.lstrip().startswith("{") and first.rstrip().endswith("}"):
+        for number, line in enumerate(text, 1):
+            if line.strip():
+                yield _parsed(line, name, number)
+        return
+    if size > MAX_JSON_BYTES:
+        raise BadInput(f"{name}: JSON is limited to {MAX_JSON_BYTES >> 20} MiB. Use JSON Lines.")
+    whole = _parsed(text.read(), name, 1) if first else []
+    if isinstance(whole, dict):
+        inner = next(iter(whole.values())) if len(whole) == 1 else None
+        is_table = isinstance(inner, list) and not name.endswith(("jsonl", "ndjson"))
+        whole = inner if is_table and all(isinstance(row, dict) for row in inner or ()) else [whole]
+    yield from whole if isinstance(whole, list) else [whole]
+
+
+def _parsed(text: str, name: str, line: int) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=unique_keys)
+    except json.JSONDecodeError as error:
+        line += min(error.lineno, len(text.splitlines())) - 1
+        raise BadInput(
+            f"{name}, line {line}, column {error.colno}: not JSON: {error.msg}"
+        ) from None
+    except ValueError as error:
+        raise BadInput(f"{name}, from line {line}: {error}") from None
+    except RecursionError:
+        raise BadInput(f"{name}: nested deeper than the limit of {MAX_DEPTH}") from None
+
+
+def _flaw(value: Any, room: int) -> str | None:
+    if isinstance(value, str):
+        return None if value.isascii() or _is_text(value) else "holds half of a Unicode character"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"holds {value}, which JSON cannot carry. Write null for a blank."
+    if not isinstance(value, dict | list):
+        return None
+    if room == 0:
+        return f"is nested deeper than the limit of {MAX_DEPTH}"
+    items = [*value, *value.values()] if isinstance(value, dict) else value
+    return next(filter(None, (_flaw(item, room - 1) for item in items)), None)
+
+
+def _is_text(value: str) -> bool:
+    return value.encode(errors="replace").decode() == value
+
+
+def _limit_columns(name: str, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise BadInput(f"{name}: more columns than the limit of {MAX_COLUMNS:,}")

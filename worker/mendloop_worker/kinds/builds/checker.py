@@ -1,0 +1,248 @@
+"""Runs the job's command on one tree, and reads what came of it."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from secrets import token_hex
+
+from mendloop_core.kinds.build import BuildInputs
+from mendloop_core.process import Sink
+from mendloop_core.records import Reason
+from mendloop_core.secrets import Secrets
+from mendloop_core.values import Notice
+from mendloop_worker.kinds.builds.guards.executed import Executed
+from mendloop_worker.kinds.builds.results import inventory
+from mendloop_worker.kinds.builds.results.inventory import Inventory
+from mendloop_worker.kinds.builds.results.logs import Fault, Log, LogReader, read_junit, signature
+from mendloop_worker.kinds.builds.results.report import Report, read_report
+from mendloop_worker.kinds.builds.workspace import gaps
+from mendloop_worker.kinds.builds.workspace.sandbox import launch
+from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
+from mendloop_worker.kinds.builds.workspace.workspace import Workspace
+from mendloop_worker.protocols import GiveUp, Step
+from mendloop_worker.runtime.bubblewrap import why_unusable
+from mendloop_worker.runtime.folders import remove_tree
+
+_TESTS_TRACED = 5
+_DEFAULT_PATH = "|".join(
+    (
+        r"PYTHONPATH *\?=",  # make
+        r"ifn?def +PYTHONPATH",
+        r"\$\{PYTHONPATH:?[-=][^}]",  # the shell
+        r"-[zn] +.?\$.?PYTHONPATH",
+    )
+)
+_BETWEEN_COMMITS = re.compile(
+    rb"\bgit\b.{0,80}\bdiff\b.{0,200}(\.\.|HEAD)|--from-ref|--to-ref|\baffected\b"
+)
+_ASKS_FOR_REMOTES = re.compile(rb"\bgit (ls-)?remote\b|\bremote\.\w+\.url")
+_OF_IMPORTS = re.compile(r"No module named|ImportError|PYTHONPATH|mendloop[_-]probe|/probe\b")
+
+
+@dataclass(frozen=True)
+class CheckRun:
+    code: int | None
+    """None if it was killed for its time."""
+    seconds: float
+    log: Log
+    inventory: Inventory
+    calls: list[tuple[str, int, str]]
+    """The project's functions that the traced tests called: file, line and name."""
+    probe_is_optional: bool
+    """A Python loaded the probe, and would import the copy without it too."""
+
+
+class CheckRunner:
+    def __init__(
+        self,
+        step: Step,
+        inputs: BuildInputs,
+        workspace: Workspace,
+        secrets: Secrets,
+        *,
+        probed: bool,
+    ) -> None:
+        self._step, self._inputs, self._workspace = step, inputs, workspace
+        self._secrets, self.probed = secrets, probed
+        """Whether the probe is loaded into the check's Python."""
+
+    @cached_property
+    def mode(self) -> str:
+        wanted = self._inputs.sandbox
+        if wanted == "strict" and (why := why_unusable("--unshare-net")):
+            raise GiveUp(Reason.ENVIRONMENT, f"--sandbox strict needs bubblewrap, and {why}.")
+        return "off" if wanted == "auto" and why_unusable() else wanted
+
+    def notices(self) -> Iterator[Notice]:
+        if self.mode != self._inputs.sandbox:
+            yield Notice(
+                code="no_sandbox", message=f"Checks ran with no sandbox: {why_unusable()}."
+            )
+        if not self.probed:
+            said = "The probe on PYTHONPATH would disturb this check, so it ran without."
+            yield Notice(code="no_probe", message=said)
+        has_remotes = any("refs/remotes/" in ref for ref in self._workspace.repository.view.refs)
+        if has_remotes and _ASKS_FOR_REMOTES.search(self._scripts):
+            said = "The check may ask git for its remotes, and the copy has only their branches."
+            yield Notice(code="no_remote", message=said)
+        yield from gaps.notices(self._workspace)
+
+    @property
+    def compares_commits(self) -> bool:
+        """Whether the check may see a patch only once it is committed, as by `apply --branch`."""
+        is_clean = not self._workspace.repository.origin.uncommitted
+        return is_clean and bool(_BETWEEN_COMMITS.search(self._scripts))
+
+    def reset(self, tree: str) -> None:
+        self._workspace.reset(tree, relocated=self.mode == "off")
+
+    def execute(self, command: Sequence[str], sink: Sink, timeout: float) -> int | None:
+        """Run another command in the workspace as it stands."""
+        started = launch(
+            self._workspace, command, self._new_folder(), self.mode, probed=self.probed
+        )
+        cwd = self._workspace.directory
+        return self._step.run(
+            started.command, cwd=cwd, env=started.environment, timeout=timeout, sink=sink
+        )
+
+    def run(
+        self,
+        tree: str,
+        *,
+        trace: Sequence[str] = (),
+        timeout: float | None = None,
+        commit: str | None = None,
+        bare: bool = False,
+    ) -> CheckRun:
+        """`trace` names tests whose calls are wanted, and `commit` is one that holds `tree`.
+
+        A `bare` run is without the probe.
+        """
+        self._workspace.reset(tree, relocated=self.mode == "off", verbatim=True, commit=commit)
+        for stale in self._junit_files():
+            stale.unlink()
+        folder, limit = self._new_folder(), timeout or self._step.state.options.check_timeout
+        started = launch(
+            self._workspace,
+            self._inputs.command,
+            folder,
+            self.mode,
+            probed=self.probed and not bare,
+        )
+        env = started.environment | {
+            "MENDLOOP_REPORT": str(folder / "report"),
+            "MENDLOOP_DEADLINE": str(time.time() + limit - min(1, limit / 5)),
+            "MENDLOOP_TRACE": json.dumps(trace[:_TESTS_TRACED]),
+        }
+        reader = LogReader(started.roots, self._secrets, temporary=str(folder / "tmp"))
+        start, cwd = time.monotonic(), self._workspace.directory
+        code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=reader)
+        seconds, report = time.monotonic() - start, read_report(folder / "report", self._secrets)
+        remove_tree(folder)
+        gaps.raise_if_unfaithful(self._workspace)
+        if report.stray:
+            raise UnfaithfulCopy(
+                f"The check imports {report.stray} from your checkout and not from its private "
+                "copy, so it can prove nothing. Install bubblewrap, or import by a relative path.",
+            )
+        junit = read_junit(self._junit_files(), reader.clean)
+        log = reader.finish(
+            code, _faults(report, reader), junit.faults, _hang(report, reader, code, limit)
+        )
+        found = report.inventory() or inventory.from_text(log.tests, log.tally)
+        if junit.tests:
+            found = Inventory(
+                tests=dict(junit.tests), tally=inventory.tally_of(junit.tests.values()), whole=False
+            )
+        elif report.runs and log.tests:  # Another runner may have run beside Python's.
+            others = {
+                t: how for t, how in log.tests.items() if ".py" not in t and t not in found.groups
+            }
+            found = found.replace(
+                tests=others | found.tests,
+                whole=found.whole and others.keys() <= found.tests.keys(),
+            )
+        calls = [(reader.clean(file), line, name) for file, line, name in report.calls]
+        own_calls = [call for call in calls if call[0][0] != "/"]
+        return CheckRun(
+            code, seconds, log, found, own_calls, report.loaded and not report.redirected
+        )
+
+    def run_first(self) -> CheckRun:
+        """On the base. The probe is left out of a project whose PYTHONPATH it would replace."""
+        repository = self._workspace.repository
+        run = self.run(repository.base)
+        if run.probe_is_optional and not os.environ.get("PYTHONPATH"):
+            in_command = re.search(_DEFAULT_PATH, " ".join(self._inputs.command))
+            if in_command or repository.holds(_DEFAULT_PATH, ":!*.md", ":!*.rst", ":!*.py"):
+                self.probed = False
+                return self.run(repository.base)
+        return run
+
+    def run_again(self, failed: CheckRun) -> CheckRun | None:
+        """A second run on the base. None if the probe was the cause, and is now left out."""
+        base, trace = self._workspace.repository.base, failed.inventory.named("failed")
+        if not _may_be_the_probes_fault(failed):
+            return self.run(base, trace=trace)
+        bare = self.run(base, bare=True)
+        if _fail_alike(failed, bare):
+            return bare
+        again = self.run(base, trace=trace)  # The check may also just be flaky.
+        if again.code != 0 and (bare.code == 0 or _fail_alike(failed, again)):
+            self.probed = False
+            return None
+        return again
+
+    @cached_property
+    def _scripts(self) -> bytes:
+        """The command, and the scripts and makefiles that it runs."""
+        repository, command = self._workspace.repository, self._inputs.command
+        files = Executed(command, repository.origin.folder, repository).files
+        paths = sorted({name.partition("#")[0] for name in files} & set(repository.paths()))
+        return b"\n".join(
+            [" ".join(command).encode(), *repository.read_all(repository.base, paths)]
+        )
+
+    def _new_folder(self) -> Path:
+        folder = self._step.scratch / token_hex(2)
+        folder.mkdir()
+        return folder
+
+    def _junit_files(self) -> list[Path]:
+        pattern, directory = self._inputs.junit, self._workspace.directory
+        found = sorted(directory.glob(pattern)) if pattern else []
+        root = self._workspace.root.resolve()
+        return [file for file in found if file.is_file() and file.resolve().is_relative_to(root)]
+
+
+def _may_be_the_probes_fault(run: CheckRun) -> bool:
+    """The probe sets PYTHONPATH, and `pip freeze` lists it. A failed test is seldom its doing."""
+    is_explained = run.inventory.named("failed") and not _OF_IMPORTS.search(run.log.excerpt)
+    return run.probe_is_optional and run.code is not None and not is_explained
+
+
+def _fail_alike(first: CheckRun, second: CheckRun) -> bool:
+    """A finding may be worded by the probe, so for failed tests the runner's counts decide."""
+    if first.code == second.code and first.inventory.named("failed"):
+        return first.log.tally == second.log.tally
+    return first.code == second.code and signature(first.log.faults) == signature(second.log.faults)
+
+
+def _faults(report: Report, reader: LogReader) -> list[Fault]:
+    return [
+        Fault.of(test, reader.clean(said).splitlines(), is_test=True)
+        for test, said in report.messages.items()
+    ]
+
+
+def _hang(report: Report, reader: LogReader, code: int | None, limit: float) -> Fault | None:
+    if code is not None:
+        return None
+    said = f"did not end within {limit:g} s, and was killed"
+    return Fault(report.running or "timeout", said, shown=reader.clean(report.stacks))

@@ -1,0 +1,1 @@
+"""What the agent and the model are given to fix a build."""

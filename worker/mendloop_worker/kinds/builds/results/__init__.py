@@ -1,0 +1,1 @@
+"""Reads what a check printed and reported."""

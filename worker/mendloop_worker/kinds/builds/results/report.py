@@ -1,0 +1,87 @@
+"""Reads what the probe wrote from inside the check."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mendloop_core.secrets import Secrets
+from mendloop_worker.kinds.builds.results.inventory import Inventory, tally_of
+from mendloop_worker.kinds.builds.results.logs import TestOutcome
+
+_RANK = {"passed": 0, "skipped": 1, "failed": 2}
+
+
+@dataclass
+class Report:
+    tests: dict[str, TestOutcome] = field(default_factory=dict)
+    groups: dict[str, TestOutcome] = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)
+    calls: list[tuple[str, int, str]] = field(default_factory=list)
+    running: str | None = None
+    """The test that started and never ended."""
+    stacks: str = ""
+    stray: str | None = None
+    """A module that came from the user's checkout instead of the workspace."""
+    loaded: bool = False
+    """Some Python of the check loaded the probe."""
+    redirected: bool = False
+    """Without the probe, it would have imported from the user's checkout."""
+    runs: int = 0
+    open_runs: int = 0
+    whole: bool = True
+
+    def inventory(self) -> Inventory | None:
+        if not self.runs:
+            return None
+        complete = not self.open_runs and not self.running
+        tests = dict(self.tests)
+        if self.running:
+            tests[self.running] = "failed"
+        return Inventory(
+            tests=tests,
+            tally=tally_of([*tests.values(), *self.groups.values()]) if complete else None,
+            groups=self.groups,
+            whole=self.whole and complete and "failed" not in self.groups.values(),
+            begun=True,
+        )
+
+    def take(self, event: dict[str, Any]) -> None:
+        match event:
+            case {"event": "begin"}:
+                self.runs, self.open_runs = self.runs + 1, self.open_runs + 1
+            case {"event": "end", "whole": whole}:
+                self.open_runs, self.whole = self.open_runs - 1, self.whole and whole
+            case {"event": "start", "id": test}:
+                self.running = test
+            case {"event": "test" | "group" as sort, "id": test, "verdict": verdict}:
+                known = self.tests if sort == "test" else self.groups
+                if _RANK.get(verdict, -1) >= _RANK[known.get(test, "passed")]:
+                    known[test] = verdict
+                if verdict == "failed":
+                    self.messages.setdefault(test, event.get("message", ""))
+                self.running = None
+            case {"event": "call", "file": file, "line": line, "name": name}:
+                self.calls.append((file, line, name))
+            case {"event": "loaded", "redirected": redirected}:
+                self.loaded, self.redirected = True, self.redirected or redirected
+            case {"event": "stray", "file": file}:
+                self.stray = file
+
+
+def read_report(path: Path, secrets: Secrets) -> Report:
+    report = Report()
+    with suppress(FileNotFoundError), path.open(errors="replace") as lines:
+        for line in lines:
+            with suppress(ValueError, TypeError):  # The check was killed in the middle of a line.
+                event = json.loads(line)
+                report.take(event | {"id": secrets.mask(event["id"])} if "id" in event else event)
+    with (
+        suppress(FileNotFoundError),
+        path.with_name(f"{path.name}.stacks").open(errors="replace") as text,
+    ):
+        frames = re.findall(r'  File "(?![^"]*/lib/python|<)[^\n]*', text.read(1 << 18))
+        report.stacks = "\n".join(frames[:12])
+    return report

@@ -1,0 +1,1 @@
+"""The private copy in which a build's commands run."""

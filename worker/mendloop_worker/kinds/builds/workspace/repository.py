@@ -1,0 +1,293 @@
+"""The job's own git objects, from which every workspace is made.
+
+It shares no config, refs or hooks with the user's repository, and only ever reads its objects.
+"""
+
+import os
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePath
+from secrets import token_hex
+
+from mendloop_core.git import GitFailed, git
+from mendloop_core.git_view import GitView
+from mendloop_core.kinds.build import Origin, is_url
+from mendloop_core.snapshot import FIXED_AUTHOR, commit_named
+from mendloop_worker.kinds.builds.guards import FileChange
+from mendloop_worker.kinds.builds.workspace import sources
+from mendloop_worker.kinds.builds.workspace.git_folder import Setting, configure, make_sparse
+from mendloop_worker.protocols import Step, Unusable
+from mendloop_worker.runtime.folders import remove_path
+
+_DIFF = ("diff-tree", "-r", "-p", "--no-renames", "--no-ext-diff")
+_FOR_FETCHING = ("GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_PROXY_")
+# What LFS cannot find stays a pointer. `Filters` has decided by then whether that will do.
+_LFS = [
+    ("filter.lfs.process", "git-lfs filter-process"),
+    ("filter.lfs.required", "true"),
+    ("lfs.skipDownloadErrors", "true"),
+]
+
+
+def plain_environment() -> dict[str, str]:
+    """For git: none of the user's settings, whose filters and hooks would change the files."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(_FOR_FETCHING)
+    }
+    off = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0"}
+    return kept | off
+
+
+class Repository:
+    def __init__(self, step: Step, origin: Origin) -> None:
+        self._step, self.folder, self.clone = step, step.kept / "git", step.kept / "clone"
+        pinned, view = step.kept / "origin.json", step.kept / "view.json"
+        is_made = pinned.exists() and view.exists()
+        if is_made:
+            self.origin = Origin.model_validate_json(pinned.read_bytes())
+            self.view = GitView.loads(view.read_bytes())
+        else:
+            for half_made in step.kept.iterdir():
+                remove_path(half_made)
+            self.origin, self.view = (
+                sources.clone(step, origin, self.folder, self.clone)
+                if is_url(origin.location)
+                else sources.unpack(step, origin, self.folder)
+            )
+        self.head, self.base = str(self.origin.head), str(self.origin.base)
+        self._trees = {"": self.base}
+        if not is_made:
+            configure(self.folder, [("core.quotePath", "false"), *self.shared_settings])
+            make_sparse(self.folder, self.view.absent)
+            if is_url(origin.location) and "lfs" in self.filters(self.base).values():
+                sources.fetch_large_files(step, self.clone, self.head, self.folder)
+            view.write_bytes(self.view.dumps())
+            pinned.write_text(self.origin.model_dump_json(), encoding="utf-8")
+        self.made_at = pinned.stat().st_mtime_ns
+
+    @cached_property
+    def shared_settings(self) -> list[Setting]:
+        """Those that the workspace's own `.git` needs as well."""
+        lfs = _LFS if shutil.which("git-lfs") else []
+        return [*lfs, *sources.promisor_settings(self.view, self.checkout)]
+
+    @property
+    def shallow(self) -> bytes:
+        return (self.folder / "shallow").read_bytes() if (self.folder / "shallow").exists() else b""
+
+    @property
+    def borrowed(self) -> list[Path]:
+        """The object folders of others that this one reads."""
+        listed = (self.folder / "objects/info/alternates").read_bytes().splitlines()
+        return [self.folder / "objects" / os.fsdecode(line) for line in listed]
+
+    @cached_property
+    def mount_point(self) -> Path:
+        """Where a sandbox shows the checkout's objects, which the copy hides there."""
+        (folder := self._step.kept / "borrowed").mkdir(exist_ok=True)
+        return folder
+
+    @property
+    def checkout(self) -> Path | None:
+        """The user's own checkout, if it is on this host."""
+        return (
+            Path(self.origin.location)
+            if self.borrowed and not is_url(self.origin.location)
+            else None
+        )
+
+    def git(self, *args: str, cwd: Path | None = None, stdin: bytes = b"", **env: str) -> bytes:
+        environment = {**plain_environment(), "GIT_DIR": str(self.folder), **env}
+        return git(*args, cwd=cwd or self.folder, env=environment, stdin=stdin)
+
+    def tree_of(self, patch: str | bytes) -> str:
+        """The base with a patch on it."""
+        key = os.fsdecode(patch)
+        if key not in self._trees:
+            index = self._index(self.base)
+            data = patch.encode() if isinstance(patch, str) else patch
+            try:
+                self.git(
+                    "apply", "--cached", "--whitespace=nowarn", stdin=data, GIT_INDEX_FILE=index
+                )
+            except GitFailed as error:
+                raise Unusable(f"does not apply to the base: {error}") from None
+            self._trees[key] = self._written(index)
+        return self._trees[key]
+
+    def tree_at(self, commit: str) -> str:
+        """An older commit, with the base's submodules."""
+        if not self.origin.submodules:
+            return commit
+        index = self._index(commit)
+        for path in self.origin.submodules:
+            with suppress(GitFailed):  # It lies within one that is already there.
+                self.git(
+                    "read-tree", f"--prefix={path}/", f"{self.base}:{path}", GIT_INDEX_FILE=index
+                )
+        return self._written(index)
+
+    def committed(self, patch: str) -> str:
+        """A commit of the patch on top of the head. Raises `GitFailed` if it does not apply."""
+        index = self._index(self.head)
+        self.git(
+            "apply", "--cached", "--whitespace=nowarn", stdin=patch.encode(), GIT_INDEX_FILE=index
+        )
+        arguments = ("commit-tree", "-p", self.head, "-m", "Fix", self._written(index))
+        made = self.git(*arguments, cwd=None, stdin=b"", **FIXED_AUTHOR)
+        return made.decode().strip()
+
+    def reverted(self, commit: str, parent: str) -> str:
+        """The base with one commit undone. Raises `GitFailed` if later work conflicts."""
+        index, undo = self._index(self.base), self.git(*_DIFF, "--binary", commit, parent)
+        self.git("apply", "--cached", "--3way", stdin=undo, GIT_INDEX_FILE=index)
+        return self._written(index)
+
+    def commit_named(self, ref: str) -> str:
+        """For a URL, the name may be one of its branches or tags."""
+        known = self.clone.exists() and (
+            commit_named(ref, self.clone) or commit_named(f"origin/{ref}", self.clone)
+        )
+        wanted = f"{known or ref}^{{commit}}"
+        return self.git("rev-parse", "--verify", "--end-of-options", wanted).decode().strip()
+
+    def patch_to(self, tree: str) -> str:
+        """From the base. A record is JSON, so a file that is not UTF-8 goes as a binary patch."""
+        data = self.git(*_DIFF, "--binary", self.base, tree)
+        try:
+            patch = data.decode()
+        except UnicodeDecodeError:
+            attributes = self.folder / "info/attributes"
+            attributes.write_text("* -diff\n")
+            try:
+                patch = self.git(
+                    "-c", "core.quotePath", *_DIFF, "--binary", self.base, tree
+                ).decode()
+            finally:
+                attributes.unlink()
+        self._trees[patch] = tree
+        return patch
+
+    def readable_diff(self, before: str, after: str) -> str:
+        return self.git(*_DIFF, before, after).decode(errors="replace")
+
+    def changes(self, before: str, after: str) -> list[FileChange]:
+        entries = self._differences(before, after)
+        contents = self.read_objects([name for entry in entries.values() for name in entry[2:4]])
+        return [
+            FileChange(path, next(contents), next(contents), int(old, 8), int(new, 8))
+            for path, (old, new, *_) in entries.items()
+        ]
+
+    def changed_paths(self, tree: str) -> Collection[str]:
+        return () if tree == self.base else self._differences(self.base, tree).keys()
+
+    def unstaged_entries(self, tree: str, commit: str | None) -> bytes:
+        """For `update-index`: where the checkout's index differs from the files."""
+        entries = self._differences(tree, commit) if commit else self._unstaged
+        # Removals first, since a submodule takes the place of its files.
+        lines = sorted(
+            f"{mode} {name}\t{path}\0" for path, (_, mode, _, name, _) in entries.items()
+        )
+        conflicts = [] if commit else [f"{entry}\0" for entry in self.view.unmerged]
+        return os.fsencode("".join([*lines, *conflicts]))
+
+    def untracked(self) -> list[str]:
+        """The files of the base that git did not know at submission."""
+        inner = tuple(f"{path}/" for path in self.origin.submodules)
+        gone = (path for path, entry in self._unstaged.items() if entry[4] == "D")
+        return [path for path in gone if not path.startswith(inner)]
+
+    def paths(self) -> Collection[str]:
+        """The files of the base, less those that a sparse checkout leaves out."""
+        return self._modes.keys()
+
+    def symlinks(self) -> list[str]:
+        return [path for path, mode in self._modes.items() if mode == "120000"]
+
+    def holds(self, pattern: str, *pathspec: str) -> bool:
+        """Whether a file of the base matches an extended regular expression."""
+        try:
+            self.git("grep", "-qIE", "-e", pattern, *self.as_project, *pathspec)
+        except GitFailed:
+            return False
+        return True
+
+    @property
+    def as_project(self) -> list[str]:
+        """For `git grep`: the files of the base that a partial clone does not have to fetch."""
+        return [self.base, "--", *(f":(exclude,literal){name}" for name in self.view.absent)]
+
+    def filters(self, tree: str) -> dict[str, str]:
+        """The files that have a `filter` attribute, each with its value."""
+        if not self._has_filters:
+            return {}
+        asked, index = os.fsencode("\0".join(self._listed(tree))), self._index(tree)
+        how = ("--cached", "-z", "--stdin", "filter")
+        found = os.fsdecode(self.git("check-attr", *how, stdin=asked, GIT_INDEX_FILE=index))
+        fields = found.split("\0")[:-1]
+        values = zip(fields[::3], fields[2::3], strict=True)
+        return {path: name for path, name in values if name not in ("unspecified", "unset", "set")}
+
+    def read(self, path: str) -> bytes:
+        return self.read_all(self.base, [path])[0]
+
+    def read_all(self, tree: str, paths: Sequence[str]) -> list[bytes]:
+        """A file that is not there reads as empty."""
+        return [data or b"" for data in self.read_objects([f"{tree}:{path}" for path in paths])]
+
+    @cached_property
+    def _modes(self) -> dict[str, str]:
+        return self._listed(self.base)
+
+    @cached_property
+    def _unstaged(self) -> dict[str, list[str]]:
+        staged = self.origin.staged or self.head
+        return {} if staged == self.base else self._differences(self.base, staged)
+
+    @cached_property
+    def _has_filters(self) -> bool:
+        files = [path for path in self.paths() if path.endswith(".gitattributes")]
+        return any(b"filter=" in data for data in self.read_all(self.base, files))
+
+    def _listed(self, tree: str) -> dict[str, str]:
+        entries = os.fsdecode(self.git("ls-tree", "-r", "-z", tree)).split("\0")[:-1]
+        modes = {entry.partition("\t")[2]: entry[:6] for entry in entries}
+        if absent := set(map(PurePath, self.view.absent)):
+            return {
+                path: mode
+                for path, mode in modes.items()
+                if absent.isdisjoint((PurePath(path), *PurePath(path).parents))
+            }
+        return modes
+
+    def _differences(self, before: str, after: str) -> dict[str, list[str]]:
+        """For each path: the two modes, the two objects, and a letter for the change."""
+        listed = self.git("diff-tree", "-r", "-z", "--no-renames", before, after)
+        fields = os.fsdecode(listed).split("\0")
+        return {
+            path: entry[1:].split() for entry, path in zip(fields[:-1:2], fields[1::2], strict=True)
+        }
+
+    def read_objects(self, names: list[str]) -> Iterator[bytes | None]:
+        if not names:
+            return
+        data = self.git("cat-file", "--batch", stdin=os.fsencode("".join(f"{n}\n" for n in names)))
+        position = 0
+        for _ in names:
+            end = data.index(b"\n", position)
+            size = data[position:end].rpartition(b" ")[2]
+            position = end + 1 + (int(size) + 1 if size.isdigit() else 0)
+            yield data[end + 1 : position - 1] if size.isdigit() else None
+
+    def _index(self, tree: str) -> str:
+        index = str(self._step.scratch / f"index-{token_hex(4)}")
+        self.git("read-tree", tree, GIT_INDEX_FILE=index)
+        return index
+
+    def _written(self, index: str) -> str:
+        return self.git("write-tree", "--missing-ok", GIT_INDEX_FILE=index).decode().strip()

@@ -1,0 +1,113 @@
+"""How a command is started in a workspace: under bubblewrap, or beside the user's checkout."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mendloop_core.git import detached_environment
+from mendloop_worker.kinds.builds.workspace.workspace import Workspace
+from mendloop_worker.runtime.bubblewrap import BASE
+
+_PROBE = Path(__file__).with_name("probe")
+_WITHHELD = ("ANTHROPIC_", "CLAUDE_", "MENDLOOP_", "PYTHONPYCACHEPREFIX", "PYTEST_CURRENT_TEST")
+_CACHES = (
+    *(".cache", ".npm", ".yarn", ".pnpm-store", ".bun", ".cargo", ".rustup", "go", ".m2"),
+    *(".gradle", ".ivy2", ".nuget", ".dotnet", ".ccache", ".local/share/uv", ".local/share/pnpm"),
+)
+_CACHE_VARIABLES = re.compile(
+    r"(?i)\w*CACHE(_DIR|_HOME|_FOLDER)?|CARGO_(HOME|TARGET_DIR)|GOPATH|GRADLE_USER_HOME"
+    r"|PRE_COMMIT_HOME"
+)
+_TMP_ENTRIES = 300
+_TMP_NAME = "check-tmp"  # No leading dot: many tools skip all that lies in a hidden folder.
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    environment: dict[str, str]
+    roots: tuple[str, ...]
+    """The paths at which the command sees the repository."""
+
+
+def launch(
+    workspace: Workspace, command: Sequence[str], folder: Path, mode: str, *, probed: bool
+) -> Launch:
+    """`mode` is `off`, `auto` or `strict`, and `folder` is the command's own to write in."""
+    inherited = detached_environment() | redirections(workspace)
+    env = {name: value for name, value in inherited.items() if not name.startswith(_WITHHELD)}
+    checkout, root = workspace.repository.checkout, workspace.root
+    seen_at = checkout if checkout and mode != "off" else root
+    command = [workspace.moved(word) for word in command]
+    if mode != "off":
+        env["TMPDIR"], temporary = _temporary(folder / "tmp")
+        mounts = [*temporary, *_caches(), *_own(workspace, seen_at, folder)]
+        network = ["--unshare-net"] if mode == "strict" else []
+        where = str(seen_at / workspace.repository.origin.folder)
+        # Through `env`, so that a missing program exits 127, as it does outside.
+        command = [*BASE, *network, *mounts, "--chdir", where, "--", "env", "--", *command]
+    if probed:
+        env |= probe_variables(workspace, relocated=mode == "off")
+    env["PWD"] = str(seen_at / workspace.repository.origin.folder)
+    return Launch(list(command), env, (str(root), str(seen_at)))
+
+
+def redirections(workspace: Workspace) -> dict[str, str]:
+    """The variables that name the user's checkout, with the workspace in its place."""
+    theirs = {k: v for k, v in detached_environment().items() if not k.startswith("MENDLOOP_")}
+    return {name: new for name, old in theirs.items() if (new := workspace.moved(old)) != old}
+
+
+def probe_variables(workspace: Workspace, *, relocated: bool) -> dict[str, str]:
+    """Load the probe into each Python, where it also turns editable installs to the workspace."""
+    own = workspace.moved(os.environ.get("PYTHONPATH", ""))
+    env = {"PYTHONPATH": os.pathsep.join(filter(None, [str(_PROBE), own]))}
+    if relocated and (checkout := workspace.repository.checkout):
+        env |= {"MENDLOOP_CHECKOUT": str(checkout), "MENDLOOP_WORKSPACE": str(workspace.root)}
+    return env
+
+
+def _temporary(own: Path) -> tuple[str, list[str]]:
+    """TMPDIR, and mounts under which /tmp shows what it holds and keeps new files private."""
+    (own / _TMP_NAME).mkdir(parents=True)
+    entries = [str(entry) for entry in Path("/tmp").iterdir() if entry.name != _TMP_NAME]
+    if len(entries) > _TMP_ENTRIES:
+        return str(own), []
+    shown = [word for entry in entries for word in ("--ro-bind-try", entry, entry)]
+    return f"/tmp/{_TMP_NAME}", ["--bind", str(own), "/tmp", *shown]  # Short, for sockets' paths.
+
+
+def _caches() -> Iterator[str]:
+    """The host is read-only but for these. The model's credentials are hidden."""
+    named = [Path(value) for name, value in os.environ.items() if _CACHE_VARIABLES.fullmatch(name)]
+    for cache in (*(Path.home() / name for name in _CACHES), *named):
+        if cache.is_absolute() and len(cache.parts) > 2:
+            if not cache.exists() and (cache in named or cache.name in (".cache", ".npm", ".m2")):
+                _try_to_make(cache)
+            yield from ("--bind-try", str(cache.resolve()), str(cache.resolve()))
+    profiles = Path(os.environ.get("ANTHROPIC_CONFIG_DIR") or "~/.config/anthropic").expanduser()
+    if profiles.is_dir():
+        yield from ("--tmpfs", str(profiles.resolve()))
+
+
+def _try_to_make(folder: Path) -> None:
+    if os.access(folder.parent, os.W_OK):
+        folder.mkdir(exist_ok=True)
+
+
+def _own(workspace: Workspace, seen_at: Path, folder: Path) -> Iterator[str]:
+    """The copy is mounted over the user's checkout, so that editable installs import it."""
+    objects = workspace.repository.folder / "objects"
+    yield from ("--bind", str(workspace.root), str(seen_at))
+    yield from ("--bind", str(folder), str(folder))
+    yield from ("--ro-bind", str(objects), str(objects))
+    if _PROBE.is_relative_to(seen_at):
+        yield from ("--ro-bind", str(_PROBE), str(_PROBE))
+    if seen_at != workspace.root:
+        # That mount hides the objects that the copy borrows, so they get another place.
+        place = workspace.repository.mount_point
+        (folder / "alternates").write_bytes(os.fsencode(place))
+        yield from ("--ro-bind", str(workspace.repository.borrowed[0]), str(place))
+        yield from ("--ro-bind", str(folder / "alternates"), str(objects / "info/alternates"))

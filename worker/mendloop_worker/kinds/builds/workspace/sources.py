@@ -1,0 +1,116 @@
+"""Fills a job's repository: from the store and the checkout, or by cloning a URL."""
+
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from mendloop_core.git import GitFailed, detached_environment, git, git_text
+from mendloop_core.git_view import GitView, promisor_of, settings_like, view_of
+from mendloop_core.kinds.build import Origin
+from mendloop_core.process import Tail
+from mendloop_core.records import Reason
+from mendloop_core.snapshot import Snapshot, commit_named
+from mendloop_worker.kinds.builds.workspace.git_folder import Setting, lay_out
+from mendloop_worker.protocols import GiveUp, Step
+
+_FOR_FETCHING = r"^(http|credential|url|protocol|ssh)\.|^core\.(sshcommand|askpass)$"
+
+
+def unpack(step: Step, origin: Origin, folder: Path) -> tuple[Origin, GitView]:
+    """Where the checkout is on this host, its objects are borrowed."""
+    root, head = Path(origin.location), str(origin.head)
+    borrowed, shallow = [], "".join(f"{commit}\n" for commit in origin.boundary).encode()
+    with suppress(GitFailed):
+        where = ("--path-format=absolute", "--git-common-dir", f"{head}^{{commit}}")
+        common = Path(git_text("rev-parse", *where, cwd=root).split("\n")[0])
+        borrowed = [common / "objects"]
+        shallow = (common / "shallow").read_bytes() if (common / "shallow").exists() else b""
+    lay_out(folder, head, borrowed, shallow)
+    if origin.packs:
+        pack = folder / "objects/pack/pack-sent.pack"
+        with pack.open("wb") as stream:
+            stream.writelines(map(step.blobs.get, origin.packs))
+        git(f"--git-dir={folder}", "index-pack", str(pack), cwd=folder)
+    if not borrowed:
+        try:
+            git(f"--git-dir={folder}", "cat-file", "-e", head, cwd=folder)
+        except GitFailed:
+            cause = f"{root} is gone, or no longer has the commit {head}."
+            raise GiveUp(Reason.ENVIRONMENT, cause) from None
+    if origin.view:
+        return origin, GitView.loads(step.blobs.get(origin.view))
+    # A job of format 1 says neither what was staged nor what the refs were.
+    view = view_of(root, origin.ref) if borrowed else GitView()
+    return origin.replace(staged=origin.base, history_cut=not borrowed), view
+
+
+def clone(step: Step, origin: Origin, folder: Path, into: Path) -> tuple[Origin, GitView]:
+    """The view is that of a fresh clone in which the ref was checked out."""
+    _fetch(step, "clone", "--no-checkout", "--", origin.location, str(into))
+    ref = origin.head or origin.ref or "HEAD"
+    head = commit_named(ref, into) or commit_named(f"origin/{ref}", into)
+    if not head:  # Such as a pull request's, which no branch holds.
+        _fetch(step, "-C", str(into), "fetch", "--", "origin", origin.ref or ref)
+        head = str(commit_named("FETCH_HEAD", into))
+    if git("ls-tree", head, ".gitmodules", cwd=into):
+        _fetch(step, "-C", str(into), "checkout", "--quiet", "--detach", head)
+        _fetch(step, "-C", str(into), "submodule", "update", "--init", "--recursive")
+    shallow = into / ".git/shallow"
+    lay_out(folder, head, [], shallow.read_bytes() if shallow.exists() else b"")
+    snapshot = Snapshot(into, folder)
+    base = snapshot.commit(head, with_work=False)
+    # Relative, since the kept folder moves from step to step.
+    alternates = folder / "objects/info/alternates"
+    borrowed = [
+        os.path.relpath(os.fsdecode(line), folder / "objects")
+        for line in alternates.read_bytes().splitlines()
+    ]
+    alternates.write_bytes(os.fsencode("\n".join(borrowed) + "\n"))
+    pinned = origin.replace(head=head, base=base, submodules=tuple(snapshot.submodules))
+    return pinned, _on_its_branch(snapshot.view(origin.ref), origin.ref)
+
+
+def fetch_large_files(step: Step, source: Path, head: str, folder: Path) -> None:
+    """What does not arrive is named when a tree needs it."""
+    if shutil.which("git-lfs"):
+        with suppress(GiveUp):
+            _fetch(step, "-C", str(source), "lfs", "fetch", "origin", head)
+        with suppress(FileNotFoundError):
+            (source / ".git/lfs").rename(folder / "lfs")
+
+
+def promisor_settings(view: GitView, checkout: Path | None) -> list[Setting]:
+    """Let git fetch what a partial clone lacks, as it would in the checkout, and push nothing."""
+    if not view.promisor:
+        return []
+    url = (checkout and promisor_of(checkout)) or view.promisor
+    values = {"url": url, "pushurl": os.devnull, "promisor": "true", "skipFetchAll": "true"}
+    settings = [(f"remote.mendloop-promisor.{name}", value) for name, value in values.items()]
+    return [*settings, *settings_like(_FOR_FETCHING, checkout or Path("/"))]
+
+
+def _on_its_branch(view: GitView, ref: str | None) -> GitView:
+    if ref in (None, "HEAD"):
+        upstream = view.symbolic.get("refs/remotes/origin/HEAD", "")
+    else:
+        upstream = f"refs/remotes/origin/{str(ref).removeprefix('refs/heads/')}"
+    if upstream not in view.refs:
+        return view
+    branch = upstream.replace("refs/remotes/origin/", "refs/heads/", 1)
+    return replace(view, branch=branch, upstreams={**view.upstreams, branch: upstream})
+
+
+def _fetch(step: Step, *args: str) -> None:
+    output = Tail()
+    code = step.run(
+        ["git", *args],
+        cwd=step.scratch,
+        env={**detached_environment(), "GIT_TERMINAL_PROMPT": "0"},
+        timeout=max(step.state.options.check_timeout, 600),
+        sink=output,
+    )
+    if code != 0:
+        said = " ".join(step.secrets.mask(output.text)[-600:].split()) or "it timed out"
+        raise GiveUp(Reason.ENVIRONMENT, f"The repository could not be fetched: {said}")

@@ -1,0 +1,207 @@
+"""The private folder in which checks run and fixers work. Each use starts from exactly one tree."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePath
+
+from mendloop_core.git import GitFailed
+from mendloop_core.ignored import is_among_packages
+from mendloop_core.secret_files import is_dotenv, settings_files, with_secrets_of
+from mendloop_core.secrets import Secrets
+from mendloop_core.snapshot import LITTER
+from mendloop_worker.kinds.builds.workspace import disk_state, ignored
+from mendloop_worker.kinds.builds.workspace.checkout_paths import CheckoutPaths, aliases_of
+from mendloop_worker.kinds.builds.workspace.filters import Filters
+from mendloop_worker.kinds.builds.workspace.git_folder import literal_pattern
+from mendloop_worker.kinds.builds.workspace.relocation import Relocation
+from mendloop_worker.kinds.builds.workspace.repository import Repository
+from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
+from mendloop_worker.kinds.builds.workspace.workspace_git import WorkspaceGit
+from mendloop_worker.protocols import Step, Unusable
+from mendloop_worker.runtime.folders import remove_tree
+
+
+class Workspace:
+    """Its `.git` is for the commands that run in it. What it holds is read with the job's own."""
+
+    def __init__(self, step: Step, repository: Repository, command: Sequence[str] = ()) -> None:
+        self._step, self.repository, self._command = step, repository, command
+        name = Path(repository.origin.location).name.removesuffix(".git") or "repository"
+        self.root = step.kept / "work" / name
+        self.directory = self.root / repository.origin.folder
+        self._index = step.kept / "index"
+        self.filters = Filters(repository)
+        self.relocation: Relocation | None = None
+        self.unlinked: list[str] = []
+        """The checkout's neighbours that the workspace does not have."""
+
+    def with_its_secrets(self, known: Secrets) -> Secrets:
+        """Add those in the checkout's ignored files, and in a `.env` that git does not ignore."""
+        repository = self.repository
+        stray = [path for path in repository.paths() if "env" in path and is_dotenv(PurePath(path))]
+        files = dict(
+            zip(map(PurePath, stray), repository.read_all(repository.base, stray), strict=True)
+        )
+        if repository.checkout:
+            files |= settings_files(repository.checkout, self._offered)
+        return with_secrets_of(files, known, repository.git, repository.as_project)
+
+    def is_private(self, path: PurePath) -> bool:
+        """Whether git ignores this path, unless it is a part of an installed package."""
+        is_ignored = any(self._is_offered(part) for part in (path, *path.parents))
+        return is_ignored and (is_dotenv(path) or not is_among_packages(path))
+
+    def reset(
+        self, tree: str, *, relocated: bool, verbatim: bool = False, commit: str | None = None
+    ) -> None:
+        """`relocated` is for commands that see the workspace at its real path.
+
+        With `verbatim`, files have the checkout's line ends and modes, which no patch should hold.
+        `commit` is checked out in place of the job's own, and has the files of `tree`.
+        """
+        repository, checkout, root = self.repository, self.repository.checkout, self.root
+        offered = [literal_pattern(name) for name in self._offered]
+        self.filters.prepare(tree)
+        self._check_out(tree, offered)
+        patched = repository.changed_paths(tree)
+        written = disk_state.write_verbatim(repository, root, patched) if verbatim else []
+        for name in filter(self._is_inside, repository.view.empty_folders):
+            with suppress(FileExistsError, NotADirectoryError):
+                (root / name).mkdir(parents=True)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        copied = self._copy_ignored()
+        disk_state.order_times(repository, root, patched, copied)
+        self._git("update-index", "-q", "--refresh")  # Or git would take new times for changes.
+        excluded = "\n".join([*LITTER, *offered])
+        (repository.folder / "info/exclude").write_bytes(os.fsencode(excluded))
+        seen_at = checkout if checkout and not relocated else root
+        WorkspaceGit(repository, root, seen_at).renew(self._index, tree, commit, offered, written)
+        self.relocation = None
+        if checkout and relocated:
+            self.unlinked = disk_state.link_neighbours(checkout, root)
+            remove_tree(attic := self._step.scratch / "replaced")
+            self.relocation = Relocation(self._checkout_paths, root, attic)
+            self.relocation.move_files([*copied, *self._local_files], self._step.watch)
+
+    def moved(self, text: str) -> str:
+        """A word of a command or a variable's value, turned as the last reset turned the files."""
+        return (
+            os.fsdecode(self._checkout_paths.moved(os.fsencode(text))) if self.relocation else text
+        )
+
+    def tree(self) -> str:
+        """All that the workspace now holds, ignored files aside."""
+        if self.relocation:
+            self.relocation.restore(self._local_files)
+        # With another index, so that the next reset writes the changed files with fresh times.
+        index = Path(shutil.copy2(self._index, self._step.scratch / "proposal.index"))
+        try:
+            self._git("add", "--all", index=index)
+            tree = self._git("write-tree", "--missing-ok", index=index).decode().strip()
+        except GitFailed as error:
+            raise Unusable(f"cannot be made into a patch: {error}") from None
+        filters = self.repository.filters(tree)
+        for path in self.repository.changed_paths(tree):
+            if filters.get(path) == "lfs":  # The patch would hold a pointer to nothing.
+                raise Unusable(f"changes {path}, which Git LFS stores")
+            if self.is_private(PurePath(path)):
+                raise Unusable(f"adds {path}, which git ignores in the checkout")
+        return tree
+
+    def search(self, *args: str) -> list[tuple[str, str, str]]:
+        """The path, line number and text of each match of `git grep`."""
+        try:
+            found = self._git("grep", "--untracked", "-I", "-n", "-z", *args).decode(
+                errors="replace"
+            )
+        except GitFailed as error:
+            if "exited 1" in str(error):
+                return []
+            raise
+        matches = re.findall(r"([^\0]*)\0(\d+)\0([^\n]*)\n", found)
+        private = {
+            path for path in {path for path, *_ in matches} if self.is_private(PurePath(path))
+        }
+        return [match for match in matches if match[0] not in private]
+
+    @property
+    def too_large(self) -> list[str]:
+        """The ignored entries that are not copied."""
+        return self._ignored[1]
+
+    @cached_property
+    def _ignored(self) -> tuple[list[str], list[str]]:
+        """The ignored entries of the user's checkout that are offered, and those too large."""
+        listing, checkout = self._step.kept / "ignored.json", self.repository.checkout
+        if not listing.exists():
+            submodules, home = self.repository.origin.submodules, self._step.home
+            found = ignored.ignored_in(checkout, submodules, home) if checkout else ([], [])
+            listing.write_text(json.dumps(found))
+        offered, too_large = json.loads(listing.read_text())
+        return offered, too_large
+
+    @cached_property
+    def _offered(self) -> list[str]:
+        """Another commit may track what the checkout ignores."""
+        return [name for name in self._ignored[0] if name not in self.repository.paths()]
+
+    @cached_property
+    def _local_files(self) -> list[str]:
+        """The files of the base that may name the checkout by nobody's choice."""
+        names = {*self.repository.untracked(), *self.repository.symlinks()}
+        return [name for name in sorted(names) if self._is_inside(name)]
+
+    @cached_property
+    def _checkout_paths(self) -> CheckoutPaths:
+        checkout, texts = self.repository.checkout, [*self._command, *os.environ.values()]
+        assert checkout
+        return CheckoutPaths(checkout, aliases_of(checkout, self._offered, texts), self.root)
+
+    def _check_out(self, tree: str, offered: list[str]) -> None:
+        def write() -> None:
+            # Changed files get a fresh time, and the rest of what a run left goes, bytecode too.
+            self.root.mkdir(parents=True, exist_ok=True)
+            self._git("read-tree", "--reset", "-u", tree)
+            self._git("clean", "-ffdxq", *(f"--exclude={name}" for name in offered))
+
+        try:
+            write()
+        except GitFailed:  # The last command may have left something that git cannot remove.
+            remove_tree(self.root.parent)
+            self._index.unlink(missing_ok=True)
+            try:
+                write()
+            except GitFailed as error:
+                is_partial = self.repository.view.promisor
+                what = "The files that this partial clone lacks" if is_partial else "The files"
+                raise UnfaithfulCopy(f"{what} could not be checked out: {error}") from None
+
+    def _copy_ignored(self) -> list[str]:
+        if not (checkout := self.repository.checkout):
+            return []
+        names = [name for name in self._offered if self._is_inside(name)]
+        for name in names:
+            ignored.mirror(checkout / name, self.root / name, self._step.watch)
+        return names
+
+    def _is_offered(self, path: PurePath) -> bool:
+        """On some file systems `.ENV` is `.env`, and on others `BUILD` is not `build`."""
+        alike = (name for name in self._offered if name.casefold() == path.as_posix().casefold())
+        with suppress(OSError):
+            return any(
+                name == path.as_posix() or (self.root / name).samefile(self.root / path)
+                for name in alike
+            )
+        return False
+
+    def _is_inside(self, name: str) -> bool:
+        return (self.root / name).parent.resolve().is_relative_to(self.root.resolve())
+
+    def _git(self, *args: str, index: Path | None = None) -> bytes:
+        where = {"GIT_WORK_TREE": str(self.root), "GIT_INDEX_FILE": str(index or self._index)}
+        return self.repository.git(*args, cwd=self.root, stdin=b"", **where)

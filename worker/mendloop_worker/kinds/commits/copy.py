@@ -1,0 +1,198 @@
+"""A private checkout of one tree, in which hooks find what they find in the user's."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from mendloop_core.errors import MendloopError
+from mendloop_core.git import GitFailed, git_text
+from mendloop_worker.kinds.commits.checkout import Checkout, checkout_at
+from mendloop_worker.kinds.commits.private_config import Config, write_config
+from mendloop_worker.kinds.commits.private_git_dir import make_git_dir, private_files, relink_hooks
+from mendloop_worker.kinds.commits.untracked import (
+    Fingerprints,
+    add_ignored,
+    add_untracked,
+    hide_from_git,
+    link,
+    stands_in,
+)
+from mendloop_worker.runtime.folders import remove_tree
+
+_WORTH_KEEPING = 200_000
+"""The size of an index of some 2,000 files, from which on a copy is slow to make anew."""
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+_LOCATING = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+class Copy(NamedTuple):
+    """The private checkout, and what it held before any hook ran."""
+
+    checkout: Checkout
+    config: Config
+    git_files: dict[Path, bytes]
+    untracked: Fingerprints
+    disposable: frozenset[str]
+    """The ignored files that it has real copies of. No other deletion by a hook is repeated."""
+
+
+@contextmanager
+def private_folder(checkout: Checkout) -> Iterator[Path]:
+    """A locked folder for the copy. A large one is kept, so the next commit only updates it."""
+    base = Path(tempfile.gettempdir()).resolve() / f"mendloop-commit-{os.getuid()}"
+    base.mkdir(mode=0o700, exist_ok=True)
+    if base.lstat().st_uid != os.getuid() or base.lstat().st_mode & 0o077:
+        raise MendloopError(f"{base} is not private. Remove it, or set TMPDIR.")
+    name = sha256(os.fsencode(checkout.git_dir)).hexdigest()[:12]
+    for number in count():
+        folder = base / f"{name}-{number}"
+        folder.mkdir(exist_ok=True)
+        lock = os.open(folder, os.O_RDONLY)
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            break
+        os.close(lock)
+    # A hook that outlives this process inherits the lock, so no later commit shares its folder.
+    os.set_inheritable(lock, True)
+    is_reusable = False
+    try:
+        yield folder
+        indexes = [*folder.glob("copy/*/.git/index"), *checkout.git_dir.glob("modules/**/index")]
+        is_reusable = not number and sum(file.stat().st_size for file in indexes) > _WORTH_KEEPING
+        if is_reusable:  # Keep none of the user's secrets, such as an ignored `.env`.
+            try:
+                _clean(locate_copy(checkout, folder))
+            except (MendloopError, OSError):
+                is_reusable = False
+    finally:
+        if not is_reusable:
+            remove_tree(folder)
+            with suppress(OSError):
+                base.rmdir()
+        os.close(lock)
+
+
+def locate_copy(checkout: Checkout, folder: Path) -> Checkout:
+    """Where the copy is in `folder`, and the user's environment less what points away from it."""
+    root = folder / "copy" / checkout.root.name
+    git_dir = root / ".git"
+    common_dir = git_dir if checkout.common_dir == checkout.git_dir else folder / "common"
+    env = {name: value for name, value in checkout.env.items() if name not in _LOCATING}
+    if "PWD" in env:
+        env["PWD"] = str(root)
+    return Checkout(root, git_dir, common_dir, git_dir / "index", env)
+
+
+def make_copy(checkout: Checkout, tree: str, folder: Path, head_log: Path) -> Copy:
+    """Check out `tree` in `folder`, with the user's untracked and ignored files beside it."""
+    copy = locate_copy(checkout, folder)
+    make_git_dir(checkout, copy, head_log)
+    config = write_config(checkout, copy)
+    _check_out(copy, tree)
+    others, ignored = _not_in_index(checkout, copy)
+    untracked, products = (
+        add_untracked(checkout, copy, others),
+        add_ignored(checkout, copy, ignored),
+    )
+    disposable = frozenset(name for name in products if not stands_in(checkout, copy.root, name))
+    hide_from_git(checkout, copy, others)
+    _add_submodules(checkout, copy)
+    relink_hooks(checkout, copy)
+    _require_hooks(checkout, copy)
+    if _shares_a_uv_environment(checkout, ignored):
+        copy = copy._replace(env={**copy.env, "UV_NO_SYNC": "1"})
+    files = {real: file.read_bytes() for real, file in private_files(checkout, copy).items()}
+    return Copy(copy, config, files, untracked | products, disposable)
+
+
+def _require_hooks(checkout: Checkout, copy: Checkout) -> None:
+    """Git passes over a hook that it cannot execute, so the commit would go unchecked."""
+    theirs, ours = (
+        each.root / git_text("rev-parse", "--git-path", "hooks", cwd=each.root, env=each.env)
+        for each in (checkout, copy)
+    )
+    for name in _COMMIT_HOOKS:
+        if os.access(theirs / name, os.X_OK) and not os.access(ours / name, os.X_OK):
+            raise MendloopError(
+                f"the hook {theirs / name} would not run as it is staged. Stage it with "
+                "`git add --chmod=+x`, or use `git commit`."
+            )
+
+
+def _check_out(copy: Checkout, tree: str) -> None:
+    _clean(copy)
+    copy.git("-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree)
+
+
+def _clean(copy: Checkout) -> None:
+    # This deletes files, so git must not take the copy for another folder.
+    found = checkout_at(copy.root, copy.env)
+    if (found.root, found.index_file) != (copy.root, copy.index_file):
+        raise MendloopError(
+            f"git takes the copy in {copy.root} for {found.root}. Use `git commit`."
+        )
+    copy.git("clean", "-ffdxq")
+
+
+def _listed(checkout: Checkout, copy: Checkout, *options: str) -> list[str]:
+    found = checkout.text("ls-files", "-z", *options, GIT_INDEX_FILE=str(copy.index_file))
+    return found.split("\0")[:-1]
+
+
+def _not_in_index(checkout: Checkout, copy: Checkout) -> tuple[list[str], list[str]]:
+    """The user's files that the copy's index lacks: the untracked ones, and the ignored entries."""
+    others = ("--others", "--exclude-standard")
+    return (
+        _listed(checkout, copy, *others),
+        _listed(checkout, copy, *others, "--ignored", "--directory"),
+    )
+
+
+def _add_submodules(checkout: Checkout, copy: Checkout) -> None:
+    for entry in (
+        _listed(checkout, copy, "--stage") if (checkout.root / ".gitmodules").exists() else ()
+    ):
+        about, _, name = entry.partition("\t")
+        mode, commit, _ = about.split()
+        if mode == "160000" and (checkout.root / name / ".git").exists():
+            _add_submodule(checkout.root / name, copy, name, commit)
+
+
+def _add_submodule(source: Path, copy: Checkout, name: str, commit: str) -> None:
+    """Clone it at the staged commit, so that nothing a hook does there reaches the user's."""
+    root = copy.root / name
+    clone = Checkout(root, root / ".git", root / ".git", root / ".git/index", copy.env)
+    try:
+        if not clone.git_dir.is_dir():
+            remove_tree(root)
+            copy.git("clone", "--quiet", "--shared", "--no-checkout", str(source), str(root))
+        _check_out(clone, commit)
+        clone.git("update-ref", "--no-deref", "HEAD", commit)
+    except GitFailed:  # The staged commit, or a partial clone's files, have not been fetched.
+        remove_tree(root)
+        link(source, root)
+    else:
+        submodule = checkout_at(source, copy.env)
+        others, ignored = _not_in_index(submodule, clone)
+        add_untracked(submodule, clone, others)
+        for entry in ignored:
+            link(source / entry, root / entry)
+        hide_from_git(submodule, clone, others)
+        _add_submodules(submodule, clone)
+
+
+def _shares_a_uv_environment(checkout: Checkout, ignored: list[str]) -> bool:
+    """Whether `uv run` in a hook would install the copy's project into the user's environment."""
+    if "UV_PROJECT_ENVIRONMENT" in checkout.env:
+        return True
+    folders = (checkout.root / name for name in ignored)
+    return any(
+        (folder / "pyvenv.cfg").exists() and (folder.parent / "pyproject.toml").exists()
+        for folder in folders
+    )

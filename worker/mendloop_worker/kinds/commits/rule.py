@@ -1,0 +1,92 @@
+"""Commit; if hooks fixed files, stage their fixes and commit once more. There is no third try."""
+
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from mendloop_core.process import Sink
+from mendloop_worker.kinds.commits.checkout import Checkout, Status
+from mendloop_worker.kinds.commits.request import Request
+
+MARKER = b"- files were modified by this hook"
+FIXED_NOTICE = "A hook fixed some files. Staging its fixes, and committing once more."
+STAGED_NOTICE = "staged again: "
+
+Say = Callable[[str], object]
+
+
+class Execute(Protocol):
+    def __call__(
+        self, command: Sequence[str], *, cwd: Path, env: Mapping[str, str], sink: Sink, stdin: bytes
+    ) -> int | None: ...
+
+
+class End(Enum):
+    FIRST_TRY = "Committed on the first try."
+    SECOND_TRY = "Committed, with the hooks' fixes."
+    UNFIXABLE = "The commit failed, and no hook offered a fix."
+    FAILED_AGAIN = "The commit failed again after the hooks' fixes, which are kept."
+    EMPTIED = "The hooks' fixes undo all that was staged, so there is nothing to commit."
+    OVERTAKEN = "Another commit or a checkout moved HEAD meanwhile, so nothing is committed."
+    STAGED_A_LINK = "A hook staged files that the private copy only links to. Use `git commit`."
+
+    @property
+    def committed(self) -> bool:
+        return self in (End.FIRST_TRY, End.SECOND_TRY)
+
+
+class Outcome(NamedTuple):
+    end: End
+    created: list[str]
+    """Files that a hook made, which are not committed."""
+
+
+def follow_rule(
+    checkout: Checkout,
+    request: Request,
+    before: Status,
+    execute: Execute,
+    say: Say,
+    *,
+    has_moved: Callable[[], bool],
+) -> Outcome:
+    """Commit in `checkout`. There is no second try once the user's HEAD `has_moved`."""
+
+    def try_to_commit() -> tuple[bool, bool]:
+        command, found = ["git", "commit", *request.options], _Finder()
+        folder = checkout.root / request.folder
+        cwd = folder if folder.is_dir() else checkout.root
+        code = execute(command, cwd=cwd, env=checkout.env, sink=found, stdin=request.stdin)
+        return code == 0, found.marker
+
+    committed, fixed = try_to_commit()
+    after = checkout.status()
+    end = End.FIRST_TRY if committed else End.UNFIXABLE
+    if fixed and not committed and has_moved():
+        end = End.OVERTAKEN
+    elif fixed and not committed:
+        say(FIXED_NOTICE)
+        for name in after.unstaged:
+            say(STAGED_NOTICE + name)
+        checkout.git("add", "--update")
+        if request.may_be_empty or checkout.is_merging or checkout.git("diff", "--cached", "--raw"):
+            end = End.SECOND_TRY if try_to_commit()[0] else End.FAILED_AGAIN
+            after = checkout.status()
+        else:
+            end = End.EMPTIED
+    created = sorted(after.untracked - before.untracked)
+    for name in created:
+        say(f"A hook created {name}, which is not committed.")
+    return Outcome(end, created)
+
+
+class _Finder:
+    """A sink that looks for the marker, also where two reads split it."""
+
+    def __init__(self) -> None:
+        self.marker, self._last = False, b""
+
+    def __call__(self, data: bytes) -> None:
+        self._last = self._last[-len(MARKER) :] + data
+        self.marker = self.marker or MARKER in self._last

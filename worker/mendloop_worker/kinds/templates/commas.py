@@ -1,0 +1,95 @@
+"""Edits that leave members out, or mend the commas between them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+
+from mendloop_worker.kinds.templates.outline import Node, Outline
+from mendloop_worker.kinds.templates.tags import Edit
+
+_END_IF = "{% endif %}"
+_CLOSES = re.compile(r"\s*[}\]]")
+_ENDS_LOOP = re.compile(r"\s*\{%[-+]?\s*endfor\s*[-+]?%\}\s*[}\]]")
+_LAST_IS_CONDITIONAL = re.compile(
+    r"\s*(\{%[-+]?\s*if\b(?:(?!%\}).)*%\})(?:(?!\{%).)*[^,\s]\s*\{%[-+]?\s*endif\s*[-+]?%\}\s*[}\]]",
+    re.S,
+)
+
+
+def without_trailing_commas(outline: Outline) -> Iterator[Edit]:
+    for comma in outline.commas:
+        if _CLOSES.match(outline.source, comma + 1):
+            yield comma, comma + 1, ""
+        elif _ENDS_LOOP.match(outline.source, comma + 1):
+            yield comma, comma + 1, f"{{% if not loop.last %}},{_END_IF}"
+        elif last := _LAST_IS_CONDITIONAL.match(outline.source, comma + 1):
+            yield comma, comma + 1, ""
+            yield last.end(1), last.end(1), ","
+
+
+def leaving_out(outline: Outline, conditions: Mapping[Node, str]) -> Iterator[Edit]:
+    """Print each of these members only if its condition holds, and with it one comma."""
+    # Inner members first, so that their tags close before those around them.
+    for parent in sorted({n.parent for n in conditions if n.parent}, key=lambda n: -n.start):
+        runs: list[list[Node]] = []
+        for before, member in pairwise([None, *parent.children]):
+            assert member
+            if member in conditions:
+                joined = before in conditions and before and _are_adjacent(outline, before, member)
+                runs += [] if joined else [[]]
+                runs[-1].append(member)
+        spans = [span for run in runs for span in _with_their_commas(outline, run)]
+        if len(spans) < sum(map(len, runs)):
+            yield from _with_a_joiner(outline, parent, conditions)
+            continue
+        for node, start, end in spans:
+            space = " " if outline.source[start - 1] == "{" else ""  # `{{%` opens an expression.
+            yield start, start, f"{space}{{% if {conditions[node]} %}}"
+            yield end, end, _END_IF
+
+
+def _with_their_commas(outline: Outline, run: list[Node]) -> list[tuple[Node, int, int]]:
+    """Neighbours that may all go take the commas after them, or those before, or have none."""
+    if _comma_after(outline, run[-1]):
+        return [(node, node.member_start, _comma_after(outline, node)) for node in run]
+    if _comma_before(outline, run[0]):
+        return [(node, _comma_before(outline, node), node.end) for node in run]
+    is_alone = run[0].parent and len(run[0].parent.children) == 1
+    return [(node, node.member_start, node.end) for node in run if is_alone]
+
+
+def _with_a_joiner(
+    outline: Outline, parent: Node, conditions: Mapping[Node, str]
+) -> Iterator[Edit]:
+    """Where any member may be the first or the last, Jinja's joiner prints the commas."""
+
+    def is_between_members(place: int) -> bool:
+        within = any(child.member_start <= place < child.end for child in parent.children)
+        return parent.start < place < parent.end and not within
+
+    starts = {child.member_start for child in parent.children}
+    prints = any(tag.prints and is_between_members(tag.start) for tag in outline.tags)
+    if prints or len(starts) < len(parent.children):
+        return
+    name = f"comma{len(parent.path) or ''}"
+    yield parent.start + 1, parent.start + 1, f' {{% set {name} = joiner(",") %}}'
+    for child in parent.children:
+        opening = f"{{% if {conditions[child]} %}}" if child in conditions else ""
+        yield child.member_start, child.member_start, f"{opening}{{{{ {name}() }}}}"
+        yield child.end, child.end, _END_IF if opening else ""
+    yield from ((comma, comma + 1, "") for comma in outline.commas if is_between_members(comma))
+
+
+def _are_adjacent(outline: Outline, first: Node, second: Node) -> bool:
+    return outline.source[first.end : second.member_start].strip() == ","
+
+
+def _comma_after(outline: Outline, node: Node) -> int:
+    """The place just past it, or 0."""
+    found = re.compile(r"\s*,").match(outline.source, node.end)
+    return found.end() if found else 0
+
+
+def _comma_before(outline: Outline, node: Node) -> int:
+    text = outline.source[: node.member_start].rstrip()
+    return len(text) - 1 if text.endswith(",") else 0

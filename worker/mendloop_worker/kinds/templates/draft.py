@@ -1,0 +1,90 @@
+"""A template in the hands of the agent or the model."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mendloop_core.kinds.template import MAX_TEMPLATE_BYTES, TemplateInputs
+from mendloop_core.records import FixerName, RetryContext
+from mendloop_core.secrets import MASK
+from mendloop_core.text import shorten
+from mendloop_worker.kinds.templates.filters import describe_filters
+from mendloop_worker.kinds.templates.reply import template_in
+from mendloop_worker.prompts import prompt, shared_sections
+from mendloop_worker.protocols import Step, Tool, Unusable
+
+_SCHEMA_CHARACTERS = 14_000
+_PROSE = ("description", "xml", "example", "examples", "title")
+
+
+class TemplateDraft:
+    tools: Sequence[Tool] = ()
+
+    def __init__(self, step: Step, inputs: TemplateInputs, template: str) -> None:
+        self._step, self._inputs, self._template = step, inputs, template
+        self.directory = step.scratch / "draft"
+        self.directory.mkdir()
+        name = inputs.template_path.name if inputs.template_path else "template.j2"
+        self._file: Path = self.directory / name
+        self._file.write_bytes(template.encode())
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return {"MENDLOOP_TEMPLATE": str(self._file)}
+
+    def prompt(self, context: RetryContext, fixer: FixerName) -> str:
+        rows, blobs = self._inputs.rows, self._step.blobs
+        first = json.loads(blobs.get(rows.chunks[0]))[:3]
+        samples = [
+            r if isinstance(r, dict) else dict(zip(rows.columns, r, strict=True)) for r in first
+        ]
+        schema = json.loads(blobs.get(self._inputs.schema_blob))
+        text = json.dumps(schema, ensure_ascii=False)
+        if len(text) > _SCHEMA_CHARACTERS // 4:
+            text = json.dumps(_without_prose(schema), ensure_ascii=False, separators=(",", ":"))
+        task = prompt(
+            "template",
+            template=self._template,
+            errors=context.logs,
+            columns=", ".join(rows.columns),
+            rows="\n".join(shorten(json.dumps(row, ensure_ascii=False), 1_500) for row in samples),
+            schema=shorten(text, _SCHEMA_CHARACTERS),
+            filters=describe_filters(),
+            history=shared_sections(context, self._step),
+            answer=prompt(f"template-answer-{fixer}"),
+        )
+        return self._step.secrets.mask_code(task)
+
+    def take_reply(self, text: str) -> str:
+        masked, words = template_in(text)
+        template = self._step.secrets.unmask_code(masked, self._template)
+        if template is None:
+            raise Unusable(f"does not keep each {MASK}, which stands for a secret")
+        ending = self._template[len(self._template.rstrip()) :]
+        if "\r\n" in self._template:
+            template = template.replace("\r\n", "\n").replace("\n", "\r\n")
+        self._file.write_bytes((template + ending).encode(errors="replace"))
+        return words or "The model's template"
+
+    def candidate(self) -> str:
+        try:
+            if self._file.stat().st_size > MAX_TEMPLATE_BYTES:
+                raise Unusable(f"is larger than {MAX_TEMPLATE_BYTES >> 20} MiB")
+            return self._file.read_bytes().decode("utf-8-sig")
+        except OSError:
+            raise Unusable("removes the template") from None
+        except UnicodeDecodeError:
+            raise Unusable("is not UTF-8") from None
+
+
+def _without_prose(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_prose(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: _without_prose(item)
+        for key, item in value.items()
+        if key not in _PROSE or (isinstance(item, dict) and key != "xml")
+    }

@@ -1,0 +1,131 @@
+"""Checks a template against every row, and groups what is wrong by field and rule."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from mendloop_worker.kinds.templates.render import Fault, Renderer, Unrendered
+from mendloop_worker.kinds.templates.schema import Schema
+from mendloop_worker.kinds.templates.table import Table
+from mendloop_worker.kinds.templates.values import Cells, Path, dotted, general, shown
+from mendloop_worker.kinds.templates.violations import expectation, explain
+
+_EXAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Example:
+    row: int
+    cells: Cells
+    actual: Any
+
+
+@dataclass
+class Group:
+    """One field that breaks one rule."""
+
+    path: Path
+    rule: str
+    message: str
+    expected: str
+    rows: int = 0
+    last_row: int = 0
+    first_rows: list[int] = field(default_factory=list)
+    examples: dict[str, Example] = field(default_factory=dict)
+    """The first row of each distinct value."""
+
+    def add(self, example: Example) -> None:
+        if example.row != self.last_row:
+            self.rows, self.last_row = self.rows + 1, example.row
+            if len(self.first_rows) < 10:
+                self.first_rows.append(example.row)
+        if len(self.examples) < _EXAMPLES:
+            self.examples.setdefault(repr(example.actual), example)
+
+
+@dataclass
+class Examination:
+    groups: list[Group]
+    failed: bytearray
+    """A byte for each row: 1 if it fails."""
+
+
+class Checker:
+    def __init__(self, render: Renderer, schema: Schema, table: Table) -> None:
+        self.render, self.schema, self.table = render, schema, table
+        # `default` and `row.get` hide a misspelt column behind a blank.
+        self._misspelt = [
+            Fault((), "undefined", f'reads "{name}", which is no column', name)
+            for name in render.unknown
+            if table.columns_near(name)
+        ]
+
+    def row(self, cells: Cells) -> tuple[Any, list[Fault]]:
+        """A row's payload and all that is wrong with it."""
+        payload, faults = self.render(cells)
+        if payload is not Unrendered and (breaches := self.schema.breaches(payload)):
+            for breach in breaches:
+                violation = explain(breach)
+                faults.append(
+                    Fault(
+                        breach.path,
+                        breach.rule,
+                        violation.message,
+                        breach.actual,
+                        violation.expected,
+                    )
+                )
+        if self._misspelt and not any(fault.rule == "undefined" for fault in faults):
+            faults += self._misspelt
+        return payload, faults
+
+    def all_rows(
+        self, keep: Callable[[list[bytes], list[bytes]], None] | None = None
+    ) -> Examination:
+        """`keep` gets, for each chunk, the lines of its good payloads and of its failing rows."""
+        groups: dict[tuple[Path, str], Group] = {}
+        failed = bytearray()
+        for chunk in self.table.chunks():
+            good, bad = [], []
+            for cells in chunk:
+                payload, faults = self.row(cells)
+                failed.append(bool(faults))
+                if not faults:
+                    if keep:
+                        good.append(_line(payload))
+                    continue
+                for fault in faults:
+                    _group(groups, fault).add(Example(len(failed), cells, fault.actual))
+                if keep:
+                    reason = "; ".join(_reasons(faults))
+                    bad.append(_line({"row": len(failed), "reason": reason, "cells": cells}))
+            if keep:
+                keep(good, bad)
+        return Examination(sorted(groups.values(), key=lambda group: -group.rows), failed)
+
+
+def field_name(path: Path) -> str:
+    return dotted(path) or "(payload)"
+
+
+def _group(groups: dict[tuple[Path, str], Group], fault: Fault) -> Group:
+    key = (general(fault.path), fault.rule)
+    if key not in groups:
+        groups[key] = Group(*key, fault.message, fault.expected or expectation(fault.rule))
+    return groups[key]
+
+
+def _reasons(faults: list[Fault]) -> Iterator[str]:
+    for fault in faults:
+        got = "" if fault.actual is None else f": {shown(fault.actual)}"
+        yield f"{field_name(fault.path)} {fault.message}{got}"
+
+
+def _line(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
+    except orjson.JSONEncodeError:  # An integer of over 64 bits, or very deep nesting.
+        return json.dumps(value, separators=(",", ":")).encode() + b"\n"

@@ -1,0 +1,237 @@
+"""Template jobs, as the loop sees them."""
+
+import time
+import zlib
+from collections.abc import Sequence
+from itertools import compress, count, islice
+from typing import Any
+
+from mendloop_core.kinds.template import TemplateEvidence, TemplateInputs, TemplateOutput
+from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, RetryContext
+from mendloop_core.state import Check, Proposal, Stop
+from mendloop_core.text import counted, unified_diff
+from mendloop_core.values import Notice, digest_of
+from mendloop_worker.kinds.templates.answers import Answer, Problem, RenderingProcess
+from mendloop_worker.protocols import Diagnosis, Draft, Fixer, GiveUp, Review, Step
+
+_PROBLEMS = 40
+_ROWS_LISTED = 10_000
+_FIXERS_ENDS = (Reason.NO_FIXER, Reason.DECLINED, Reason.NO_PROGRESS, Reason.ATTEMPTS_EXHAUSTED)
+
+
+def open_kind(step: Step) -> "TemplateKind":
+    return TemplateKind(step)
+
+
+class TemplateKind:
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._inputs = TemplateInputs.model_validate(step.state.submission.inputs)
+        self._process = RenderingProcess(step, self._inputs)
+
+    @property
+    def command(self) -> str:
+        return f"mendloop template {self._step.state.submission.title}"
+
+    @property
+    def original(self) -> str:
+        return self._inputs.template
+
+    @property
+    def allows_external_fixers(self) -> bool:
+        return self._inputs.manual_fix is None
+
+    def first_check(self) -> Check:
+        # Rows that the parent's repairs mend are not to be skipped.
+        return self._check(self.original, may_skip=self._inputs.kept_repairs is None)
+
+    def fixers(self) -> Sequence[Fixer]:
+        if self._inputs.manual_fix is not None:
+            return [self._by_hand]
+        return [self._from_parent, self._by_rules, self._unless_hopeless]
+
+    def draft(self) -> Draft:
+        from mendloop_worker.kinds.templates.draft import TemplateDraft
+
+        return TemplateDraft(self._step, self._inputs, self._current)
+
+    def guard(self, proposal: Proposal) -> Review:
+        answer = self._process.ask("guard", proposal.candidate, **self._for_guards)
+        if answer.refusal and proposal.fixer is FixerName.COMMAND:
+            doubt = Notice(code="manual_fix", message=f"The template {answer.refusal}.")
+            return Review(warnings=(doubt,))  # A person may decide what a fixer may not.
+        if answer.fatal:
+            return Review(answer.fatal.message)
+        return Review(answer.refusal, answer.notices)
+
+    def check(self, proposal: Proposal) -> Check:
+        result, latest = self._check(proposal.candidate), self._step.state.latest
+        if result.failure and latest:
+            pairs = zip(self._failed(latest), self._failed(result), strict=True)
+            if broken := [row for row, (was, now) in enumerate(pairs, 1) if now and not was]:
+                said = f"{counted(len(broken), 'row')} that passed, such as row {broken[0]:,}"
+                return result.replace(broke=said)
+        return result
+
+    def verify(self, candidate: str) -> Check:
+        return self._check(candidate)
+
+    def diff(self, before: str, after: str) -> str:
+        path = self._inputs.template_path
+        diff = unified_diff(before, after, path.name if path else "template")
+        return self._step.secrets.mask_code(diff)
+
+    def fix(self, candidate: str) -> Fix:
+        return Fix(template=candidate)
+
+    def diagnose(self, stop: Stop) -> Diagnosis:
+        latest = self._step.state.latest
+        if latest is None:
+            return Diagnosis("", (Option.RETRY, Option.ABORT))
+        problems, failed = _problems(latest), self._failed(latest)
+        lines = [f"Rows that still fail: {sum(failed):,} of {len(failed):,}."]
+        lines += map(_in_a_line, problems[:6])
+        in_rows = stop.reason in _FIXERS_ENDS and all(p.blame != "template" for p in problems)
+        options = [Option.CORRECT_SOURCE, Option.MANUAL_FIX, Option.SKIP_PROBLEMATIC, Option.ABORT]
+        if not in_rows and stop.reason is not Reason.BAD_SOURCE_DATA:
+            options.insert(0, Option.RETRY)
+        return Diagnosis(
+            "\n".join(lines),
+            tuple(options),
+            rows=tuple(islice(compress(count(1), failed), _ROWS_LISTED)),
+            reason=Reason.BAD_SOURCE_DATA if in_rows else None,
+        )
+
+    @property
+    def _current(self) -> str:
+        candidate = self._step.state.candidate
+        return self.original if candidate is None else candidate
+
+    @property
+    def _for_guards(self) -> dict[str, Any]:
+        first, reference = self._step.state.first, self._inputs.reference
+        fatal = first and any(problem.rule in ("syntax", "limit") for problem in _problems(first))
+        return {
+            "reference": reference or self.original,
+            "reference_renders": bool(reference) or not fatal,
+            "hint": f"{self._inputs.earlier_hints} {self._step.state.options.hint or ''}",
+        }
+
+    def _by_hand(self, _: RetryContext) -> Proposal | None:
+        assert self._inputs.manual_fix is not None
+        summary = "The template that a person gave"
+        return Proposal(fixer=FixerName.COMMAND, candidate=self._inputs.manual_fix, summary=summary)
+
+    def _from_parent(self, _: RetryContext) -> Proposal | None:
+        state, kept = self._step.state, self._inputs.kept_repairs
+        if kept is None or state.memory_tried:
+            return None
+        summary = f"The repairs of job {state.record.parent}"
+        return Proposal(fixer=FixerName.MEMORY, candidate=kept, summary=summary)
+
+    def _by_rules(self, _: RetryContext) -> Proposal | None:
+        state = self._step.state
+        kept = [a for a in state.record.attempts if not (a.rejected or a.rolled_back)]
+        if state.record.attempts and (not kept or kept[-1].fixer is FixerName.RULES):
+            return None  # They have seen this very template.
+        if state.latest and any(p.rule in ("syntax", "limit") for p in _problems(state.latest)):
+            return None
+        answer = self._process.ask("repair", self._current, **self._for_guards)
+        if answer.template is None:
+            return None
+        return Proposal(
+            fixer=FixerName.RULES,
+            candidate=answer.template,
+            summary="; ".join(answer.changes),
+            warnings=answer.notices,
+        )
+
+    def _unless_hopeless(self, _: RetryContext) -> None:
+        """Spend nothing on rows that no honest template can mend, unless a hint may fill them."""
+        state = self._step.state
+        problems = _problems(state.latest) if state.latest else []
+        if not state.options.hint and all(problem.blame == "data" for problem in problems):
+            cause = "What still fails is in the rows: no template can mend it without inventing."
+            raise GiveUp(Reason.BAD_SOURCE_DATA, cause)
+
+    def _check(self, template: str, *, may_skip: bool = True) -> Check:
+        start, total = time.monotonic(), self._inputs.rows.count
+        skip = may_skip and self._inputs.skip_problematic
+        answer = self._process.ask("check", template, skip=skip)
+        failed = b"\1" * total if answer.fatal else (self._process.folder / "failed").read_bytes()
+        failures = failed.count(1)
+        if failures and not (skip and failures < total):
+            return self._failing(answer, failed)
+        first, warnings = self._step.state.first, answer.notices
+        if failures:
+            said = f"{counted(failures, 'row')} skipped. With --out, they are written beside it."
+            warnings += (Notice(code="rows_skipped", message=said),)
+        output = TemplateOutput(payloads=self._stored("payloads"), skipped=self._stored("skipped"))
+        evidence = TemplateEvidence(
+            seconds=round(time.monotonic() - start, 3),
+            rows=total,
+            rows_failed_before=sum(self._failed(first)) if first and first.failure else failures,
+            rows_skipped=failures,
+            template_sha256=digest_of(template),
+        )
+        return Check(evidence=evidence, warnings=warnings, output=output.model_dump(mode="json"))
+
+    def _failing(self, answer: Answer, failed: bytes) -> Check:
+        from mendloop_worker.kinds.templates.violations import fix_hint
+
+        problems = [answer.fatal] if answer.fatal else list(answer.groups)
+        marks = sorted(f"{p.field} {p.rule} {p.rows} {p.message}" for p in problems)
+        # Those that a fixer can mend come first, so that a long list cannot hide them.
+        problems = sorted(problems, key=lambda problem: problem.blame != "template")[:_PROBLEMS]
+        return Check(
+            failure=Failure(
+                signature=f"v1:{digest_of(*marks)[:16]}",
+                findings=tuple(problem.finding() for problem in problems),
+            ),
+            logs="\n\n".join(_in_full(problem, fix_hint(problem.rule)) for problem in problems),
+            warnings=answer.notices,
+            notes={
+                "failed": self._step.blobs.put(zlib.compress(failed)),
+                "problems": [
+                    p.replace(examples=p.examples[:1]).model_dump(mode="json") for p in problems
+                ],
+            },
+        )
+
+    def _stored(self, name: str) -> tuple[str, ...]:
+        files = (self._process.folder / f"{name}-{n}" for n in range(len(self._inputs.rows.chunks)))
+        return tuple(self._step.blobs.put(data) for file in files if (data := file.read_bytes()))
+
+    def _failed(self, check: Check) -> bytes:
+        return zlib.decompress(self._step.blobs.get(str(check.notes["failed"])))
+
+
+def _problems(check: Check) -> list[Problem]:
+    stored = check.notes.get("problems")
+    return [Problem.model_validate(each) for each in stored] if isinstance(stored, list) else []
+
+
+def _in_a_line(problem: Problem) -> str:
+    rows = ", ".join(map(str, problem.first_rows[:5])) + (", …" if problem.rows > 5 else "")
+    where = f" in row{'s' * (problem.rows > 1)} {rows}" if rows else ""
+    cells = "; ".join(f"column {column} is {value}" for column, value in problem.cells)
+    got = cells or "".join(f"got {value}" for _, value in problem.examples if value != "null")
+    cause = f" ({problem.cause})" if problem.cause else ""
+    said = f"{problem.field} {problem.message}{where}{got and ': '}{got}{cause}"
+    return f"{said}. Expected {problem.expected}."
+
+
+def _in_full(problem: Problem, fix: str) -> str:
+    # A lookup table needs every value, and anything else only a few.
+    shown = 40 if problem.rule in ("enum", "const") or problem.blame == "likely_data" else 6
+    got = ", ".join(f"{value} (row {row})" for row, value in problem.examples[:shown])
+    if problem.blame == "data":
+        fix = f"The rows are at fault ({problem.cause}). Unless the hint gives a value, leave it."
+    return "\n".join(
+        [
+            f"Field: {problem.field} {problem.finding().message}",
+            f"Expected: {problem.expected}",
+            f"Got: {got or 'no payload'}",
+            f"Fix: {fix}",
+        ]
+    )

@@ -1,0 +1,105 @@
+"""Tries a repaired field on values that the rows happen not to hold."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from mendloop_worker.kinds.templates.examine import Checker
+from mendloop_worker.kinds.templates.fidelity import OK, Verdict, refused
+from mendloop_worker.kinds.templates.render import Unrendered
+from mendloop_worker.kinds.templates.roles import Role, role_of
+from mendloop_worker.kinds.templates.tracing import altered, fields_of
+from mendloop_worker.kinds.templates.values import (
+    Cells,
+    Path,
+    essence,
+    is_blank,
+    shown,
+    text_of,
+    value_at,
+    whole,
+)
+
+_LEEWAY = 6  # Jinja's `truncate` lets five characters too many through.
+
+
+@dataclass
+class Repaired:
+    cells: Cells
+    """A row in which the field was repaired."""
+    place: Path
+    rules: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class _Probe:
+    author: Checker | None
+    proposal: Checker
+    path: Path
+    repaired: Repaired
+    columns: list[str]
+    is_given: Callable[[Any], bool]
+
+    def row_with(self, value: Any) -> Cells:
+        return self.repaired.cells | dict.fromkeys(self.columns, value)
+
+    def gives(self, value: Any) -> tuple[Any, set[str]]:
+        """The field's value for such a cell, and the rules that it then breaks."""
+        payload, faults = self.proposal.row(self.row_with(value))
+        places = (self.repaired.place, self.path)
+        rules = {f.rule for f in faults if whole(f.path) in places or f.rule == "quoting"}
+        if payload is Unrendered:
+            return None, rules | {"render"}
+        return value_at(payload, self.repaired.place), rules
+
+    def is_authors(self, cell: Any, value: Any) -> bool:
+        fields = fields_of(self.author.render, self.row_with(cell)) if self.author else None
+        return bool(fields and fields.get(self.repaired.place) == value)
+
+
+def probe(
+    author: Checker | None,
+    proposal: Checker,
+    path: Path,
+    repaired: Repaired,
+    columns: list[str],
+    is_given: Callable[[Any], bool],
+) -> Verdict:
+    if not columns or not all(isinstance(repaired.cells.get(c), str | None) for c in columns):
+        return OK
+    trial = _Probe(author, proposal, path, repaired, columns, is_given)
+    verdicts = [verdict for edge in (_lengths, _quotes, _no_value) for verdict in edge(trial)]
+    return min(verdicts, key=lambda verdict: verdict.code != "refused", default=OK)
+
+
+def _lengths(trial: _Probe) -> Iterator[Verdict]:
+    schema = trial.proposal.schema
+    limit = schema.rules_at(trial.path).get("maxLength", 0)
+    if "maxLength" not in trial.repaired.rules or role_of(schema, trial.path) is not Role.TEXT:
+        return
+    for size in range(max(1, limit - 1), limit + _LEEWAY + 1) if limit else ():
+        for text in (("Abc de " * size)[: size - 1] + "x", "X" * size):
+            value, rules = trial.gives(text)
+            if "maxLength" in rules:
+                yield refused(f"lets {len(text_of(value))} characters through, over {limit}")
+            elif size <= limit and not rules and value != text and trial.is_authors(text, text):
+                yield refused(f"cuts a value of {size} characters, which fits")
+
+
+def _quotes(trial: _Probe) -> Iterator[Verdict]:
+    for text in ('Ab "C" d', "Ab\\new"):
+        if trial.gives(text)[1] == {"quoting"}:
+            yield refused(f"writes {shown(text)} unescaped; `tojson` would keep it")
+
+
+def _no_value(trial: _Probe) -> Iterator[Verdict]:
+    unknown = altered(trial.repaired.cells.get(trial.columns[0]))
+    for cell, name in (("", "a blank"), (unknown, "an unknown value")):
+        value, rules = trial.gives(cell)
+        if rules or is_blank(value) or trial.is_given(value) or trial.is_authors(cell, value):
+            continue
+        if cell and (essence(value) != essence(trial.gives(f"Zz{altered(cell)}9")[0])):
+            continue  # It follows the cell.
+        why = f"gives {name} the value {shown(value)}"
+        # Jinja's own `int` and comparisons do this, and no row at hand is harmed.
+        yield Verdict("edge_case", why) if value in (0, True) else refused(why)

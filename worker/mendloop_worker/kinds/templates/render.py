@@ -1,0 +1,274 @@
+"""Renders a template for a row, and notes where the output is not what the cells said.
+
+A hole that would corrupt the JSON is noted as a fault and then filled as its author meant. So one
+pass finds every fault of a row, and a row with none has exactly the text that plain Jinja gives.
+"""
+
+import json
+import re
+from collections import Counter
+from json.encoder import encode_basestring
+from typing import Any, NamedTuple
+
+import orjson
+from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, meta, nodes
+from jinja2 import pass_context as runs_per_row  # Jinja would run it once on a constant.
+from jinja2.exceptions import SecurityError
+from jinja2.runtime import Context
+from jinja2.sandbox import SandboxedEnvironment
+from jinja2.utils import htmlsafe_json_dumps
+
+from mendloop_worker.kinds.templates.filters import TEMPLATE_FILTERS
+from mendloop_worker.kinds.templates.limits import MAX_PAYLOAD_CHARACTERS, PULSE, Runaway
+from mendloop_worker.kinds.templates.outline import Outline
+from mendloop_worker.kinds.templates.table import Table
+from mendloop_worker.kinds.templates.tags import Edit, chain_of, edited, names_in
+from mendloop_worker.kinds.templates.values import Cells, Path, general, leaves, text_of
+
+_SPECIAL = re.compile(r'["\\\x00-\x1f]')
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])')
+_LONG_NUMBER = re.compile(r"\d{17}")
+
+
+class Fault(NamedTuple):
+    path: Path
+    rule: str
+    message: str
+    actual: Any = None
+    expected: str | None = None
+
+
+class Unrendered:
+    """Stands for the payload of a row that gave none."""
+
+
+class Renderer:
+    """Raises `TemplateSyntaxError` for a template that does not compile."""
+
+    def __init__(self, source: str, table: Table) -> None:
+        PULSE.beat += 1
+        self._environment = environment = _environment()
+        self.tree = environment.parse(source)
+        for used in self.tree.find_all(nodes.Filter):
+            if used.name not in environment.filters:
+                raise TemplateSyntaxError(f"no filter is named {used.name!r}", used.lineno)
+        self.outline = Outline(source)
+        self._bind(table)
+        self._paths: list[Path] = []
+        self._faults: list[Fault] = []
+        watched = self._watches()
+        repeated = Counter(node.path for node in self.outline.nodes if node.path[-1:] != ("*",))
+        printing = sum(tag.prints for tag in self.outline.tags)
+        self._opaque = len(watched) < printing or any("_bare(" in edit[2] for edit in watched)
+        self._may_repeat_keys = any(count > 1 or "?" in str(at) for at, count in repeated.items())
+        self._may_hold_numbers = self._opaque or any(
+            not slot.shape and (not slot.hole or "to_number" in slot.hole.body)
+            for slot in self.outline.slots
+        )
+        self._typed = any(types != {str} for types in table.types.values())
+        environment.filters.update(_text=self._text, _bare=self._bare, _json=self._json)
+        self._context = Context(environment, {}, None, {})
+        self._render = environment.from_string(edited(source, watched)).root_render_func
+
+    def __call__(self, cells: Cells) -> tuple[Any, list[Fault]]:
+        """The payload, or `Unrendered`, and the faults."""
+        text, faults = self._text_for(cells)
+        if text is None:
+            return Unrendered, faults
+        payload = self._parse(text, faults)
+        if self._opaque:
+            faults += self._unescaped(text, cells, faults)
+        if self._typed and payload is not Unrendered and "none" in text.lower():
+            faults += self._nulls_as_text(payload, cells, faults)
+        return payload, faults
+
+    def _bind(self, table: Table) -> None:
+        """Work out which column each name stands for."""
+        globals_ = self._environment.globals
+        self._environment.globals = {}
+        # On a tree of its own, because this folds the constants of the one that it is given.
+        bare = meta.find_undeclared_variables(self._environment.parse(self.outline.source))
+        self._wants_row = "row" in bare and "row" not in table.columns
+        self._globals = {n: globals_[n] for n in bare if n in globals_ and n not in table.columns}
+        names = bare - self._globals.keys() - ({"row"} if self._wants_row else set())
+        if self._wants_row:
+            names |= _read_from_row(self.tree)
+        found = {name: table.column_for(name) for name in sorted(names)}
+        self.columns = {name: column for name, column in found.items() if column}
+        # Jinja counts a name as undeclared if the template sets it only within a branch.
+        own = {each.name for each in self.tree.find_all(nodes.Name) if each.ctx == "store"}
+        self.unknown = [name for name, column in found.items() if not column and name not in own]
+        self.aliases = {name: column for name, column in self.columns.items() if name != column}
+
+    def columns_in(self, expression: str) -> list[str]:
+        return [self.columns[name] for name in names_in(expression) if name in self.columns]
+
+    def _watches(self) -> list[Edit]:
+        edits = []
+        holes = {slot.hole: slot.path for slot in self.outline.slots if slot.hole}
+        for tag, path in (self.outline.in_strings | holes).items():
+            *chain, last = chain_of(tag.body)
+            if tag in holes:
+                body = (
+                    f"{' | '.join(chain)} | _json" if last == "tojson" else f"({tag.body}) | _bare"
+                )
+            elif "tojson" in tag.body or "\\\\" in tag.body:
+                continue  # It does its own escaping.
+            else:
+                body = f"({tag.body}) | _text"
+            edits.append(tag.replacing_body(f"{body}({len(self._paths)})"))
+            self._paths.append(path)
+        return edits
+
+    def _text_for(self, cells: Cells) -> tuple[str | None, list[Fault]]:
+        PULSE.beat += 1
+        faults = self._faults = []
+        if self.aliases:
+            cells = cells | {name: cells[c] for name, c in self.aliases.items() if c in cells}
+        if self._wants_row or self._globals:
+            cells = cells | self._globals | ({"row": dict(cells)} if self._wants_row else {})
+        self._context.parent = cells  # A new context for each row costs a tenth of the rendering.
+        self._context.vars.clear()
+        try:
+            text = "".join(self._render(self._context))
+        except UndefinedError as error:
+            return None, [*faults, Fault((), "undefined", f"cannot be rendered: {error}")]
+        except SecurityError as error:
+            raise Runaway(f"reaches for Python's internals: {error}") from None
+        except MemoryError:
+            raise
+        except Exception as error:  # An expression can raise whatever Python can.
+            said = f"cannot be rendered: {type(error).__name__}: {error}"
+            return None, [*faults, Fault((), "render", said)]
+        if len(text) > MAX_PAYLOAD_CHARACTERS:
+            raise Runaway(f"prints more than {MAX_PAYLOAD_CHARACTERS:,} characters for one row")
+        return text, faults
+
+    def _parse(self, text: str, faults: list[Fault]) -> Any:
+        try:
+            payload = orjson.loads(text)
+        except orjson.JSONDecodeError as error:
+            near = text[max(0, error.pos - 30) : error.pos + 30]
+            mended = _TRAILING_COMMA.sub(lambda found: found[1] or "", text)
+            why = "has a trailing comma" if mended != text else f"is not JSON: {error.msg}"
+            faults.append(Fault((), "json", why, " ".join(near.split())))
+            return self._parse(mended, []) if mended != text else Unrendered
+        # orjson keeps the last of two equal keys, and rounds an integer of over 64 bits.
+        numbers = self._typed or self._may_hold_numbers
+        if self._opaque or self._may_repeat_keys or (numbers and _LONG_NUMBER.search(text)):
+            return json.loads(text, object_pairs_hook=lambda pairs: _members(pairs, faults))
+        return payload
+
+    def _printed(self, value: Any, hole: int) -> str:
+        if value is None:
+            self._faults.append(Fault(self._paths[hole], "null", 'shows a null as "None"', "None"))
+            return ""
+        try:
+            return str(value)
+        except UndefinedError as error:
+            self._faults.append(Fault(self._paths[hole], "undefined", f"has no value: {error}"))
+            return ""
+
+    @runs_per_row
+    def _text(self, _: Context, value: Any, hole: int) -> str:
+        text = value if type(value) is str else self._printed(value, hole)
+        if not _SPECIAL.search(text):
+            return text
+        self._faults.append(Fault(self._paths[hole], "quoting", "is written unescaped", text))
+        return encode_basestring(text)[1:-1]
+
+    @runs_per_row
+    def _bare(self, _: Context, value: Any, hole: int) -> str:
+        text, path = self._printed(value, hole), self._paths[hole]
+        # In a list, a hole may stand for several items, or for none.
+        if _is_json(text) or (path[-1:] == ("*",) and _is_json(f"[{text}]")):
+            return text
+        if value is not None and not isinstance(value, Undefined):
+            self._faults.append(Fault(path, "json", "is not written as one JSON value", text))
+        return json.dumps(value if isinstance(value, bool | list | dict) else text, default=str)
+
+    @runs_per_row
+    def _json(self, _: Context, value: Any, hole: int) -> str:
+        if type(value) is str:
+            return encode_basestring(value)
+        if type(value) is list and set(map(type, value)) == {str}:
+            return f"[{','.join(map(encode_basestring, value))}]"
+        if isinstance(value, StrictUndefined):
+            value = self._printed(value, hole)
+        return htmlsafe_json_dumps(value, sort_keys=True)
+
+    def _unescaped(self, text: str, cells: Cells, known: list[Fault]) -> list[Fault]:
+        """For holes that the outline cannot see into: a cell's quotes must not come out raw."""
+        used = (cells.get(column) for column in self.columns.values())
+        return [
+            Fault((), "quoting", "holds a cell that is written unescaped", cell)
+            for cell in used
+            if isinstance(cell, str) and len(cell) > 1 and not known and _SPECIAL.search(cell)
+            if cell in text and encode_basestring(cell)[1:-1] not in text and not _is_json(cell)
+            if cell not in self.outline.source and json.dumps(cell)[1:-1] not in text
+        ]
+
+    def _nulls_as_text(self, payload: Any, cells: Cells, known: list[Fault]) -> list[Fault]:
+        """Filters and `~` turn a null into text too. With blanks for nulls, that text goes."""
+        blanked = _without_nulls(cells)
+        text, _ = self._text_for(blanked) if blanked != cells else (None, [])
+        twin = dict(leaves(self._parse(text, []))) if text else {}
+        return [
+            Fault(path, "null", 'shows a null as "None"', value)
+            for path, value in leaves(payload)
+            if text and not any(fault.path == general(path) for fault in known)
+            if _nones(value) > _nones(twin.get(path)) and not self._is_written_out(value)
+        ]
+
+    def _is_written_out(self, value: Any) -> bool:
+        return json.dumps(value) in self.outline.source or repr(value) in self.outline.source
+
+
+def _environment() -> SandboxedEnvironment:
+    environment = SandboxedEnvironment(undefined=StrictUndefined)
+    environment.filters.update(TEMPLATE_FILTERS)
+    # These two make data up.
+    del environment.filters["random"], environment.globals["lipsum"]
+    return environment
+
+
+def _read_from_row(tree: nodes.Template) -> set[str]:
+    def is_row(node: nodes.Node) -> bool:
+        return isinstance(node, nodes.Name) and node.name == "row"
+
+    keys = [item.arg for item in tree.find_all(nodes.Getitem) if is_row(item.node)]
+    for call in tree.find_all(nodes.Call):
+        if isinstance(call.node, nodes.Getattr) and is_row(call.node.node):
+            keys += call.args[:1]
+    attributes = {each.attr for each in tree.find_all(nodes.Getattr) if is_row(each.node)}
+    return {str(key.value) for key in keys if isinstance(key, nodes.Const)} | (
+        attributes - set(dir(dict))
+    )
+
+
+def _members(pairs: list[tuple[str, Any]], faults: list[Fault]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        faults.append(Fault((), "duplicate", "has a key twice", key))
+    return members
+
+
+def _is_json(text: str) -> bool:
+    try:
+        orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return False
+    return True
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return "" if value is None else value
+
+
+def _nones(value: Any) -> int:
+    return text_of(value).lower().count("none")

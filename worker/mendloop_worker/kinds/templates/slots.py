@@ -1,0 +1,110 @@
+"""Rewrites one value of a template as a chain of filters that ends in `tojson`."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from mendloop_worker.kinds.templates.examine import Checker
+from mendloop_worker.kinds.templates.outline import Node
+from mendloop_worker.kinds.templates.tags import Edit, Tag, chain_of, with_names
+
+_GIVES_TEXT = re.compile(r"(upper|lower|title|trim|string|replace|join|truncate|format)\b(?!_)")
+_KEEPS_TEXT = re.compile(r"(to_(?!number|boolean)|truncate_|compact_|format_|split_|lookup_)")
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A slot's value: its subject, and then its filters."""
+
+    slot: Node
+    links: tuple[str, ...]
+
+    @property
+    def expression(self) -> str:
+        return " | ".join(self.links)
+
+    def then(self, link: str) -> "Chain":
+        return Chain(self.slot, (*self.links, link))
+
+    def written(self) -> Edit:
+        body = f"{self.expression} | tojson"
+        if hole := self.slot.hole:
+            return hole.replacing_body(body)
+        return self.slot.start, self.slot.end, f"{{{{ {body} }}}}"
+
+
+def chain_for(checker: Checker, slot: Node) -> Chain | None:
+    """An expression for what the slot means. None if it is too intricate for rules."""
+    if hole := slot.hole:
+        *links, last = chain_of(hole.body)
+        return Chain(slot, tuple(links)) if last == "tojson" else _of_bare(checker, slot, hole)
+    if not slot.tags:
+        text = checker.render.outline.source[slot.start : slot.end]
+        return Chain(slot, (text,)) if re.fullmatch(r'"[^\\]*"|-?[\d.]+|true|false', text) else None
+    if not slot.shape or any(not tag.prints or "\\\\" in tag.body for tag in slot.tags):
+        return None
+    if len(slot.parts) == 1:
+        return Chain(slot, _as_text(checker, slot.tags[0]))
+    try:
+        pieces = [_piece(checker, part) for part in slot.parts]
+    except ValueError:
+        return None
+    return Chain(slot, (f"({' ~ '.join(pieces)})",))
+
+
+def null_safe(checker: Checker, expression: str) -> str:
+    """The expression, with a blank for each null that it reads."""
+
+    def safe(name: str, text: str) -> str:
+        column = checker.render.columns.get(name)
+        nullable = column and type(None) in checker.table.types[column] and "(" not in text
+        return f"{text} | default_value" if nullable else text
+
+    if re.search(r"\bdefault|\bis\b|\bif\b|\bor\b|[\w\]]\.(?!get\()\w+\(|(?<!row)\[", expression):
+        return expression  # Its author has thought of blanks, or a filter cannot stand there.
+    return with_names(expression, safe)
+
+
+def is_filled(checker: Checker, chain: Chain) -> str:
+    """A condition that holds when the slot has something to say."""
+    subject = chain.links[0]
+    if _is_text(checker, subject):
+        return f"{subject} | trim"
+    return f'{subject} | default_value != ""'
+
+
+def _of_bare(checker: Checker, slot: Node, hole: Tag) -> Chain | None:
+    types, links = checker.schema.types_at(slot.path), chain_of(hole.body)
+    if not checker.render.columns_in(hole.body) and "." not in hole.body:
+        return None
+    if types & {"number", "integer"}:
+        return Chain(slot, (*links, "to_number"))
+    if "boolean" in types:
+        return Chain(slot, (*links, "to_boolean"))
+    if "string" in types:
+        return Chain(slot, _as_text(checker, hole))
+    return None if _is_text(checker, links[0]) else Chain(slot, links)
+
+
+def _as_text(checker: Checker, tag: Tag) -> tuple[str, ...]:
+    links = chain_of(null_safe(checker, tag.body))
+    if links[-1] == "tojson":  # Its author put quotes around it as well.
+        links = links[:-1]
+    is_text = _is_text(checker, links[0])
+    for link in links[1:]:
+        is_text = bool(_GIVES_TEXT.match(link) or (is_text and _KEEPS_TEXT.match(link)))
+    if is_text:
+        return links
+    return (*links, "string") if "default_value" in links else (*links, "default_value", "string")
+
+
+def _piece(checker: Checker, part: str | Tag) -> str:
+    if isinstance(part, str):
+        return json.dumps(json.loads(f'"{part}"'), ensure_ascii=False)
+    return " | ".join(chain_of(null_safe(checker, part.body)))
+
+
+def _is_text(checker: Checker, subject: str) -> bool:
+    columns = checker.render.columns_in(subject)
+    plain = re.fullmatch(r"""\w+|row\.\w+|row\[["'][^"']*["']\]|\(.* ~ .*\)""", subject)
+    return bool(plain and columns) and all(checker.table.types[c] == {str} for c in columns)

@@ -1,0 +1,68 @@
+"""The rows, as the rendering process reads them: a chunk at a time."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from mendloop_worker.kinds.templates.values import Cells
+
+
+class Table:
+    def __init__(self, columns: Sequence[str], chunks: Iterable[Path]) -> None:
+        self.columns, self._chunks = tuple(columns), list(chunks)
+
+    def chunks(self) -> Iterator[list[Cells]]:
+        for path in self._chunks:
+            data = path.read_bytes()
+            if data.startswith(b"[{"):  # orjson would round an integer of over 64 bits.
+                yield json.loads(data)
+            else:
+                yield [dict(zip(self.columns, row, strict=True)) for row in orjson.loads(data)]
+
+    def __iter__(self) -> Iterator[Cells]:
+        return (cells for chunk in self.chunks() for cells in chunk)
+
+    @cached_property
+    def head(self) -> list[Cells]:
+        return next(self.chunks())[:200]
+
+    @cached_property
+    def types(self) -> dict[str, set[type[Any]]]:
+        """The types of each column's cells. A cell that a row lacks counts as None."""
+        if not self._chunks[0].read_bytes().startswith(b"[{"):
+            return {column: {str} for column in self.columns}
+        types: dict[str, set[type[Any]]] = {column: set() for column in self.columns}
+        for cells in self:
+            for column, seen in types.items():
+                seen.add(type(cells.get(column)))
+        return types
+
+    def column_for(self, name: str) -> str | None:
+        """The column of this name, or the only one that differs in case or separators."""
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if _folded(column) == _folded(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def columns_near(self, name: str) -> list[str]:
+        """The columns of which this name may be a slip of the keyboard."""
+        return [column for column in self.columns if _is_slip(_folded(name), _folded(column))]
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    if re.sub(r"\D", "", typed) != re.sub(r"\D", "", meant):
+        return False  # Address3 is no slip for Address2.
+    blocks = SequenceMatcher(None, typed, meant).get_matching_blocks()
+    longest = max(len(typed), len(meant))
+    wrong = longest - sum(block.size for block in blocks)
+    return wrong == 0 or (wrong == 1 and longest >= 4)

@@ -1,0 +1,1 @@
+"""What runs the loop: Celery's tasks, leases, the sweeper and folders."""

@@ -1,0 +1,130 @@
+"""A worker's hold on one step of a job.
+
+Every write compares the job's version, which is thus the fencing token: once a sweeper or a
+cancellation has written, nothing that the former holder writes is stored.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from secrets import token_hex
+from typing import Self
+
+from mendloop_core.errors import MendloopError
+from mendloop_core.ledger import Ledger, StoredJob
+from mendloop_core.records import Status
+from mendloop_core.settings import Settings
+from mendloop_core.state import JobState, Lease, Stage
+
+StateUpdate = Callable[[JobState], JobState]
+
+
+class LeaseLost(BaseException):
+    """The step is no longer ours. Like a cancellation, it passes handlers of ordinary errors."""
+
+
+def is_open(seen: StoredJob, step: int) -> bool:
+    """Whether this step is the job's next, and free to be taken."""
+    state = seen.state
+    return (
+        bool(state.stage)
+        and state.step == step
+        and not state.lease
+        and seen.now >= state.not_before
+    )
+
+
+class Claim:
+    def __init__(self, ledger: Ledger, settings: Settings, held: StoredJob) -> None:
+        self._ledger, self._settings, self._held = ledger, settings, held
+        self._offset = held.now - time.monotonic()
+        self._lock = threading.Lock()
+        self._over = threading.Event()
+        threading.Thread(target=self._keep, name="mendloop-lease", daemon=True).start()
+
+    @classmethod
+    def take(cls, ledger: Ledger, settings: Settings, seen: StoredJob) -> Self | None:
+        """Claim an open step, unless the job has changed since it was seen."""
+        state = seen.state.replace(
+            lease=Lease(token=token_hex(8)),
+            due=seen.now + settings.hold_seconds,
+            started=seen.state.started or seen.now,
+        )
+        if not state.record.finished:
+            state = state.with_record(status=Status.RUNNING, activity=_activity(state))
+        held = ledger.replace(seen, state)
+        return cls(ledger, settings, held) if held else None
+
+    @property
+    def state(self) -> JobState:
+        return self._held.state
+
+    @property
+    def now(self) -> float:
+        """The store's clock, as carried on from its last reading."""
+        return self._offset + time.monotonic()
+
+    def watch(self) -> None:
+        if self._over.is_set():
+            raise LeaseLost
+
+    def confirm(self) -> None:
+        """Make sure that the step is still ours, before an act that no write can fence."""
+        self.watch()
+        if (self.state.due or 0) - self.now < self._settings.hold_seconds / 2:
+            self._ask_the_store()
+
+    def write(self, change: StateUpdate) -> None:
+        """Store a change, and renew the lease with it."""
+        with self._lock:
+            self._store(change(self.state).replace(due=self.now + self._settings.hold_seconds))
+
+    def release(self, change: StateUpdate) -> JobState:
+        """Store a change, and let go in the same write."""
+        with self._lock:
+            state = change(self.state)
+            due = self.now + self._settings.hold_seconds
+            if state.not_before > self.now:
+                due = state.not_before
+            self._store(state.replace(lease=None, resends=0, due=due if state.stage else None))
+            self._over.set()
+            return self.state
+
+    def drop(self) -> None:
+        """Stop renewing."""
+        self._over.set()
+
+    def _ask_the_store(self) -> None:
+        with self._lock:
+            self.watch()
+            stored = self._ledger.store.read(self.state.record.id)
+            if not stored or stored.version != self._held.version:
+                self._over.set()
+                raise LeaseLost
+            self._offset = stored.now - time.monotonic()
+
+    def _store(self, state: JobState) -> None:
+        self.watch()
+        written = self._ledger.replace(self._held, state)
+        if written is None:
+            self._over.set()
+            raise LeaseLost
+        self._held = written
+
+    def _keep(self) -> None:
+        renewal = self._settings.lease_seconds / 4
+        while not self._over.wait(min(1, renewal)):
+            try:
+                self._ask_the_store()
+                if (self.state.due or 0) - self.now < self._settings.hold_seconds - renewal / 2:
+                    self.write(lambda state: state)
+            except LeaseLost:
+                return
+            except MendloopError:
+                continue  # The store may be back before the lease ends.
+
+
+def _activity(state: JobState) -> str:
+    if state.stage is Stage.ATTEMPT:
+        return f"attempt {len(state.record.attempts) + 1} of {state.options.max_attempts}"
+    return "checking" if state.stage is Stage.CHECK else "escalating"

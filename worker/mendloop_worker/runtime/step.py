@@ -1,0 +1,164 @@
+"""What a step offers to kinds and fixers: the store, folders, commands and time."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import TypeVar
+
+from mendloop_core.ledger import Ledger
+from mendloop_core.process import Sink, supervise
+from mendloop_core.records import Reason, Usage
+from mendloop_core.secrets import Secrets
+from mendloop_core.settings import Settings
+from mendloop_core.state import JobState, Stage
+from mendloop_core.values import Blobs, Notice
+from mendloop_worker.protocols import GiveUp
+from mendloop_worker.runtime.folders import Folders
+from mendloop_worker.runtime.lease import Claim
+
+Result = TypeVar("Result")
+_FACTS = "facts"
+
+
+class LocalStep:
+    """A `Step` that holds no lease and stores nothing, for reading a job that has ended."""
+
+    def __init__(self, ledger: Ledger, settings: Settings, state: JobState) -> None:
+        self.ledger, self.settings, self._state = ledger, settings, state
+        self.folders = Folders(lambda: settings.folder("workspaces"), state.record.id)
+        self.secrets = Secrets.of_process().adding(state.submission.secrets)
+
+    @property
+    def state(self) -> JobState:
+        return self._state
+
+    @property
+    def blobs(self) -> Blobs:
+        return self
+
+    def put(self, data: bytes) -> str:
+        return self.ledger.blobs(self.state.record.id).put(data)
+
+    def get(self, digest: str) -> bytes:
+        return self.ledger.blobs(self.state.record.id).get(digest)
+
+    @property
+    def scratch(self) -> Path:
+        return self.folders.scratch
+
+    @property
+    def kept(self) -> Path:
+        return self.folders.kept
+
+    @property
+    def home(self) -> Path:
+        return self.settings.folder()
+
+    def run(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        timeout: float,
+        sink: Sink,
+        stdin: bytes = b"",
+    ) -> int | None:
+        self.watch()
+        return supervise(
+            command,
+            cwd=cwd,
+            env=env,
+            timeout=timeout,
+            sink=sink,
+            stdin=stdin,
+            watch=self.watch,
+        )
+
+    def watch(self) -> None:
+        """Nothing can take this step away."""
+
+    def report(self, activity: str) -> None:
+        """Nobody else waits for this step."""
+
+    def warn(self, notice: Notice) -> None:
+        """The record has ended, and stays as it is."""
+
+    def recall(self, key: str) -> str | None:
+        return None if self.state.options.fresh else self.ledger.store.note(_FACTS, key)
+
+    def remember(self, key: str, value: str) -> None:
+        self.ledger.store.set_note(_FACTS, key, value)
+
+
+class LeasedStep(LocalStep):
+    """A `Step` under a lease."""
+
+    def __init__(self, ledger: Ledger, settings: Settings, claim: Claim) -> None:
+        super().__init__(ledger, settings, claim.state)
+        self.claim = claim
+
+    @property
+    def state(self) -> JobState:
+        return self.claim.state
+
+    def put(self, data: bytes) -> str:
+        self.claim.confirm()
+        return super().put(data)
+
+    def remember(self, key: str, value: str) -> None:
+        self.claim.confirm()
+        super().remember(key, value)
+
+    def watch(self) -> None:
+        self.claim.watch()
+        state, limit = self.state, self.state.options.job_timeout
+        working = state.stage in (Stage.CHECK, Stage.ATTEMPT)
+        if working and self.claim.now - (state.started or self.claim.now) > limit:
+            raise GiveUp(Reason.BUDGET, f"The job used up its {limit:g} s (--job-timeout).")
+
+    def report(self, activity: str) -> None:
+        self.claim.write(lambda state: state.with_record(activity=activity))
+
+    def warn(self, notice: Notice) -> None:
+        def add(state: JobState) -> JobState:
+            state = state.with_record(warnings=(*state.record.warnings, notice))
+            return state.replace(kept_warnings=(*state.kept_warnings, notice))
+
+        if notice not in self.state.kept_warnings:
+            self.claim.write(add)
+
+    def spend(self, usage: Usage) -> None:
+        """Count a model call at once, so that no crash forgets it."""
+
+        def add(state: JobState) -> JobState:
+            total = {name: sofar + getattr(usage, name) for name, sofar in state.record.usage}
+            return state.with_record(usage=Usage(**total))
+
+        self.claim.write(add)
+
+    def sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self.watch()
+            time.sleep(min(left, 0.1))
+
+    def blocking(self, call: Callable[[], Result], timeout: float) -> Result:
+        """Wait for a call that cannot be interrupted, and leave it behind if the step ends."""
+        future: Future[Result] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(call())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, name="mendloop-call", daemon=True).start()
+        end = time.monotonic() + timeout
+        while not wait([future], 0.1).done:
+            self.watch()
+            if time.monotonic() > end:
+                raise TimeoutError(f"no answer within {timeout:g} s")
+        return future.result()

@@ -1,0 +1,66 @@
+"""Finds steps that are overdue, because a worker or a message was lost, and enqueues them."""
+
+import logging
+import time
+from collections.abc import Iterable
+
+from mendloop_core.errors import NewerFormat, StoreUnavailable
+from mendloop_core.ledger import Ledger
+from mendloop_core.queue import Broker
+from mendloop_core.settings import Settings
+from mendloop_core.state import JobState
+from mendloop_core.throttled_log import ThrottledLog
+
+log = logging.getLogger(__name__)
+
+_LONGEST_BACKOFF = 4  # Doublings of a lease.
+
+
+class Sweeper:
+    def __init__(self, ledger: Ledger, settings: Settings, broker: Broker) -> None:
+        self._ledger, self._settings, self._broker = ledger, settings, broker
+        self._heard = time.monotonic()
+        self._lenient_until = 0.0
+        self._faults = ThrottledLog(log)
+        self.unreadable: set[str] = set()
+
+    def sweep(self, job_ids: Iterable[str]) -> None:
+        for job_id in job_ids:
+            if job_id in self.unreadable:
+                continue
+            try:
+                self._enqueue(job_id)
+            except NewerFormat as error:
+                log.warning("%s", error, extra={"job": job_id})
+                self.unreadable.add(job_id)
+            except StoreUnavailable as error:
+                self._faults.report(error, job=job_id)
+        self._note_silence()
+
+    def _enqueue(self, job_id: str) -> None:
+        revived = self._ledger.change(job_id, self._revive)
+        if revived and not self._broker.send(revived.state):
+            # No backlog holds this message, so the next try should not back off.
+            due = revived.now + self._settings.hold_seconds
+            self._ledger.replace(revived, revived.state.replace(resends=0, due=due))
+
+    def _note_silence(self) -> None:
+        """After an outage of the store, live workers need a moment to renew their leases."""
+        now = time.monotonic()
+        if now - self._heard > self._settings.sweep_seconds + self._settings.lease_seconds / 3:
+            self._lenient_until = now + min(1, self._settings.lease_seconds / 4) + 0.5
+        self._heard = now
+
+    def _revive(self, state: JobState, now: float) -> JobState | None:
+        self._note_silence()
+        if state.due is None or state.due > now:
+            return None
+        hold = self._settings.hold_seconds
+        if state.lease:
+            if time.monotonic() < self._lenient_until:
+                return None
+            log.warning("a worker was lost", extra={"job": state.record.id, "stage": state.stage})
+            return state.replace(lease=None, deaths=state.deaths + 1, due=now + hold)
+        # The message may only be deep in a backlog, which should not be enqueued again and again.
+        pause = hold * 2 ** min(state.resends, _LONGEST_BACKOFF)
+        return state.replace(resends=state.resends + 1, due=now + pause)

@@ -1,0 +1,159 @@
+"""The body of every Celery task: claim a step, take it, store the result, enqueue the next."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from mendloop_core.errors import MendloopError, StoreUnavailable
+from mendloop_core.ledger import Ledger
+from mendloop_core.process import SupervisorLost
+from mendloop_core.queue import Broker
+from mendloop_core.records import Reason
+from mendloop_core.settings import Settings
+from mendloop_core.state import JobState, Stage, Stop
+from mendloop_worker import loop, memory
+from mendloop_worker.protocols import GiveUp, Postpone
+from mendloop_worker.runtime.lease import Claim, LeaseLost, is_open
+from mendloop_worker.runtime.step import LeasedStep
+
+log = logging.getLogger(__name__)
+
+MAX_DEATHS = 3
+_STALE_SECONDS = 0.05
+
+
+class StepGate:
+    """Lets steps run side by side, or one alone, until it is shut."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._inside = 0
+        self._reserved = False
+        self._shut = False
+
+    @contextmanager
+    def entered(self, *, alone: bool) -> Iterator[bool]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._reserved)
+            self._reserved = alone
+            self._changed.wait_for(lambda: not (alone and self._inside))
+            self._inside += 1
+        try:
+            yield not self._shut
+        finally:
+            with self._changed:
+                self._inside -= 1
+                self._reserved = self._reserved and not alone
+                self._changed.notify_all()
+
+    def shut(self) -> None:
+        self._shut = True
+
+    def wait_until_empty(self, timeout: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._inside, timeout)
+
+
+class Runner:
+    def __init__(self, ledger: Ledger, settings: Settings, broker: Broker) -> None:
+        self._ledger, self._settings, self._broker = ledger, settings, broker
+        self._claims: set[Claim] = set()
+        self.gate = StepGate()
+        self.faults: dict[str, MendloopError] = {}
+        """Why a job's last step could not be stored, for a producer in this process to report."""
+        self.progress = threading.Condition()
+
+    def run(self, job_id: str, number: int) -> None:
+        try:
+            self._run(job_id, number)
+        except MendloopError as error:
+            log.error("%s", error, extra={"job": job_id})
+            self.faults[job_id] = error
+        with self.progress:
+            self.progress.notify_all()
+
+    def hand_back(self) -> None:
+        """Give up the running steps, which ends their commands. That counts as no death."""
+        for claim in list(self._claims):
+            with suppress(LeaseLost, MendloopError):
+                state = claim.release(lambda state: state.with_record(activity=None))
+                self._broker.send(state)
+            claim.drop()
+
+    def _run(self, job_id: str, number: int) -> None:
+        arrived, seen = time.monotonic(), self._ledger.read(job_id)
+        if not seen or not is_open(seen, number):
+            return
+        # Steps share a process, so only one that runs alone can be blamed for killing it.
+        with self.gate.entered(alone=seen.state.deaths == MAX_DEATHS - 1) as admitted:
+            if time.monotonic() - arrived > _STALE_SECONDS:  # A lease starts at the reading.
+                seen = self._ledger.read(job_id)
+            while admitted and seen and is_open(seen, number):
+                if claim := Claim.take(self._ledger, self._settings, seen):
+                    self._take_step(claim)
+                    return
+                seen = self._ledger.read(job_id)
+
+    def _take_step(self, claim: Claim) -> None:
+        step = LeasedStep(self._ledger, self._settings, claim)
+        about = {"job": claim.state.record.id, "stage": claim.state.stage, "step": claim.state.step}
+        self._claims.add(claim)
+        try:
+            state = _next_state(step)
+            if state.record.finished and about["stage"] is not Stage.NOTIFY:
+                memory.learn(step, state)
+            state = claim.release(lambda _: state.replace(step=state.step + 1))
+            log.info("step recorded", extra={**about, "status": state.record.status})
+            if not state.record.finished:
+                step.folders.hand_on()
+            if state.not_before <= claim.now:
+                self._broker.send(state)
+            with self.progress:
+                self.progress.notify_all()
+        except LeaseLost:
+            log.info("step given up: the job was cancelled or has moved on", extra=about)
+        finally:
+            claim.drop()
+            self._claims.discard(claim)
+            step.folders.close()
+
+
+def _next_state(step: LeasedStep) -> JobState:
+    stage = step.state.stage
+    assert stage
+    try:
+        step.watch()
+        if step.state.deaths >= MAX_DEATHS and stage in (Stage.CHECK, Stage.ATTEMPT):
+            cause = f"{MAX_DEATHS} workers died during the same step. It may use too much memory."
+            raise GiveUp(Reason.WORKER_LOST, cause)
+        return loop.STEPS[stage](step).replace(deaths=0)
+    except SupervisorLost:
+        return step.state.replace(deaths=step.state.deaths + 1)
+    except Postpone as later:
+        return _postponed(step.state, later, step.claim.now)
+    except GiveUp as end:
+        stop = end.stop
+    except StoreUnavailable:
+        raise
+    except Exception as error:
+        # Taking the step again would only meet the same fault, all night and in silence.
+        log.exception("the step failed", extra={"job": step.state.record.id})
+        said = error if isinstance(error, MendloopError | OSError) else repr(error)
+        stop = Stop(reason=Reason.ENVIRONMENT, cause=f"The worker could not go on: {said}")
+    return loop.stopped(step.state, stop.replace(cause=step.secrets.mask(stop.cause))).replace(
+        deaths=0
+    )
+
+
+def _postponed(state: JobState, later: Postpone, now: float) -> JobState:
+    since = state.postponed_since or now
+    pause = later.seconds if later.seconds is not None else min(max(1, now - since), 60)
+    patience = min(later.patience or state.options.fixer_timeout, state.options.fixer_timeout)
+    if now + pause - since > patience:
+        cause = f"{later} To wait longer would pass the limit of {patience:g} s."
+        return loop.stopped(state, Stop(reason=Reason.ENVIRONMENT, cause=cause))
+    deadline = (state.started or now) + state.options.job_timeout
+    state = state.replace(postponed_since=since, not_before=min(now + pause, deadline))
+    return state.with_record(activity=f"waiting {pause:.0f} s. {later}")

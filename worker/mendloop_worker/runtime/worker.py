@@ -1,0 +1,142 @@
+"""A worker: Celery's consumer, and the housekeeping that goes on beside it."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from secrets import token_hex
+
+from mendloop_core import presence
+from mendloop_core.errors import MendloopError
+from mendloop_core.ledger import Ledger
+from mendloop_core.queue import Broker
+from mendloop_core.settings import Settings
+from mendloop_core.state import JobState
+from mendloop_core.throttled_log import ThrottledLog
+from mendloop_worker.runtime.consumer import Consumer
+from mendloop_worker.runtime.folders import clear_abandoned
+from mendloop_worker.runtime.sweeper import Sweeper
+from mendloop_worker.runtime.tasks import Runner
+
+log = logging.getLogger(__name__)
+
+_SWEEP_LIMIT = 200
+_PARTING_SECONDS = 5
+
+
+class Worker:
+    """Takes any job of its `queues`. With none, it takes only the jobs that it is told to adopt."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        settings: Settings,
+        *,
+        queues: Sequence[str] = (),
+        concurrency: int | None = None,
+    ) -> None:
+        self._ledger, self._settings, self._queues = ledger, settings, tuple(queues)
+        self._name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(2)}"
+        self._adopted: dict[str, str] = {}
+        self._broker = Broker(settings)
+        self._stopped = threading.Event()
+        self._faults = ThrottledLog(log)
+        self._sweeper = Sweeper(ledger, settings, self._broker)
+        self.runner = Runner(ledger, settings, self._broker)
+        threads = concurrency or max(4, os.cpu_count() or 1)
+        self._consumer = Consumer(self._broker, queues or ["default"], threads, self.runner.run)
+        self._housekeeper = threading.Thread(target=self._keep_house, daemon=True)
+
+    def raise_if_failed(self) -> None:
+        """Raise the cause, if the consumer could not start or has died."""
+        self._consumer.raise_if_failed()
+
+    def start(self) -> None:
+        """With queues to serve, this returns only once it takes their messages."""
+        self._consumer.start()
+        if self._queues:
+            self._consumer.wait_until_consuming()
+        self._housekeeper.start()
+
+    def wait(self) -> None:
+        """Return once it is stopped, or raise why it failed."""
+        while not self._stopped.wait(0.2):
+            self.raise_if_failed()
+
+    def adopt(self, state: JobState) -> None:
+        """See a job of the embedded store through to its end."""
+        if state.stage and state.record.id not in self._adopted:
+            self._adopted[state.record.id] = state.record.queue
+            self._broker.send(state)
+
+    def stop(self, *, drain_until: threading.Event | None = None) -> None:
+        """Hand the running steps back. With `drain_until`, first let them end, unless it is set."""
+        self.runner.gate.shut()
+        self._consumer.stop()
+        while drain_until and not drain_until.is_set():
+            if self.runner.gate.wait_until_empty(0.1):
+                break
+        self._stopped.set()
+        # On a thread, since a patient store would wait here for as long as Redis is down.
+        parting = threading.Thread(target=self._part, daemon=True)
+        parting.start()
+        parting.join(_PARTING_SECONDS)
+
+    def _part(self) -> None:
+        self.runner.hand_back()
+        self.runner.gate.wait_until_empty(_PARTING_SECONDS)
+        self._housekeeper.join(_PARTING_SECONDS)
+        with suppress(MendloopError, OSError):
+            if self._queues:
+                presence.withdraw(self._ledger.store, self._name)
+            self._clear()
+        self._broker.close()
+
+    def _keep_house(self) -> None:
+        next_beat = 0.0
+        while not self._stopped.is_set():
+            duties = [self._sweep]
+            if time.monotonic() >= next_beat:
+                next_beat = time.monotonic() + presence.BEAT_SECONDS
+                duties = [self._beat, *duties, self._forget_ended]
+            for duty in duties:
+                try:
+                    duty()
+                except (MendloopError, OSError) as error:
+                    self._faults.report(error)
+                except Exception:  # Without this thread, a lost step would stay lost.
+                    log.exception("housekeeping failed")
+            self._stopped.wait(self._settings.sweep_seconds)
+
+    def _sweep(self) -> None:
+        store = self._ledger.store
+        due = store.due(self._queues, _SWEEP_LIMIT + len(self._sweeper.unreadable))
+        if adopted := dict(self._adopted):
+            everything = store.due(set(adopted.values()), 1 << 30)
+            due += [job_id for job_id in everything if job_id in adopted]
+        self._sweeper.sweep(due)
+
+    def _beat(self) -> None:
+        if self._queues and self._consumer.is_consuming:
+            presence.announce(self._ledger.store, self._name, self._queues)
+        elif self._queues:
+            presence.withdraw(self._ledger.store, self._name)
+        threading.Thread(target=self._clear, name="mendloop-clear", daemon=True).start()
+
+    def _forget_ended(self) -> None:
+        """Only the oldest are looked at, or a long batch would keep this thread from sweeping."""
+        for job_id in list(self._adopted)[:_SWEEP_LIMIT]:
+            found = self._ledger.read(job_id)
+            if not (found and found.state.stage):
+                del self._adopted[job_id]
+
+    def _clear(self) -> None:
+        def is_live(job_id: str) -> bool:
+            found = self._ledger.read(job_id)
+            return bool(found and not found.state.record.finished)
+
+        with suppress(MendloopError, OSError):
+            clear_abandoned(self._settings.folder("workspaces"), is_live)
