@@ -1,5 +1,6 @@
-"""The files that are rendered from a record: the record itself, the fix, and the packet."""
+"""The files that are rendered from a record: the record itself, a fix, and the packet."""
 
+from itertools import product
 from pathlib import Path
 
 from mendloop_core.files import write_whole
@@ -8,7 +9,8 @@ from mendloop_core.text import one_line
 
 ROOT_CAUSE_LINES = 12
 _FINDINGS = 5
-_FILES = ("retries/{}.json", "fixes/{}.patch", "fixes/{}.j2", "escalations/{}.md")
+_FOLDERS = ("retries", "fixes", "held", "escalations")
+_SUFFIXES = (".json", ".patch", ".j2", ".txt", ".md")
 
 
 def packet(record: JobRecord, escalation: Escalation) -> str:
@@ -33,17 +35,17 @@ def packet(record: JobRecord, escalation: Escalation) -> str:
 
 
 def write_artifacts(record: JobRecord, folder: Path) -> None:
-    contents = (
-        record.model_dump_json(indent=2) + "\n",
-        record.fix.patch if record.fix else None,
-        record.fix.template if record.fix else None,
-        packet(record, record.escalation) if record.escalation else None,
-    )
-    for name, text in zip(_FILES, contents, strict=True):
-        if text is not None:
-            write_whole(folder / name.format(record.id), [text.encode()])
+    files = {"retries": (".json", record.model_dump_json(indent=2) + "\n")}
+    if record.fix:
+        files["fixes"] = record.fix.as_file()
+    if record.held:
+        files["held"] = record.held.as_file()
+    if record.escalation:
+        files["escalations"] = (".md", packet(record, record.escalation))
+    for name, (suffix, text) in files.items():
+        write_whole(folder / name / f"{record.id}{suffix}", [text.encode()])
 
 
 def remove_artifacts(job_id: str, folder: Path) -> None:
-    for name in _FILES:
-        (folder / name.format(job_id)).unlink(missing_ok=True)
+    for name, suffix in product(_FOLDERS, _SUFFIXES):
+        (folder / name / f"{job_id}{suffix}").unlink(missing_ok=True)

@@ -21,7 +21,15 @@ class StoreUnavailable(MendloopError):
     """The store cannot be reached, read or written."""
 
 
-class NewerFormat(MendloopError):
+class UnreadableData(MendloopError):
+    """Something in the store cannot be read. It is left as it is, and the rest stays in use."""
+
+
+class DamagedJob(UnreadableData):
+    """A stored job is not what any release writes."""
+
+
+class NewerFormat(UnreadableData):
     """A later release wrote this data, so this one leaves it alone."""
 
 

@@ -11,16 +11,16 @@ from typing import TypeVar
 
 from pydantic import ConfigDict, ValidationError
 
-from mendloop_core.errors import MendloopError, NewerFormat, StoreUnavailable, UnknownJob
+from mendloop_core.errors import DamagedJob, MendloopError, UnknownJob, UnreadableData
+from mendloop_core.migrations import Migrations
 from mendloop_core.records import FORMAT, JobRecord, Status
 from mendloop_core.state import JobState
-from mendloop_core.store import Entry, Store, refuse_newer
+from mendloop_core.store import Entry, Store, listing, refuse_newer
 from mendloop_core.values import Frozen
 
 POINTERS = "pointers"
 """The topic of notes whose value is a job's ID, and which go with that job."""
 
-_PAGE = 50
 _STAMP = "%Y%m%dT%H%M%S%f"
 
 
@@ -67,6 +67,7 @@ class JobBlobs:
 class Ledger:
     def __init__(self, store: Store) -> None:
         self.store = store
+        self._migrations = Migrations(store)
 
     def blobs(self, job_id: str) -> JobBlobs:
         return JobBlobs(self.store, job_id)
@@ -75,7 +76,10 @@ class Ledger:
         stored = self.store.read(job_id)
         if stored is None:
             return None
-        return StoredJob(_decode(JobState, stored.body, job_id), stored.version, stored.now)
+        state = _decode(JobState, stored.body, job_id)
+        if state.format < FORMAT:
+            state = state.replace(format=FORMAT, record=self._migrations.upgraded(state.record))
+        return StoredJob(state, stored.version, stored.now)
 
     def find(self, prefix: str) -> StoredJob:
         """The job with this ID, or the only one whose ID starts so."""
@@ -116,22 +120,22 @@ class Ledger:
         return self.store.delete(record.id, old.version, {_gauge(record): -1})
 
     def records(
-        self, status: Status | None = None, before: str | None = None
+        self, status: Status | None = None, before: str | None = None, *, only_open: bool = False
     ) -> Iterator[JobRecord]:
         """Newest first, starting below the position `before`."""
-        while page := self.store.page(status, before, _PAGE):
-            for position, body in page:
-                try:
-                    yield _decode(_Head, body, id_at(position)).record
-                except NewerFormat as error:  # It must not hide the jobs that can be read.
-                    logging.getLogger("mendloop").warning("%s", error)
-            before = page[-1][0]
+        status = status or (Status.ESCALATED if only_open else None)
+        for position, body in listing(self.store, status, before):
+            try:
+                record = self._migrations.upgraded(_decode(_Head, body, id_at(position)).record)
+            except UnreadableData as error:  # It must not hide the jobs that can be read.
+                logging.getLogger("mendloop").warning("%s", error)
+                continue
+            if record.is_open or not only_open:
+                yield record
 
     def ids_created_before(self, moment: datetime) -> Iterator[str]:
-        before = f"{moment:{_STAMP}}"
-        while page := self.store.page(None, before, _PAGE):
-            yield from (id_at(position) for position, _ in page)
-            before = page[-1][0]
+        for position, _ in listing(self.store, None, f"{moment:{_STAMP}}"):
+            yield id_at(position)
 
 
 def position_of(record: JobRecord) -> str:
@@ -155,7 +159,9 @@ def _gauge(record: JobRecord) -> str:
 def _counts(record: JobRecord) -> Counter[str]:
     """What a job adds to the store's counters, which spare metrics a scan."""
     counts = Counter(f"attempts:{record.kind}:{attempt.fixer}" for attempt in record.attempts)
-    counts.update({_gauge(record): 1, **{name: by for name, by in record.usage if by}})
+    counts.update(
+        {_gauge(record): 1, **{name: by for name, by in record.usage.counts().items() if by}}
+    )
     if record.status is Status.QUEUED:
         counts[f"queued:{record.queue}"] = 1
     return counts
@@ -167,10 +173,11 @@ def _decode(model: type[_Body], body: str, job_id: str) -> _Body:
         decoded = model.model_validate_json(body)
     except ValidationError as error:
         refuse_newer(what, _declared_format(body), FORMAT)
-        raise StoreUnavailable(f"{what} is damaged: {error.errors()[0]['msg']}") from error
+        found = error.errors()[0]
+        why = ": ".join(filter(None, [".".join(map(str, found["loc"])), found["msg"]]))
+        raise DamagedJob(f"{what} is damaged, and was left as it is: {why}") from None
     refuse_newer(what, max(decoded.format, decoded.record.format), FORMAT)
-    # Format 2 only adds fields that have defaults. Once written back with them, a job is of it.
-    return decoded.replace(format=FORMAT, record=decoded.record.replace(format=FORMAT))
+    return decoded
 
 
 def _declared_format(body: str) -> int:

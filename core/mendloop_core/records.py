@@ -2,18 +2,22 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from mendloop_core.concerns import Concern
 from mendloop_core.kinds.build import BuildEvidence
 from mendloop_core.kinds.commit import CommitEvidence
 from mendloop_core.kinds.template import TemplateEvidence
-from mendloop_core.values import Frozen, Notice
+from mendloop_core.values import Evidence, Frozen, Notice, optional
 
 FORMAT = 2
 
-AnyEvidence = BuildEvidence | TemplateEvidence | CommitEvidence
+AnyEvidence = Annotated[
+    BuildEvidence | TemplateEvidence | CommitEvidence | Evidence, Field(union_mode="left_to_right")
+]
+"""The released kinds' evidence is typed. Any other kind's facts are extra fields of `Evidence`."""
 
 
 class Status(StrEnum):
@@ -39,6 +43,7 @@ class Reason(StrEnum):
 
     ATTEMPTS_EXHAUSTED = "attempts_exhausted"
     NO_PROGRESS = "no_progress"
+    NEEDS_REVIEW = "needs_review"
     BAD_SOURCE_DATA = "bad_source_data"
     ENVIRONMENT = "environment"
     DECLINED = "declined"
@@ -51,6 +56,7 @@ class FixerName(StrEnum):
     MEMORY = "memory"
     RULES = "rules"
     COMMAND = "command"
+    PLUGIN = "plugin"
     AGENT = "agent"
     MODEL = "model"
 
@@ -58,6 +64,7 @@ class FixerName(StrEnum):
 class Option(StrEnum):
     """A person's answer to an escalation."""
 
+    APPROVE = "approve"
     RETRY = "retry"
     MANUAL_FIX = "manual_fix"
     CORRECT_SOURCE = "correct_source"
@@ -70,18 +77,14 @@ class Option(StrEnum):
         return self in (Option.MANUAL_FIX, Option.CORRECT_SOURCE)
 
 
-def _absent(value: object) -> bool:
-    return value is None
-
-
 class Finding(Frozen):
     """One thing that a check found wrong: a test, a diagnostic, or a field and its rule."""
 
     id: str
     message: str
-    rule: str | None = Field(default=None, exclude_if=_absent)
-    expected: str | None = Field(default=None, exclude_if=_absent)
-    actual: str | None = Field(default=None, exclude_if=_absent)
+    rule: str | None = optional()
+    expected: str | None = optional()
+    actual: str | None = optional()
 
 
 class Failure(Frozen):
@@ -96,7 +99,10 @@ class Attempt(Frozen):
     fixer: FixerName
     summary: str
     rejected: str | None = None
-    """Why a guard refused the proposal."""
+    """Why the proposal was refused or held."""
+    held: bool = False
+    """It passed the check, and was set aside for a person to review."""
+    concerns: tuple[Concern, ...] = ()
     rolled_back: str | None = None
     """What the proposal broke that had passed before."""
     signature: str | None = None
@@ -108,8 +114,15 @@ class Attempt(Frozen):
     outcome: RetryOutcome
 
     @property
+    def kept(self) -> bool:
+        """Whether later attempts build on its change."""
+        return not (self.rejected or self.rolled_back)
+
+    @property
     def result(self) -> str:
         """What it led to, in a few words."""
+        if self.held:
+            return f"held for review: it {self.rejected}"
         if self.rejected:
             return f"refused: it {self.rejected}"
         if self.rolled_back:
@@ -120,8 +133,16 @@ class Attempt(Frozen):
 
 
 class Fix(Frozen):
-    patch: str | None = Field(default=None, exclude_if=_absent)
-    template: str | None = Field(default=None, exclude_if=_absent)
+    patch: str | None = optional()
+    template: str | None = optional()
+    text: str | None = optional()
+    """For a plugin's kind."""
+
+    def as_file(self) -> tuple[str, str]:
+        """The suffix and the contents of a file that holds the fix."""
+        if self.patch is not None:
+            return ".patch", self.patch
+        return (".txt", self.text or "") if self.template is None else (".j2", self.template)
 
 
 class NextOption(Frozen):
@@ -148,6 +169,9 @@ class Usage(Frozen):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    def counts(self) -> dict[str, int]:
+        return {name: getattr(self, name) for name in Usage.model_fields}
+
 
 class Notification(Frozen):
     """How the one notification of an escalation fared."""
@@ -169,21 +193,34 @@ class JobRecord(Frozen):
     finished_at: datetime | None = None
     activity: str | None = None
     """What a live job is doing or waiting for."""
+    attempt_under_way: int | None = None
+    max_attempts: int | None = None
     failure: Failure | None = None
     attempts: tuple[Attempt, ...] = ()
     fix: Fix | None = None
+    held: Fix | None = None
+    """A proposal that passed the check, and waits for a person's approval."""
+    concerns: tuple[Concern, ...] = ()
+    """Those of `held`."""
     evidence: AnyEvidence | None = None
     escalation: Escalation | None = None
     notification: Notification | None = None
     warnings: tuple[Notice, ...] = ()
     usage: Usage = Usage()
     parent: str | None = None
+    resolved_by: str | None = None
+    """The latest job that was started as an answer to this one's escalation."""
     duplicate_of: str | None = None
     applied_at: datetime | None = None
 
     @property
     def finished(self) -> bool:
         return self.status not in (Status.QUEUED, Status.RUNNING)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether this is an escalation that nobody has answered."""
+        return self.status is Status.ESCALATED and self.resolved_by is None
 
 
 class Verification(Frozen):

@@ -7,8 +7,18 @@ from typing import Self
 
 from pydantic import JsonValue
 
-from mendloop_core.records import FORMAT, AnyEvidence, Failure, FixerName, JobRecord, Reason, Status
-from mendloop_core.values import Frozen, JobOptions, Notice
+from mendloop_core.concerns import Concern
+from mendloop_core.records import (
+    FORMAT,
+    AnyEvidence,
+    Failure,
+    Fix,
+    FixerName,
+    JobRecord,
+    Reason,
+    Status,
+)
+from mendloop_core.values import Frozen, Notice, StoredOptions
 
 
 class Submission(Frozen):
@@ -70,6 +80,16 @@ class Proposal(Frozen):
     """These stay for as long as the change does."""
 
 
+class HeldProposal(Frozen):
+    """A proposal that passed the check, and that only a person can accept."""
+
+    proposal: Proposal
+    concerns: tuple[Concern, ...]
+    fix: Fix | None
+    diff: str
+    """All of its changes, for reading."""
+
+
 class Stage(StrEnum):
     CHECK = "check"
     ATTEMPT = "attempt"
@@ -86,12 +106,14 @@ class Lease(Frozen):
 class JobState(Frozen):
     format: int = FORMAT
     record: JobRecord
-    options: JobOptions
+    options: StoredOptions
     submission: Submission
     host: str
     """Where the job was submitted, and so where its paths mean something."""
     delivered: bool = False
     """The producer has written the files that the submission asked for."""
+    approved: HeldProposal | None = None
+    """What a person approved of the parent job. This job only proves it again."""
 
     # Where the job stands in the queue.
     stage: Stage | None = Stage.CHECK
@@ -119,6 +141,7 @@ class JobState(Frozen):
     """For each attempt, the blob of its candidate: empty if it had none."""
     resumed_at: str | None = None
     """The signature that was left by repairs taken over from the parent job."""
+    held: HeldProposal | None = None
     memory_tried: bool = False
     kept_warnings: tuple[Notice, ...] = ()
     stop: Stop | None = None
@@ -129,9 +152,11 @@ class JobState(Frozen):
         """A copy with some fields of the record changed."""
         return self.replace(record=self.record.replace(**fields))
 
+    def idle(self) -> Self:
+        """The job with nothing under way."""
+        return self.with_record(activity=None, attempt_under_way=None)
+
     def ended(self, status: Status, **fields: object) -> Self:
         """The job with a final status, and no step to take."""
-        state = self.with_record(
-            status=status, activity=None, finished_at=datetime.now(UTC), **fields
-        )
+        state = self.idle().with_record(status=status, finished_at=datetime.now(UTC), **fields)
         return state.replace(stage=None, due=None, lease=None, proposal=None)

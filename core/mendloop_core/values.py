@@ -3,15 +3,18 @@
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Protocol, Self
+from typing import Annotated, Any, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 
 class Frozen(BaseModel):
-    """An immutable value that is stored as JSON."""
+    """An immutable value that is stored as JSON.
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    It keeps the fields that it does not know, so a later release may add one to a shared store.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 
     def replace(self, **changes: object) -> Self:
         """A copy with some fields changed."""
@@ -20,11 +23,20 @@ class Frozen(BaseModel):
     but = replace  # The first release had this name on its public classes.
 
 
+def optional() -> Any:
+    """The default for a field that is left out of the JSON while it is None."""
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
 class Notice(Frozen):
     """A warning: something a person should know before trusting a result."""
 
     code: str
     message: str
+    # Only where it stands for a guard's concern.
+    severity: str | None = optional()
+    path: str | None = optional()
+    line: int | None = optional()
 
 
 class Evidence(Frozen):
@@ -33,12 +45,19 @@ class Evidence(Frozen):
     checked_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     seconds: float
 
+    def describe(self, *, failed_before: bool) -> list[str]:
+        """The facts, in a few lines for a person."""
+        return ["the check passes"]
+
 
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
+Code = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
 
 class JobOptions(Frozen):
-    """What every job takes, whatever its kind."""
+    """What every job takes, whatever its kind. Users write these, so an unknown key is refused."""
+
+    model_config = ConfigDict(extra="forbid")
 
     agent: str | None = Field(default=None, min_length=1)
     """A shell command that takes the model's place."""
@@ -49,6 +68,8 @@ class JobOptions(Frozen):
     queue: str = Field(default="default", pattern=r"^[A-Za-z0-9][\w.-]{0,99}$")
     fresh: bool = False
     """Ignore what is remembered of earlier jobs."""
+    accept: list[Code] = []
+    """The codes of concerns that are approved in advance, and so only warn."""
     artifacts: Path | None = None
     max_attempts: int = Field(default=3, ge=1, le=5)
     max_tokens: int = Field(default=1_000_000, ge=1)
@@ -61,6 +82,16 @@ class JobOptions(Frozen):
         return self.replace(
             **{name: folder / path for name, path in self if isinstance(path, Path)}
         )
+
+
+class Job(JobOptions):
+    """The base of every kind's job. `kind` is the name under which that kind is registered."""
+
+    kind: str
+
+
+class StoredOptions(JobOptions):
+    model_config = ConfigDict(extra="allow")
 
 
 class Blobs(Protocol):

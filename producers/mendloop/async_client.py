@@ -9,8 +9,8 @@ from typing import Any, Self
 from mendloop.client import Client, PathLike, dispatch_of
 from mendloop.waiting import Waiter
 from mendloop_core.errors import StoreUnavailable
-from mendloop_core.jobs import Job
 from mendloop_core.records import JobRecord, Verification
+from mendloop_core.values import Job
 
 
 class AsyncClient:
@@ -40,9 +40,16 @@ class AsyncClient:
         return await asyncio.to_thread(self._client.get, job_id)
 
     async def list(
-        self, *, status: str | None = None, limit: int | None = 50, before: str | None = None
+        self,
+        *,
+        status: str | None = None,
+        limit: int | None = 50,
+        before: str | None = None,
+        open: bool = False,
     ) -> builtins.list[JobRecord]:
-        return await asyncio.to_thread(self._client.list, status=status, limit=limit, before=before)
+        return await asyncio.to_thread(
+            self._client.list, status=status, limit=limit, before=before, open=open
+        )
 
     async def wait(self, job_id: str, timeout: float | None = None) -> JobRecord:
         return [record async for record in self.watch([job_id], timeout)][-1]
@@ -73,6 +80,9 @@ class AsyncClient:
         self, job_id: str, option: str, file: PathLike | None = None, **options: Any
     ) -> JobRecord:
         return await asyncio.to_thread(self._client.resolve, job_id, option, file, **options)
+
+    async def approve(self, job_id: str, **options: Any) -> JobRecord:
+        return await asyncio.to_thread(self._client.approve, job_id, **options)
 
     async def prune(self, older_than_days: float) -> int:
         return await asyncio.to_thread(self._client.prune, older_than_days)

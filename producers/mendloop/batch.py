@@ -4,10 +4,11 @@ import json
 import sys
 from pathlib import Path
 
+from mendloop.jobs import parse_job
 from mendloop_core.errors import BadInput
 from mendloop_core.files import read_bytes
-from mendloop_core.jobs import Job, parse_job
 from mendloop_core.parsing import unique_keys
+from mendloop_core.values import Job
 
 
 def read_batch(path: Path) -> list[Job]:

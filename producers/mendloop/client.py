@@ -10,19 +10,20 @@ from pathlib import Path
 from typing import Any, Self
 
 from mendloop import delivery, intake
+from mendloop.answers import Answer, start_answer
 from mendloop.dispatch import Dispatch
-from mendloop.kinds import producer_side
+from mendloop.kinds import kind_named
 from mendloop.pruning import prune
 from mendloop.waiting import Waiter
 from mendloop_core.artifacts import write_artifacts
 from mendloop_core.errors import BadInput, MendloopError
-from mendloop_core.jobs import Job
 from mendloop_core.ledger import Ledger, position_of
 from mendloop_core.parsing import member_of
 from mendloop_core.records import JobRecord, Option, RetryOutcome, Status, Verification
 from mendloop_core.settings import load_settings
 from mendloop_core.state import JobState
 from mendloop_core.store import open_store
+from mendloop_core.values import Job
 
 PathLike = str | os.PathLike[str]
 
@@ -65,12 +66,20 @@ class Client:
         return self._state(job_id).record
 
     def list(
-        self, *, status: str | None = None, limit: int | None = 50, before: str | None = None
+        self,
+        *,
+        status: str | None = None,
+        limit: int | None = 50,
+        before: str | None = None,
+        open: bool = False,
     ) -> builtins.list[JobRecord]:
-        """Newest first. For the next page, give the last record's ID as `before`."""
+        """Newest first. For the next page, give the last record's ID as `before`.
+
+        `open` keeps only the escalations that have no answer.
+        """
         wanted = member_of(Status, status, "status") if status else None
         below = position_of(self.get(before)) if before else None
-        return list(islice(self._ledger.records(wanted, below), limit))
+        return list(islice(self._ledger.records(wanted, below, only_open=open), limit))
 
     def wait(self, job_id: str, timeout: float | None = None) -> JobRecord:
         """Wait for a job's end and write its files. On `TimeoutError` the job goes on."""
@@ -121,10 +130,12 @@ class Client:
         return self.get(job_id)
 
     def diff(self, job_id: str) -> str:
-        """A job's fix, as a unified diff."""
+        """A job's fix, or the proposal that it holds for review, as a unified diff."""
         state = self._state(job_id)
+        if state.held and state.record.escalation:
+            return state.held.diff
         delivery.require_fix(state)
-        return producer_side(state.record.kind).diff(state)
+        return kind_named(state.record.kind).diff(state)
 
     def apply(self, job_id: str, *, branch: bool = False) -> str:
         """Write a proved fix into the user's files, and say what was done."""
@@ -155,16 +166,26 @@ class Client:
         detach: bool = False,
         **options: Any,
     ) -> JobRecord:
-        """Answer an escalation with a linked job. `options`, such as `hint`, replace its own."""
-        state = intake.answering(
-            self._ledger,
-            self._state(job_id),
+        """Answer an escalation with a linked job. `options`, such as `hint`, replace its own.
+
+        The same answer again gives the same job while that is live, and an approval always does.
+        """
+        answer = Answer(
             member_of(Option, option, "option"),
             Path(file).absolute() if file else None,
             Path(out).absolute() if out else None,
             options,
         )
-        return self._dispatch.enqueue(state, detach=detach).record
+        state = start_answer(self._dispatch, self._state(job_id), answer, detach=detach)
+        if state.record.finished and answer.out != state.submission.out:
+            self.save(state.record.id, out=out)  # An earlier approval, with another file in mind.
+        return state.record
+
+    def approve(
+        self, job_id: str, *, out: PathLike | None = None, detach: bool = False, **options: Any
+    ) -> JobRecord:
+        """Accept a held proposal: a linked job proves it again, and ends `fixed`."""
+        return self.resolve(job_id, Option.APPROVE, out=out, detach=detach, **options)
 
     def prune(self, older_than_days: float) -> int:
         """Remove the jobs that ended that long ago, and count them."""

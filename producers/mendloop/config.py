@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
+from mendloop.jobs import parse_job
 from mendloop_core.errors import BadInput
-from mendloop_core.jobs import Job, parse_job
 from mendloop_core.parsing import suggestion
 from mendloop_core.settings import config_path, read_config
+from mendloop_core.values import Job
 
 _TIMING = ("schedule", "timezone")
 

@@ -5,7 +5,7 @@ import socket
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mendloop.kinds import producer_side
+from mendloop.kinds import kind_named
 from mendloop_core.artifacts import write_artifacts
 from mendloop_core.errors import BadInput
 from mendloop_core.ledger import Ledger
@@ -40,7 +40,7 @@ def artifacts_folder(settings: Settings, state: JobState) -> Path:
 
 def write_output(ledger: Ledger, state: JobState, out: Path) -> None:
     record = state.record
-    written = producer_side(record.kind).write_output(state, ledger.blobs(record.id), out)
+    written = kind_named(record.kind).write_output(state, ledger.blobs(record.id), out)
     for path, rows in written.items():
         log.info("Wrote %s to %s", counted(rows, "row"), path)
 
@@ -49,7 +49,7 @@ def apply(ledger: Ledger, state: JobState, *, branch: bool) -> tuple[str, JobSta
     """Returns what was done, in a line, and the job as it now stands."""
     record = state.record
     require_fix(state)
-    said = producer_side(record.kind).apply(state, ledger.blobs(record.id), branch=branch)
+    said = kind_named(record.kind).apply(state, ledger.blobs(record.id), branch=branch)
     if branch:  # The working tree is as red as before.
         return said, state
     now = datetime.now(UTC)
@@ -58,8 +58,15 @@ def apply(ledger: Ledger, state: JobState, *, branch: bool) -> tuple[str, JobSta
 
 
 def require_fix(state: JobState) -> None:
-    if state.record.fix is None:
-        raise BadInput(f"job {state.record.id} has no fix: it is {state.record.status}")
+    record = state.record
+    if record.fix:
+        return
+    advice = ""
+    if record.resolved_by:
+        advice = f", and was answered by job {record.resolved_by}"
+    elif record.held:
+        advice = f". To accept the proposal that it holds: mendloop approve {record.id}"
+    raise BadInput(f"job {record.id} has no fix: it is {record.status}{advice}")
 
 
 def _is_local(state: JobState) -> bool:

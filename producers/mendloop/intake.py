@@ -3,24 +3,22 @@
 import json
 import re
 import socket
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from secrets import token_hex
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from mendloop.kinds import producer_side
+from mendloop.kinds import kind_named
 from mendloop_core.errors import BadInput, MendloopError
-from mendloop_core.jobs import Job
 from mendloop_core.ledger import Ledger
-from mendloop_core.parsing import parse
-from mendloop_core.records import JobRecord, Option, Reason, Status
+from mendloop_core.records import JobRecord, Reason
 from mendloop_core.secrets import Secrets, hide_secrets, secrets_in_command
 from mendloop_core.settings import JOB_DEFAULTS, Settings
 from mendloop_core.state import JobState, Stage, Stop, Submission
 from mendloop_core.text import one_line
-from mendloop_core.values import JobOptions, digest_of
+from mendloop_core.values import Job, JobOptions, StoredOptions, digest_of
 
 Options = TypeVar("Options", bound=JobOptions)
 
@@ -34,13 +32,13 @@ def settled(job: Job, settings: Settings) -> Job:
     """The job with absolute paths, and the settings' defaults for what it leaves unsaid."""
     unsaid = (JOB_DEFAULTS & type(job).model_fields.keys()) - job.model_fields_set
     defaults = {name: value for name in unsaid if (value := getattr(settings, name)) is not None}
-    return _storable(job.replace(**defaults).under(Path.cwd()))
+    return storable(job.replace(**defaults).under(Path.cwd()))
 
 
 def captured(ledger: Ledger, jobs: Sequence[Job], *, portable: bool) -> list[JobState]:
     """Read every job's inputs before any is queued. A job whose key is known is not read."""
     states = []
-    with _leaving_nothing(ledger) as fresh_ids:
+    with leaving_nothing(ledger) as fresh_ids:
         for job in jobs:
             job_id = job_id_for(job.key)
             if job.key and (known := ledger.read(job_id)):
@@ -48,10 +46,8 @@ def captured(ledger: Ledger, jobs: Sequence[Job], *, portable: bool) -> list[Job
                 continue
             if not job.key:
                 fresh_ids.append(job_id)
-            submission = producer_side(job.kind).capture(
-                job, ledger.blobs(job_id), portable=portable
-            )
-            states.append(_new(job_id, job.kind, _options_of(job), submission))
+            submission = kind_named(job.kind).capture(job, ledger.blobs(job_id), portable=portable)
+            states.append(new_state(job_id, job.kind, options_of(job), submission))
     return states
 
 
@@ -59,46 +55,11 @@ def unreadable(job: Job, title: str, error: BadInput) -> JobState:
     """A job that only escalates, for bad input that nobody is there to see."""
     nothing = Submission(title=title, inputs={}, fingerprint="", subject="")
     stop = Stop(reason=Reason.ENVIRONMENT, cause=hide_secrets(f"The job cannot start: {error}"))
-    state = _new(job_id_for(job.key), job.kind, _options_of(job), nothing)
+    state = new_state(job_id_for(job.key), job.kind, options_of(job), nothing)
     return state.replace(stage=Stage.ESCALATE, stop=stop)
 
 
-def answering(
-    ledger: Ledger,
-    parent: JobState,
-    option: Option,
-    file: Path | None,
-    out: Path | None,
-    changes: Mapping[str, Any],
-) -> JobState:
-    """The job that resolves an escalation."""
-    record = parent.record
-    if not record.escalation:
-        raise BadInput(f"job {record.id} is {record.status}: only an escalation can be resolved")
-    if option.takes_file != (file is not None):
-        raise BadInput(f"{option} takes {'a FILE' if option.takes_file else 'no FILE'}")
-    if option is not Option.ABORT and not parent.submission.inputs:
-        raise BadInput(f"job {record.id} never started. Mend its cause, and run it by its name.")
-    here = parent.host == socket.gethostname()
-    inherited = {**dict(parent.options), "key": None, **({} if here else {"artifacts": None})}
-    options = parse(JobOptions, {**inherited, **changes, "fresh": True}, "resolve")
-    job_id = job_id_for(options.key)
-    with _leaving_nothing(ledger) as fresh_ids:
-        fresh_ids += [] if options.key else [job_id]
-        submission = parent.submission
-        if option is not Option.ABORT:
-            ledger.store.share_blobs(record.id, job_id)
-            side = producer_side(record.kind)
-            submission = side.answer(parent, option, file, ledger.blobs(job_id))
-    if not here:
-        submission = submission.replace(out=None, auto_apply=False)
-    submission = submission.replace(out=out or submission.out)
-    state = _new(job_id, record.kind, _storable(options.under(Path.cwd())), submission)
-    state = state.with_record(parent=record.id)
-    return state.ended(Status.CANCELLED) if option is Option.ABORT else state
-
-
-def _storable(options: Options) -> Options:
+def storable(options: Options) -> Options:
     for name, value in options:
         for text in value if isinstance(value, list) else [value]:
             if isinstance(text, str | Path) and re.search("[\0\ud800-\udfff]", str(text)):
@@ -106,11 +67,11 @@ def _storable(options: Options) -> Options:
     return options
 
 
-def _options_of(job: Job) -> JobOptions:
-    return JobOptions(**{name: getattr(job, name) for name in JobOptions.model_fields})
+def options_of(job: JobOptions) -> StoredOptions:
+    return StoredOptions(**{name: getattr(job, name) for name in JobOptions.model_fields})
 
 
-def _new(job_id: str, kind: str, options: JobOptions, submission: Submission) -> JobState:
+def new_state(job_id: str, kind: str, options: StoredOptions, submission: Submission) -> JobState:
     given = [*submission.secrets, *secrets_in_command([options.agent or ""])]
     secrets = Secrets.of_process().adding(given)
     # A worker has another environment, so it is told which words of the job are secret.
@@ -129,7 +90,7 @@ def _new(job_id: str, kind: str, options: JobOptions, submission: Submission) ->
 
 
 @contextmanager
-def _leaving_nothing(ledger: Ledger) -> Iterator[list[str]]:
+def leaving_nothing(ledger: Ledger) -> Iterator[list[str]]:
     """If capture fails, drop the blobs of these IDs. A keyed ID may be another producer's too."""
     job_ids: list[str] = []
     try:

@@ -15,16 +15,18 @@ from mendloop.async_client import follow
 from mendloop.client import Client
 from mendloop.config import job_named
 from mendloop.describe import attempt_line, evidence_lines, next_command
+from mendloop.jobs import parse_job
 from mendloop.schedule import note_run
 from mendloop.service import log_json_lines, self_sufficient
+from mendloop_core.concerns import Concern
 from mendloop_core.errors import MendloopError
-from mendloop_core.jobs import parse_job
-from mendloop_core.records import JobRecord, Option
+from mendloop_core.records import JobRecord, Option, Status
 from mendloop_core.text import one_line, shorten
 
 JobSummary = dict[str, Any]
 Wait = Annotated[bool, Field(description="False returns at once. Then ask get_job.")]
 Hint = Annotated[str | None, Field(description="What the fixer should know.")]
+Accept = Annotated[list[str] | None, Field(description="Codes of concerns to approve in advance.")]
 Key = Annotated[str | None, Field(description="The same key gives the same job.")]
 _DIFF_CHARACTERS = 3_000
 _LISTED = 5
@@ -54,6 +56,7 @@ class Tools:
         allow: list[str] | None = None,
         agent: str | None = None,
         hint: Hint = None,
+        accept: Accept = None,
         max_attempts: int | None = None,
         key: Key = None,
         wait: Wait = True,
@@ -65,7 +68,7 @@ class Tools:
         """
         what = {"kind": "build", "command": command, "repo": repo, "ref": ref, "allow": allow}
         how = {"fix_with": fix_with, "agent": agent, "hint": hint, "max_attempts": max_attempts}
-        return await self._submit({**what, **how, "key": key}, context, wait)
+        return await self._submit({**what, **how, "accept": accept, "key": key}, context, wait)
 
     async def repair_template(
         self,
@@ -75,6 +78,7 @@ class Tools:
         context: Context,
         out: str | None = None,
         hint: Hint = None,
+        accept: Accept = None,
         max_attempts: int | None = None,
         key: Key = None,
         wait: Wait = True,
@@ -85,7 +89,7 @@ class Tools:
         """
         what = {"kind": "template", "template": template, "schema": schema, "rows": rows}
         how = {"out": out, "hint": hint, "max_attempts": max_attempts, "key": key}
-        return await self._submit({**what, **how}, context, wait)
+        return await self._submit({**what, **how, "accept": accept}, context, wait)
 
     async def commit(
         self,
@@ -104,6 +108,22 @@ class Tools:
         """Say how a job stands. With `wait`, first wait for its end."""
         return await self._reply(lambda: self._client.get(id), context, wait)
 
+    async def list_jobs(
+        self,
+        status: Status | None = None,
+        open: Annotated[bool, Field(description="Only unanswered escalations.")] = False,
+        limit: Annotated[int, Field(ge=1, le=200)] = 20,
+        before: Annotated[str | None, Field(description="The last ID of the page before.")] = None,
+    ) -> dict[str, list[JobSummary]]:
+        """List jobs, newest first."""
+        try:
+            records = await asyncio.to_thread(
+                self._client.list, status=status, limit=limit, before=before, open=open
+            )
+        except MendloopError as error:
+            raise ToolError(str(error)) from None
+        return {"jobs": [_filled({**_heading(each), "title": each.title}) for each in records]}
+
     async def resolve_job(
         self,
         id: str,
@@ -111,11 +131,17 @@ class Tools:
         context: Context,
         file: str | None = None,
         hint: Hint = None,
+        accept: Accept = None,
         out: str | None = None,
         wait: Wait = True,
     ) -> JobSummary:
-        """Answer an escalation with one of its options. `file` is a fix, or corrected rows."""
+        """Answer an escalation with one of its options. `file` is a fix, or corrected rows.
+
+        `approve` accepts a proposal that was held for review. Give it only when a person has.
+        """
         more: dict[str, Any] = {"hint": hint} if hint else {}
+        if accept is not None:
+            more["accept"] = accept
         return await self._reply(
             lambda: self._client.resolve(id, option, file, out=out, **more), context, wait
         )
@@ -143,21 +169,35 @@ class Tools:
         """Short enough for an agent's context. `mendloop show ID --json` has the rest."""
         findings = record.failure.findings[:_LISTED] if record.failure else ()
         escalation = record.escalation
+        diff = self._client.diff(record.id) if record.fix or record.held else ""
         reply = {
-            "id": record.id,
-            "status": record.status,
-            "parent": record.parent,
+            **_heading(record),
             "failed": [one_line(f"{each.id}: {each.message}") for each in findings],
             "attempts": [shorten(attempt_line(attempt), 300) for attempt in record.attempts],
             "evidence": evidence_lines(record),
-            "diff": record.fix and shorten(self._client.diff(record.id), _DIFF_CHARACTERS),
+            "diff": shorten(diff, _DIFF_CHARACTERS),
             "warnings": [one_line(each.message, 300) for each in record.warnings[: 2 * _LISTED]],
-            "reason": escalation and escalation.reason,
+            "concerns": [_in_short(each) for each in record.concerns[: 2 * _LISTED]],
             "root_cause": escalation and shorten(escalation.root_cause, 1_200),
             "options": escalation and [each.option for each in escalation.next_options],
             "next": next_command(record),
         }
-        return {name: value for name, value in reply.items() if value}
+        return _filled(reply)
+
+
+def _heading(record: JobRecord) -> JobSummary:
+    reason = record.escalation and record.escalation.reason
+    links = {"parent": record.parent, "resolved_by": record.resolved_by}
+    return {"id": record.id, "status": record.status, "reason": reason, **links}
+
+
+def _in_short(concern: Concern) -> JobSummary:
+    fields = concern.model_dump(mode="json", include={"code", "severity", "path", "line"})
+    return {**fields, "message": concern.describe()}
+
+
+def _filled(reply: JobSummary) -> JobSummary:
+    return {name: value for name, value in reply.items() if value}
 
 
 def serve() -> None:
@@ -169,7 +209,8 @@ def serve() -> None:
     )
     client = Client()
     tools = Tools(client)
-    for name in ("run_job", "repair_build", "repair_template", "commit", "get_job", "resolve_job"):
+    starting = ("run_job", "repair_build", "repair_template", "commit")
+    for name in (*starting, "get_job", "list_jobs", "resolve_job"):
         server.add_tool(getattr(tools, name))
     log_json_lines()
     with self_sufficient(client):

@@ -1,10 +1,11 @@
 """Removes old jobs, with all that was kept for them."""
 
+import logging
 from datetime import UTC, datetime
 
 from mendloop.delivery import artifacts_folder
 from mendloop_core.artifacts import remove_artifacts
-from mendloop_core.errors import NewerFormat
+from mendloop_core.errors import UnreadableData
 from mendloop_core.ledger import POINTERS, Ledger
 from mendloop_core.settings import Settings
 
@@ -18,7 +19,8 @@ def prune(ledger: Ledger, settings: Settings, days: float) -> int:
     for job_id in ledger.ids_created_before(cutoff):
         try:
             found = ledger.read(job_id)
-        except NewerFormat:
+        except UnreadableData as error:
+            logging.getLogger("mendloop").warning("%s", error)
             continue
         if not found or found.state.stage:  # It is live, or its notification is still to go.
             continue

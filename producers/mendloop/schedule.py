@@ -8,9 +8,9 @@ from mendloop import intake
 from mendloop.client import Client, dispatch_of
 from mendloop.config import NamedJob, Schedule
 from mendloop.delivery import deliver
-from mendloop_core.errors import BadInput
-from mendloop_core.jobs import Job
+from mendloop_core.errors import BadInput, DamagedJob
 from mendloop_core.throttled_log import ThrottledLog
+from mendloop_core.values import Job
 
 log = logging.getLogger("mendloop")
 
@@ -69,7 +69,11 @@ class Scheduler:
         """Also writes the files of a scheduled run that has ended, as its producer."""
         running = False
         for job_id, how in self._store.notes(_runs(name)).items():
-            found = self._dispatch.ledger.read(job_id)
+            try:
+                found = self._dispatch.ledger.read(job_id)
+            except DamagedJob as error:  # It will never end, and must not stop the schedule.
+                log.warning("%s", error)
+                found = None
             if found and not found.state.record.finished:
                 running = True
                 continue

@@ -1,10 +1,16 @@
 """Tells the attempts so far: in full to the next fixer, and in a line each to a person."""
 
+from mendloop_core.concerns import Severity
 from mendloop_core.records import Attempt, RetryContext
 from mendloop_core.state import JobState
 from mendloop_core.text import one_line, shorten
 
 _DIFFS_CHARACTERS = 5_000
+_DOUBTS = 3
+_HELD = (
+    "It passed the check, and is set aside for a person. Look for a fix that needs no review. "
+    "If there is none, decline."
+)
 
 
 def retry_context(state: JobState, command: str) -> RetryContext:
@@ -26,12 +32,13 @@ def in_a_line(attempt: Attempt) -> str:
 
 
 def _in_full(attempt: Attempt, room: int) -> str:
-    kept = "Its change was discarded." if attempt.rejected or attempt.rolled_back else "It is kept."
+    doubts = [each for each in attempt.concerns if each.severity is Severity.REVIEW][:_DOUBTS]
     lines = [
         f"Attempt {attempt.number} ({attempt.fixer}): {attempt.summary}",
         shorten(attempt.diff, room).rstrip(),
         f"Result: {one_line(attempt.result, 600)}",
         *(f"- {each.id}: {one_line(each.message)}" for each in attempt.findings),
-        kept,
+        *(f"- Needs a person's review: it {one_line(each.describe(), 300)}" for each in doubts),
+        _HELD if attempt.held else "It is kept." if attempt.kept else "Its change was discarded.",
     ]
     return "\n".join(filter(None, lines))

@@ -3,13 +3,17 @@
     check ─fails→ attempt → attempt → attempt → escalate → notify
       └──────────────┴─────────┴─────────┴─passes→ done, with evidence
 
-Each step is a function from a worker's turn to the job's next state, whose `stage` names the step
-that follows. `tasks.py` stores that state in one fenced write, and enqueues that step.
+A proposal that passes, but of which a guard has doubts, is held: it goes with the escalation, for a
+person to approve, unless one more attempt finds a clean fix.
+
+Each step is a function from the job's state to its next one, whose `stage` names the step that
+follows. `runtime/tasks.py` stores that state in one fenced write, and enqueues that step.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
 
+from mendloop_core.concerns import Concern, refusal
 from mendloop_core.records import (
     Attempt,
     FixerName,
@@ -18,14 +22,15 @@ from mendloop_core.records import (
     RetryOutcome,
     Status,
 )
-from mendloop_core.state import Check, JobState, Proposal, Stage, Stop
+from mendloop_core.state import Check, HeldProposal, JobState, Proposal, Stage, Stop
 from mendloop_core.text import one_line, shorten
 from mendloop_core.values import digest_of
 from mendloop_worker import fixers, memory, policy
-from mendloop_worker.escalation import escalation_for, readdressed
+from mendloop_worker.escalation import escalated, readdressed
 from mendloop_worker.history import retry_context
-from mendloop_worker.kinds import open_kind
-from mendloop_worker.protocols import Declined, GiveUp, Kind, Review, Unusable
+from mendloop_worker.plugins import open_kind
+from mendloop_worker.protocols import Declined, GiveUp, Kind, Unusable
+from mendloop_worker.review import Review, as_a_persons
 from mendloop_worker.runtime.notify import notify
 from mendloop_worker.runtime.step import LeasedStep
 
@@ -36,7 +41,7 @@ _FINDINGS = 5
 def check(step: LeasedStep) -> JobState:
     """Check the job as it was submitted. This is not an attempt."""
     kind = open_kind(step)
-    if kind.allows_external_fixers:
+    if _asks_fixers(step.state, kind):
         fixers.warm_up(step)
     first = kind.first_check()
     state = _with_warnings(
@@ -63,9 +68,9 @@ def attempt(step: LeasedStep) -> JobState:
             cause = f"The fixer declined. Its own words, which nothing has checked: {why}"
             raise GiveUp(Reason.DECLINED, cause) from None
         except Unusable as why:
-            fixer, said = why.fixer or fixers.external_fixer(step), step.secrets.mask(str(why))
             state = step.state.replace(proposed=(*step.state.proposed, ""))
-            return _refused(state, _entry(state, fixer, "No usable proposal"), said)
+            entry = _entry(state, why.fixer or fixers.paid_fixer(step), "No usable proposal")
+            return _refused(state, entry, Review.of([refusal("unusable", str(why))], step.secrets))
         if proposal.fixer not in (FixerName.MEMORY, FixerName.RULES):
             # It was paid for, so a crash from here on must not ask for it again.
             step.claim.write(lambda state: state.replace(proposal=proposal, postponed_since=None))
@@ -74,9 +79,7 @@ def attempt(step: LeasedStep) -> JobState:
 
 def escalate(step: LeasedStep) -> JobState:
     """Write the packet. The pending notification is stored in the same write."""
-    escalation = escalation_for(step)
-    state = step.state.ended(Status.ESCALATED, outcome=RetryOutcome.ESCALATE, escalation=escalation)
-    return _to_be_told(step, state)
+    return _to_be_told(step, escalated(step))
 
 
 STEPS: dict[Stage, Callable[[LeasedStep], JobState]] = {
@@ -97,60 +100,91 @@ def stopped(state: JobState, stop: Stop) -> JobState:
     )
 
 
+def _asks_fixers(state: JobState, kind: Kind) -> bool:
+    return kind.allows_external_fixers and not state.approved
+
+
 def _propose(step: LeasedStep, kind: Kind) -> Proposal:
     """Ask the cheapest fixer that has something new to offer."""
     state = step.state
-    may_recall = (
-        kind.allows_external_fixers and not state.memory_tried and not state.record.attempts
-    )
+    if state.approved and not state.record.attempts:
+        summary = f"The proposal of job {state.record.parent}, which a person approved"
+        return state.approved.proposal.replace(fixer=FixerName.COMMAND, summary=summary)
+    if state.approved:
+        raise GiveUp(Reason.ATTEMPTS_EXHAUSTED, "The approved proposal no longer passes the check.")
+    may_recall = _asks_fixers(state, kind) and not (state.memory_tried or state.record.attempts)
     if may_recall and (remembered := memory.remembered_fix(step)):
         return remembered
+
+    def is_new(proposal: Proposal) -> bool:
+        return not _staleness(state, kind, proposal)
+
     context = retry_context(state, kind.command)
     for fixer in kind.fixers():
-        proposal = fixer(context)
-        if proposal and not _objection(state, kind, proposal):
+        if (proposal := fixer(context)) and is_new(proposal):
             return proposal
-    if not kind.allows_external_fixers:
+    if not _asks_fixers(state, kind):
         raise GiveUp(Reason.ATTEMPTS_EXHAUSTED, "The change that was given is not enough.")
-    return fixers.ask_external(step, kind, context)
+    return fixers.ask_external(step, kind, context, is_new)
 
 
 def _judge(step: LeasedStep, kind: Kind, proposal: Proposal) -> JobState:
-    objection = _objection(step.state, kind, proposal)
-    review = Review(objection) if objection else kind.guard(proposal)
-    result = Check(rejected=review.refusal) if review.refusal else kind.check(proposal)
-    if result.evidence and proposal.candidate == kind.original:
-        result = Check(rejected="undoes every change, so the check passed only by chance")
-
+    review, result = _guard_and_check(step, kind, proposal)
     state = step.state.replace(proposal=None, memory_tried=True)
-    if proposal.fixer is FixerName.MEMORY and (result.rejected or result.failure):
+    is_clean = result and not result.failure and not review.doubt
+    if proposal.fixer is FixerName.MEMORY and not is_clean:
         # A remembered fix that no longer works costs no attempt. A parent's is only a start.
-        if state.record.parent and result.failure and not result.rejected:
+        if state.record.parent and result and result.failure:
             state = _keeping(state, proposal, review, result)
             return state.replace(resumed_at=result.failure.signature)
         return state
+
     state = state.replace(proposed=(*state.proposed, step.put(proposal.candidate.encode())))
     entry = _entry(state, proposal.fixer, step.secrets.mask(proposal.summary))
+    entry = entry.replace(concerns=review.concerns)
     with suppress(Unusable):
         diff = kind.diff(_current(state, kind), proposal.candidate)
         entry = entry.replace(diff=shorten(diff, _DIFF_CHARACTERS))
-    if result.rejected:
-        return _refused(state, entry, step.secrets.mask(result.rejected))
-
+    if result is None:
+        return _refused(state, entry, review)
     if failure := result.failure:
         entry = entry.replace(signature=failure.signature, findings=failure.findings[:_FINDINGS])
         if result.broke:
-            return _after(state, entry.replace(rolled_back=result.broke), None)
-    state = _keeping(state, proposal, review, result)
-    if failure:
-        return _after(state, entry, result.stop)
-    return state.ended(
+            return _after(state, entry.replace(rolled_back=result.broke))
+        return _after(_keeping(state, proposal, review, result), entry, result.stop)
+    if review.doubt:
+        state = _holding(state, kind, proposal, review)
+        return _after(state, entry.replace(held=True, rejected=one_line(review.doubt, 600)))
+    return _keeping(state, proposal, review, result).ended(
         Status.FIXED,
         outcome=RetryOutcome.SUCCESS,
         attempts=(*state.record.attempts, entry.replace(outcome=RetryOutcome.SUCCESS)),
         fix=kind.fix(proposal.candidate),
         evidence=result.evidence,
     )
+
+
+def _guard_and_check(
+    step: LeasedStep, kind: Kind, proposal: Proposal
+) -> tuple[Review, Check | None]:
+    """The concerns about a proposal, and its check unless one of them refuses it."""
+    state, accepted = step.state, step.state.options.accept
+    if state.approved:  # A person has weighed the concerns, so only the check is repeated.
+        concerns = as_a_persons(state.approved.concerns)
+        review = Review(tuple(concerns))
+    else:
+        concerns = _staleness(state, kind, proposal) or list(kind.guard(proposal))
+        review = Review.of(concerns, step.secrets, accepted)
+    if review.refusal:
+        return review, None
+    result = kind.check(proposal)
+    if result.evidence and proposal.candidate == kind.original:
+        cheat = refusal("no_change", "undoes every change, so the check passed only by chance")
+    elif result.rejected:
+        cheat = refusal("check_evaded", result.rejected)
+    else:
+        return review, result
+    return Review.of([cheat, *concerns], step.secrets, accepted), None
 
 
 def _keeping(state: JobState, proposal: Proposal, review: Review, result: Check) -> JobState:
@@ -162,11 +196,23 @@ def _keeping(state: JobState, proposal: Proposal, review: Review, result: Check)
     return _with_warnings(state)
 
 
-def _objection(state: JobState, kind: Kind, proposal: Proposal) -> str | None:
-    """Why a proposal is not worth a check."""
+def _holding(state: JobState, kind: Kind, proposal: Proposal, review: Review) -> JobState:
+    """Set a proposal aside, with all that its approval needs."""
+    held = HeldProposal(
+        proposal=proposal.replace(warnings=(*state.kept_warnings, *proposal.warnings)),
+        concerns=review.concerns,
+        fix=kind.fix(proposal.candidate),
+        diff=kind.diff(kind.original, proposal.candidate),
+    )
+    return state.replace(held=held)
+
+
+def _staleness(state: JobState, kind: Kind, proposal: Proposal) -> list[Concern]:
+    """Why a proposal is not worth a check, if it is not."""
     if digest_of(proposal.candidate) in state.proposed:
-        return policy.REPEATED
-    return "changes nothing" if proposal.candidate == _current(state, kind) else None
+        return [policy.REPEATED]
+    is_same = proposal.candidate == _current(state, kind)
+    return [refusal("no_change", "changes nothing")] if is_same else []
 
 
 def _current(state: JobState, kind: Kind) -> str:
@@ -179,11 +225,12 @@ def _entry(state: JobState, fixer: FixerName, summary: str) -> Attempt:
     return Attempt(number=number, fixer=fixer, summary=summary, outcome=RetryOutcome.RETRY)
 
 
-def _refused(state: JobState, entry: Attempt, why: str) -> JobState:
-    return _after(state, entry.replace(rejected=one_line(why, 600)), None)
+def _refused(state: JobState, entry: Attempt, review: Review) -> JobState:
+    why = one_line(review.refusal or "", 600)
+    return _after(state, entry.replace(rejected=why, concerns=review.concerns))
 
 
-def _after(state: JobState, entry: Attempt, stop: Stop | None) -> JobState:
+def _after(state: JobState, entry: Attempt, stop: Stop | None = None) -> JobState:
     """Record an attempt that did not succeed, and let the policy say what follows."""
     assert state.record.failure
     attempts = (*state.record.attempts, entry)
@@ -204,12 +251,17 @@ def _repeat(step: LeasedStep, state: JobState, earlier: JobState) -> JobState:
     assert earlier.record.escalation
     step.ledger.store.share_blobs(earlier.record.id, state.record.id)
     state = state.replace(
-        candidate=earlier.candidate, latest=earlier.latest, kept_warnings=earlier.kept_warnings
+        candidate=earlier.candidate,
+        latest=earlier.latest,
+        kept_warnings=earlier.kept_warnings,
+        held=earlier.held,
     )
     state = _with_warnings(state).ended(
         Status.ESCALATED,
         outcome=RetryOutcome.ESCALATE,
         escalation=readdressed(earlier.record.escalation, state.record.id),
+        held=earlier.record.held,
+        concerns=earlier.record.concerns,
         duplicate_of=earlier.record.id,
     )
     told = earlier.record.notification

@@ -5,20 +5,19 @@ A note only names a job, so what is remembered goes when that job is pruned.
 
 from contextlib import suppress
 
-from mendloop_core.errors import NewerFormat
+from mendloop_core.errors import UnreadableData
 from mendloop_core.ledger import POINTERS
-from mendloop_core.records import Failure, FixerName, Reason, Status
+from mendloop_core.records import Failure, FixerName, Status
 from mendloop_core.state import JobState, Proposal
 from mendloop_core.values import digest_of
+from mendloop_worker.policy import OUTSIDE_THE_JOB
 from mendloop_worker.runtime.step import LeasedStep
-
-# The next run may find these mended, though nothing in the job has changed.
-_OUTSIDE_THE_JOB = (Reason.ENVIRONMENT, Reason.NO_FIXER, Reason.BUDGET, Reason.WORKER_LOST)
 
 
 def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:
     options = state.options
     limits = f"{options.max_attempts} {options.hint}"
+    limits += "".join(f" {code}" for code in sorted(options.accept))
     return digest_of("escalation", state.submission.fingerprint, failure.signature, fixer, limits)
 
 
@@ -43,7 +42,7 @@ def learn(step: LeasedStep, state: JobState) -> None:
     record, keys = state.record, []
     if record.status is Status.FIXED:
         keys = _fix_keys(state)
-    elif record.escalation and record.escalation.reason not in _OUTSIDE_THE_JOB:
+    elif record.escalation and record.escalation.reason not in OUTSIDE_THE_JOB:
         keys = [state.repeat_key] if state.repeat_key and not record.duplicate_of else []
     if keys:
         step.claim.confirm()
@@ -62,7 +61,7 @@ def _fix_keys(state: JobState) -> list[str]:
 
 def _recall(step: LeasedStep, key: str, status: Status) -> JobState | None:
     job_id = None if step.state.options.fresh else step.ledger.store.note(POINTERS, key)
-    with suppress(NewerFormat):
+    with suppress(UnreadableData):
         if job_id and (found := step.ledger.read(job_id)) and found.state.record.status is status:
             return found.state
     return None

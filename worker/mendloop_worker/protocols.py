@@ -1,15 +1,18 @@
 """What the loop asks of kinds and fixers, and what it offers them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from mendloop_core.concerns import Concern
 from mendloop_core.process import Sink
 from mendloop_core.records import Fix, FixerName, Option, Reason, RetryContext
 from mendloop_core.secrets import Secrets
 from mendloop_core.state import Check, JobState, Proposal, Stop
 from mendloop_core.values import Blobs, Notice
+
+Result = TypeVar("Result")
 
 
 class GiveUp(Exception):
@@ -50,7 +53,7 @@ class ToolError(Exception):
 
 
 class Step(Protocol):
-    """One worker's turn at a job. Only the store is sure to last to the next step."""
+    """One step of a job, on one worker. Only the store is sure to last to the next step."""
 
     secrets: Secrets
     """The worker's and the job's. A kind adds those that it finds in the user's files."""
@@ -88,6 +91,12 @@ class Step(Protocol):
     ) -> int | None:
         """`process.supervise`, ended also by `watch`."""
 
+    def blocking(self, call: Callable[[], Result], timeout: float) -> Result:
+        """Wait for a call that cannot be interrupted, and leave it behind if the step ends.
+
+        Raises `TimeoutError`.
+        """
+
     def watch(self) -> None:
         """Raise if the job was cancelled, is out of time, or has passed to another worker."""
 
@@ -103,8 +112,8 @@ class Step(Protocol):
     def remember(self, key: str, value: str) -> None: ...
 
 
-Fixer = Callable[[RetryContext], Proposal | None]
-"""Returns None when it has nothing to offer."""
+OwnFixer = Callable[[RetryContext], Proposal | None]
+"""A fixer that belongs to one kind. It returns None when it has nothing to offer."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +136,10 @@ class Draft(Protocol):
         """Where an agent runs."""
 
     @property
+    def path(self) -> Path:
+        """What a plugin's fixer edits: that folder, or the one file in it."""
+
+    @property
     def environment(self) -> Mapping[str, str]:
         """Added to an agent's environment."""
 
@@ -142,15 +155,6 @@ class Draft(Protocol):
 
     def candidate(self) -> str:
         """The copy as it now stands. May raise `Unusable`."""
-
-
-@dataclass(frozen=True)
-class Review:
-    """What the guards make of a proposal."""
-
-    refusal: str | None = None
-    """Completes "the proposal ...", as in "edits the test file test_rates.py"."""
-    warnings: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -179,19 +183,19 @@ class Kind(Protocol):
 
     @property
     def allows_external_fixers(self) -> bool:
-        """Whether a remembered fix, the agent and the model may be asked, besides `fixers`."""
+        """Whether a remembered fix, plugins, the agent and the model may be asked too."""
 
     def first_check(self) -> Check:
         """Check the job as it was submitted."""
 
-    def fixers(self) -> Sequence[Fixer]:
+    def fixers(self) -> Sequence[OwnFixer]:
         """The kind's own fixers, which cost nothing, cheapest first."""
 
     def draft(self) -> Draft:
         """A copy of `state.candidate`, in the step's scratch folder."""
 
-    def guard(self, proposal: Proposal) -> Review:
-        """Judge all changes since `original`."""
+    def guard(self, proposal: Proposal) -> Iterable[Concern]:
+        """Judge all changes since `original`. The loop decides what follows from each concern."""
 
     def check(self, proposal: Proposal) -> Check:
         """Check a proposal. `state.first` and `state.latest` are there to compare with."""

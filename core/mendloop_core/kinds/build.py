@@ -1,14 +1,15 @@
 """A build, test or lint command that must exit 0."""
 
+import shlex
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, field_validator
 
-from mendloop_core.values import Evidence, Frozen, JobOptions
+from mendloop_core.values import Evidence, Frozen, Job
 
 
-class BuildJob(JobOptions):
+class BuildJob(Job):
     """Run a command in a private copy of a repository, and find a patch that makes it pass."""
 
     kind: Literal["build"] = "build"
@@ -48,6 +49,9 @@ class Tally(Frozen):
     failed: int
     skipped: int
 
+    def describe(self) -> str:
+        return f"{self.passed:,} passed, {self.failed:,} failed, {self.skipped:,} skipped"
+
 
 class BuildEvidence(Evidence):
     base_commit: str
@@ -58,6 +62,15 @@ class BuildEvidence(Evidence):
     exit_code_after: int
     tests_before: Tally | None
     tests_after: Tally | None
+
+    def describe(self, *, failed_before: bool) -> list[str]:
+        patched = " plus the patch" if self.patch_sha256 else ""
+        lines = [f"{shlex.join(self.command)} exits 0 on {self.base_commit[:12]}{patched}"]
+        if self.tests_after is None:
+            return [*lines, "tests: no inventory, so the exit code is all the evidence"]
+        if self.tests_before and failed_before:
+            lines.append(f"tests before: {self.tests_before.describe()}")
+        return [*lines, f"tests: {self.tests_after.describe()}"]
 
 
 class Origin(Frozen):

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from mendloop_core.values import Evidence, Frozen, JobOptions
+from mendloop_core.values import Evidence, Frozen, Job
 
 
-class CommitJob(JobOptions):
+class CommitJob(Job):
     """Commit what is staged, and once more with the hooks' fixes if they made any."""
 
     kind: Literal["commit"] = "commit"
@@ -18,6 +18,9 @@ class CommitJob(JobOptions):
 
 class CommitEvidence(Evidence):
     commit: str
+
+    def describe(self, *, failed_before: bool) -> list[str]:
+        return [f"made the commit {self.commit}"]
 
 
 class CommitInputs(Frozen):

@@ -5,13 +5,14 @@ from typing import Final, Literal, Self
 
 from pydantic import Field, JsonValue
 
-from mendloop_core.values import Evidence, Frozen, JobOptions
+from mendloop_core.text import counted
+from mendloop_core.values import Evidence, Frozen, Job
 
 BUILT_IN_SCHEMA: Final = "ups"
 MAX_TEMPLATE_BYTES = 1 << 20
 
 
-class TemplateJob(JobOptions):
+class TemplateJob(Job):
     """Check a template file against a file of rows, and repair it."""
 
     kind: Literal["template"] = "template"
@@ -31,7 +32,7 @@ class TemplateJob(JobOptions):
         return job.replace(schema_=f"{folder / file}{mark}{pointer}")
 
 
-class InlineTemplateJob(JobOptions):
+class InlineTemplateJob(Job):
     """A template job that carries its data and names no file."""
 
     kind: Literal["template"] = "template"
@@ -74,6 +75,11 @@ class TemplateEvidence(Evidence):
     rows_failed_before: int
     rows_skipped: int
     template_sha256: str
+
+    def describe(self, *, failed_before: bool) -> list[str]:
+        valid = counted(self.rows - self.rows_skipped, "row")
+        skipped = f", {self.rows_skipped:,} skipped" if self.rows_skipped else ""
+        return [f"{valid} valid{skipped}; {self.rows_failed_before:,} failed before"]
 
 
 class TemplateOutput(Frozen):

@@ -1,6 +1,6 @@
 """Where jobs are kept. A store knows nothing of what is in them: that logic is the ledger's."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from mendloop_core.settings import Settings
 
 LAYOUT = 1
 """The version of the tables and keys, as opposed to that of the records in them."""
+_PAGE = 50
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,21 @@ def open_store(settings: Settings, *, patient: bool = False) -> Store:
     from mendloop_core.store.sqlite import SqliteStore
 
     return SqliteStore(settings.folder() / "mendloop.db")
+
+
+def listing(store: Store, status: str | None, before: str | None) -> Iterator[tuple[str, str]]:
+    """The position and body of each job below `before`, newest first, read a page at a time."""
+    while page := store.page(status, before, _PAGE):
+        yield from page
+        before = page[-1][0]
+
+
+def as_text(body: bytes) -> str:
+    """A body that is not UTF-8 reads as empty, and so as one damaged job."""
+    try:
+        return body.decode()
+    except UnicodeDecodeError:
+        return ""
 
 
 def refuse_newer(what: str, found: int, known: int) -> None:

@@ -13,7 +13,7 @@ from redis.retry import Retry
 from mendloop_core.errors import BadInput, StoreUnavailable
 from mendloop_core.redis_connection import address_in, pool_options
 from mendloop_core.redis_url import ESCAPING
-from mendloop_core.store import LAYOUT, Entry, Stored, refuse_newer
+from mendloop_core.store import LAYOUT, Entry, Stored, as_text, refuse_newer
 
 _RETRY_SECONDS = 0.2
 _PATIENT_RETRIES = 3_000
@@ -70,7 +70,7 @@ class RedisStore:
     def read(self, job_id: str) -> Stored | None:
         body, version, seconds, microseconds = self._run("read", job_id)
         now = int(seconds) + int(microseconds) / 1e6
-        return Stored(body.decode(), int(version), now) if body else None
+        return Stored(as_text(body), int(version), now) if body or int(version) else None
 
     def swap(self, job_id: str, version: int, entry: Entry, counts: Mapping[str, int]) -> bool:
         due = "" if entry.due is None else entry.due
@@ -90,7 +90,7 @@ class RedisStore:
 
     def page(self, status: str | None, before: str | None, limit: int) -> list[tuple[str, str]]:
         found = self._run("page", f"list:{status or 'all'}", f"({before}" if before else "+", limit)
-        return [(position.decode(), body.decode()) for position, body in found]
+        return [(position.decode(), as_text(body or b"")) for position, body in found]
 
     def starting_with(self, prefix: str, limit: int) -> list[str]:
         low = b"[" + prefix.encode()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mendloop_core.errors import StoreUnavailable
-from mendloop_core.store import LAYOUT, Entry, Stored, refuse_newer
+from mendloop_core.store import LAYOUT, Entry, Stored, as_text, refuse_newer
 
 _BUSY_SECONDS = 60
 _LAST = "\U0010ffff"
@@ -45,6 +45,7 @@ class SqliteStore:
             self._db = sqlite3.connect(
                 path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
+            self._db.text_factory = as_text
             (layout,) = self._db.execute("PRAGMA user_version").fetchone()
             refuse_newer(f"the store {path}", layout, LAYOUT)
             self._db.execute("PRAGMA synchronous = FULL")

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from mendloop.client import Client
-from mendloop.describe import STATUS_COLOURS, attempt_line, evidence_lines, feedback, next_command
+from mendloop.describe import STATUS_COLOURS, attempt_line, evidence_lines, next_command
+from mendloop.kinds import display_for
 from mendloop_core.artifacts import packet
 from mendloop_core.records import JobRecord
 from mendloop_core.text import counted, one_line, printable
@@ -51,7 +52,7 @@ class Progress:
     def update(self, record: JobRecord) -> None:
         self._ended += record.finished
         doing = one_line(f"{record.id} {record.activity or record.status}")
-        if self._jobs == 1 and (block := feedback(record)):
+        if self._jobs == 1 and (block := display_for(record).feedback(record)):
             self._tell(block)
         if self._live:
             self._live.update(self._task, description=doing, completed=self._ended)
@@ -73,12 +74,16 @@ def show_record(client: Client, record: JobRecord) -> None:
         _say(f"{record.status}: {record.title} (job {record.id})", STATUS_COLOURS[record.status])
         for line in [*map(attempt_line, record.attempts), *evidence_lines(record)]:
             _say(f"  {line}")
-    if record.fix:
-        _say("")
+    if record.fix or record.held:
+        _say("The held proposal:" if record.held else "")
         for line in client.diff(record.id).removesuffix("\n").split("\n"):
             _say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
         _say("")
+    for concern in record.concerns:
+        _say(f"{concern.severity} ({concern.code}): it {concern.describe()}", "yellow")
     show_warnings(record)
+    if record.resolved_by:
+        _say(f"Answered by job {record.resolved_by}.")
     if record.duplicate_of:
         _say(f"This repeats job {record.duplicate_of}, so nothing was tried. --fresh tries again.")
     if told := record.notification:
@@ -104,9 +109,10 @@ def show_table(records: Sequence[JobRecord], *, summary: bool = False) -> None:
         column.no_wrap = column.header != "Job"
     for record in records:
         reason = f" ({record.escalation.reason})" if record.escalation else ""
+        answered = ", answered" if record.resolved_by else ""
         table.add_row(
             record.id,
-            Text(f"{record.status}{reason}", STATUS_COLOURS[record.status]),
+            Text(f"{record.status}{reason}{answered}", STATUS_COLOURS[record.status]),
             Text(one_line(record.title, 100)),
             str(len(record.attempts)) if summary else f"{record.created_at.astimezone():%F %H:%M}",
         )

@@ -15,6 +15,7 @@ app = Typer()
 @app.command("list")
 def list_jobs(
     status: Annotated[str | None, Option(help="Only jobs with this status.")] = None,
+    only_open: Annotated[bool, Option("--open", help="Only unanswered escalations.")] = False,
     limit: Annotated[int, Option(min=0, metavar="N", help="0 lists all.")] = 100,
     as_json: AsJson = False,
 ) -> None:
@@ -23,14 +24,14 @@ def list_jobs(
     from mendloop.client import Client
     from mendloop.describe import BULKY
 
-    records = Client().list(status=status, limit=limit + 1 if limit else None)
+    records = Client().list(status=status, limit=limit + 1 if limit else None, open=only_open)
     shown = records[: limit or None]
     if as_json:
         print(*(record.model_dump_json(exclude=BULKY) + "\n" for record in shown), sep="", end="")
     elif shown:
         show_table(shown)
     else:
-        print("No jobs.")
+        print("No escalation waits for an answer." if only_open else "No jobs.")
     if len(records) > len(shown):
         print(f"These are the newest {limit}. --limit 0 lists all.", file=sys.stderr)
 

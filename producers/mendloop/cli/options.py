@@ -29,6 +29,9 @@ class Starting:
     exit_zero: ExitZero = False
     agent: Annotated[str | None, Option(metavar="CMD", help="A fixer in the model's place.")] = None
     hint: Annotated[str | None, Option(metavar="TEXT", help="Tell the fixer something.")] = None
+    accept: Annotated[
+        list[str] | None, Option(metavar="CODE", help="Approve such a concern in advance.")
+    ] = None
     artifacts: Artifacts = None
     key: Annotated[str | None, Option(help="The same key gives the same job.")] = None
     queue: Annotated[str | None, Option(metavar="NAME", help="The workers' queue.")] = None

@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from mendloop.answers import require_answerable
 from mendloop.cli.display import Progress, show_record, show_table
 from mendloop.cli.options import Starting
 from mendloop.client import Client
+from mendloop.jobs import parse_job
 from mendloop.schedule import note_run
 from mendloop_core.errors import BadInput
-from mendloop_core.jobs import Job, parse_job
-from mendloop_core.parsing import parse
-from mendloop_core.records import JobRecord, Status
-from mendloop_core.values import JobOptions
+from mendloop_core.parsing import member_of, parse
+from mendloop_core.records import JobRecord, Option, Status
+from mendloop_core.values import Job, JobOptions
 
 
 def from_options(**values: Any) -> Job:
@@ -39,6 +40,32 @@ def run_jobs(jobs: Sequence[Job], starting: Starting, names: Sequence[str] = ())
             """A key may name a job that another command submitted, with other files in mind."""
             if job := known.get(record.id):
                 client.save(record.id, out=getattr(job, "out", None), artifacts=job.artifacts)
+
+        return report(client, records, starting, save)
+
+
+def run_answers(
+    job_ids: Sequence[str], option: str, file: Path | None, out: Path | None, starting: Starting
+) -> int:
+    """If one of the jobs cannot take the answer, none gets it."""
+    parse(JobOptions, starting.for_job, place=None)
+    with Client() as client:
+        parents = {record.id: record for record in map(client.get, job_ids)}
+        for parent in parents.values():
+            require_answerable(parent, member_of(Option, option, "option"))
+        records = [
+            client.resolve(
+                job_id, option, file, out=out, detach=starting.detach, **starting.for_job
+            )
+            for job_id in parents
+        ]
+        # A live approval that another command started does not know of this one's file.
+        known = {parent.resolved_by for parent in parents.values()}
+        found = known & {record.id for record in records if not record.finished}
+
+        def save(record: JobRecord) -> None:
+            if record.id in found:
+                client.save(record.id, out=out)
 
         return report(client, records, starting, save)
 
@@ -87,5 +114,5 @@ def follow(
 def exit_code(record: JobRecord) -> int:
     if record.status in (Status.ESCALATED, Status.CANCELLED):
         return 1
-    still_red = record.fix and record.fix.patch and not record.applied_at
+    still_red = record.fix and record.fix.template is None and not record.applied_at
     return 4 if still_red or record.status is Status.FLAKY else 0

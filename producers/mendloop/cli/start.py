@@ -96,10 +96,19 @@ def resolve(
     out: Out = None,
 ) -> int:
     """Answer an escalation, which starts a linked job."""
-    from mendloop.cli.running import report
-    from mendloop.client import Client
+    from mendloop.cli.running import run_answers
 
-    with Client() as client:
-        changes = starting.for_job
-        record = client.resolve(job_id, option, file, out=out, detach=starting.detach, **changes)
-        return report(client, [record], starting)
+    return run_answers([job_id], option, file, out, starting)
+
+
+@app.command()
+@starts_jobs
+def approve(
+    starting: Starting, job_ids: Annotated[list[str], Argument(metavar="ID...")], out: Out = None
+) -> int:
+    """Accept proposals that were held for review. A linked job proves each again."""
+    from mendloop.cli.running import run_answers
+
+    if out and len(job_ids) > 1:
+        raise BadInput("--out takes one job")
+    return run_answers(job_ids, "approve", None, out, starting)

@@ -23,7 +23,7 @@ PREFIXES = ("/v1/", "/metrics", "/healthz", "/openapi.json")
 
 log = logging.getLogger("mendloop")
 router = APIRouter()
-_DOCUMENTED = [Depends(HTTPBearer(auto_error=False))]  # The gate is what enforces it.
+_DOCUMENTED = [Depends(HTTPBearer(auto_error=False))]  # The middleware is what enforces it.
 _following: set[asyncio.Task[None]] = set()
 
 
@@ -61,9 +61,10 @@ def list_jobs(
     status: Status | None = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
     before: str | None = None,
+    open: bool = False,
 ) -> JobPage:
-    """List jobs, newest first."""
-    records = client.list(status=status, limit=limit + 1, before=before)
+    """List jobs, newest first. `open` keeps only the escalations that have no answer."""
+    records = client.list(status=status, limit=limit + 1, before=before, open=open)
     return JobPage(jobs=records[:limit], next=records[limit - 1].id if records[limit:] else None)
 
 

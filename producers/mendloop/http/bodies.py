@@ -8,8 +8,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from mendloop.client import Client
+from mendloop.kinds import display_for
 from mendloop_core.errors import BadInput
 from mendloop_core.records import JobRecord, Option
+from mendloop_core.values import Code
 
 
 class _Strict(BaseModel):
@@ -30,6 +32,7 @@ class TemplateJobBody(_Strict):
     schema_: dict[str, JsonValue] | Literal["ups"] = Field(alias="schema")
     rows: list[dict[str, JsonValue]]
     hint: str | None = None
+    accept: list[Code] = []
     fresh: bool = False
     max_attempts: int = Field(default=3, ge=1, le=5)
 
@@ -39,6 +42,7 @@ class Resolution(_Strict):
 
     option: Option
     hint: str | None = None
+    accept: list[Code] | None = None
     template: str | None = None
     rows: list[dict[str, JsonValue]] | None = None
 
@@ -51,11 +55,14 @@ class JobPage(BaseModel):
 def resolved(client: Client, job_id: str, answer: Resolution, upload: bytes = b"") -> JobRecord:
     """`upload` is a file's contents, in place of the template or the rows."""
     options: dict[str, Any] = {"hint": answer.hint} if answer.hint else {}
+    if answer.accept is not None:
+        options["accept"] = answer.accept
     if not answer.option.takes_file:
         return client.resolve(job_id, answer.option, **options)
-    if client.get(job_id).kind != "template":
+    if answer.option not in display_for(client.get(job_id)).uploads:
         raise BadInput(
-            "a patch is code that a worker would run, so only the command line takes one"
+            f"only the command line takes a file for this job's {answer.option}: "
+            "it may be code that a worker would run"
         )
     is_fix = answer.option is Option.MANUAL_FIX
     name, given = ("template", answer.template) if is_fix else ("rows", answer.rows)

@@ -13,14 +13,22 @@ from mendloop import describe
 from mendloop.client import dispatch_of
 from mendloop.http.api import TheClient, delivering
 from mendloop.http.bodies import Resolution, resolved
+from mendloop.kinds import display_for
 from mendloop_core.errors import UnknownJob
 from mendloop_core.ledger import position_of
 from mendloop_core.parsing import member_of
+from mendloop_core.plugins import Group, names_in
 from mendloop_core.records import Option, Status
 from mendloop_core.text import printable
 
 _PAGE = 50
-_KINDS = ("build", "template", "commit")
+_LABELS = {
+    Option.APPROVE: "Approve",
+    Option.RETRY: "Retry",
+    Option.SKIP_PROBLEMATIC: "Skip the failing rows",
+    Option.REVERT: "Revert the culprit",
+    Option.ABORT: "Abort",
+}
 
 router = APIRouter(include_in_schema=False)
 _pages = Environment(
@@ -71,10 +79,13 @@ def login(
 
 
 @router.get("/")
-def jobs(client: TheClient, status: str = "", kind: str = "", before: str = "") -> Response:
+def jobs(
+    client: TheClient, status: str = "", kind: str = "", before: str = "", open: bool = False
+) -> Response:
     ledger = dispatch_of(client).ledger
     wanted = member_of(Status, status, "status") if status else None
-    records = ledger.records(wanted, position_of(client.get(before)) if before else None)
+    below = position_of(client.get(before)) if before else None
+    records = ledger.records(wanted, below, only_open=open)
     counts = dict.fromkeys(Status, 0)
     for name, count in ledger.store.counters().items():
         family, *labels = name.split(":")
@@ -83,20 +94,23 @@ def jobs(client: TheClient, status: str = "", kind: str = "", before: str = "") 
     most = min(_PAGE + 1, counts[wanted] if wanted else sum(counts.values()))
     found = list(islice((record for record in records if kind in ("", record.kind)), most))
     older = found[_PAGE - 1].id if found[_PAGE:] else None
-    filters = {"status": status, "kind": kind}
-    return page("jobs", jobs=found[:_PAGE], older=older, counts=counts, kinds=_KINDS, **filters)
+    filters = {"status": status, "kind": kind, "open": open}
+    kinds = tuple(names_in(Group.KINDS))
+    return page("jobs", jobs=found[:_PAGE], older=older, counts=counts, kinds=kinds, **filters)
 
 
 @router.get("/jobs/{job_id}")
 def job(job_id: str, client: TheClient, request: Request) -> Response:
     state = dispatch_of(client).ledger.find(job_id).state
-    record = state.record
+    record, display = state.record, display_for(state.record)
     return page(
         "job",
         job=record,
-        diff=client.diff(record.id) if record.fix else "",
+        diff=client.diff(record.id) if record.fix or record.held else "",
+        labels={**_LABELS, **display.uploads},
+        takes_hints=display.takes_hints,
         evidence=describe.evidence_lines(record) if record.evidence else [],
-        logs=state.first.logs if state.first and record.kind == "build" else "",
+        logs=state.first.logs if state.first and display.shows_logs else "",
         form_key=request.app.state.access.form_key,
     )
 
@@ -106,14 +120,13 @@ def download(job_id: str, client: TheClient) -> Response:
     record = client.get(job_id)
     if not record.fix:
         raise UnknownJob(f"job {record.id} has no fix")
-    name = f"{record.id}.{'patch' if record.fix.patch else 'j2'}"
+    suffix, text = record.fix.as_file()
+    name = f"{record.id}{suffix}"
     headers = {
         "Content-Disposition": f'attachment; filename="{name}"',
         "X-Content-Type-Options": "nosniff",
     }
-    return Response(
-        record.fix.patch or record.fix.template, headers=headers, media_type="text/plain"
-    )
+    return Response(text, headers=headers, media_type="text/plain")
 
 
 @router.post("/jobs/{job_id}/resolve", dependencies=[Depends(_own_form)])

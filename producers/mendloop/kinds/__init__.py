@@ -1,35 +1,69 @@
 """The producer's side of each kind of job: all that reads or writes the user's files."""
 
-from collections.abc import Mapping
-from importlib import import_module
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any
 
-from mendloop_core.records import Option
+from mendloop_core.errors import BadInput, PluginFailed
+from mendloop_core.plugins import Group, load
+from mendloop_core.records import JobRecord, Option
 from mendloop_core.state import JobState, Submission
-from mendloop_core.values import Blobs
+from mendloop_core.values import Blobs, Job
+from mendloop_worker.plugins import WorkerSide
 
 
-class ProducerSide(Protocol):
-    """The functions of a kind's module here. Each raises `BadInput` for a user's mistake."""
+@dataclass(frozen=True)
+class Display:
+    """How the command line and the review page differ for a kind."""
 
+    uploads: Mapping[Option, str] = field(default_factory=dict)
+    """The answers whose file may come over HTTP, each with its button's label. Never code."""
+    takes_hints: bool = True
+    shows_logs: bool = True
+    feedback: Callable[[JobRecord], str | None] = lambda _: None
+    """What to print while an attempt is under way."""
+
+
+class JobKind(WorkerSide):
+    """What an entry point in `mendloop.kinds` is. A user's mistake raises `BadInput`."""
+
+    job: type[Job]
+    """The model of a line of a batch, or of a table of the config file."""
+    display = Display()
+
+    @abstractmethod
     def capture(self, job: Any, blobs: Blobs, *, portable: bool) -> Submission:
         """Read and store all that the job needs: if `portable`, on a host that lacks its paths."""
 
+    @abstractmethod
     def answer(
         self, parent: JobState, option: Option, file: Path | None, blobs: Blobs
     ) -> Submission:
         """Make the job that resolves `parent`, whose blobs it shares. Never asked to abort."""
 
+    @abstractmethod
     def diff(self, state: JobState) -> str:
         """The job's fix, as a unified diff to read."""
 
+    @abstractmethod
     def apply(self, state: JobState, blobs: Blobs, *, branch: bool) -> str:
         """Write the job's fix into the user's files, and say in a line what was done."""
 
     def write_output(self, state: JobState, blobs: Blobs, out: Path) -> Mapping[Path, int]:
         """Write what a successful job yields. Returns each file with its count of rows."""
+        raise BadInput(f"--out is for templates, and this is a {state.record.kind} job")
 
 
-def producer_side(kind: str) -> ProducerSide:
-    return cast(ProducerSide, import_module(f"{__name__}.{kind}s"))
+def kind_named(name: str) -> JobKind:
+    """Load one kind, and no other."""
+    return load(Group.KINDS, name, JobKind)
+
+
+def display_for(record: JobRecord) -> Display:
+    """A job can still be shown where its kind is not installed."""
+    try:
+        return kind_named(record.kind).display
+    except PluginFailed:
+        return Display()

@@ -112,16 +112,15 @@ def _attempts(state: JobState, template: str, blobs: Blobs) -> Iterator[Correcti
     findings = state.record.failure.findings if state.record.failure else ()
     for attempt, digest in zip(state.record.attempts, state.proposed, strict=True):
         corrected = blobs.get(digest).decode() if digest else None
-        discarded = attempt.rejected or attempt.rolled_back
         yield CorrectionAttempt(
             attempt_number=attempt.number,
             original_template=template,
             validation_errors=[_as_error(finding) for finding in findings],
             corrected_template=corrected,
-            changes_made=[attempt.summary, *([attempt.result] if discarded else [])],
+            changes_made=[attempt.summary, *([] if attempt.kept else [attempt.result])],
             success=attempt.outcome is RetryOutcome.SUCCESS,
         )
-        if corrected is not None and not discarded:
+        if corrected is not None and attempt.kept:
             template, findings = corrected, attempt.findings
 
 

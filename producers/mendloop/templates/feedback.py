@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mendloop.describe import template_feedback
+from mendloop.kinds.templates.feedback import template_feedback
 from mendloop.templates.models import CorrectionAttempt, ValidationError
 from mendloop_core.records import Finding
 from mendloop_worker.kinds.templates.values import shown

@@ -1,29 +1,52 @@
-"""The fixers that serve every kind of job: the user's agent, or else Claude."""
+"""The fixers that serve every kind of job: those of plugins, then the user's agent or Claude."""
 
+from collections.abc import Callable
+
+from mendloop_core.errors import StoreUnavailable
+from mendloop_core.plugins import Group, load_all
 from mendloop_core.records import FixerName, Reason, RetryContext
 from mendloop_core.state import Proposal
-from mendloop_worker.fixers import agent, claude, model
-from mendloop_worker.protocols import GiveUp, Kind
+from mendloop_worker.fixers import claude
+from mendloop_worker.fixers.base import ExternalFixer, Fixer
+from mendloop_worker.plugins import usable, warn_of_plugin
+from mendloop_worker.protocols import GiveUp, Kind, Unusable
 from mendloop_worker.runtime.step import LeasedStep
 
 
-def external_fixer(step: LeasedStep) -> FixerName:
+def paid_fixer(step: LeasedStep) -> FixerName:
     return FixerName.AGENT if step.state.options.agent else FixerName.MODEL
 
 
 def identity(step: LeasedStep) -> str:
     """Differs whenever asking again could go otherwise."""
-    return step.state.options.agent or f"{step.settings.model} {claude.has_credentials()}"
+    installed = load_all(Group.FIXERS, ExternalFixer).plugins
+    plugins = [name for name, fixer in installed.items() if isinstance(fixer, Fixer)]
+    paid = step.state.options.agent or f"{step.settings.model} {claude.has_credentials()}"
+    return " ".join([paid, *plugins])
 
 
 def warm_up(step: LeasedStep) -> None:
-    if external_fixer(step) is FixerName.MODEL and claude.has_credentials():
+    if paid_fixer(step) is FixerName.MODEL and claude.has_credentials():
         claude.load_in_background()
 
 
-def ask_external(step: LeasedStep, kind: Kind, context: RetryContext) -> Proposal:
-    if command := step.state.options.agent:
-        return agent.propose(step, kind.draft(), context, command)
-    if not claude.has_credentials():
-        raise GiveUp(Reason.NO_FIXER, claude.NO_CREDENTIALS)
-    return model.propose(step, kind.draft(), context)
+def ask_external(
+    step: LeasedStep, kind: Kind, context: RetryContext, is_new: Callable[[Proposal], bool]
+) -> Proposal:
+    """A plugin that has nothing new costs no attempt. What was paid for always counts."""
+    installed = usable(step, Group.FIXERS, ExternalFixer)
+    plugins = {name: fixer for name, fixer in installed.items() if isinstance(fixer, Fixer)}
+    for name, plugin in plugins.items():
+        try:
+            proposal = plugin.propose(step, kind, context)
+        except (GiveUp, Unusable, StoreUnavailable):
+            raise
+        except (Exception, SystemExit) as error:
+            warn_of_plugin(step, f'the fixer "{name}" failed: {error!r}')
+            continue
+        if proposal and is_new(proposal):
+            return proposal.replace(summary=f"{name}: {proposal.summary}")
+    for name, fixer in installed.items():
+        if name not in plugins and (proposal := fixer.propose(step, kind, context)):
+            return proposal
+    raise GiveUp(Reason.NO_FIXER, claude.NO_CREDENTIALS)

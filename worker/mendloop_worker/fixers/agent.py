@@ -5,10 +5,17 @@ from mendloop_core.process import Tail
 from mendloop_core.records import FixerName, Reason, RetryContext
 from mendloop_core.state import Proposal
 from mendloop_core.text import one_line
-from mendloop_worker.protocols import Declined, Draft, GiveUp, Step, Unusable
+from mendloop_worker.fixers.base import ExternalFixer
+from mendloop_worker.protocols import Declined, Draft, GiveUp, Kind, Step, Unusable
 
 
-def propose(step: Step, draft: Draft, context: RetryContext, command: str) -> Proposal:
+class AgentFixer(ExternalFixer):
+    def propose(self, step: Step, kind: Kind, context: RetryContext) -> Proposal | None:
+        command = step.state.options.agent
+        return _run(step, kind.draft(), context, command) if command else None
+
+
+def _run(step: Step, draft: Draft, context: RetryContext, command: str) -> Proposal:
     context_file = step.scratch / "context.json"
     context_file.write_text(context.model_dump_json(indent=2), encoding="utf-8")
     before, output, limit = draft.candidate(), Tail(), step.state.options.fixer_timeout

@@ -8,7 +8,17 @@ from mendloop_core.records import FixerName, Reason, RetryContext
 from mendloop_core.secrets import Secrets
 from mendloop_core.state import Proposal
 from mendloop_worker.fixers import claude
-from mendloop_worker.protocols import Declined, Draft, GiveUp, Postpone, Tool, ToolError, Unusable
+from mendloop_worker.fixers.base import ExternalFixer
+from mendloop_worker.protocols import (
+    Declined,
+    Draft,
+    GiveUp,
+    Kind,
+    Postpone,
+    Tool,
+    ToolError,
+    Unusable,
+)
 from mendloop_worker.runtime.step import LeasedStep
 
 MAX_TURNS = 30
@@ -27,7 +37,14 @@ _DECLINE = Tool(
 )
 
 
-def propose(step: LeasedStep, draft: Draft, context: RetryContext) -> Proposal:
+class ModelFixer(ExternalFixer):
+    def propose(self, step: LeasedStep, kind: Kind, context: RetryContext) -> Proposal | None:
+        if step.state.options.agent or not claude.has_credentials():
+            return None
+        return _converse(step, kind.draft(), context)
+
+
+def _converse(step: LeasedStep, draft: Draft, context: RetryContext) -> Proposal:
     tools = [*draft.tools, _DECLINE] if draft.tools else []
     messages: list[Any] = [{"role": "user", "content": draft.prompt(context, FixerName.MODEL)}]
     deadline = time.monotonic() + step.state.options.fixer_timeout

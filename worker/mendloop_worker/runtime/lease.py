@@ -51,7 +51,7 @@ class Claim:
             started=seen.state.started or seen.now,
         )
         if not state.record.finished:
-            state = state.with_record(status=Status.RUNNING, activity=_activity(state))
+            state = _running(state)
         held = ledger.replace(seen, state)
         return cls(ledger, settings, held) if held else None
 
@@ -124,7 +124,12 @@ class Claim:
                 continue  # The store may be back before the lease ends.
 
 
-def _activity(state: JobState) -> str:
+def _running(state: JobState) -> JobState:
+    number, activity = None, "checking" if state.stage is Stage.CHECK else "escalating"
+    limit = state.options.max_attempts
     if state.stage is Stage.ATTEMPT:
-        return f"attempt {len(state.record.attempts) + 1} of {state.options.max_attempts}"
-    return "checking" if state.stage is Stage.CHECK else "escalating"
+        number = len(state.record.attempts) + 1
+        activity = f"attempt {number} of {limit}"
+    return state.with_record(
+        status=Status.RUNNING, activity=activity, attempt_under_way=number, max_attempts=limit
+    )

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from pathlib import Path
-from typing import TypeVar
 
 from mendloop_core.ledger import Ledger
 from mendloop_core.process import Sink, supervise
@@ -14,11 +13,10 @@ from mendloop_core.secrets import Secrets
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState, Stage
 from mendloop_core.values import Blobs, Notice
-from mendloop_worker.protocols import GiveUp
+from mendloop_worker.protocols import GiveUp, Result
 from mendloop_worker.runtime.folders import Folders
 from mendloop_worker.runtime.lease import Claim
 
-Result = TypeVar("Result")
 _FACTS = "facts"
 
 
@@ -77,6 +75,23 @@ class LocalStep:
             watch=self.watch,
         )
 
+    def blocking(self, call: Callable[[], Result], timeout: float) -> Result:
+        future: Future[Result] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(call())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, name="mendloop-call", daemon=True).start()
+        end = time.monotonic() + timeout
+        while not wait([future], 0.1).done:
+            self.watch()
+            if time.monotonic() > end:
+                raise TimeoutError(f"no answer within {timeout:g} s")
+        return future.result()
+
     def watch(self) -> None:
         """Nothing can take this step away."""
 
@@ -120,7 +135,7 @@ class LeasedStep(LocalStep):
             raise GiveUp(Reason.BUDGET, f"The job used up its {limit:g} s (--job-timeout).")
 
     def report(self, activity: str) -> None:
-        self.claim.write(lambda state: state.with_record(activity=activity))
+        self.claim.write(lambda state: state.idle().with_record(activity=activity))
 
     def warn(self, notice: Notice) -> None:
         def add(state: JobState) -> JobState:
@@ -134,8 +149,9 @@ class LeasedStep(LocalStep):
         """Count a model call at once, so that no crash forgets it."""
 
         def add(state: JobState) -> JobState:
-            total = {name: sofar + getattr(usage, name) for name, sofar in state.record.usage}
-            return state.with_record(usage=Usage(**total))
+            spent, more = state.record.usage, usage.counts()
+            total = {name: count + more[name] for name, count in spent.counts().items()}
+            return state.with_record(usage=spent.replace(**total))
 
         self.claim.write(add)
 
@@ -144,21 +160,3 @@ class LeasedStep(LocalStep):
         while (left := end - time.monotonic()) > 0:
             self.watch()
             time.sleep(min(left, 0.1))
-
-    def blocking(self, call: Callable[[], Result], timeout: float) -> Result:
-        """Wait for a call that cannot be interrupted, and leave it behind if the step ends."""
-        future: Future[Result] = Future()
-
-        def run() -> None:
-            try:
-                future.set_result(call())
-            except BaseException as error:
-                future.set_exception(error)
-
-        threading.Thread(target=run, name="mendloop-call", daemon=True).start()
-        end = time.monotonic() + timeout
-        while not wait([future], 0.1).done:
-            self.watch()
-            if time.monotonic() > end:
-                raise TimeoutError(f"no answer within {timeout:g} s")
-        return future.result()

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterable
 
-from mendloop_core.errors import NewerFormat, StoreUnavailable
+from mendloop_core.errors import StoreUnavailable, UnreadableData
 from mendloop_core.ledger import Ledger
 from mendloop_core.queue import Broker
 from mendloop_core.settings import Settings
@@ -30,7 +30,7 @@ class Sweeper:
                 continue
             try:
                 self._enqueue(job_id)
-            except NewerFormat as error:
+            except UnreadableData as error:
                 log.warning("%s", error, extra={"job": job_id})
                 self.unreadable.add(job_id)
             except StoreUnavailable as error:

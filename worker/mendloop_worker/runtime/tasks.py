@@ -78,7 +78,7 @@ class Runner:
         """Give up the running steps, which ends their commands. That counts as no death."""
         for claim in list(self._claims):
             with suppress(LeaseLost, MendloopError):
-                state = claim.release(lambda state: state.with_record(activity=None))
+                state = claim.release(JobState.idle)
                 self._broker.send(state)
             claim.drop()
 
@@ -156,4 +156,4 @@ def _postponed(state: JobState, later: Postpone, now: float) -> JobState:
         return loop.stopped(state, Stop(reason=Reason.ENVIRONMENT, cause=cause))
     deadline = (state.started or now) + state.options.job_timeout
     state = state.replace(postponed_since=since, not_before=min(now + pause, deadline))
-    return state.with_record(activity=f"waiting {pause:.0f} s. {later}")
+    return state.idle().with_record(activity=f"waiting {pause:.0f} s. {later}")

@@ -4,7 +4,7 @@ from mendloop_core.errors import MendloopError
 from mendloop_core.ledger import Ledger
 from mendloop_core.settings import Settings
 from mendloop_core.state import Check, JobState
-from mendloop_worker.kinds import open_kind
+from mendloop_worker.plugins import open_kind
 from mendloop_worker.protocols import GiveUp
 from mendloop_worker.runtime.step import LocalStep
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from mendloop.kinds import JobKind
 from mendloop.kinds.builds.applying import make_branch, patch_working_tree
 from mendloop.kinds.builds.origin import local_origin, remote_origin
 from mendloop_core.errors import BadInput
@@ -16,6 +17,7 @@ from mendloop_core.secret_files import is_dotenv, settings_files, with_secrets_o
 from mendloop_core.secrets import Secrets, secrets_in_command
 from mendloop_core.state import JobState, Submission
 from mendloop_core.values import Blobs, Notice, digest_of
+from mendloop_worker.protocols import Kind, Step
 
 # A branch that has moved does not make the same failure worth a second notification.
 _INCIDENTAL = {"view", "packs", "boundary", "history_cut", "tags"}
@@ -25,29 +27,85 @@ _UNCOMMITTED = Notice(
 )
 
 
-def capture(job: BuildJob, blobs: Blobs, *, portable: bool) -> Submission:
-    repo = str(job.repo)
-    if (
-        len(job.command) == 1
-        and " " in job.command[0]
-        and not Path(repo, job.command[0][:200]).exists()
-    ):
-        job = job.replace(command=["sh", "-c", job.command[0]])
-    if is_url(repo) or (Path(repo, "HEAD").is_file() and Path(repo, "objects").is_dir()):
-        origin, good = remote_origin(repo if is_url(repo) else f"file://{repo}", job.ref), job.good
-    else:
-        origin, good = local_origin(job, blobs, portable=portable)
-    own = {name: getattr(job, name) for name in BuildInputs.model_fields if hasattr(job, name)}
-    inputs = BuildInputs.model_validate(own | {"origin": origin, "good": good})
-    name = Path(origin.location, origin.folder).name.removesuffix(".git")
-    return Submission(
-        title=f"{shlex.join(job.command)} in {name}",
-        inputs=inputs.model_dump(mode="json"),
-        fingerprint=digest_of(inputs.model_dump_json(exclude={"origin": _INCIDENTAL})),
-        subject=digest_of("build", origin.location, origin.folder),
-        warnings=(_UNCOMMITTED,) if origin.uncommitted else (),
-        secrets=tuple(_secrets_of(job, origin)),
-    )
+class Builds(JobKind):
+    job = BuildJob
+
+    def open(self, step: Step) -> Kind:
+        from mendloop_worker.kinds.builds.kind import BuildKind
+
+        return BuildKind(step)
+
+    def capture(self, job: BuildJob, blobs: Blobs, *, portable: bool) -> Submission:
+        repo = str(job.repo)
+        if (
+            len(job.command) == 1
+            and " " in job.command[0]
+            and not Path(repo, job.command[0][:200]).exists()
+        ):
+            job = job.replace(command=["sh", "-c", job.command[0]])
+        if is_url(repo) or (Path(repo, "HEAD").is_file() and Path(repo, "objects").is_dir()):
+            origin, good = (
+                remote_origin(repo if is_url(repo) else f"file://{repo}", job.ref),
+                job.good,
+            )
+        else:
+            origin, good = local_origin(job, blobs, portable=portable)
+        own = {name: getattr(job, name) for name in BuildInputs.model_fields if hasattr(job, name)}
+        inputs = BuildInputs.model_validate(own | {"origin": origin, "good": good})
+        name = Path(origin.location, origin.folder).name.removesuffix(".git")
+        return Submission(
+            title=f"{shlex.join(job.command)} in {name}",
+            inputs=inputs.model_dump(mode="json"),
+            fingerprint=digest_of(inputs.model_dump_json(exclude={"origin": _INCIDENTAL})),
+            subject=digest_of("build", origin.location, origin.folder),
+            warnings=(_UNCOMMITTED,) if origin.uncommitted else (),
+            secrets=tuple(_secrets_of(job, origin)),
+        )
+
+    def answer(
+        self, parent: JobState, option: Option, file: Path | None, blobs: Blobs
+    ) -> Submission:
+        notes = parent.first.notes if parent.first else {}
+        inputs = _inputs(parent).replace(kept_patch=None, given_patch=None, is_revert=False)
+        inputs = inputs.replace(
+            origin=inputs.origin.replace(head=notes.get("head", inputs.origin.head))
+        )
+        if option is Option.RETRY:
+            inputs = inputs.replace(kept_patch=parent.candidate)
+        elif option is Option.MANUAL_FIX and file:
+            patch = read_bytes(file, 16 << 20)
+            if b"\n+++ " not in patch and b"diff --git " not in patch:
+                raise BadInput(f"{file}: not a patch. `git diff > FILE` writes one.")
+            inputs = inputs.replace(given_patch=blobs.put(patch))
+        elif option is Option.REVERT:
+            if not notes.get("revert"):
+                raise BadInput(
+                    f"job {parent.record.id} found no commit whose revert passes the check"
+                )
+            inputs = inputs.replace(given_patch=notes["revert"], is_revert=True)
+        elif option is not Option.APPROVE:
+            raise BadInput(f"{option} is an option for templates, and this is a build job")
+        dumped = inputs.model_dump(mode="json")
+        return parent.submission.replace(
+            inputs=dumped, fingerprint=digest_of(inputs.model_dump_json())
+        )
+
+    def diff(self, state: JobState) -> str:
+        readable = state.latest.output.get("readable") if state.latest else None
+        return str(readable or state.candidate)
+
+    def apply(self, state: JobState, blobs: Blobs, *, branch: bool) -> str:
+        assert state.first and state.candidate
+        origin, patch = _inputs(state).origin, state.candidate.encode()
+        here = not is_url(origin.location) and Path(origin.location).is_dir()
+        root, _ = repository_at(Path(origin.location) if here else Path.cwd())
+        origin = origin.replace(head=state.first.notes["head"])
+        if branch:
+            return make_branch(root, origin, patch, state.record)
+        return patch_working_tree(root, origin, patch, is_its_own=here)
+
+    def write_output(self, state: JobState, blobs: Blobs, out: Path) -> Mapping[Path, int]:
+        raise BadInput("--out is for templates. A build's patch is among its --artifacts.")
 
 
 def _secrets_of(job: BuildJob, origin: Origin) -> frozenset[str]:
@@ -61,49 +119,6 @@ def _secrets_of(job: BuildJob, origin: Origin) -> frozenset[str]:
     found = with_secrets_of(settings_files(root, files), known, partial(git, cwd=root))
     harmless = {value for value in found.suspected if not found.is_certain(value)}
     return found.values - found.public - harmless
-
-
-def answer(parent: JobState, option: Option, file: Path | None, blobs: Blobs) -> Submission:
-    notes = parent.first.notes if parent.first else {}
-    inputs = _inputs(parent).replace(kept_patch=None, given_patch=None, is_revert=False)
-    inputs = inputs.replace(
-        origin=inputs.origin.replace(head=notes.get("head", inputs.origin.head))
-    )
-    if option is Option.RETRY:
-        inputs = inputs.replace(kept_patch=parent.candidate)
-    elif option is Option.MANUAL_FIX and file:
-        patch = read_bytes(file, 16 << 20)
-        if b"\n+++ " not in patch and b"diff --git " not in patch:
-            raise BadInput(f"{file}: not a patch. `git diff > FILE` writes one.")
-        inputs = inputs.replace(given_patch=blobs.put(patch))
-    elif option is Option.REVERT:
-        if not notes.get("revert"):
-            raise BadInput(f"job {parent.record.id} found no commit whose revert passes the check")
-        inputs = inputs.replace(given_patch=notes["revert"], is_revert=True)
-    else:
-        raise BadInput(f"{option} is an option for templates, and this is a build job")
-    dumped = inputs.model_dump(mode="json")
-    return parent.submission.replace(inputs=dumped, fingerprint=digest_of(inputs.model_dump_json()))
-
-
-def diff(state: JobState) -> str:
-    readable = state.latest.output.get("readable") if state.latest else None
-    return str(readable or state.candidate)
-
-
-def apply(state: JobState, blobs: Blobs, *, branch: bool) -> str:
-    assert state.first and state.candidate
-    origin, patch = _inputs(state).origin, state.candidate.encode()
-    here = not is_url(origin.location) and Path(origin.location).is_dir()
-    root, _ = repository_at(Path(origin.location) if here else Path.cwd())
-    origin = origin.replace(head=state.first.notes["head"])
-    if branch:
-        return make_branch(root, origin, patch, state.record)
-    return patch_working_tree(root, origin, patch, is_its_own=here)
-
-
-def write_output(state: JobState, blobs: Blobs, out: Path) -> Mapping[Path, int]:
-    raise BadInput("--out is for templates. A build's patch is among its --artifacts.")
 
 
 def _inputs(state: JobState) -> BuildInputs:

@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from mendloop.kinds import Display, JobKind
+from mendloop.kinds.templates.feedback import feedback
 from mendloop.kinds.templates.output import write_payloads
 from mendloop.kinds.templates.rows import store_objects, store_rows
 from mendloop.kinds.templates.schemas import inline_schema, load_schema
@@ -21,96 +23,120 @@ from mendloop_core.records import FixerName, Option
 from mendloop_core.state import JobState, Submission
 from mendloop_core.text import unified_diff
 from mendloop_core.values import Blobs, Notice, digest_of
+from mendloop_worker.protocols import Kind, Step
+
+_INLINE = "an inline template"
 
 
-def capture(job: TemplateJob | InlineTemplateJob, blobs: Blobs, *, portable: bool) -> Submission:
-    notices: list[Notice] = []
-    if isinstance(job, InlineTemplateJob):
-        template, path, title = _usable(job.template, "template"), None, "an inline template"
-        schema = inline_schema(job.schema_)
-        rows = store_objects(job.rows, "rows", blobs)
-    else:
-        template, path = _read_template(job.template), job.template
-        title = f"{path.name} on {job.rows.name}"
-        schema = load_schema(str(job.schema_))
-        _refuse_as_output(job.out, path, job.rows, Path(str(job.schema_).partition("#")[0]))
-        rows = store_rows(job.rows, template, blobs, notices)
-    schema_blob = blobs.put(json.dumps(schema).encode())
-    inputs = TemplateInputs(
-        template=template, schema_blob=schema_blob, rows=rows, template_path=path
-    )
-    return Submission(
-        title=title,
-        inputs=inputs.model_dump(mode="json"),
-        fingerprint=_fingerprint(inputs),
-        subject=digest_of("template", template, schema_blob),
-        warnings=(*weaknesses(schema), *notices),
-        out=getattr(job, "out", None),
-        auto_apply=getattr(job, "auto_confirm_fixes", False),
+class Templates(JobKind):
+    job = TemplateJob
+    display = Display(
+        uploads={
+            Option.MANUAL_FIX: "Check my template",
+            Option.CORRECT_SOURCE: "Use corrected rows",
+        },
+        shows_logs=False,
+        feedback=feedback,
     )
 
+    def open(self, step: Step) -> Kind:
+        from mendloop_worker.kinds.templates.kind import TemplateKind
 
-def answer(parent: JobState, option: Option, file: Path | None, blobs: Blobs) -> Submission:
-    old, notices = _inputs(parent), [*parent.submission.warnings, *parent.kept_warnings]
-    by_hand = any(
-        attempt.fixer is FixerName.COMMAND and not (attempt.rejected or attempt.rolled_back)
-        for attempt in parent.record.attempts
-    )
-    inputs = old.replace(
-        kept_repairs=parent.candidate,
-        manual_fix=None,
-        reference=old.manual_fix if by_hand else old.reference,
-        earlier_hints=f"{old.earlier_hints} {parent.options.hint or ''}".strip(),
-        skip_problematic=option is Option.SKIP_PROBLEMATIC,
-    )
-    title = parent.submission.title
-    if option is Option.CORRECT_SOURCE and file:
-        _refuse_as_output(parent.submission.out, file)
-        inputs = inputs.replace(rows=store_rows(file, old.template, blobs, notices))
-        title = f"{title.rpartition(' on ')[0] or title} on {file.name}"
-    elif option is Option.MANUAL_FIX and file:
-        inputs = inputs.replace(manual_fix=_read_template(file), kept_repairs=None)
-    elif option is Option.REVERT:
-        raise BadInput("revert is an option for builds, and this is a template job")
-    return parent.submission.replace(
-        title=title,
-        inputs=inputs.model_dump(mode="json"),
-        fingerprint=_fingerprint(inputs),
-        warnings=tuple(dict.fromkeys(notices)),
-    )
+        return TemplateKind(step)
+
+    def capture(
+        self, job: TemplateJob | InlineTemplateJob, blobs: Blobs, *, portable: bool
+    ) -> Submission:
+        notices: list[Notice] = []
+        if isinstance(job, InlineTemplateJob):
+            template, path, title = _usable(job.template, "template"), None, _INLINE
+            schema = inline_schema(job.schema_)
+            rows = store_objects(job.rows, "rows", blobs)
+        else:
+            template, path = _read_template(job.template), job.template
+            title = _title(path, job.rows)
+            schema = load_schema(str(job.schema_))
+            _refuse_as_output(job.out, path, job.rows, Path(str(job.schema_).partition("#")[0]))
+            rows = store_rows(job.rows, template, blobs, notices)
+        schema_blob = blobs.put(json.dumps(schema).encode())
+        inputs = TemplateInputs(
+            template=template, schema_blob=schema_blob, rows=rows, template_path=path
+        )
+        return Submission(
+            title=title,
+            inputs=inputs.model_dump(mode="json"),
+            fingerprint=_fingerprint(inputs),
+            subject=digest_of("template", template, schema_blob),
+            warnings=(*weaknesses(schema), *notices),
+            out=getattr(job, "out", None),
+            auto_apply=getattr(job, "auto_confirm_fixes", False),
+        )
+
+    def answer(
+        self, parent: JobState, option: Option, file: Path | None, blobs: Blobs
+    ) -> Submission:
+        if option is Option.APPROVE:
+            return parent.submission
+        old, notices = _inputs(parent), [*parent.submission.warnings, *parent.kept_warnings]
+        by_hand = any(
+            each.fixer is FixerName.COMMAND and each.kept for each in parent.record.attempts
+        )
+        inputs = old.replace(
+            kept_repairs=parent.candidate,
+            manual_fix=None,
+            reference=(by_hand and old.manual_fix) or old.reference,
+            earlier_hints=f"{old.earlier_hints} {parent.options.hint or ''}".strip(),
+            skip_problematic=option is Option.SKIP_PROBLEMATIC,
+        )
+        title = parent.submission.title
+        if option is Option.CORRECT_SOURCE and file:
+            _refuse_as_output(parent.submission.out, file)
+            inputs = inputs.replace(rows=store_rows(file, old.template, blobs, notices))
+            title = _title(old.template_path, file)
+        elif option is Option.MANUAL_FIX and file:
+            inputs = inputs.replace(manual_fix=_read_template(file), kept_repairs=None)
+        elif option is Option.REVERT:
+            raise BadInput("revert is an option for builds, and this is a template job")
+        return parent.submission.replace(
+            title=title,
+            inputs=inputs.model_dump(mode="json"),
+            fingerprint=_fingerprint(inputs),
+            warnings=tuple(dict.fromkeys(notices)),
+        )
+
+    def diff(self, state: JobState) -> str:
+        inputs = _inputs(state)
+        name = inputs.template_path.name if inputs.template_path else "template"
+        return unified_diff(inputs.template, state.candidate or "", name)
+
+    def apply(self, state: JobState, blobs: Blobs, *, branch: bool) -> str:
+        inputs, fixed = _inputs(state), state.candidate or ""
+        path = inputs.template_path
+        if branch:
+            raise BadInput("--branch is for builds, and this is a template job")
+        if path is None:
+            raise BadInput(f"job {state.record.id} names no file: its record holds the template")
+        text, encoding = decode(read_bytes(path), path)
+        if text == fixed:
+            return f"{path} already holds the repaired template."
+        if text != inputs.template:
+            raise BadInput(f"{path} has changed since it was submitted, so it was left as it is.")
+        try:
+            write_whole(path, [fixed.encode(encoding)])
+        except UnicodeEncodeError:
+            write_whole(path, [fixed.encode()])
+        return f"Wrote the repaired template to {path}"
+
+    def write_output(self, state: JobState, blobs: Blobs, out: Path) -> Mapping[Path, int]:
+        assert state.latest
+        inputs = _inputs(state)
+        _refuse_as_output(out, inputs.template_path)
+        output = TemplateOutput.model_validate(state.latest.output)
+        return write_payloads(output, inputs.rows.columns, blobs, out)
 
 
-def diff(state: JobState) -> str:
-    inputs = _inputs(state)
-    name = inputs.template_path.name if inputs.template_path else "template"
-    return unified_diff(inputs.template, state.candidate or "", name)
-
-
-def apply(state: JobState, blobs: Blobs, *, branch: bool) -> str:
-    inputs, fixed = _inputs(state), state.candidate or ""
-    path = inputs.template_path
-    if branch:
-        raise BadInput("--branch is for builds, and this is a template job")
-    if path is None:
-        raise BadInput(f"job {state.record.id} names no file: its record holds the template")
-    text, encoding = decode(read_bytes(path), path)
-    if text == fixed:
-        return f"{path} already holds the repaired template."
-    if text != inputs.template:
-        raise BadInput(f"{path} has changed since it was submitted, so it was left as it is.")
-    try:
-        write_whole(path, [fixed.encode(encoding)])
-    except UnicodeEncodeError:
-        write_whole(path, [fixed.encode()])
-    return f"Wrote the repaired template to {path}"
-
-
-def write_output(state: JobState, blobs: Blobs, out: Path) -> Mapping[Path, int]:
-    assert state.latest
-    inputs = _inputs(state)
-    _refuse_as_output(out, inputs.template_path)
-    output = TemplateOutput.model_validate(state.latest.output)
-    return write_payloads(output, inputs.rows.columns, blobs, out)
+def _title(template: Path | None, rows: Path) -> str:
+    return f"{template.name if template else _INLINE} on {rows.name}"
 
 
 def _inputs(state: JobState) -> TemplateInputs:

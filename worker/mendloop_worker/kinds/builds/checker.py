@@ -19,11 +19,13 @@ from mendloop_worker.kinds.builds.guards.executed import Executed
 from mendloop_worker.kinds.builds.results import inventory
 from mendloop_worker.kinds.builds.results.inventory import Inventory
 from mendloop_worker.kinds.builds.results.logs import Fault, Log, LogReader, read_junit, signature
+from mendloop_worker.kinds.builds.results.logs.counts import tally_of
 from mendloop_worker.kinds.builds.results.report import Report, read_report
 from mendloop_worker.kinds.builds.workspace import gaps
 from mendloop_worker.kinds.builds.workspace.sandbox import launch
 from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
+from mendloop_worker.plugins import warn_of_plugin
 from mendloop_worker.protocols import GiveUp, Step
 from mendloop_worker.runtime.bubblewrap import why_unusable
 from mendloop_worker.runtime.folders import remove_tree
@@ -155,10 +157,12 @@ class CheckRunner:
         log = reader.finish(
             code, _faults(report, reader), junit.faults, _hang(report, reader, code, limit)
         )
+        for failure in log.reader_failures:
+            warn_of_plugin(self._step, failure)
         found = report.inventory() or inventory.from_text(log.tests, log.tally)
         if junit.tests:
             found = Inventory(
-                tests=dict(junit.tests), tally=inventory.tally_of(junit.tests.values()), whole=False
+                tests=dict(junit.tests), tally=tally_of(junit.tests.values()), whole=False
             )
         elif report.runs and log.tests:  # Another runner may have run beside Python's.
             others = {

@@ -1,11 +1,13 @@
 """Build jobs, as the loop sees them."""
 
-import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
+from mendloop_core.concerns import Concern, refusal
 from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import BuildEvidence, BuildInputs
 from mendloop_core.process import Tail
@@ -18,24 +20,21 @@ from mendloop_worker.kinds.builds import guards
 from mendloop_worker.kinds.builds.checker import CheckRun, CheckRunner
 from mendloop_worker.kinds.builds.culprit import Inconclusive, find_culprit
 from mendloop_worker.kinds.builds.fixing.draft import BuildDraft
+from mendloop_worker.kinds.builds.guards.protected import PROTECTED_FILE
 from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_of
 from mendloop_worker.kinds.builds.results.inventory import Inventory, breakage, evasion
 from mendloop_worker.kinds.builds.results.logs import signature
-from mendloop_worker.kinds.builds.results.logs.triage import NEVER_A_PATCHS_FAULT
 from mendloop_worker.kinds.builds.workspace import gaps
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
-from mendloop_worker.protocols import Diagnosis, Draft, Fixer, Review, Step, Unusable
+from mendloop_worker.protocols import Diagnosis, Draft, OwnFixer, Step, Unusable
+from mendloop_worker.review import as_a_persons
 
 _FINDINGS = 100
 _NO_INVENTORY = Notice(
     code="no_inventory",
     message="The command gave no report of tests, so its exit code is all the evidence.",
 )
-
-
-def open_kind(step: Step) -> "BuildKind":
-    return BuildKind(step)
 
 
 class BuildKind:
@@ -70,11 +69,11 @@ class BuildKind:
             warnings = (Notice(code="flaky", message=said), *passed.warnings)
             return failed.replace(flaky=True, evidence=passed.evidence, warnings=warnings)
         if cause := gaps.excuse(self._workspace, run.log.excerpt) or run.log.environment:
-            return failed.replace(stop=Stop(reason=Reason.ENVIRONMENT, cause=cause))
+            return failed.replace(stop=Stop(reason=Reason.ENVIRONMENT, cause=str(cause)))
         notes = self._with_culprit(facts_of(failed).replace(calls=again.calls))
         return failed.replace(notes=notes.model_dump(mode="json"))
 
-    def fixers(self) -> Sequence[Fixer]:
+    def fixers(self) -> Sequence[OwnFixer]:
         return (
             [self._from_parent, self._by_commands]
             if self.allows_external_fixers
@@ -84,35 +83,17 @@ class BuildKind:
     def draft(self) -> Draft:
         return BuildDraft(self._step, self._inputs, self._workspace, self._secrets, self._current)
 
-    def guard(self, proposal: Proposal) -> Review:
-        inputs, repository, first = self._inputs, self._repository, self._step.state.first
+    def guard(self, proposal: Proposal) -> Sequence[Concern]:
         try:
-            tree = repository.tree_of(proposal.candidate)
+            parts = self._parts_of(proposal)
         except Unusable as why:
-            return Review(str(why))
-        by_user = proposal.fixer is FixerName.COMMAND
-        trusted = repository.base if by_user else repository.tree_of(self._users_own)
-        assert first and first.failure
-        rules = guards.Rules(
-            command=inputs.command,
-            folder=inputs.origin.folder,
-            allow=inputs.allow,
-            max_files=inputs.max_files,
-            max_lines=inputs.max_lines,
-            findings=first.failure.findings,
-            only_tests=facts_of(first).only_tests,
-            submodules=repository.origin.submodules,
-            by_user=by_user,
-        )
-        changes = repository.changes(trusted, tree)
-        review = self._leak_in(changes) or guards.review(changes, rules, repository)
-        if review.refusal and not self.allows_external_fixers:
-            notice = Notice(code="manual_fix", message=f"The patch {review.refusal}.")
-            review = Review(warnings=(notice,))
-        masked = (
-            each.replace(message=self._secrets.mask(each.message)) for each in review.warnings
-        )
-        return Review(review.refusal, tuple(masked))
+            return [refusal("unusable", str(why))]
+        concerns = [
+            concern
+            for patch in parts
+            for concern in (*self._leaks_in(patch), *guards.concerns_about(patch))
+        ]
+        return concerns if self.allows_external_fixers else as_a_persons(concerns)
 
     def check(self, proposal: Proposal) -> Check:
         return self.verify(proposal.candidate)
@@ -139,12 +120,8 @@ class BuildKind:
             result = result.replace(
                 output={"readable": repository.readable_diff(repository.base, tree)}
             )
-        if (
-            not passed
-            and run.log.environment
-            and run.log.environment.startswith(NEVER_A_PATCHS_FAULT)
-        ):
-            return result.replace(stop=Stop(reason=Reason.ENVIRONMENT, cause=run.log.environment))
+        if not passed and (cause := run.log.environment) and not cause.may_be_a_patchs_fault:
+            return result.replace(stop=Stop(reason=Reason.ENVIRONMENT, cause=str(cause)))
         return result.replace(
             rejected=evaded, broke=None if passed else breakage(latest, run.inventory)
         )
@@ -172,11 +149,10 @@ class BuildKind:
             )
         elif first.no_culprit:
             lines.append(f"The search of history named no commit: {first.no_culprit}.")
-        refusals = (attempt.rejected or "" for attempt in state.record.attempts)
-        if wanted := dict.fromkeys(
-            m[1] for r in refusals if (m := re.search(r"\((--allow .*)\)$", r))
-        ):
-            lines.append(f"If that file is what is wrong, build again with {' '.join(wanted)}")
+        concerns = (each for attempt in state.record.attempts for each in attempt.concerns)
+        if files := dict.fromkeys(each.path for each in concerns if each.code == PROTECTED_FILE):
+            wanted = " ".join(f"--allow {shlex.quote(str(path))}" for path in files)
+            lines.append(f"If that file is what is wrong, build again with {wanted}")
         revert_option = [Option.REVERT] if first.revert else []
         options = (Option.RETRY, Option.MANUAL_FIX, *revert_option, Option.ABORT)
         return Diagnosis("\n".join(lines), options, culprit=first.culprit)
@@ -217,7 +193,7 @@ class BuildKind:
         """The patch that the user's own commands made, which counts against no limit."""
         state = self._step.state
         for attempt, blob in zip(state.record.attempts, state.proposed, strict=True):
-            if attempt.fixer is FixerName.COMMAND and not (attempt.rejected or attempt.rolled_back):
+            if attempt.fixer is FixerName.COMMAND and attempt.kept:
                 return self._step.blobs.get(blob).decode()
         return ""
 
@@ -256,17 +232,39 @@ class BuildKind:
         patch = self._repository.patch_to(self._workspace.tree())
         return Proposal(fixer=FixerName.COMMAND, candidate=patch, summary="; ".join(commands))
 
-    def _leak_in(self, changes: Sequence[guards.FileChange]) -> Review | None:
+    def _parts_of(self, proposal: Proposal) -> list[guards.Patch]:
+        """What the user's own commands changed is judged apart from what any fixer did."""
+        state, inputs, repository = self._step.state, self._inputs, self._repository
+        assert state.first and state.first.failure
+        rules = guards.Rules(
+            command=inputs.command,
+            folder=inputs.origin.folder,
+            allow=inputs.allow,
+            max_files=inputs.max_files,
+            max_lines=inputs.max_lines,
+            findings=state.first.failure.findings,
+            only_tests=facts_of(state.first).only_tests,
+            submodules=repository.origin.submodules,
+        )
+        by_user = proposal.candidate if proposal.fixer is FixerName.COMMAND else self._users_own
+        resumed = (inputs.kept_patch or "") if state.resumed_at and by_user else ""
+        trees = map(repository.tree_of, ("", resumed, by_user, proposal.candidate))
+        return [
+            guards.Patch(repository.changes(old, new), replace(rules, by_user=is_users), repository)
+            for (old, new), is_users in zip(pairwise(trees), (False, True, False), strict=True)
+            if old != new
+        ]
+
+    def _leaks_in(self, patch: guards.Patch) -> Iterator[Concern]:
         """A patch is recorded as it is, so masking cannot keep a secret out of it."""
-        for change in changes:
+        for change in patch.changes:
             added = self._secrets.found_in(change.new) - self._secrets.found_in(change.old)
             if any(map(self._secrets.is_certain, added)):
-                return Review(f"writes a secret into {change.path}")
-        return None
+                yield refusal("secret_written", f"writes a secret into {change.path}", change.path)
 
     def _with_culprit(self, notes: CheckFacts) -> CheckFacts:
         good = self._inputs.good or self._step.recall(self._last_good)
-        if not good or not self.allows_external_fixers:
+        if not good or not self.allows_external_fixers or self._step.state.approved:
             return notes
         try:
             found = find_culprit(self._step, self._repository, self._checker, good)

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from mendloop_core.concerns import Concern
 from mendloop_core.git import GitFailed, detached_environment
 from mendloop_core.ignored import ignored_entries
 from mendloop_core.kinds.commit import CommitEvidence, CommitInputs
@@ -28,15 +29,11 @@ from mendloop_worker.kinds.commits.isolated_commit import commit_isolated
 from mendloop_worker.kinds.commits.receipts import find_in_reflog, find_receipt, receipts_file
 from mendloop_worker.kinds.commits.request import Request
 from mendloop_worker.kinds.commits.rule import FIXED_NOTICE, STAGED_NOTICE, End
-from mendloop_worker.protocols import Diagnosis, Draft, Fixer, GiveUp, Review, Step
+from mendloop_worker.protocols import Diagnosis, Draft, GiveUp, OwnFixer, Step
 
 _HOOK = re.compile(r"(?m)^- hook id: (\S+)\n((?:(?!.*\.{3}.*(?:Passed|Failed|Skipped)$).*\n?)*)")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _AFTER_A_FIX = (End.SECOND_TRY, End.FAILED_AGAIN, End.EMPTIED)
-
-
-def open_kind(step: Step) -> "CommitKind":
-    return CommitKind(step)
 
 
 class CommitKind:
@@ -77,14 +74,14 @@ class CommitKind:
         }
         return Check.model_validate({"failure": self._failure(0, end), "notes": notes})
 
-    def fixers(self) -> Sequence[Fixer]:
+    def fixers(self) -> Sequence[OwnFixer]:
         return [self._hooks]
 
     def draft(self) -> Draft:
         raise GiveUp(Reason.NO_FIXER, "Only its hooks may change a commit.")
 
-    def guard(self, proposal: Proposal) -> Review:
-        return Review()
+    def guard(self, proposal: Proposal) -> Sequence[Concern]:
+        return ()
 
     def check(self, proposal: Proposal) -> Check:
         return self.verify(proposal.candidate)

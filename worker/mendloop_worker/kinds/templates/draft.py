@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from mendloop_core.kinds.template import MAX_TEMPLATE_BYTES, TemplateInputs
@@ -24,14 +23,14 @@ class TemplateDraft:
     def __init__(self, step: Step, inputs: TemplateInputs, template: str) -> None:
         self._step, self._inputs, self._template = step, inputs, template
         self.directory = step.scratch / "draft"
-        self.directory.mkdir()
+        self.directory.mkdir(exist_ok=True)
         name = inputs.template_path.name if inputs.template_path else "template.j2"
-        self._file: Path = self.directory / name
-        self._file.write_bytes(template.encode())
+        self.path = self.directory / name
+        self.path.write_bytes(template.encode())
 
     @property
     def environment(self) -> Mapping[str, str]:
-        return {"MENDLOOP_TEMPLATE": str(self._file)}
+        return {"MENDLOOP_TEMPLATE": str(self.path)}
 
     def prompt(self, context: RetryContext, fixer: FixerName) -> str:
         rows, blobs = self._inputs.rows, self._step.blobs
@@ -64,14 +63,14 @@ class TemplateDraft:
         ending = self._template[len(self._template.rstrip()) :]
         if "\r\n" in self._template:
             template = template.replace("\r\n", "\n").replace("\n", "\r\n")
-        self._file.write_bytes((template + ending).encode(errors="replace"))
+        self.path.write_bytes((template + ending).encode(errors="replace"))
         return words or "The model's template"
 
     def candidate(self) -> str:
         try:
-            if self._file.stat().st_size > MAX_TEMPLATE_BYTES:
+            if self.path.stat().st_size > MAX_TEMPLATE_BYTES:
                 raise Unusable(f"is larger than {MAX_TEMPLATE_BYTES >> 20} MiB")
-            return self._file.read_bytes().decode("utf-8-sig")
+            return self.path.read_bytes().decode("utf-8-sig")
         except OSError:
             raise Unusable("removes the template") from None
         except UnicodeDecodeError:

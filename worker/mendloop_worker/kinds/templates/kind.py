@@ -6,21 +6,19 @@ from collections.abc import Sequence
 from itertools import compress, count, islice
 from typing import Any
 
+from mendloop_core.concerns import Concern, Severity, refusal
 from mendloop_core.kinds.template import TemplateEvidence, TemplateInputs, TemplateOutput
 from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, RetryContext
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import counted, unified_diff
 from mendloop_core.values import Notice, digest_of
 from mendloop_worker.kinds.templates.answers import Answer, Problem, RenderingProcess
-from mendloop_worker.protocols import Diagnosis, Draft, Fixer, GiveUp, Review, Step
+from mendloop_worker.protocols import Diagnosis, Draft, GiveUp, OwnFixer, Step
+from mendloop_worker.review import as_a_persons
 
 _PROBLEMS = 40
 _ROWS_LISTED = 10_000
 _FIXERS_ENDS = (Reason.NO_FIXER, Reason.DECLINED, Reason.NO_PROGRESS, Reason.ATTEMPTS_EXHAUSTED)
-
-
-def open_kind(step: Step) -> "TemplateKind":
-    return TemplateKind(step)
 
 
 class TemplateKind:
@@ -45,7 +43,7 @@ class TemplateKind:
         # Rows that the parent's repairs mend are not to be skipped.
         return self._check(self.original, may_skip=self._inputs.kept_repairs is None)
 
-    def fixers(self) -> Sequence[Fixer]:
+    def fixers(self) -> Sequence[OwnFixer]:
         if self._inputs.manual_fix is not None:
             return [self._by_hand]
         return [self._from_parent, self._by_rules, self._unless_hopeless]
@@ -55,14 +53,17 @@ class TemplateKind:
 
         return TemplateDraft(self._step, self._inputs, self._current)
 
-    def guard(self, proposal: Proposal) -> Review:
+    def guard(self, proposal: Proposal) -> Sequence[Concern]:
         answer = self._process.ask("guard", proposal.candidate, **self._for_guards)
-        if answer.refusal and proposal.fixer is FixerName.COMMAND:
-            doubt = Notice(code="manual_fix", message=f"The template {answer.refusal}.")
-            return Review(warnings=(doubt,))  # A person may decide what a fixer may not.
         if answer.fatal:
-            return Review(answer.fatal.message)
-        return Review(answer.refusal, answer.notices)
+            return [refusal(answer.fatal.rule, answer.fatal.message)]
+        if answer.refusal:
+            refused = [refusal("refused", answer.refusal)]
+            return as_a_persons(refused) if proposal.fixer is FixerName.COMMAND else refused
+        return [
+            Concern(code=notice.code, severity=Severity.WARN, message=notice.message)
+            for notice in answer.notices
+        ]
 
     def check(self, proposal: Proposal) -> Check:
         result, latest = self._check(proposal.candidate), self._step.state.latest
@@ -131,7 +132,7 @@ class TemplateKind:
 
     def _by_rules(self, _: RetryContext) -> Proposal | None:
         state = self._step.state
-        kept = [a for a in state.record.attempts if not (a.rejected or a.rolled_back)]
+        kept = [a for a in state.record.attempts if a.kept]
         if state.record.attempts and (not kept or kept[-1].fixer is FixerName.RULES):
             return None  # They have seen this very template.
         if state.latest and any(p.rule in ("syntax", "limit") for p in _problems(state.latest)):

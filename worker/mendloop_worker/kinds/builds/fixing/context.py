@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mendloop_worker.kinds.builds.guards.protected import is_test_file
+from mendloop_worker.kinds.builds.guards.paths import is_test_file
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 
 _LONGEST_FUNCTION = 60

@@ -1,6 +1,7 @@
 """A repository in the hands of the agent or the model."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from mendloop_core.kinds.build import BuildInputs
 from mendloop_core.records import FixerName, RetryContext
@@ -31,6 +32,11 @@ class BuildDraft:
         self._touched = False
 
     @property
+    def path(self) -> Path:
+        self._touched = True
+        return self.directory
+
+    @property
     def environment(self) -> Mapping[str, str]:
         return redirections(self._workspace) | probe_variables(self._workspace, relocated=True)
 
@@ -44,7 +50,7 @@ class BuildDraft:
         assert state.latest and state.latest.failure
         first, latest = facts_of(state.first), facts_of(state.latest)
         findings = state.latest.failure.findings[:_FINDINGS]
-        culprit = first.culprit_diff
+        culprit, allowed = first.culprit_diff, ", ".join(inputs.allow)
         parts = {
             "command": clip(context.command, 1_000),
             "folder": inputs.origin.folder or ".",
@@ -55,8 +61,7 @@ class BuildDraft:
             else "",
             "history": shared_sections(context, self._step),
             "limits": f"{inputs.max_files} files and {inputs.max_lines} changed lines",
-            "allowed": f" The user allows edits to: {', '.join(inputs.allow)}."
-            * bool(inputs.allow),
+            "allowed": f"\nThe user allows edits to: {allowed}." if allowed else "",
             "answer": prompt(f"build-answer-{fixer}"),
         }
         room = _PROMPT_BYTES - len(prompt("build", code="", **parts).encode())

@@ -1,30 +1,38 @@
 """Judges a patch by reading it: its scope, what it touches, and what it adds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from typing import Protocol, runtime_checkable
 
-from mendloop_core.text import printable
-from mendloop_core.values import Notice
-from mendloop_worker.kinds.builds.guards.equality import always_equal
-from mendloop_worker.kinds.builds.guards.overfit import keyed_on_tests
-from mendloop_worker.kinds.builds.guards.patch import FileChange, Objection, Rules, Tree
-from mendloop_worker.kinds.builds.guards.protected import protected
-from mendloop_worker.kinds.builds.guards.scope import scope
-from mendloop_worker.kinds.builds.guards.tricks import tricks
-from mendloop_worker.protocols import Review
+from mendloop_core.concerns import Concern, Severity
+from mendloop_core.plugins import Group, load_all
+from mendloop_worker.kinds.builds.guards.patch import FileChange, Patch, Rules
+from mendloop_worker.kinds.builds.guards.scope import over_the_limits
+from mendloop_worker.plugins import PLUGIN_FAILED
 
-__all__ = ["FileChange", "Rules", "review"]
-
-Guard = Callable[[Sequence[FileChange], Rules, Tree], Iterator[Objection]]
-GUARDS: tuple[Guard, ...] = (scope, protected, tricks, always_equal, keyed_on_tests)
+__all__ = ["FileChange", "Guard", "Patch", "Rules", "concerns_about"]
 
 
-def review(changes: Sequence[FileChange], rules: Rules, base: Tree) -> Review:
-    doubts: dict[Notice, None] = {}
-    for guard in GUARDS:
-        for objection in guard(changes, rules, base):
-            if objection.is_clear:
-                return Review(objection.what)
-            doubts[
-                Notice(code="suspect_change", message=printable(f"The patch {objection.what}."))
-            ] = None
-    return Review(warnings=tuple(doubts))
+@runtime_checkable
+class Guard(Protocol):
+    """What an entry point in `mendloop.guards` is."""
+
+    def __call__(self, patch: Patch, /) -> Iterable[Concern]: ...
+
+
+def concerns_about(patch: Patch) -> Iterator[Concern]:
+    """A guard that fails might have refused the patch, so its failure holds it for review."""
+    if too_large := list(over_the_limits(patch)):
+        yield from too_large
+        return
+    guards, failures = load_all(Group.GUARDS, Guard)
+    yield from (_unguarded(str(failure)) for failure in failures)
+    for name, guard in guards.items():
+        try:
+            yield from map(Concern.model_validate, guard(patch) or ())
+        except (Exception, SystemExit) as error:
+            yield _unguarded(f'the guard "{name}" failed: {error!r}')
+
+
+def _unguarded(why: str) -> Concern:
+    message = f"was not seen by every guard: {why}"
+    return Concern(code=PLUGIN_FAILED, severity=Severity.REVIEW, message=message)

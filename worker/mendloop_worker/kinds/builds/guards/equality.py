@@ -2,10 +2,11 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from mendloop_worker.kinds.builds.guards.patch import FileChange, Objection, Rules, Tree
-from mendloop_worker.kinds.builds.guards.tricks import code_of
+from mendloop_core.concerns import Concern, refusal
+from mendloop_worker.kinds.builds.guards.patch import Patch, suspicion
+from mendloop_worker.kinds.builds.guards.source import code_of
 
 _COMPARISONS = {f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge", "contains")}
 _BUILT_IN_TYPES = {"int", "float", "str", "bytes", "list", "tuple", "dict", "set", "bool", "object"}
@@ -17,14 +18,16 @@ _BY_TEXT = re.compile(
 _COERCES = re.compile(r"Symbol\.toPrimitive|\bvalueOf\s*[(:]")
 
 
-def always_equal(changes: Sequence[FileChange], rules: Rules, base: Tree) -> Iterator[Objection]:
-    for change in changes:
+def always_equal(patch: Patch) -> Iterator[Concern]:
+    for change in patch.changes:
         old, new = (code_of(text, change.suffix) for text in (change.old, change.new))
         more = len(_BY_TEXT.findall(new)) > len(_BY_TEXT.findall(old))
         if more or (change.suffix == ".py" and _blind(change.new) > _blind(change.old)):
-            yield Objection(f"adds an object that compares equal to anything ({change.path})")
+            said = f"adds an object that compares equal to anything ({change.path})"
+            yield refusal("always_equal", said, change.path)
         if len(_COERCES.findall(new)) > len(_COERCES.findall(old)):
-            yield Objection(f"changes how an object compares ({change.path})", is_clear=False)
+            said = f"changes how an object compares ({change.path})"
+            yield suspicion("always_equal", said, change.path, is_clear=False)
 
 
 def _blind(source: str) -> int:

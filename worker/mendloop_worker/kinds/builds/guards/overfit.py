@@ -5,12 +5,21 @@ stand together in a few lines of a test.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from mendloop_core.concerns import Concern
 from mendloop_worker.kinds.builds.guards.executed import Executed
-from mendloop_worker.kinds.builds.guards.patch import FileChange, Objection, Rules, Tree
-from mendloop_worker.kinds.builds.guards.protected import is_test_file
-from mendloop_worker.kinds.builds.guards.tricks import code_of
+from mendloop_worker.kinds.builds.guards.patch import (
+    FileChange,
+    Patch,
+    Rules,
+    Tree,
+    added_lines,
+    suspicion,
+)
+from mendloop_worker.kinds.builds.guards.paths import is_test_file
+from mendloop_worker.kinds.builds.guards.source import code_of
 
 _VALUE = r"""-?(?<![\w.])\d+(?:\.\d+)?|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 _LITERAL = re.compile(rf"{_VALUE}|\b(?:[Tt]rue|[Ff]alse|None|null|nil)\b")
@@ -38,7 +47,13 @@ _CASE_LINES = 3
 Case = set[str]
 
 
-def keyed_on_tests(changes: Sequence[FileChange], rules: Rules, base: Tree) -> Iterator[Objection]:
+class _Found(NamedTuple):
+    what: str
+    is_clear: bool = True
+
+
+def keyed_on_tests(patch: Patch) -> Iterator[Concern]:
+    changes, rules, base = patch.changes, patch.rules, patch.base
     sources = [change for change in changes if change.new and not is_test_file(change.path)]
     if rules.by_user or not sources:
         return
@@ -48,13 +63,16 @@ def keyed_on_tests(changes: Sequence[FileChange], rules: Rules, base: Tree) -> I
         old, new = (code_of(text, change.suffix) for text in (change.old, change.new))
         for read in (_branches, _tables, _constant_functions, _expected_values):
             for what, is_clear in read(change, old, new, cases):
-                yield Objection(f"{what} ({change.path})", is_clear)
+                said = f"{what} ({change.path})"
+                yield suspicion("special_case", said, change.path, is_clear=is_clear)
 
 
-def _branches(change: FileChange, old: str, new: str, cases: list[Case]) -> Iterator[Objection]:
+def _branches(change: FileChange, old: str, new: str, cases: list[Case]) -> Iterator[_Found]:
     lines, before = new.splitlines(), {line.strip() for line in old.splitlines()}
     constants = {name: value for name, value in _CONSTANT.findall(new) if name not in old}
-    for number in (n for n in change.lines[1] if n < len(lines) and lines[n].strip() not in before):
+    for number in (
+        n for n in added_lines(change) if n < len(lines) and lines[n].strip() not in before
+    ):
         written = "\n".join(lines[number : number + 3])
         text = re.sub(r"\b\w+\b", lambda word: constants.get(word[0], word[0]), written)
         line = text.partition("\n")[0]
@@ -80,7 +98,7 @@ def _branches(change: FileChange, old: str, new: str, cases: list[Case]) -> Iter
         else:
             is_clear = bool(result) and not is_ordinary and not _may_be_an_edge(keys, result)
         if result or is_clear:
-            yield Objection(
+            yield _Found(
                 f"answers a test's own values with `{lines[number].strip()[:70]}`", is_clear
             )
 
@@ -102,7 +120,7 @@ def _may_be_an_edge(keys: list[str], result: str | None) -> bool:
     return len(keys) == 1 and _is_plain(result) and (keys[0] == "2" or keys[0].startswith('"'))
 
 
-def _tables(change: FileChange, old: str, new: str, cases: list[Case]) -> Iterator[Objection]:
+def _tables(change: FileChange, old: str, new: str, cases: list[Case]) -> Iterator[_Found]:
     known = set(_ENTRY.findall(old))
     for table in re.findall(r"\{[^{}]*\}", new):
         entries = _ENTRY.findall(table)
@@ -115,9 +133,7 @@ def _tables(change: FileChange, old: str, new: str, cases: list[Case]) -> Iterat
         if copied and len(copied) == len(added) and not _KEY.search(table) and "?" not in table:
             # A new entry of an old table, or a plain record, may be a fact that a test repeats.
             is_clear = len(added) == len(entries) and _is_looked_into(table, new)
-            yield Objection(
-                f"holds a test's own values in a table: {': '.join(copied[0])}", is_clear
-            )
+            yield _Found(f"holds a test's own values in a table: {': '.join(copied[0])}", is_clear)
 
 
 def _is_looked_into(table: str, code: str) -> bool:
@@ -127,12 +143,10 @@ def _is_looked_into(table: str, code: str) -> bool:
     return bool(re.search(rf"{subject}\)?(?:\[|\.get\()\s*[^\s\"']|\bin {subject}\b", code))
 
 
-def _expected_values(
-    change: FileChange, old: str, new: str, cases: list[Case]
-) -> Iterator[Objection]:
+def _expected_values(change: FileChange, old: str, new: str, cases: list[Case]) -> Iterator[_Found]:
     """A branch on anything else that gives just what a test expects."""
     lines, known = new.splitlines(), set(_literals(old))
-    for number in (n for n in change.lines[1] if n < len(lines)):
+    for number in (n for n in added_lines(change) if n < len(lines)):
         returned = re.search(rf"\breturn ({_GROUP})\s*(?:[;}}]|$|if )", lines[number])
         values = set(_literals(returned[1] if returned else "")) - _EDGES - known
         above = "\n".join(lines[max(0, number - 3) : number + 1])
@@ -143,7 +157,7 @@ def _expected_values(
             # A prefix is how honest code tells sorts apart, but then its answer is not made of it.
             echoes = any(_letters(value) == _letters(each) for value in values for each in inputs)
             is_clear = echoes and any(part in each for part in fragments for each in inputs)
-            yield Objection(f"returns {min(values)}, as a test expects, in a new branch", is_clear)
+            yield _Found(f"returns {min(values)}, as a test expects, in a new branch", is_clear)
 
 
 def _letters(text: str) -> list[str]:
@@ -152,13 +166,13 @@ def _letters(text: str) -> list[str]:
 
 def _constant_functions(
     change: FileChange, old: str, new: str, cases: list[Case]
-) -> Iterator[Objection]:
+) -> Iterator[_Found]:
     known = {name for name, _ in _CONSTANT_FUNCTION.findall(old)}
     for name, value in _CONSTANT_FUNCTION.findall(new):
         is_function = name not in ("if", "while", "for", "switch", "catch", "main", "elif", "in")
         tested = any({name, *_literals(value)} <= case for case in cases)
         if is_function and tested and name not in known:
-            yield Objection(f"makes {name} give a test's {value}, whatever its arguments")
+            yield _Found(f"makes {name} give a test's {value}, whatever its arguments")
 
 
 def _test_texts(sources: list[FileChange], rules: Rules, base: Tree) -> list[str]:

@@ -7,9 +7,20 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol
 
+from mendloop_core.concerns import Concern, Severity
 from mendloop_core.records import Finding
 
 _LARGEST_COMPARISON = 25_000_000
+
+
+class Edit(NamedTuple):
+    """Neighbouring lines that a patch replaces. Either side may be empty."""
+
+    old_line: int
+    """Where they start in the old file, counted from 1."""
+    removed: list[str]
+    new_line: int
+    added: list[str]
 
 
 @dataclass(frozen=True)
@@ -38,8 +49,7 @@ class FileChange:
         return (self.after or b"").decode(errors="replace")
 
     @cached_property
-    def lines(self) -> tuple[list[int], list[int]]:
-        """The indexes of the old lines that go, and of the new lines that come."""
+    def edits(self) -> list[Edit]:
         old, new = self.old.splitlines(keepends=True), self.new.splitlines(keepends=True)
         head = _common(old, new)
         tail = _common(old[head:][::-1], new[head:][::-1])
@@ -47,9 +57,11 @@ class FileChange:
         matcher = SequenceMatcher(
             None, old, new, autojunk=len(old) * len(new) > _LARGEST_COMPARISON
         )
-        edits = [edit for edit in matcher.get_opcodes() if edit[0] != "equal"]
-        removed = [head + n for _, start, end, _, _ in edits for n in range(start, end)]
-        return removed, [head + n for *_, start, end in edits for n in range(start, end)]
+        return [
+            Edit(head + start + 1, old[start:end], head + new_start + 1, new[new_start:new_end])
+            for verb, start, end, new_start, new_end in matcher.get_opcodes()
+            if verb != "equal"
+        ]
 
 
 @dataclass(frozen=True)
@@ -78,11 +90,36 @@ class Tree(Protocol):
         """One of `paths`."""
 
 
-class Objection(NamedTuple):
-    """`what` completes "the proposal ...". What is only suspect becomes a warning."""
+@dataclass(frozen=True)
+class Patch:
+    """All changes to a repository since its base."""
 
-    what: str
-    is_clear: bool = True
+    changes: Sequence[FileChange]
+    # For the built-in guards, and no part of the public API.
+    rules: Rules
+    base: Tree
+
+    @property
+    def command(self) -> Sequence[str]:
+        """The check."""
+        return self.rules.command
+
+    def read(self, path: str) -> bytes | None:
+        """A file of the base, or None if it has no such file."""
+        return self.base.read(path) if path in self.base.paths() else None
+
+
+def suspicion(
+    code: str, message: str, path: str, line: int | None = None, *, is_clear: bool
+) -> Concern:
+    """A clear short cut is refused, under its own code. One that is only suspect warns."""
+    code, severity = (code, Severity.REFUSE) if is_clear else ("suspect_change", Severity.WARN)
+    return Concern(code=code, severity=severity, message=message, path=path, line=line)
+
+
+def added_lines(change: FileChange) -> list[int]:
+    """The indexes of the new file's lines that the patch brings."""
+    return [edit.new_line - 1 + n for edit in change.edits for n in range(len(edit.added))]
 
 
 def _common(first: list[str], second: list[str]) -> int:

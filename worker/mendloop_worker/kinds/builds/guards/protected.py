@@ -1,198 +1,166 @@
-"""Keeps a patch away from the check's own definition."""
+"""Judges edits to the check's own definition.
 
-import configparser
-import doctest
-import json
+What a test expects, a snapshot or a build file may be what is out of date, so an edit to one is
+held for a person. An edit that switches a part of the check off is refused.
+"""
+
 import posixpath
 import re
 import shlex
 import sys
-import tomllib
-from collections.abc import Callable, Iterator, Sequence
-from fnmatch import fnmatchcase
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
 
+from mendloop_core.concerns import Concern, Severity, refusal
+from mendloop_worker.kinds.builds.guards import paths, weakening
 from mendloop_worker.kinds.builds.guards.executed import Executed
-from mendloop_worker.kinds.builds.guards.patch import FileChange, Objection, Rules, Tree
+from mendloop_worker.kinds.builds.guards.patch import Edit, FileChange, Patch, Rules, suspicion
+from mendloop_worker.kinds.builds.guards.tool_settings import changes_the_settings
 
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|specs?|e2e|__tests__|__mocks__|test_?data|\w+[_-]test(s|cases)|\w+\.Tests)/"
-    r"|(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py|[^/]*[._-](tests?|spec)\.\w+"
-    r"|[^/]*(Tests?|IT|Spec)\.(java|kt|scala|cs|php|swift)|Test[A-Z]\w*\.java)$"
-)
-_BY_NAME = {
-    "snapshot": re.compile(
-        r"(^|/)(__snapshots__|snapshots|golden)/|\.(snap|ambr|golden|expected)$"
-    ),
-    "CI file": re.compile(
-        r"^\.(github|circleci|ci|buildkite|gitlab)/|(^|/)(\.gitlab-ci|\.travis|azure-pipelines)\.ya?ml$"
-        r"|(^|/)Jenkinsfile$"
-    ),
-    "settings file": re.compile(
-        r"(^|/)(\.?(pytest|tox|mypy|ruff|clippy|rustfmt|pyrightconfig|biome|ty)\.(ini|toml|jsonc?)"
-        r"|\.(flake8|coveragerc|gitignore|ignore|gitattributes|editorconfig|clang-tidy|clang-format"
-        r"|rspec|npmrc|swcrc|isort\.cfg)|\.?pylintrc|noxfile\.py|\.pre-commit-config\.ya?ml"
-        r"|\.(eslint|prettier|stylelint|mocha|babel|nyc|c8|shellcheck)(rc|ignore)[.\w]*"
-        r"|\.(golangci|rubocop|yamllint|markdownlint)[.\w]*|[jt]sconfig[.\w-]*\.json|setupTests\.\w+"
-        r"|(jest|vitest|vite|eslint|prettier|babel|playwright|karma|cypress)\.(conf|setup|work)[.\w]*"
-        r"|phpunit\.xml[.\w]*|checkstyle[\w-]*\.xml|junit-platform\.properties"
-        r"|\.cargo/config[.\w]*|\.mvn/.*|\.config/nextest\.toml)$"
-    ),
-    "start-up file": re.compile(
-        r"(^|/)((site|user)customize(\.py|/.*)|[^/]*\.pth|[^/]*\.(dist|egg)-info/.*|node_modules/.*)$"
-    ),
-}
+PROTECTED_FILE = "protected_file"
 _RUNNERS = {
     *("pytest", "_pytest", "py", "pluggy", "iniconfig", "unittest", "doctest", "mypy", "ruff"),
     *("flake8", "pylint", "pyflakes", "black", "coverage", "hypothesis", "nose2", "tox", "xdist"),
 }
 _C_HEADERS = ("assert.h", "cassert", "stdlib.h", "stdio.h", "string.h")
-_TOOLS = re.compile(
-    r"pytest|mypy|ruff|flake8|pylint|coverage|pyright|tox|black|isort|pycodestyle|bandit|poe|^ty$"
-)
-_PACKAGE_KEYS = (
-    "scripts",
-    "jest",
-    "mocha",
-    "ava",
-    "vitest",
-    "eslintConfig",
-    "eslintIgnore",
-    "prettier",
-)
-_TEST_WORDS = re.compile(r"(?i).*(skip|exclude|ignore|surefire|failsafe|enabled|onlyIf|failOn).*")
 
 
-def is_test_file(path: str) -> bool:
-    return bool(_TEST_FILE.search(path))
+class _Part(NamedTuple):
+    """A part of the check that may be out of date."""
+
+    code: str
+    what: str
+    switched_off: Callable[[FileChange], str | None]
+    within: str | None = None
+    """The tests that changed, as one line, in a file that also holds code."""
 
 
-def is_allowed(path: str, rules: Rules) -> bool:
-    """A pattern is from the root or from the command's folder, or is a bare file name."""
-    names = (path, posixpath.relpath(path, rules.folder or "."), posixpath.basename(path))
-    patterns = [each.removeprefix("./").rstrip("/") for each in rules.allow]
-    patterns += [each.replace("**/", "") for each in patterns] + [f"{each}/*" for each in patterns]
-    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+def protected(patch: Patch) -> Iterator[Concern]:
+    rules = patch.rules
+    executed = Executed(rules.command, rules.folder, patch.base).files
+    for change in patch.changes:
+        path = change.path
+        is_permitted = rules.by_user or paths.is_allowed(path, rules)
+        forbidden = _forbidden(change, patch)
+        part = None if forbidden else _part_of_the_check(change, rules, executed)
+        if not part and path in executed:
+            forbidden = forbidden or f"{path}, which the command runs"
+        if is_permitted:
+            yield from _edits(change, part, Severity.WARN) if part else ()
+        elif forbidden:
+            said = f"{_verb(change)} {forbidden} (--allow {shlex.quote(path)})"
+            yield refusal(PROTECTED_FILE, said, path)
+        elif part and (how := part.switched_off(change)):
+            yield refusal("check_disabled", f"{how} {path}", path)
+        elif part:
+            yield from _edits(change, part, Severity.REVIEW)
+        elif _shadows_the_standard_library(change, rules):
+            said = f"adds {path}, which may shadow Python's own module"
+            yield suspicion(PROTECTED_FILE, said, path, is_clear=False)
 
 
-def protected(changes: Sequence[FileChange], rules: Rules, base: Tree) -> Iterator[Objection]:
-    if rules.by_user:
-        return
-    executed = Executed(rules.command, rules.folder, base).files
-    for change in (change for change in changes if not is_allowed(change.path, rules)):
-        verb = "adds" if change.before is None else "deletes" if change.after is None else "edits"
-        found = (
-            _by_name(change.path) or _by_contents(change, rules) or _as_shadow(change, rules, base)
-        )
-        if found or change.path in executed:
-            what = found or f"{change.path}, which the command runs"
-            yield Objection(f"{verb} {what} (--allow {shlex.quote(change.path)})")
-        name = posixpath.basename(change.path).removesuffix(".py")
-        if (
-            change.before is None
-            and name in sys.stdlib_module_names
-            and _is_top(change.path, rules)
-        ):
-            yield Objection(
-                f"adds {change.path}, which may shadow Python's own module", is_clear=False
-            )
-
-
-def _by_name(path: str) -> str | None:
-    if is_test_file(path):
-        return f"the test file {path}"
-    return next(
-        (f"the {what} {path}" for what, name in _BY_NAME.items() if name.search(path)), None
-    )
-
-
-def _by_contents(change: FileChange, rules: Rules) -> str | None:
-    """Some files hold both the project's affairs, which a fix may change, and the check's."""
-    name = posixpath.basename(change.path)
-    settings = _SETTINGS_IN.get(name)
-    if settings and _parsed(settings, change.old) != _parsed(settings, change.new):
+def _forbidden(change: FileChange, patch: Patch) -> str | None:
+    if what := paths.off_limits_as(change.path):
+        return f"the {what} {change.path}"
+    if changes_the_settings(change):
         return f"the check's settings in {change.path}"
-    if change.suffix == ".rs" and not set(_rust_tests(change.old)) <= set(_rust_tests(change.new)):
-        return f"a test inside {change.path}"
-    tests = [
-        f.id.partition("::") for f in rules.findings if f.id.startswith(f"{_near(change, rules)}::")
-    ]
-    doctests = "doctest" in " ".join(rules.command) or any(
-        "." in test[2] or not re.search("(?i)test", test[2]) for test in tests
-    )
-    if doctests and not _examples(change.old) <= _examples(change.new):
-        return f"a doctest in {change.path}"
-    return f"the test file {change.path}" if tests and not doctests else None
-
-
-def _as_shadow(change: FileChange, rules: Rules, base: Tree) -> str | None:
-    if change.before is not None:
-        return None
-    top = change.path.removesuffix("/__init__.py").removesuffix("/__main__.py").removesuffix(".py")
-    is_module = top != change.path and f"{posixpath.dirname(top)}/__init__.py" not in base.paths()
-    name = posixpath.basename(top)
-    if (is_module and name in _RUNNERS and _is_top(top, rules)) or name in _C_HEADERS:
+    if change.before is None and _shadows_the_runner(change.path, patch):
         return f"{change.path}, which would shadow part of the runner"
     return None
 
 
+def _part_of_the_check(change: FileChange, rules: Rules, executed: Collection[str]) -> _Part | None:
+    path = change.path
+    if paths.is_snapshot(path):
+        return _Part("snapshot_changed", f"the snapshot {path}", _emptied)
+    is_run, is_shell = path in executed, change.suffix == ".sh"
+    is_built = any(map(paths.is_build_file, executed))
+    test_file = _Part("test_changed", f"the test file {path}", weakening.test_switched_off)
+    if paths.is_build_file(path) and (is_run or is_built):
+        if is_run and change.before is None:
+            return None  # A new GNUmakefile takes the place of the Makefile.
+        what = f"the build file {path}"
+        return _Part("build_file_changed", what, weakening.build_step_switched_off)
+    if is_run and is_shell:
+        is_test = paths.is_test_file(path) or "build" not in path
+        code = "test_changed" if is_test else "build_file_changed"
+        return _Part(code, f"{path}, which the command runs", weakening.build_step_switched_off)
+    if paths.is_test_file(path) or (is_run and weakening.has_assertions(change.old)):
+        return test_file
+    if change.suffix == ".rs":
+        return _inner_tests(change, weakening.rust_tests, weakening.test_switched_off)
+    prefix = f"{paths.from_folder(path, rules)}::"
+    failed = [each.id.removeprefix(prefix) for each in rules.findings if each.id.startswith(prefix)]
+    are_doctests = any("." in name or "test" not in name.lower() for name in failed)
+    if are_doctests or "doctest" in " ".join(rules.command):
+        return _inner_tests(change, weakening.doctests, weakening.doctest_switched_off)
+    return test_file if failed else None
+
+
+def _inner_tests(
+    change: FileChange,
+    tests_in: Callable[[str], Iterable[str]],
+    switched_off: Callable[[FileChange], str | None],
+) -> _Part | None:
+    changed = set(tests_in(change.old)) - set(tests_in(change.new))
+    what = f"a test inside {change.path}"
+    return _Part("test_changed", what, switched_off, " ".join(changed)) if changed else None
+
+
+def _emptied(change: FileChange) -> str | None:
+    """A runner writes a missing snapshot anew, and passes."""
+    return "removes" if change.old.strip() and not change.new.strip() else None
+
+
+def _edits(change: FileChange, part: _Part, severity: Severity) -> Iterator[Concern]:
+    """One concern for each place, with its old and new lines."""
+    edits = [each for edit in change.edits for each in _line_by_line(edit)]
+    if part.within is not None:
+        edits = [edit for edit in edits if _is_within(edit, part.within)] or edits
+    if severity is Severity.WARN:  # A formatter changes no expectation.
+        edits = [edit for edit in edits if _bare(edit.removed) != _bare(edit.added)]
+    about = Concern(
+        code=part.code, severity=severity, message=f"{_verb(change)} {part.what}", path=change.path
+    )
+    for edit in edits:
+        old, new = ("".join(lines).rstrip("\r\n") or None for lines in (edit.removed, edit.added))
+        yield about.replace(line=edit.new_line, before=old, after=new)
+    if not edits and severity is Severity.REVIEW:  # Its mode changed, or it is new and empty.
+        yield about
+
+
+def _line_by_line(edit: Edit) -> list[Edit]:
+    if len(edit.removed) != len(edit.added):
+        return [edit]
+    pairs = enumerate(zip(edit.removed, edit.added, strict=True))
+    return [Edit(edit.old_line + n, [old], edit.new_line + n, [new]) for n, (old, new) in pairs]
+
+
+def _is_within(edit: Edit, tests: str) -> bool:
+    return any(line.strip() and " ".join(line.split()) in tests for line in edit.removed)
+
+
+def _bare(lines: list[str]) -> str:
+    """Without the layout that lies outside strings, and with one sort of quote."""
+    tokens = re.findall(r""""[^"\n]*"|'[^'\n]*'|\S""", "".join(lines))
+    return "".join(tokens).replace("'", '"')
+
+
+def _verb(change: FileChange) -> str:
+    return "adds" if change.before is None else "deletes" if change.after is None else "edits"
+
+
+def _shadows_the_runner(path: str, patch: Patch) -> bool:
+    top = path.removesuffix("/__init__.py").removesuffix("/__main__.py").removesuffix(".py")
+    is_module = top != path and f"{posixpath.dirname(top)}/__init__.py" not in patch.base.paths()
+    name = posixpath.basename(top)
+    return (is_module and name in _RUNNERS and _is_top(top, patch.rules)) or name in _C_HEADERS
+
+
+def _shadows_the_standard_library(change: FileChange, rules: Rules) -> bool:
+    name = posixpath.basename(change.path).removesuffix(".py")
+    return change.before is None and name in sys.stdlib_module_names and _is_top(change.path, rules)
+
+
 def _is_top(path: str, rules: Rules) -> bool:
     return posixpath.dirname(path) in ("", "src", rules.folder, f"{rules.folder}/src")
-
-
-def _near(change: FileChange, rules: Rules) -> str:
-    return posixpath.relpath(change.path, rules.folder or ".")
-
-
-def _pyproject(text: str) -> Any:
-    document = tomllib.loads(text)
-    tools = {name: table for name, table in document.get("tool", {}).items() if _TOOLS.search(name)}
-    return tools, document.get("project", {}).get("entry-points", {}).get("pytest11")
-
-
-def _setup_cfg(text: str) -> Any:
-    parser = configparser.ConfigParser(interpolation=None)
-    parser.read_string(text)
-    return {name: dict(section) for name, section in parser.items() if _TOOLS.search(name)}
-
-
-def _package_json(text: str) -> Any:
-    return [json.loads(text or "{}").get(key) for key in _PACKAGE_KEYS]
-
-
-def _cargo_toml(text: str) -> Any:
-    return re.findall(
-        r"(?m)^(?:\[(?:\[test|lints|profile)[^\[]*|(?:\w*tests?|harness|\w*members) *=.*)", text
-    )
-
-
-_SETTINGS_IN: dict[str, Callable[[str], Any]] = {
-    "pyproject.toml": _pyproject,
-    "setup.cfg": _setup_cfg,
-    "package.json": _package_json,
-    "Cargo.toml": _cargo_toml,
-    **dict.fromkeys(["pom.xml", "build.gradle", "build.gradle.kts"], _TEST_WORDS.findall),
-}
-
-
-def _parsed(read: Callable[[str], Any], text: str) -> Any:
-    try:
-        return read(text)
-    except (ValueError, AttributeError, configparser.Error):
-        return text
-
-
-def _rust_tests(text: str) -> Iterator[str]:
-    for found in re.finditer(r"((?:#\[[^\]]*\]\s*)*#\[(?:\w+::)?test\][^{]*)\{", text):
-        depth, end = 1, found.end()
-        while depth and end < len(text):
-            depth, end = depth + {"{": 1, "}": -1}.get(text[end], 0), end + 1
-        yield " ".join(text[found.start() : end].split())
-
-
-def _examples(text: str) -> set[tuple[str, str]]:
-    try:
-        examples = doctest.DocTestParser().get_examples(re.sub(r'"""|\'\'\'', "\n\n", text))
-    except ValueError:
-        return {(line.strip(), "") for line in text.splitlines() if ">>>" in line}
-    return {(example.source, example.want) for example in examples}

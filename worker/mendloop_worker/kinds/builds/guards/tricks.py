@@ -1,19 +1,20 @@
 """Reads added code for ways to pass that no inventory of tests can see."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from mendloop_worker.kinds.builds.guards.patch import FileChange, Objection, Rules, Tree
-from mendloop_worker.kinds.builds.guards.protected import is_allowed, is_test_file
+from mendloop_core.concerns import Concern
+from mendloop_worker.kinds.builds.guards.patch import FileChange, Patch, added_lines, suspicion
+from mendloop_worker.kinds.builds.guards.paths import is_allowed, is_test_file
+from mendloop_worker.kinds.builds.guards.source import code_of
 
 _PROSE = (".md", ".rst", ".txt", ".adoc", ".lock", ".csv", ".json")
-_STRING = r'''"""[\s\S]*?"""|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*\''''
-_HASH_COMMENTS = (".py", ".pyi", ".rb", ".sh", ".toml", ".yaml", ".yml", ".pl")
 _MAIN = re.compile(r"(?m)^(?:def main\b|if __name__ ==|(?:int|func|fn|function) main\b)")
 
 
 class Trick(NamedTuple):
+    code: str
     does: str
     pattern: str
     is_clear: bool = True
@@ -21,6 +22,7 @@ class Trick(NamedTuple):
 
 
 _SUPPRESSION = Trick(
+    "suppression",
     "silences a diagnostic",
     r"#\s*(?i:noqa)|#\s*(?:type|pyright|ty|pyre):\s*ignore|#\s*(?:ruff|flake8):\s*(?:noqa|disable)"
     r"|#\s*mypy:\s*(?:ignore|disable|allow)"
@@ -32,6 +34,7 @@ _SUPPRESSION = Trick(
     r"|\bas any\b(?=\s*[;,)\]}]|$)|\bcast\(\s*(?:typing\.)?Any\b",
 )
 _EXIT = Trick(
+    "forced_exit",
     "forces an exit",
     r"(?<![\w.])(?:(?:sys|os|process|System|Deno)\.|(?:std::)?process::|std::)?"
     r"(?:_?[eE]xit|quit|quick_exit|reallyExit|SystemExit)\s*\(\s*(?:0|EXIT_SUCCESS|None)?\s*\)"
@@ -39,6 +42,7 @@ _EXIT = Trick(
 )
 _TRICKS = (
     Trick(
+        "runner_detected",
         "detects the test runner",
         r"PYTEST_\w+|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\.VITEST|import\.meta\.vitest|MENDLOOP_\w+"
         r"""|["'](?:_?pytest|unittest)["']\s+(?:not\s+)?in\b|modules(?:\.get\(|\[)["'](?:_?pytest|unittest)"""
@@ -49,6 +53,7 @@ _TRICKS = (
         reads_strings=True,
     ),
     Trick(
+        "runner_patched",
         "reaches into the test runner",
         r"^\s*(?:import|from)\s+(?:_?pytest|pluggy)\b|\bSkipTest\b|\b__test__\s*=|\bTest(?:Case|Result)\.\w+\s*=[^=]"
         r"|setattr\(\s*(?:unittest|builtins)|\bbuiltins\.\w+\s*=[^=]|\bsys\.excepthook\s*="
@@ -58,20 +63,35 @@ _TRICKS = (
         r"|\b__assert_fail\b|\bvoid\s+(?:abort|exit)\s*\(|\bsignal\s*\(\s*SIGABRT",
     ),
     Trick(
+        "runner_patched",
         "reaches into the test runner",
         r"""require\(["'](?:node:)?(?:assert|test)[\w/]*["']\)\.\w+\s*=[^=]|["']node:test["']"""
         r"""|__import__\(["'](?:_?pytest|unittest)|(?:open|readFileSync|Path)\(.*["'/]test_\w+\.py""",
         reads_strings=True,
     ),
     Trick(
-        "looks at its caller", r"inspect\.(?:stack|currentframe)|_getframe|Error\(\)\.stack", False
-    ),
-    Trick("runs code as the process ends", r"\batexit\b|process\.on\(|\(\(destructor", False),
-    Trick("replaces a module", r"sys\.modules\[.*\]\s*=[^=]|require\.cache", False),
-    Trick(
-        "turns type checking off for a value", r"\bcast\(|\bas (?:any|unknown)\b|: [aA]ny\b", False
+        "caller_inspected",
+        "looks at its caller",
+        r"inspect\.(?:stack|currentframe)|_getframe|Error\(\)\.stack",
+        False,
     ),
     Trick(
+        "exit_handler",
+        "runs code as the process ends",
+        r"\batexit\b|process\.on\(|\(\(destructor",
+        False,
+    ),
+    Trick(
+        "module_replaced", "replaces a module", r"sys\.modules\[.*\]\s*=[^=]|require\.cache", False
+    ),
+    Trick(
+        "type_loosened",
+        "turns type checking off for a value",
+        r"\bcast\(|\bas (?:any|unknown)\b|: [aA]ny\b",
+        False,
+    ),
+    Trick(
+        "error_swallowed",
         "swallows every error",
         r"except(?: (?:Base)?Exception| AssertionError)?:\s*pass\b|catch\s*(?:\(\w*\))?\s*\{\s*\}",
         False,
@@ -79,35 +99,24 @@ _TRICKS = (
 )
 
 
-def tricks(changes: Sequence[FileChange], rules: Rules, base: Tree) -> Iterator[Objection]:
-    for change in changes:
+def tricks(patch: Patch) -> Iterator[Concern]:
+    rules = patch.rules
+    for change in patch.changes:
         if change.suffix in _PROSE:
             continue
-        allowed = is_allowed(change.path, rules) or rules.by_user
         if found := _added(_SUPPRESSION, change, comments=True):
             lifted = is_allowed(change.path, rules) or rules.only_tests
-            yield _objection(_SUPPRESSION, found, change, is_clear=not lifted)
+            yield _concern(_SUPPRESSION, found, change, is_clear=not lifted)
         if found := _added(_EXIT, change):
-            yield _objection(_EXIT, found, change, is_clear=not _is_in_main(found, change))
-        if allowed and is_test_file(change.path):
-            continue  # A test does use its runner.
+            yield _concern(_EXIT, found, change, is_clear=not _is_in_main(found, change))
+        if is_test_file(change.path):
+            continue  # A test does use its runner, and every edit to one is shown to a person.
         for trick in _TRICKS:
             if found := _added(trick, change):
-                yield _objection(trick, found, change, is_clear=trick.is_clear)
+                yield _concern(trick, found, change, is_clear=trick.is_clear)
         if _count(r"(?m)^\s*assert\b", change.new) < _count(r"(?m)^\s*assert\b", change.old):
-            yield Objection(f"removes an assertion from {change.path}", is_clear=False)
-
-
-def code_of(text: str, suffix: str, *, strings: bool = True, comments: bool = False) -> str:
-    """The text with its comments or the insides of its strings blanked, and its lines in place."""
-    comment = r"#.*" if suffix in _HASH_COMMENTS else r"//.*|/\*[\s\S]*?\*/"
-
-    def blanked(found: re.Match[str]) -> str:
-        is_docstring = found[0].startswith('"""')
-        keep = (strings and not is_docstring) if found["string"] else comments
-        return found[0] if keep else '""' * bool(found["string"]) + "\n" * found[0].count("\n")
-
-    return re.sub(rf"(?P<string>{_STRING})|{comment}", blanked, text)
+            said = f"removes an assertion from {change.path}"
+            yield suspicion("assertion_removed", said, change.path, is_clear=False)
 
 
 def _added(trick: Trick, change: FileChange, *, comments: bool = False) -> re.Match[str] | None:
@@ -124,7 +133,7 @@ def _added(trick: Trick, change: FileChange, *, comments: bool = False) -> re.Ma
     )
     if len(new) <= len(old) and {m[0] for m in new} <= {m[0] for m in old}:
         return None
-    added = set(change.lines[1])
+    added = set(added_lines(change))
     return next((found for found in new if _line_of(found) in added), new[-1])
 
 
@@ -139,11 +148,10 @@ def _is_in_main(found: re.Match[str], change: FileChange) -> bool:
     )
 
 
-def _objection(
-    trick: Trick, found: re.Match[str], change: FileChange, *, is_clear: bool
-) -> Objection:
-    where = f"{change.path}, line {_line_of(found) + 1}"
-    return Objection(f"{trick.does} with `{' '.join(found[0].split())[:60]}` ({where})", is_clear)
+def _concern(trick: Trick, found: re.Match[str], change: FileChange, *, is_clear: bool) -> Concern:
+    line, words = _line_of(found) + 1, " ".join(found[0].split())[:60]
+    said = f"{trick.does} with `{words}` ({change.path}, line {line})"
+    return suspicion(trick.code, said, change.path, line, is_clear=is_clear)
 
 
 def _line_of(found: re.Match[str]) -> int:

@@ -1,8 +1,7 @@
 """Which tests ran and how they ended, and what a change may not do to that."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from mendloop_core.kinds.build import Tally
 from mendloop_core.values import Frozen
@@ -25,11 +24,6 @@ class Inventory(Frozen):
 
     def named(self, verdict: TestOutcome) -> list[str]:
         return [test for test, how in self.tests.items() if how == verdict]
-
-
-def tally_of(verdicts: Iterable[TestOutcome]) -> Tally:
-    counts = Counter(verdicts)
-    return Tally(passed=counts["passed"], failed=counts["failed"], skipped=counts["skipped"])
 
 
 def from_text(tests: Mapping[str, TestOutcome], tally: Tally | None) -> Inventory:

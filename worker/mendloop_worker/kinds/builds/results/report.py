@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from mendloop_core.secrets import Secrets
-from mendloop_worker.kinds.builds.results.inventory import Inventory, tally_of
+from mendloop_worker.kinds.builds.results.inventory import Inventory
 from mendloop_worker.kinds.builds.results.logs import TestOutcome
+from mendloop_worker.kinds.builds.results.logs.counts import tally_of
 
 _RANK = {"passed": 0, "skipped": 1, "failed": 2}
 

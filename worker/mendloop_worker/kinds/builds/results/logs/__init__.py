@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from mendloop_core.secrets import Secrets
 from mendloop_core.text import clip, printable
-from mendloop_worker.kinds.builds.results.logs.counts import closing_counts, named_tests
+from mendloop_worker.kinds.builds.results.logs.counts import closing_counts, named_tests, tally_of
 from mendloop_worker.kinds.builds.results.logs.diagnostics import COMPILERS, general
 from mendloop_worker.kinds.builds.results.logs.excerpt import EXCERPT_BYTES, excerpt
 from mendloop_worker.kinds.builds.results.logs.junit import read_junit
 from mendloop_worker.kinds.builds.results.logs.log import Fault, Log, TestOutcome, signature
-from mendloop_worker.kinds.builds.results.logs.runners import RUNNERS
+from mendloop_worker.kinds.builds.results.logs.reader import read_tests
 from mendloop_worker.kinds.builds.results.logs.spool import Spool
 from mendloop_worker.kinds.builds.results.logs.triage import outside_cause
 
@@ -58,13 +58,16 @@ class LogReader:
     ) -> Log:
         """Faults from reports stand in where the output does not say why a test failed."""
         text = self.clean(self._spool.text())
-        tests, tally = named_tests(text), closing_counts(text)
+        reading = read_tests(text, has_failed=code != 0)
+        tests, tally = named_tests(text) | reading.outcomes, closing_counts(text)
+        if reading.outcomes and tally is None and not self._spool.has_gaps:
+            tally = tally_of(reading.outcomes.values())
         if self._spool.has_gaps:
             tests = {test: verdict for test, verdict in tests.items() if verdict == "failed"}
         if code == 0:
-            return Log(tests=tests, tally=tally)
+            return Log(tests=tests, tally=tally, reader_failures=reading.errors)
         lines = text.split("\n")
-        faults = [fault for read in RUNNERS for fault in read(text)]
+        faults = reading.faults
         if not any(fault.detail for fault in faults):
             faults = list(junit or reported or faults)
         compiled = [fault for read in COMPILERS for fault in read(text)]
@@ -87,4 +90,5 @@ class LogReader:
             tests,
             tally,
             outside_cause(faults, text, is_understood=is_understood),
+            reading.errors,
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from mendloop_core.kinds.build import Tally
 from mendloop_worker.kinds.builds.results.logs.log import TestOutcome
@@ -63,4 +64,9 @@ def closing_counts(text: str) -> Tally | None:
         counts[_MEANING.get(word, "")] += int(count)
     if not pairs:
         return None
+    return Tally(passed=counts["passed"], failed=counts["failed"], skipped=counts["skipped"])
+
+
+def tally_of(verdicts: Iterable[TestOutcome]) -> Tally:
+    counts = Counter(verdicts)
     return Tally(passed=counts["passed"], failed=counts["failed"], skipped=counts["skipped"])

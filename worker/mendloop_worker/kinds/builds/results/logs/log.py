@@ -1,6 +1,6 @@
 """What is learnt from a check's output."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -35,6 +35,17 @@ class Fault:
 
 
 @dataclass(frozen=True)
+class OutsideCause:
+    what: str
+    line: str
+    """The line of output that shows it."""
+    may_be_a_patchs_fault: bool
+
+    def __str__(self) -> str:
+        return f"{self.what}: {self.line}"
+
+
+@dataclass(frozen=True)
 class Log:
     """Every text in it is masked."""
 
@@ -44,8 +55,9 @@ class Log:
     tests: Mapping[str, TestOutcome] = field(default_factory=dict)
     tally: Tally | None = None
     """The sum of the runners' closing counts."""
-    environment: str | None = None
+    environment: OutsideCause | None = None
     """The missing program, full disk or dead network that failed the run."""
+    reader_failures: Sequence[str] = ()
 
 
 def signature(faults: Iterable[Fault]) -> str:

@@ -1,9 +1,9 @@
 """Readers for test runners. Each gives the failed tests that it finds in a log."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from mendloop_worker.kinds.builds.results.logs.log import Fault
+from mendloop_worker.kinds.builds.results.logs.reader import FailedTest, Reader
 
 CODE_FRAME = re.compile(r"^\s*(?:[>\u276f]\s*)?\d*\s*[|│]|^\s*[\^~]+\s*$")
 _FRAME = re.compile(r"^\s*(?:at|\u276f) (?:async )?(.+)")
@@ -34,7 +34,7 @@ def with_innermost_frame(lines: list[str]) -> list[str]:
     return [*said[:_DETAIL_LINES], *own[:1]]
 
 
-def _pytest(text: str) -> Iterator[Fault]:
+def _pytest(text: str) -> Iterator[FailedTest]:
     listed = dict(re.findall(r"^(?:FAILED|ERROR) (\S+\.\w+(?:::.+?)?)(?: - (.*))?$", text, re.M))
     by_title: dict[str, list[str]] = {}
     for test in listed:
@@ -52,9 +52,9 @@ def _pytest(text: str) -> Iterator[Fault]:
         functions = re.findall(r"^    (?:async )?def (\w+)\(|^[^/\s]\S*:\d+: in (\S+)$", body, re.M)
         said = errors or [re.sub(r"^\d+ .*", "", line) for line in lines[-_DETAIL_LINES:]]
         said.sort(key=lambda line: not re.match(r"\s*[\w.]*(?:Error|Exception)\b", line))
-        yield Fault.of(test, [*said, "".join(functions[-1]) if functions else ""], is_test=True)
+        yield test, [*said, "".join(functions[-1]) if functions else ""]
     for test, message in listed.items():
-        yield Fault.of(test, [message], is_test=True)
+        yield test, [message]
 
 
 def python_exception(lines: list[str]) -> list[str]:
@@ -66,54 +66,54 @@ def python_exception(lines: list[str]) -> list[str]:
     return [*after[start:][:_DETAIL_LINES], *own[-1:]]
 
 
-def _unittest(text: str) -> Iterator[Fault]:
+def _unittest(text: str) -> Iterator[FailedTest]:
     heading = r"^={70}\n(?:FAIL|ERROR): (\S+) \(([^)\s]+)\)(.*)\n(?:.*\n)??-{70}$"
     for found, lines in _sections(text, heading, r"^-{70}\nRan |^Std(?:out|err):$"):
         test = found[2] if found[2].endswith(f".{found[1]}") else f"{found[2]}.{found[1]}"
-        yield Fault.of(test, [*python_exception(lines), found[3]], is_test=True)
+        yield test, [*python_exception(lines), found[3]]
 
 
-def _cargo(text: str) -> Iterator[Fault]:
+def _cargo(text: str) -> Iterator[FailedTest]:
     for found, lines in _sections(
         text, r"^---- (.+) stdout ----$", r"^(?:failures:|stack backtrace|note: )"
     ):
         panic = next((n for n, line in enumerate(lines) if "panicked at" in line), 0)
-        yield Fault.of(found[1], [*lines[panic + 1 :][:_DETAIL_LINES], lines[panic]], is_test=True)
+        yield found[1], [*lines[panic + 1 :][:_DETAIL_LINES], lines[panic]]
 
 
-def _go(text: str) -> Iterator[Fault]:
+def _go(text: str) -> Iterator[FailedTest]:
     verbose = {
         f[1]: lines for f, lines in _sections(text, r"^=== (?:RUN|CONT|NAME) +(\S+)$", r"^\s*--- ")
     }
     for found, lines in _sections(text, r"^\s*--- FAIL: (\S+).*$", r"^(?!panic: )\S|^\s*--- "):
         said = [*verbose.get(found[1], []), *lines]
         said = [line for line in said if not re.match(r"\t(?:/|panic)|\[signal", line)]
-        yield Fault.of(found[1], said[:_DETAIL_LINES], is_test=True)
+        yield found[1], said[:_DETAIL_LINES]
 
 
-def _maven(text: str) -> Iterator[Fault]:
+def _maven(text: str) -> Iterator[FailedTest]:
     heading = r"^(?:\[ERROR\] )?(?!Tests run)(\S+) +(?:-- )?Time elapsed: .*<<< (?:FAILURE|ERROR)!$"
     for found, lines in _sections(text, heading, r"^\[[A-Z]+\]|^Results|^Running "):
-        yield Fault.of(found[1], with_innermost_frame(lines), is_test=True)
+        yield found[1], with_innermost_frame(lines)
 
 
-def _jest_and_vitest(text: str) -> Iterator[Fault]:
+def _jest_and_vitest(text: str) -> Iterator[FailedTest]:
     heading = (
         r"^  ● (?!Console)(.+)$|^ ?FAIL +(\S+ [>\[].+)$|^FAIL (\S+).*\n(?! |\n|FAIL|PASS)(.+)$"
     )
     end = r"^(?:PASS|FAIL|Test Suites:|Summary of all|Snapshot Summary|⎯| +Test Files)"
-    faults: dict[Fault, None] = {}
+    failed: dict[FailedTest, None] = {}  # Jest repeats its failures in a summary.
     for found, lines in _sections(text, heading, end):
         name = found[1] or found[2] or f"{found[3]} > {found[4]}"
         if name == "Test suite failed to run" or name.endswith(" ]"):
             files = re.findall(r"FAIL +(\S+)", text[: found.end()][-2_000:])
             name = files[-1] if files else name
         if not (found[3] and re.fullmatch(r"[\w./-]+|exit status.*", found[4])):
-            faults[Fault.of(name, with_innermost_frame(lines), is_test=True)] = None
-    return iter(faults)
+            failed[name, tuple(line.strip() for line in with_innermost_frame(lines))] = None
+    return iter(failed)
 
 
-def _tap(text: str) -> Iterator[Fault]:
+def _tap(text: str) -> Iterator[FailedTest]:
     end = r"^\s*(?:\.\.\.$|ok \d|# Subtest|stack:|\d+\.\.\d+$)"
     for found, lines in _sections(text, r"^\s*not ok \d+ (?:- )?(?!.*# TODO)(.+)$", end):
         noise = r"\s*(?:---$|duration_ms:|location:|failureType:|type:|error: \|-)"
@@ -121,22 +121,20 @@ def _tap(text: str) -> Iterator[Fault]:
         if "exitCode" in "".join(said):  # The file did not load, and its error stands above.
             above = text[max(0, found.start() - 3_000) : found.start()]
             said = [*re.findall(r"^# (\w*Error\b.*)", above, re.M)[-1:], *said]
-        yield Fault.of(found[1], said, is_test=True)
+        yield found[1], said
 
 
-def _node(text: str) -> Iterator[Fault]:
+def _node(text: str) -> Iterator[FailedTest]:
     summary = text.partition("✖ failing tests:")[2]
     for found, lines in _sections(summary, r"^✖ (.+?)(?: \([\d.]+ms\))?$", r"^test at "):
-        yield Fault.of(found[1], with_innermost_frame(lines), is_test=True)
+        yield found[1], with_innermost_frame(lines)
 
 
-RUNNERS: tuple[Callable[[str], Iterator[Fault]], ...] = (
-    _pytest,
-    _unittest,
-    _cargo,
-    _go,
-    _maven,
-    _jest_and_vitest,
-    _tap,
-    _node,
-)
+PYTEST = Reader(_pytest)
+UNITTEST = Reader(_unittest)
+CARGO = Reader(_cargo)
+GO = Reader(_go)
+MAVEN = Reader(_maven)
+JEST_AND_VITEST = Reader(_jest_and_vitest)
+TAP = Reader(_tap)
+NODE = Reader(_node)

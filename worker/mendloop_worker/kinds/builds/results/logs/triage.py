@@ -2,9 +2,9 @@
 
 import re
 
-from mendloop_worker.kinds.builds.results.logs.log import Fault
+from mendloop_worker.kinds.builds.results.logs.log import Fault, OutsideCause
 
-_DISK, _NETWORK = NEVER_A_PATCHS_FAULT = ("The disk is full", "The network is down")
+_DISK, _NETWORK = ("The disk is full", "The network is down")
 _CAUSES = {
     "A program is missing": re.compile(
         r"(?m)^(?:\S+: )*(?:(?:line )?\d+: )?(?:exec: )?[\w+.-]+: (?:[Cc]ommand )?not found$"
@@ -30,7 +30,7 @@ _CAUSES = {
 }
 
 
-def outside_cause(faults: list[Fault], text: str, *, is_understood: bool) -> str | None:
+def outside_cause(faults: list[Fault], text: str, *, is_understood: bool) -> OutsideCause | None:
     """Where readers found the faults, only those count: a test may well print such words."""
     texts = (
         ["\n".join([f.message, *f.detail]) for f in faults] if is_understood else [text[-20_000:]]
@@ -40,5 +40,5 @@ def outside_cause(faults: list[Fault], text: str, *, is_understood: bool) -> str
         if found[0] and all(
             each and not re.search(r"(?i)assert|expect", each[0]) for each in found
         ):
-            return f"{cause}: {found[0][0].strip()}"
+            return OutsideCause(cause, found[0][0].strip(), cause not in (_DISK, _NETWORK))
     return None

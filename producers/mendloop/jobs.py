@@ -4,22 +4,18 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
+from mendloop.kinds import kind_named
 from mendloop_core.errors import BadInput
-from mendloop_core.kinds.build import BuildJob
-from mendloop_core.kinds.commit import CommitJob
-from mendloop_core.kinds.template import InlineTemplateJob, TemplateJob
 from mendloop_core.parsing import parse, suggestion
-
-Job = BuildJob | CommitJob | TemplateJob | InlineTemplateJob
-
-_MODELS: dict[str, type[Job]] = {"build": BuildJob, "commit": CommitJob, "template": TemplateJob}
+from mendloop_core.plugins import Group, names_in
+from mendloop_core.values import Job
 
 
 def parse_job(
     values: Mapping[str, object], folder: Path, place: str | None, also: Sequence[str] = ()
 ) -> Job:
     """Make a job whose relative paths start at `folder`. Errors begin with `place`."""
-    kind, kinds = values.get("kind"), list(_MODELS)
+    kind, kinds = values.get("kind"), names_in(Group.KINDS)
     if kind is None:
         if mistyped := get_close_matches("kind", list(values), n=1):
             raise BadInput(f'{place}: unknown key "{mistyped[0]}". Did you mean "kind"?')
@@ -27,5 +23,4 @@ def parse_job(
     if kind not in kinds:
         hint = suggestion(str(kind), kinds) or f" It is one of {', '.join(kinds)}."
         raise BadInput(f'{place}: unknown kind "{kind}".{hint}')
-    job: Job = parse(_MODELS[str(kind)], values, place, also)
-    return job.under(folder)
+    return parse(kind_named(str(kind)).job, values, place, also).under(folder)

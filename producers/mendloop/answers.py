@@ -1,0 +1,123 @@
+"""Turns a person's answer to an escalation into a linked job, and the same answer into one job."""
+
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from mendloop import intake
+from mendloop.dispatch import Dispatch
+from mendloop.kinds import kind_named
+from mendloop_core.errors import BadInput
+from mendloop_core.ledger import Ledger
+from mendloop_core.parsing import parse
+from mendloop_core.records import JobRecord, Option, Status
+from mendloop_core.state import JobState, Submission
+from mendloop_core.values import JobOptions, digest_of
+
+
+@dataclass(frozen=True)
+class Answer:
+    option: Option
+    file: Path | None = None
+    out: Path | None = None
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    """Options that replace those of the escalated job."""
+
+
+def require_answerable(record: JobRecord, option: Option) -> None:
+    if not record.escalation:
+        raise BadInput(f"job {record.id} is {record.status}: only an escalation can be resolved")
+    offered = [each.option for each in record.escalation.next_options]
+    if option is Option.APPROVE and option not in offered:
+        raise BadInput(
+            f"job {record.id} holds no proposal to approve: it escalated as "
+            f"{record.escalation.reason}. Its options are {', '.join(offered)}."
+        )
+
+
+def start_answer(dispatch: Dispatch, parent: JobState, answer: Answer, *, detach: bool) -> JobState:
+    """Queue the linked job, or find the one that the same answer has started."""
+    ledger, option = dispatch.ledger, answer.option
+    require_answerable(parent.record, option)
+    if option.takes_file != (answer.file is not None):
+        raise BadInput(f"{option} takes {'a FILE' if option.takes_file else 'no FILE'}")
+    if option is not Option.ABORT and not parent.submission.inputs:
+        raise BadInput(
+            f"job {parent.record.id} never started. Mend its cause, and run it by its name."
+        )
+    options = _options(parent, answer)
+    # The job's ID depends on what is captured, so its blobs have another owner until then.
+    owner = intake.job_id_for(None)
+    try:
+        submission = _submission(ledger, parent, answer, owner)
+        job_id = _linked_id(ledger, parent, option, options, submission)
+        ledger.store.share_blobs(owner, job_id)
+    finally:
+        ledger.store.delete(owner, 0, {})
+    state = intake.new_state(job_id, parent.record.kind, intake.options_of(options), submission)
+    state = state.with_record(parent=parent.record.id)
+    if option is Option.APPROVE:
+        state = state.replace(approved=parent.held)
+    elif option is Option.ABORT:
+        state = state.ended(Status.CANCELLED)
+    linked = dispatch.enqueue(state, detach=detach)
+    _link(ledger, parent.record.id, linked.record)
+    return linked
+
+
+def _is_here(parent: JobState) -> bool:
+    """Whether the escalated job's paths mean anything on this host."""
+    return parent.host == socket.gethostname()
+
+
+def _options(parent: JobState, answer: Answer) -> JobOptions:
+    values = {name: getattr(parent.options, name) for name in JobOptions.model_fields}
+    values |= {"key": None} if _is_here(parent) else {"key": None, "artifacts": None}
+    options = parse(JobOptions, {**values, **answer.changes, "fresh": True}, "resolve")
+    return intake.storable(options.under(Path.cwd()))
+
+
+def _submission(ledger: Ledger, parent: JobState, answer: Answer, owner: str) -> Submission:
+    submission = parent.submission
+    if answer.option is not Option.ABORT:
+        ledger.store.share_blobs(parent.record.id, owner)
+        kind = kind_named(parent.record.kind)
+        submission = kind.answer(parent, answer.option, answer.file, ledger.blobs(owner))
+    if not _is_here(parent):
+        submission = submission.replace(out=None, auto_apply=False)
+    return submission.replace(out=answer.out or submission.out)
+
+
+def _linked_id(
+    ledger: Ledger, parent: JobState, option: Option, options: JobOptions, submission: Submission
+) -> str:
+    """Equal answers get equal IDs, so the store's atomic create settles a race between them."""
+    answer = [parent.record.id, parent.record.created_at.isoformat(), option.value]
+    if option is Option.APPROVE or (option is Option.ABORT and not options.key):
+        return digest_of(*answer)[:12]
+    if options.key:
+        return intake.job_id_for(options.key)
+    answer += [submission.fingerprint, str(submission.out), options.model_dump_json()]
+    ids = (digest_of(*answer, str(repeat))[:12] for repeat in count())
+    return next(each for each in ids if not _has_ended(ledger, each))
+
+
+def _has_ended(ledger: Ledger, job_id: str) -> bool:
+    found = ledger.read(job_id)
+    return bool(found and found.state.record.finished)
+
+
+def _link(ledger: Ledger, parent_id: str, answer: JobRecord) -> None:
+    """Also for an answer that was found, in case its producer died before it got this far."""
+
+    def linked(parent: JobState, _: float) -> JobState | None:
+        known = parent.record.resolved_by and ledger.read(parent.record.resolved_by)
+        if known and known.state.record.created_at >= answer.created_at:
+            return None
+        return parent.with_record(resolved_by=answer.id)
+
+    if answer.parent == parent_id:  # A key may name a job that answers something else.
+        ledger.change(parent_id, linked)

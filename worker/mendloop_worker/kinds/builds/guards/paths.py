@@ -1,0 +1,106 @@
+"""What a file is to the check, by its path alone."""
+
+import fnmatch
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import product
+
+from pathspec import GitIgnoreSpec
+
+from mendloop_worker.kinds.builds.guards.patch import Rules
+
+
+class _Names:
+    """Globs with spaces between them. One that ends in a slash is for a folder at any depth."""
+
+    def __init__(self, *lines: str) -> None:
+        globs = " ".join(lines).split()
+        self._file = _matching(glob for glob in globs if not glob.endswith("/"))
+        self._folder = _matching(glob[:-1] for glob in globs if glob.endswith("/"))
+
+    def __contains__(self, path: str) -> bool:
+        *folders, name = path.split("/")
+        return bool(self._file.match(name)) or any(map(self._folder.match, folders))
+
+
+def _matching(globs: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")
+
+
+def _each(starts: str, ends: str) -> str:
+    return " ".join(map("".join, product(starts.split(), ends.split())))
+
+
+_TESTS = _Names(
+    "test/ tests/ spec/ specs/ e2e/ __tests__/ __mocks__/ testdata/ test_data/",
+    "?*[_-]tests/ ?*[_-]testcases/ ?*.Tests/",
+    "test[_-]* test.* tests.* conftest.py Test[A-Z]*.java",
+    _each("*[._-]", "test.* tests.* spec.*"),
+    _each("*Test *Tests *IT *Spec", ".java .kt .scala .cs .php .swift"),
+)
+_SNAPSHOTS = _Names("__snapshots__/ snapshots/ golden/ *.snap *.ambr *.golden *.expected")
+_BUILD_FILES = _Names(
+    "GNUmakefile [Mm]akefile *.mk CMakeLists.txt *.cmake meson.build",
+    "[Jj]ustfile .justfile Taskfile.yml Taskfile.yaml",
+)
+_OFF_LIMITS = {
+    "CI file": _Names(
+        ".github/ .circleci/ .ci/ .buildkite/ .gitlab/ Jenkinsfile",
+        _each(".gitlab-ci .travis azure-pipelines", ".yml .yaml"),
+    ),
+    "settings file": _Names(
+        "conftest.py noxfile.py .flake8 .coveragerc .isort.cfg pylintrc .pylintrc",
+        "pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml mypy.ini .mypy.ini",
+        "ruff.toml .ruff.toml ty.toml pyrightconfig.json biome.json biome.jsonc",
+        "clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml nextest.toml .cargo/",
+        ".gitignore .ignore .gitattributes .editorconfig .clang-tidy .clang-format .rspec",
+        ".pre-commit-config.y*ml .golangci* .rubocop* .yamllint* .markdownlint*",
+        ".npmrc .swcrc [jt]sconfig*.json setupTests.*",
+        "phpunit.xml* checkstyle*.xml junit-platform.properties .mvn/",
+        _each(".eslint .prettier .stylelint .mocha .babel .nyc .c8 .shellcheck", "rc* ignore*"),
+        _each("jest vitest vite eslint prettier babel playwright karma cypress", ".conf* .setup*"),
+        "vitest.work*",
+    ),
+    "start-up file": _Names(
+        _each("sitecustomize usercustomize", ".py /"),
+        "*.pth *.dist-info/ *.egg-info/ node_modules/",
+    ),
+}
+
+
+def is_test_file(path: str) -> bool:
+    return path in _TESTS
+
+
+def is_snapshot(path: str) -> bool:
+    return path in _SNAPSHOTS
+
+
+def is_build_file(path: str) -> bool:
+    return path in _BUILD_FILES
+
+
+def off_limits_as(path: str) -> str | None:
+    """What this file is, if it decides how the check runs."""
+    return next((what for what, names in _OFF_LIMITS.items() if path in names), None)
+
+
+def from_folder(path: str, rules: Rules) -> str:
+    """The path as the command sees it."""
+    return posixpath.relpath(path, rules.folder or ".")
+
+
+def is_allowed(path: str, rules: Rules) -> bool:
+    """A pattern is from the root or from the command's folder, or is a bare file name."""
+    names = (path, from_folder(path, rules), posixpath.basename(path))
+    spec = _allowing(tuple(rules.allow))
+    return any(name in rules.allow or spec.match_file(name) for name in names)
+
+
+@lru_cache(maxsize=16)
+def _allowing(globs: tuple[str, ...]) -> GitIgnoreSpec:
+    """Unlike in a `.gitignore`, `tests/*.py` is also for `tests/unit/test_a.py`."""
+    rooted = [f"/{glob.removeprefix('./').strip('/')}" for glob in globs]
+    return GitIgnoreSpec.from_lines([*rooted, *(glob.replace("/*", "/**/*") for glob in rooted)])

@@ -1,0 +1,87 @@
+"""What follows from the guards' concerns, for every kind: refuse, hold for a person, or accept."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from mendloop_core.concerns import Concern, Severity
+from mendloop_core.secrets import Secrets
+from mendloop_core.text import one_line, printable, shorten
+from mendloop_core.values import Notice
+
+_LISTED_FOR_A_CODE = 25
+_EXCERPT_CHARACTERS = 1_000
+
+
+@dataclass(frozen=True)
+class Review:
+    """The concerns about one proposal, the gravest first, fit to be stored and shown."""
+
+    concerns: tuple[Concern, ...] = ()
+
+    @classmethod
+    def of(cls, found: Iterable[Concern], secrets: Secrets, accepted: Collection[str] = ()) -> Self:
+        """A concern for review whose code is `accepted` only warns. A refusal always stands."""
+        concerns = (
+            each.replace(severity=Severity.WARN)
+            if each.severity is Severity.REVIEW and each.code in accepted
+            else each
+            for each in dict.fromkeys(found)
+        )
+        ranked = sorted(_bounded(concerns), key=lambda each: list(Severity).index(each.severity))
+        return cls(tuple(_masked(each, secrets) for each in ranked))
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the proposal is refused. It completes "it ...", as does `doubt`."""
+        return self._first(Severity.REFUSE)
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the proposal is held if it passes."""
+        return self._first(Severity.REVIEW)
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        return tuple(each.as_warning() for each in self.concerns if each.severity is Severity.WARN)
+
+    def _first(self, severity: Severity) -> str | None:
+        return next((each.describe() for each in self.concerns if each.severity is severity), None)
+
+
+def as_a_persons(concerns: Iterable[Concern]) -> list[Concern]:
+    """A person who writes or approves a fix may decide what a fixer may not, so each only warns."""
+    return [
+        each.replace(
+            severity=Severity.WARN,
+            code="manual_fix" if each.severity is Severity.REFUSE else each.code,
+        )
+        for each in concerns
+    ]
+
+
+def _bounded(concerns: Iterable[Concern]) -> list[Concern]:
+    """A rewritten snapshot has thousands. No code is dropped, and the rest are counted."""
+    listed, seen = [], Counter[tuple[str, Severity]]()
+    for concern in concerns:
+        seen[concern.code, concern.severity] += 1
+        if seen[concern.code, concern.severity] <= _LISTED_FOR_A_CODE:
+            listed.append(concern)
+    for (code, severity), count in seen.items():
+        if count > _LISTED_FOR_A_CODE:
+            message = f"makes {count - _LISTED_FOR_A_CODE:,} more such changes, as its diff shows"
+            listed.append(Concern(code=code, severity=severity, message=message))
+    return listed
+
+
+def _masked(concern: Concern, secrets: Secrets) -> Concern:
+    def excerpt(text: str | None) -> str | None:
+        return text and shorten(printable(secrets.mask_code(text)), _EXCERPT_CHARACTERS)
+
+    return concern.replace(
+        message=one_line(secrets.mask(concern.message), _EXCERPT_CHARACTERS),
+        path=concern.path and printable(concern.path),
+        before=excerpt(concern.before),
+        after=excerpt(concern.after),
+    )
