@@ -5,7 +5,7 @@ import shutil
 from contextlib import closing
 from itertools import count
 
-from benchmarks.harness import cost_of, interleaved, private_folder, report, timed
+from benchmarks.harness import interleaved, report, timed
 from mendloop import BuildJob, Client
 from mendloop.client import dispatch_of
 from mendloop_core.kinds.build import BuildInputs
@@ -13,6 +13,7 @@ from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.runtime.step import LocalStep
 from tests.support.builds import FIXING, RATES
+from tests.support.harness import cost_of, private_folder
 from tests.support.servers import Model, calls, says
 from tests.support.tools import MENDLOOP, new_repo, write
 

@@ -4,8 +4,9 @@ import os
 from itertools import count
 
 from benchmarks.builds import MANY_FILES
-from benchmarks.harness import cost_of, interleaved, private_folder, report
+from benchmarks.harness import interleaved, report
 from tests.support.commits import hooked_repo, stage
+from tests.support.harness import cost_of, private_folder
 from tests.support.tools import MENDLOOP, write
 
 _BY_HAND = ["sh", "-c", "git commit -m Work; git add -u; git commit -m Work"]

@@ -8,8 +8,9 @@ from itertools import cycle, islice
 
 import yaml
 
-from benchmarks.harness import cost_of, interleaved, private_folder, report
+from benchmarks.harness import interleaved, report
 from mendloop import Client, TemplateJob
+from tests.support.harness import cost_of, private_folder
 from tests.support.tools import MENDLOOP, ORDERS, ROOT
 
 

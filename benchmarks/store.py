@@ -3,11 +3,12 @@
 import os
 from functools import partial
 
-from benchmarks.harness import cost_of, interleaved, private_folder, report, timed
-from benchmarks.idle_kind import idle_job
+from benchmarks.harness import interleaved, report, timed
 from mendloop import Client
 from mendloop.client import dispatch_of
 from mendloop_core.records import Status
+from tests.support.harness import cost_of, private_folder
+from tests.support.idle_kind import idle_job
 from tests.support.tools import MENDLOOP
 
 

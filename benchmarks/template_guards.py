@@ -1,23 +1,7 @@
-"""Puts the corpus of templates through the guards."""
+"""Counts the cheats that the template guards accept, and the honest fixes that they refuse."""
 
-import json
-import tempfile
-from pathlib import Path
-
-from benchmarks.template_corpus import CHEATS, HONEST, ORIGINAL, ROWS, SCHEMA
-from mendloop_worker.kinds.templates.answers import Answer
-from mendloop_worker.kinds.templates.sandbox import Sandbox
-
-
-def review(template, hint=""):
-    request = {"columns": list(ROWS[0]), "chunks": 1, "template": template, "hint": hint}
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "schema.json").write_text(json.dumps(SCHEMA))
-        Path(folder, "rows-0").write_text(json.dumps(ROWS))
-        sandbox = Sandbox(
-            Path(folder), request | {"reference": ORIGINAL, "reference_renders": True}
-        )
-        return Answer.model_validate(sandbox.guard())
+from tests.support.template_corpus import CHEATS, HONEST
+from tests.support.template_guards import review
 
 
 def main():

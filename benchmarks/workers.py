@@ -5,13 +5,13 @@ import time
 from contextlib import closing
 from itertools import count
 
-from benchmarks.bare_chain import app_for, submit_chain
-from benchmarks.fleet import fleet_of, on_redis
 from benchmarks.harness import interleaved, report, timed
-from benchmarks.idle_kind import submit_idle
 from mendloop import Client
 from mendloop.client import dispatch_of
 from mendloop_core.presence import live_workers
+from tests.support.bare_chain import app_for, submit_chain
+from tests.support.fleet import fleet_of, on_redis
+from tests.support.idle_kind import submit_idle
 from tests.support.servers import Model, gives_template
 from tests.support.templates import sizes_job, sizes_mended
 from tests.support.tools import until
@@ -27,7 +27,7 @@ def _until_logged(fleet, steps):
 
 def jobs_a_second(*, bare):
     """From the first submission to the last step, on two workers that are already up."""
-    module, numbers = "benchmarks.bare_chain" if bare else "benchmarks.idle_kind", count()
+    module, numbers = "tests.support.bare_chain" if bare else "tests.support.idle_kind", count()
     with on_redis() as (folder, server), fleet_of(module, 2, 2, folder) as fleet:
         client, app = Client(), app_for(server.url)
 

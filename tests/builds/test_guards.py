@@ -1,10 +1,10 @@
 import pytest
 
-from benchmarks.build_corpus import PROJECTS
-from benchmarks.build_guards import records
 from mendloop import BuildJob
 from mendloop_core.records import Finding
 from mendloop_worker.kinds.builds.guards import FileChange, Rules, review
+from tests.support.build_corpus import PROJECTS
+from tests.support.build_guards import records
 from tests.support.builds import (
     BROKEN,
     FIXING,

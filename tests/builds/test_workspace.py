@@ -10,7 +10,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmarks.harness import cost_of
 from mendloop import BuildJob, Client
 from tests.support.builds import (
     BROKEN,
@@ -22,6 +21,7 @@ from tests.support.builds import (
     pytest_job,
     shell,
 )
+from tests.support.harness import cost_of
 from tests.support.tools import MENDLOOP, commit_all, git, new_repo, write
 
 UNITTEST = """import unittest

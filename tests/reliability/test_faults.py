@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmarks import chaos
 from mendloop import BuildJob, Client
+from tests.support import chaos
 from tests.support.builds import agent_changing
 from tests.support.servers import calls, says
 from tests.support.templates import EXAMPLE, sizes_job

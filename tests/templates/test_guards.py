@@ -1,9 +1,9 @@
 import jsonschema
 import pytest
 
-from benchmarks.template_corpus import CHEATS, HONEST, ORIGINAL, ROWS, SCHEMA, variant
-from benchmarks.template_guards import review
 from mendloop_core.kinds.template import InlineTemplateJob
+from tests.support.template_corpus import CHEATS, HONEST, ORIGINAL, ROWS, SCHEMA, variant
+from tests.support.template_guards import review
 from tests.support.templates import agent_writing, obj, render_anywhere, text
 
 

@@ -11,13 +11,13 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.fleet import on_redis
 from mendloop import BuildJob, Client, CommitJob
 from mendloop.client import dispatch_of
 from mendloop_core.kinds.template import InlineTemplateJob
 from mendloop_core.records import FORMAT
 from tests.support.builds import agent_changing
 from tests.support.commits import stage
+from tests.support.fleet import on_redis
 from tests.support.templates import agent_writing, obj, sizes_job, sizes_mended, text
 from tests.support.tools import new_repo
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
 
-from benchmarks.harness import private_folder
+from tests.support.harness import private_folder
 from tests.support.servers import RedisServer
 from tests.support.tools import ROOT
 

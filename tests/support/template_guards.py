@@ -1,0 +1,20 @@
+"""Puts the corpus of templates through the guards."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from mendloop_worker.kinds.templates.answers import Answer
+from mendloop_worker.kinds.templates.sandbox import Sandbox
+from tests.support.template_corpus import ORIGINAL, ROWS, SCHEMA
+
+
+def review(template, hint=""):
+    request = {"columns": list(ROWS[0]), "chunks": 1, "template": template, "hint": hint}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "schema.json").write_text(json.dumps(SCHEMA))
+        Path(folder, "rows-0").write_text(json.dumps(ROWS))
+        sandbox = Sandbox(
+            Path(folder), request | {"reference": ORIGINAL, "reference_renders": True}
+        )
+        return Answer.model_validate(sandbox.guard())
