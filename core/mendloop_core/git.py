@@ -25,7 +25,11 @@ _LOCATING = (
 
 
 class GitFailed(MendloopError):
-    """A git command exited with an error, which is the message."""
+    """A git command failed. `code` is its exit code, or None if git did not run."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def detached_environment() -> dict[str, str]:
@@ -42,7 +46,7 @@ def git(*args: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: byte
         raise GitFailed(f"cannot run git in {cwd}: {error.strerror}: {error.filename}") from None
     if done.code:
         said = done.stderr.decode(errors="replace").strip()
-        raise GitFailed(said or f"git {' '.join(args)} exited {done.code}")
+        raise GitFailed(said or f"git {' '.join(args)} exited {done.code}", done.code)
     return done.stdout
 
 

@@ -70,11 +70,23 @@ def _commit(checkout: Checkout, request: Request) -> End:
     if needs_copy and not status.unmerged:
         from mendloop_worker.kinds.commits.isolated_commit import commit_isolated
 
-        return commit_isolated(checkout, request, relay, _say)
+        return commit_isolated(checkout, request, relay, _say, on_restage=_report_restaging)
     start = checkout.position()
     return follow_rule(
-        checkout, request, status, relay, _say, has_moved=lambda: checkout.position() != start
+        checkout,
+        request,
+        status,
+        relay,
+        _say,
+        has_moved=lambda: checkout.position() != start,
+        on_restage=_report_restaging,
     ).end
+
+
+def _report_restaging(files: Sequence[str]) -> None:
+    _say("A hook fixed some files. Staging its fixes, and committing once more.")
+    for name in files:
+        _say(f"staged again: {name}")
 
 
 def _say(text: str) -> None:

@@ -66,3 +66,13 @@ def test_what_a_hook_prints_of_an_ignored_env_file_is_masked(run, tmp_path):
     write(repo, {".env": "STRIPE=Zq7unnamed\n"})
     stage(repo, text=FIXED)
     assert "STRIPE=***" in run(CommitJob(repo=repo, message="Work")).escalation.root_cause
+
+
+def test_a_file_that_a_hook_created_is_a_warning_and_its_fixes_are_not(run, tmp_path):
+    repo = hooked_repo(tmp_path / "repo", lint="touch made.txt")
+    stage(repo)
+    record = run(CommitJob(repo=repo, message="Work"))
+    assert record.status == "fixed"
+    assert [each.message for each in record.warnings] == [
+        "A hook created made.txt, which is not committed."
+    ]

@@ -159,8 +159,6 @@ def _checked(schema: Any, place: str) -> Any:
         for ref in _references(schema):
             _refuse_remote(ref, place)
         where = "/".join(map(str, getattr(error, "instance_path", ())))
-        said = str(error).splitlines()[0]
-        raise BadInput(
-            f"{place}: not a valid JSON Schema{where and ' at '}{where}: {said}"
-        ) from None
+        at, said = f" at {where}" if where else "", str(error).splitlines()[0]
+        raise BadInput(f"{place}: not a valid JSON Schema{at}: {said}") from None
     return schema

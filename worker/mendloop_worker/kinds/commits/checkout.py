@@ -19,7 +19,7 @@ class Position(NamedTuple):
     branch: str
 
 
-class Status(NamedTuple):
+class WorktreeStatus(NamedTuple):
     unstaged: list[str]
     untracked: set[str]
     unmerged: bool
@@ -59,10 +59,10 @@ class Checkout(NamedTuple):
     def staged_tree(self) -> str:
         return staged_tree(self.root, self.index_file, self.env)
 
-    def status(self) -> Status:
+    def status(self) -> WorktreeStatus:
         how = ("--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
         entries = self.text("--no-optional-locks", "status", *how).split("\0")[:-1]
-        return Status(
+        return WorktreeStatus(
             unstaged=[entry[3:] for entry in entries if entry[1] not in " ?"],
             untracked={entry[3:] for entry in entries if entry[0] == "?"},
             unmerged=any("U" in entry[:2] or entry[:2] in ("AA", "DD") for entry in entries),

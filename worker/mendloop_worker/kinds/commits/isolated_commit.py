@@ -21,7 +21,7 @@ from mendloop_worker.kinds.commits.finish import commit_made, finish, merge_stat
 from mendloop_worker.kinds.commits.journal import Journal, Plan, new_journal
 from mendloop_worker.kinds.commits.private_config import sync_config
 from mendloop_worker.kinds.commits.request import Request
-from mendloop_worker.kinds.commits.rule import End, Execute, Outcome, Say, follow_rule
+from mendloop_worker.kinds.commits.rule import End, Execute, OnRestage, Outcome, Say, follow_rule
 from mendloop_worker.kinds.commits.sync_back import (
     Trees,
     staged_links,
@@ -34,13 +34,20 @@ from mendloop_worker.kinds.commits.sync_back import (
 _GITS_OWN_CODES = (0, 1, 128, 129)
 
 
-def commit_isolated(checkout: Checkout, request: Request, execute: Execute, say: Say) -> End:
+def commit_isolated(
+    checkout: Checkout,
+    request: Request,
+    execute: Execute,
+    say: Say,
+    *,
+    on_restage: OnRestage = lambda files: None,
+) -> End:
     with private_folder(checkout) as folder, new_journal(checkout) as journal:
         try:
             plan = _plan(checkout, request, journal, folder)
             copy = make_copy(checkout, plan.wanted, folder, journal.head_log)
             plan = plan._replace(untracked=copy.untracked)
-            return _Commit(checkout, copy, journal, plan, say).run(request, execute)
+            return _Commit(checkout, copy, journal, plan, say).run(request, execute, on_restage)
         finally:
             if not journal.load():  # No try began, so the next run has nothing to finish.
                 journal.remove()
@@ -53,7 +60,7 @@ class _Commit:
         self._checkout, self._copy, self._say = checkout, copy, say
         self._journal, self._plan = journal, plan
 
-    def run(self, request: Request, execute: Execute) -> End:
+    def run(self, request: Request, execute: Execute, on_restage: OnRestage) -> End:
         def journaled(
             command: Sequence[str], *, cwd: Path, env: Mapping[str, str], sink: Sink, stdin: bytes
         ) -> int | None:
@@ -70,7 +77,13 @@ class _Commit:
             return End.OVERTAKEN
         try:
             outcome = follow_rule(
-                copy, request, status, journaled, self._say, has_moved=self._has_moved
+                copy,
+                request,
+                status,
+                journaled,
+                self._say,
+                has_moved=self._has_moved,
+                on_restage=on_restage,
             )
         except BaseException:
             # Stopped in a post-commit hook, say. If the commit stands, the index has to follow.

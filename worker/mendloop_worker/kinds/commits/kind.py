@@ -27,7 +27,7 @@ from mendloop_worker.kinds.commits.finish import finish_interrupted, finish_with
 from mendloop_worker.kinds.commits.isolated_commit import commit_isolated
 from mendloop_worker.kinds.commits.receipts import find_in_reflog, find_receipt, receipts_file
 from mendloop_worker.kinds.commits.request import Request
-from mendloop_worker.kinds.commits.rule import FIXED_NOTICE, STAGED_NOTICE, End
+from mendloop_worker.kinds.commits.rule import End
 from mendloop_worker.protocols import Diagnosis, Draft, Fixer, GiveUp, Review, Step
 
 _HOOK = re.compile(r"(?m)^- hook id: (\S+)\n((?:(?!.*\.{3}.*(?:Passed|Failed|Skipped)$).*\n?)*)")
@@ -57,7 +57,6 @@ class CommitKind:
         warnings = tuple(
             Notice(code="hook", message=one_line(self._secrets.mask(said), 400))
             for said in self._said
-            if not said.startswith((FIXED_NOTICE, STAGED_NOTICE))
         )
         if end.committed:
             evidence = CommitEvidence(seconds=round(time.monotonic() - start, 3), commit=after)

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from mendloop_core.process import Sink
-from mendloop_worker.kinds.commits.checkout import Checkout, Status
+from mendloop_worker.kinds.commits.checkout import Checkout, WorktreeStatus
 from mendloop_worker.kinds.commits.request import Request
 
 MARKER = b"- files were modified by this hook"
-FIXED_NOTICE = "A hook fixed some files. Staging its fixes, and committing once more."
-STAGED_NOTICE = "staged again: "
 
 Say = Callable[[str], object]
+"""Takes a warning for the user."""
+OnRestage = Callable[[Sequence[str]], object]
+"""Takes the files that hooks fixed, just before they are staged for the second try."""
 
 
 class Execute(Protocol):
@@ -45,11 +46,12 @@ class Outcome(NamedTuple):
 def follow_rule(
     checkout: Checkout,
     request: Request,
-    before: Status,
+    before: WorktreeStatus,
     execute: Execute,
     say: Say,
     *,
     has_moved: Callable[[], bool],
+    on_restage: OnRestage,
 ) -> Outcome:
     """Commit in `checkout`. There is no second try once the user's HEAD `has_moved`."""
 
@@ -66,9 +68,7 @@ def follow_rule(
     if fixed and not committed and has_moved():
         end = End.OVERTAKEN
     elif fixed and not committed:
-        say(FIXED_NOTICE)
-        for name in after.unstaged:
-            say(STAGED_NOTICE + name)
+        on_restage(after.unstaged)
         checkout.git("add", "--update")
         if request.may_be_empty or checkout.is_merging or checkout.git("diff", "--cached", "--raw"):
             end = End.SECOND_TRY if try_to_commit()[0] else End.FAILED_AGAIN

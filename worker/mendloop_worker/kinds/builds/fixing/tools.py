@@ -48,7 +48,8 @@ class WorkspaceTools:
     def read_file(self, path: str, start_line: int = 1) -> str:
         file, start = self._inside(path), int(start_line)
         if file.is_dir():
-            names = sorted(e.name + "/" * e.is_dir() for e in file.iterdir() if e.name != ".git")
+            entries = (entry for entry in file.iterdir() if entry.name != ".git")
+            names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
             return shorten("\n".join(names), _REPLY_CHARACTERS)
         data = _contents(file, path)
         text = self._secrets.mask_code(data.decode(_encoding_of(data)))  # Before it is cut.
@@ -101,12 +102,12 @@ def replaced(data: bytes, old: str, new: str) -> bytes:
     text = data.decode(encoding)
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     plain = text.replace("\r\n", "\n")
-    if (count := plain.count(old)) != 1:
-        near = " It differs from the file only in whitespace." * (
-            _squeezed(old) in _squeezed(plain)
-        )
-        many = f"`old` stands {count} times. Add lines around it."
-        raise ToolError(many if count else f"`old` is not in the file.{near}")
+    if (count := plain.count(old)) > 1:
+        raise ToolError(f"`old` stands {count} times. Add lines around it.")
+    if not count:
+        is_near = _squeezed(old) in _squeezed(plain)
+        hint = " It differs from the file only in whitespace." if is_near else ""
+        raise ToolError(f"`old` is not in the file.{hint}")
     start, end = (_offset(text, plain.index(old) + more) for more in (0, len(old)))
     line_end = text.find("\n", start)
     crlf = text[line_end - 1 : line_end] == "\r" if line_end >= 0 else "\r\n" in text

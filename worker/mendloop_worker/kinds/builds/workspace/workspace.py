@@ -120,7 +120,7 @@ class Workspace:
                 errors="replace"
             )
         except GitFailed as error:
-            if "exited 1" in str(error):
+            if error.code == 1:  # Nothing matches.
                 return []
             raise
         matches = re.findall(r"([^\0]*)\0(\d+)\0([^\n]*)\n", found)
