@@ -165,3 +165,12 @@ def test_keywords_that_check_nothing_are_named():
 )
 def test_a_value_on_which_the_two_validators_differ_never_passes(schema, value):
     assert violations(value, schema)
+
+
+def test_short_lines_are_counted_and_the_first_is_named():
+    write(".", {"rows": "name,zip code\nAl,1\nBo\nCy,2,\nDi\n"})
+    notices = []
+    assert store_rows(Path("rows"), TEMPLATE, MemoryBlobs(), notices).count == 4
+    assert [each.message for each in notices] == [
+        "2 lines lack their last cells, read as blank: first line 3."
+    ]

@@ -47,7 +47,8 @@ class Grid:
                 raise BadInput(f'{name}, line {number}: duplicate header "{column}". Rename one.')
 
     def rows(self) -> Iterator[list[str]]:
-        width, header, short = len(self.columns), self._header, []
+        width, header = len(self.columns), self._header
+        short_count, first_short = 0, 0
         for number, cells in self._lines:
             if cells == header and width > 1:
                 continue  # Two exports were pasted together.
@@ -57,12 +58,15 @@ class Grid:
                         f"{self._name}, line {number}: {len(cells)} cells under {width} headers. "
                         "A cell that holds the delimiter needs quotes."
                     )
-                short += [number] * (len(cells) < width)
+                if len(cells) < width:
+                    short_count += 1
+                    first_short = first_short or number
                 cells = (cells + [""] * width)[:width]
             yield cells
-        if short:
+        if short_count:
             said = (
-                f"{len(short):,} lines lack their last cells, read as blank: first line {short[0]}."
+                f"{short_count:,} lines lack their last cells, read as blank: "
+                f"first line {first_short}."
             )
             self._notices.append(Notice(code="short_rows", message=said))
 
