@@ -9,6 +9,7 @@ import openpyxl
 import pytest
 
 from mendloop import BadInput, TemplateJob
+from mendloop.kinds.templates.documents import read_document
 from mendloop.kinds.templates.rows import store_rows
 from mendloop.kinds.templates.schemas import load_schema
 from mendloop.kinds.templates.weaknesses import weaknesses
@@ -174,3 +175,11 @@ def test_short_lines_are_counted_and_the_first_is_named():
     assert [each.message for each in notices] == [
         "2 lines lack their last cells, read as blank: first line 3."
     ]
+
+
+def test_yaml_keeps_codes_and_dates_as_text_and_takes_a_trailing_tab():
+    write(".", {"s.yaml": "text: [03, NO, on, 1_000, 2026-01-02]\t\nother: [3, 1.5, true, ~]\n"})
+    assert read_document(Path("s.yaml")) == {
+        "text": ["03", "NO", "on", "1_000", "2026-01-02"],
+        "other": [3, 1.5, True, None],
+    }

@@ -15,6 +15,8 @@ MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
 
 # YAML 1.2, as OpenAPI asks. Under 1.1 Norway's code NO is false, and the service code 03 is 3.
+# ruamel.yaml would need resolvers too, since it reads 03 as 3 and 1_000 as 1000. It also takes about
+# 1.5 times as long on UPS's OpenAPI file, and cannot load it without its C extension.
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
