@@ -73,7 +73,12 @@ def open_text(path: Path) -> TextIO:
 
 
 def _encoding_of(blocks: Iterable[bytes]) -> str:
-    """What a byte order mark says, else UTF-8 if all of it is, else what Excel writes."""
+    """Return the Unicode form that the first bytes show, or Windows-1252 if UTF-8 does not fit.
+
+    The detection libraries each lose files that this reads. charset-normalizer takes some short
+    Windows-1252 files for UTF-16, chardet takes a file that starts with "BMI," for an image, and
+    UnicodeDammit misreads UTF-16 without a byte order mark. All three need the file in memory.
+    """
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
         for number, block in enumerate(blocks):

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from mendloop_core.errors import BadInput
-from mendloop_core.files import read_bytes
+from mendloop_core.files import decode, read_bytes
 from mendloop_core.jobs import Job, parse_job
 from mendloop_core.parsing import unique_keys
 
@@ -13,10 +13,7 @@ from mendloop_core.parsing import unique_keys
 def read_batch(path: Path) -> list[Job]:
     """`-` is standard input. Paths in a line are relative to the file."""
     data = sys.stdin.buffer.read() if str(path) == "-" else read_bytes(path)
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        raise BadInput(f"{path}: not UTF-8. Save it as UTF-8.") from None
+    text, _ = decode(data, path)
     jobs = []
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         place = f"{path}, line {number}"
