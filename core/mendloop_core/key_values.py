@@ -14,7 +14,7 @@ _BARE = r"""([^\s"'(){}\[\],;]{1,512}+)"""
 _FORMS = [
     re.compile(form, re.M)
     for form in (
-        rf"""{_KEY}["']?[ \t]*(?:=>|[:=])[ \t]*{_QUOTED}""",  # JSON, TOML, Python
+        rf"""{_KEY}["']?[ \t]*(?:=>|[:=])[ \t]*{_QUOTED}""",  # JSON, Python, comments in TOML
         rf"{_KEY}[ \t]*[:=][ \t]*{_BARE}[ \t\r]*(?:[#;]|$)",  # YAML, INI, a connection string
         rf"""define\([ \t]*["']{_KEY}["'],[ \t]*{_QUOTED}""",  # PHP
         r"<([\w.-]+)>([^<>\n]{1,512})</",  # XML
@@ -31,6 +31,27 @@ def settings_pairs(text: str) -> list[Pair]:
         for form in _FORMS
         for key, *values in form.findall(text)
     ]
+
+
+def toml_pairs(text: str) -> list[Pair]:
+    """Return each string of a TOML document with its nearest key, or nothing if it is invalid."""
+    import tomllib  # Here, since most checkouts have no such file.
+
+    try:
+        return list(_strings_in(tomllib.loads(text), ""))
+    except (ValueError, RecursionError):
+        return []
+
+
+def _strings_in(value: object, key: str) -> Iterator[Pair]:
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _strings_in(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings_in(item, key)
 
 
 def dotenv_pairs(text: str) -> list[Pair]:

@@ -11,7 +11,7 @@ from mendloop_core.errors import BadInput
 from mendloop_core.files import decode
 from mendloop_core.git import GitFailed
 from mendloop_core.ignored import is_among_packages, is_environment
-from mendloop_core.key_values import dotenv_pairs, settings_pairs
+from mendloop_core.key_values import dotenv_pairs, settings_pairs, toml_pairs
 from mendloop_core.secrets import SHORTEST, Secrets, is_word, secrets_in
 
 _LARGEST_FILE = 256 << 10
@@ -121,7 +121,10 @@ def _files(root: Path, entry: str) -> Iterator[PurePath]:
 
 def _in_settings(name: PurePath, text: str) -> Iterable[str]:
     """In a private place every value counts, and elsewhere those that are named as secrets."""
+    # The patterns read TOML too: a secret may be in a comment, or in a file that does not parse.
     pairs = settings_pairs(text)
+    if name.suffix.lower() == ".toml":
+        pairs += toml_pairs(text)
     found = [value for key, value in pairs for value in secrets_in({key: value})]
     if _PRIVATE_PLACE.search(str(name)) and not _CODE.fullmatch(name.suffix):
         found += [value for _, value in pairs if " " not in value and not _PLAIN.fullmatch(value)]
