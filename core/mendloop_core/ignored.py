@@ -1,6 +1,7 @@
 """What git ignores in a checkout, and which of that is installed packages."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -31,6 +32,12 @@ def ignored_entries(checkout: Path, submodules: Sequence[str] = ()) -> Iterator[
                 is_parent = name.endswith("/") and following.startswith(name)
                 if not is_parent and not _is_cache(checkout / folder / name):
                     yield Path(folder, name).as_posix()
+
+
+def literal_pattern(name: str) -> str:
+    """Return an ignore pattern that matches exactly this path."""
+    # Not pathspec's `escape`, which leaves a trailing space for git to drop.
+    return "/" + re.sub(r"[*?\[\\ ]", r"\\\g<0>", name)
 
 
 def is_among_packages(path: PurePath) -> bool:

@@ -1,7 +1,6 @@
 """Gives the copy the files that git does not track: small ones as copies, the rest as links."""
 
 import os
-import re
 import shutil
 import stat
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from mendloop_core.ignored import is_among_packages, is_environment
+from mendloop_core.ignored import is_among_packages, is_environment, literal_pattern
 from mendloop_worker.kinds.commits.checkout import Checkout
 
 Fingerprints = dict[str, str]
@@ -73,7 +72,7 @@ def hide_from_git(checkout: Checkout, copy: Checkout, untracked: list[str]) -> N
     seen = copy.text("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
     visible = {name for name in untracked if not stands_in(checkout, copy.root, name)}
     if hidden := [name for name in seen if name not in visible]:
-        patterns = ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) for name in hidden]
+        patterns = [literal_pattern(name) for name in hidden]
         file = copy.common_dir / "info/exclude"
         excluded = file.read_bytes() if file.exists() else b""
         file.parent.mkdir(exist_ok=True)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from mendloop_core.git_view import GitView
+from mendloop_core.ignored import literal_pattern
 
 Setting = tuple[str, str]
 """A key of git's config, such as `remote.origin.url`, and its value."""
@@ -60,11 +61,6 @@ def make_sparse(folder: Path, absent: Collection[str]) -> None:
         patterns = ["/*", *(f"!{literal_pattern(name)}" for name in absent)]
         (folder / "info/sparse-checkout").write_bytes(os.fsencode("\n".join(patterns)))
         configure(folder, [("core.sparseCheckout", "true"), ("core.sparseCheckoutCone", "false")])
-
-
-def literal_pattern(name: str) -> str:
-    """An ignore pattern for exactly this path."""
-    return "/" + re.sub(r"[*?\[\\ ]", r"\\\g<0>", name)
 
 
 def _quoted(text: str) -> str:

@@ -10,14 +10,13 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from mendloop_core.git import GitFailed
-from mendloop_core.ignored import is_among_packages
+from mendloop_core.ignored import is_among_packages, literal_pattern
 from mendloop_core.secret_files import is_dotenv, settings_files, with_secrets_of
 from mendloop_core.secrets import Secrets
 from mendloop_core.snapshot import LITTER
 from mendloop_worker.kinds.builds.workspace import disk_state, ignored
 from mendloop_worker.kinds.builds.workspace.checkout_paths import CheckoutPaths, aliases_of
 from mendloop_worker.kinds.builds.workspace.filters import Filters
-from mendloop_worker.kinds.builds.workspace.git_folder import literal_pattern
 from mendloop_worker.kinds.builds.workspace.relocation import Relocation
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
