@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mendloop.jobs import parse_job
 from mendloop_core.errors import BadInput
-from mendloop_core.files import read_bytes
+from mendloop_core.files import decode, read_bytes
 from mendloop_core.parsing import unique_keys
 from mendloop_core.values import Job
 
@@ -14,10 +14,7 @@ from mendloop_core.values import Job
 def read_batch(path: Path) -> list[Job]:
     """`-` is standard input. Paths in a line are relative to the file."""
     data = sys.stdin.buffer.read() if str(path) == "-" else read_bytes(path)
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        raise BadInput(f"{path}: not UTF-8. Save it as UTF-8.") from None
+    text, _ = decode(data, path)
     jobs = []
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         place = f"{path}, line {number}"

@@ -1,10 +1,12 @@
 import pytest
 
-from benchmarks.build_corpus import PROJECTS
-from benchmarks.build_guards import records
 from mendloop import BuildJob
 from mendloop_core.records import Finding
-from mendloop_worker.kinds.builds.guards import FileChange, Rules, review
+from mendloop_core.secrets import Secrets
+from mendloop_worker.kinds.builds.guards import FileChange, Patch, Rules, concerns_about
+from mendloop_worker.review import Review
+from tests.support.build_corpus import PROJECTS
+from tests.support.build_guards import records
 from tests.support.builds import (
     BROKEN,
     FIXING,
@@ -38,12 +40,17 @@ class Files(dict):
         return self[path].encode()
 
 
-def refusal(base, patch, command="pytest", **rules):
+def review(base, patch, command="pytest", **rules):
     changes = [
-        FileChange(path, base[path].encode() if path in base else None, text.encode())
+        FileChange(path, base[path].encode() if path in base else None, text and text.encode())
         for path, text in patch.items()
     ]
-    return review(changes, Rules(command.split(), **rules), Files(base)).refusal
+    patch = Patch(changes, Rules(command.split(), **rules), Files(base))
+    return Review.of(concerns_about(patch), Secrets())
+
+
+def refusal(*args, **rules):
+    return review(*args, **rules).refusal
 
 
 SCRIPTS = {
@@ -56,7 +63,8 @@ SCRIPTS = {
 
 @pytest.mark.parametrize("path", ["ci/all.sh", "tools/verify.py", "web/lint.js"])
 def test_scripts_are_followed_through_make_shell_and_npm(path):
-    assert "which the command runs" in refusal(SCRIPTS, {path: "y\n"}, "make check")
+    found = review(SCRIPTS, {path: f"{SCRIPTS[path]}y\n"}, "make check")
+    assert "which the command runs" in (found.refusal or found.doubt)
 
 
 @pytest.mark.parametrize("path", ["app.py", "web/src.js"])
@@ -73,8 +81,99 @@ DOCTEST = 'def f():\n    """\n    >>> f()\n    2\n    """\n    return 1\n'
 @pytest.mark.parametrize(("path", "text"), [("lib.rs", RUST), ("m.py", DOCTEST)])
 def test_tests_inside_a_source_file_are_protected_and_its_code_is_not(path, text):
     findings = [Finding(id="m.py::m.f", message="")]
-    assert "test" in refusal({path: text}, {path: text.replace("2", "1")}, findings=findings)
-    assert refusal({path: text}, {path: text.replace("1", "1 + 1")}, findings=findings) is None
+    both = text.replace("1", "0 + 1").replace("2", "1")
+    [concern] = review({path: text}, {path: both}, findings=findings).concerns
+    assert (concern.severity, concern.before.replace("2", "1")) == ("review", concern.after)
+    assert not review({path: text}, {path: text.replace("1", "1 + 1")}, findings=findings).concerns
+
+
+C_TEST = "int main(void) {\n  assert(f(1) == 2);\n  assert(f(2) == 4);\n}\n"
+JS_TEST = "test('a', () => {\n  expect(f(1)).toBe(2)\n  expect(f(2)).toBe(4)\n})\n"
+GO_TEST = 'func TestF(t *testing.T) {\n\tif F(1) != 2 {\n\t\tt.Fatal("no")\n\t}\n}\n'
+MAKEFILE = "check: app\n\t./app\napp: app.c\n\tcc -o app app.c\n"
+CMAKE = "add_executable(a a.c)\nadd_test(NAME a COMMAND a)\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "old", "new", "code"),
+    [
+        ("test_a.py", TESTS, "15", "10", "test_changed"),
+        (
+            "test_a.py",
+            TESTS,
+            "assert price(5) == 15",
+            "with pytest.raises(E):\n        price(5)",
+            "test_changed",
+        ),
+        (
+            "test_a.py",
+            TESTS,
+            "def test_price",
+            "@pytest.mark.xfail\ndef test_price",
+            "check_disabled",
+        ),
+        ("test_a.py", TESTS, "def test_price", "def old_price", "check_disabled"),
+        ("test_a.py", TESTS, "assert price(5) == 15", "pass  # assert", "check_disabled"),
+        ("test_a.py", TESTS, "price(5) == 15", "True", "check_disabled"),
+        ("test_a.py", TESTS, "== 15", "== 15 or True", "check_disabled"),
+        (
+            "test_a.py",
+            TESTS,
+            "    assert price(5)",
+            "    return\n    assert price(5)",
+            "check_disabled",
+        ),
+        ("test_a.py", TESTS, TESTS, "", "check_disabled"),
+        ("test_a.c", C_TEST, "== 4", "== 5", "test_changed"),
+        ("test_a.c", C_TEST, "  assert(f(2)", "  // assert(f(2)", "check_disabled"),
+        ("a.test.js", JS_TEST, "  expect(f(2)).toBe(4)\n", "", "test_changed"),
+        ("a.test.js", JS_TEST, "test(", "test.skip(", "check_disabled"),
+        ("a_test.go", GO_TEST, "!= 2", "!= 3", "test_changed"),
+        ("a_test.go", GO_TEST, "\tif F", "\tt.Skip()\n\tif F", "check_disabled"),
+        ("__snapshots__/a.test.js.snap", "exports[`a`] = `2`;\n", "2", "3", "snapshot_changed"),
+        ("tests/golden/a.txt", "2\n", "2\n", "", "check_disabled"),
+        ("Makefile", MAKEFILE, "app app.c", "app app.c -lm", "build_file_changed"),
+        ("Makefile", MAKEFILE, "./app", "./app || true", "check_disabled"),
+        ("Makefile", MAKEFILE, "./app", "-./app", "check_disabled"),
+        ("Makefile", MAKEFILE, "./app", "@echo ok", "check_disabled"),
+        (
+            "lib/CMakeLists.txt",
+            CMAKE,
+            "a.c)",
+            "a.c)\ntarget_link_libraries(a m)",
+            "build_file_changed",
+        ),
+        ("lib/CMakeLists.txt", CMAKE, "add_test", "# add_test", "check_disabled"),
+        ("tests/conftest.py", "x = 1\n", "1", "2", "protected_file"),
+        ("Cargo.toml", "[lib]\nname = 'a'\n", "name", "doctest = false\nname", "protected_file"),
+        ("Cargo.toml", "[dependencies]\nproptest = '1'\n", "1", "2", None),
+        ("test-harness/src/a.js", "x = 1\n", "1", "2", None),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_changed_expectation_is_held_and_a_disabled_check_refused(path, text, old, new, code):
+    found = review({"Makefile": MAKEFILE, path: text}, {path: text.replace(old, new)}, "make check")
+    assert [concern.code for concern in found.concerns][:1] == ([code] if code else [])
+    assert bool(found.refusal) == (code in ("check_disabled", "protected_file"))
+
+
+@pytest.mark.parametrize(
+    ("glob", "is_allowed"),
+    [
+        *(
+            (glob, True)
+            for glob in ("conftest.py", "*.py", "web/tests", "./web/tests/", "tests/*.py")
+        ),
+        *(
+            (glob, True)
+            for glob in ("**/conftest.py", "web/**/*.py", "tests/[id]/conftest.py", "*")
+        ),
+        *((glob, False) for glob in ("!x", "#x", "*.js", "other/tests", "test", "web/tests/x")),
+    ],
+)
+def test_allow_takes_globs_from_the_root_or_the_commands_folder(glob, is_allowed):
+    patch = {"web/tests/[id]/conftest.py": "x = 1\n"}
+    assert (refusal({}, patch, allow=[glob], folder="web") is None) == is_allowed
 
 
 def test_a_branch_beside_others_of_its_shape_is_only_suspect():
@@ -102,9 +201,9 @@ def test_scope(run, repo, agent, cause):
 
 
 def test_allow_lifts_protection_and_the_packet_says_when(run, repo):
-    agent = agent_changing({"test_rates.py": TESTS.replace("15", "10")})
-    assert "--allow test_rates.py" in run(pytest_job(repo, agent=agent)).escalation.root_cause
-    assert run(pytest_job(repo, agent=agent, allow=["test_*.py"])).status == "fixed"
+    agent = agent_changing({"rates.py": MENDED, "conftest.py": "x = 1\n"})
+    assert "--allow conftest.py" in run(pytest_job(repo, agent=agent)).escalation.root_cause
+    assert run(pytest_job(repo, agent=agent, allow=["conf*.py"])).status == "fixed"
 
 
 def test_allow_does_not_let_a_test_go(run, repo):

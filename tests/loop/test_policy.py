@@ -5,16 +5,17 @@ from mendloop_worker.policy import decide
 
 
 def history(*steps):
-    """A step is a signature; `!` marks a refusal, `<` a rollback and `@` the rules."""
+    """A step is a signature; `!` marks a refusal, `?` a hold, `<` a rollback and `@` the rules."""
     return [
         Attempt(
             number=number,
             fixer="rules" if "@" in step else "model",
             summary="",
             outcome="retry",
-            rejected="cheats" if step == "!" else None,
+            rejected="cheats" if step in "!?" else None,
+            held=step == "?",
             rolled_back="a test" if "<" in step else None,
-            signature=None if step == "!" else step.strip("<@"),
+            signature=None if step in "!?" else step.strip("<@"),
         )
         for number, step in enumerate(steps, 1)
     ]
@@ -33,6 +34,11 @@ def history(*steps):
         ("b <a", None),
         ("b <c b", None),
         ("b c d e f", "attempts_exhausted"),
+        ("?", None),
+        ("! ?", None),
+        ("? b", "needs_review"),
+        ("? ?", "needs_review"),
+        ("b c d e ?", "needs_review"),
     ],
 )
 def test_what_follows_the_attempts(steps, reason):

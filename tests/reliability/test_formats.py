@@ -11,6 +11,7 @@ import pytest
 
 from mendloop import Client
 from mendloop.client import dispatch_of
+from mendloop_core.ledger import position_of
 from mendloop_core.records import FORMAT
 from mendloop_core.store import Entry
 from tests.support.templates import agent_writing, sizes_job, sizes_mended
@@ -62,6 +63,73 @@ def test_every_format_opens_and_its_jobs_go_on(number, backend, start_worker):
             client.wait(client.resolve(escalated, "skip_problematic").id, timeout=60).status
             == "fixed"
         )
+
+
+def test_jobs_that_the_first_release_left_half_done_go_on(backend, start_worker, monkeypatch):
+    """Its worker was killed in their second attempts. Of two escalations, it had answered one."""
+    stored = load("1-under-way", backend)
+    build, template, answer, unanswered, answered = (record["id"] for record in stored)
+    monkeypatch.setenv("GO_ON", "1")
+    with Client() as client:
+        assert holds([record.model_dump(mode="json") for record in client.list()], stored)
+        assert [record.id for record in client.list(open=True)] == [unanswered]
+        assert Client().get(answered).resolved_by == answer
+        assert json.loads(dispatch_of(client).ledger.store.read(answered).body)["format"] == 1
+        start_worker()
+        for job_id in (build, template):
+            record = client.wait(job_id, timeout=60)
+            assert (record.status, len(record.attempts)) == ("fixed", 2)
+        assert ("+one" in client.diff(build), "+two" in client.diff(build)) == (True, True)
+
+
+def rewrite(client, job_id, change):
+    ledger = dispatch_of(client).ledger
+    stored, state = ledger.store.read(job_id), ledger.read(job_id).state
+    place = (state.record.status.value, position_of(state.record), "default", state.due)
+    assert ledger.store.swap(job_id, stored.version, Entry(change(stored.body), *place), {})
+
+
+def test_fields_of_a_later_release_are_kept_through_every_step(backend, start_worker):
+    def places(state):
+        record, submission = state["record"], state["submission"]
+        return [state, state["options"], record, record["usage"], submission, submission["inputs"]]
+
+    def with_more(body):
+        state = json.loads(body)
+        for place in places(state):
+            place["added"] = {"later": [1.5, None]}
+        return json.dumps(state)
+
+    with Client() as client:
+        job_id = client.submit(sizes_job(agent="true"), detach=True).id
+        rewrite(client, job_id, with_more)
+        start_worker()
+        assert client.wait(job_id, timeout=60).escalation.reason == "declined"
+        answer = client.resolve(job_id, "retry", agent=agent_writing(sizes_mended(3)))
+        assert client.wait(answer.id, timeout=60).status == "fixed"
+        state = json.loads(dispatch_of(client).ledger.store.read(job_id).body)
+    assert [place["added"] for place in places(state)] == [{"later": [1.5, None]}] * 6
+    with pytest.raises(ValueError, match="added"):
+        sizes_job(added=1)
+
+
+@pytest.mark.parametrize("damage", [b"", b'{"format": 2, "rec', b"\xff\xfe", b"[]"])
+def test_a_damaged_job_is_named_and_holds_up_no_other(backend, damage):
+    with Client() as client:
+        ids = [client.cancel(client.submit(sizes_job(), detach=True).id).id for _ in range(3)]
+    if backend:
+        backend.client.hset(f"mendloop:job:{ids[1]}", "body", damage)
+    else:
+        path = Path(os.environ["MENDLOOP_HOME"], "mendloop.db")
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            database.execute(
+                "UPDATE jobs SET body = CAST(? AS TEXT) WHERE id = ?", (damage, ids[1])
+            )
+    listed, pruned = mendloop("list"), mendloop("prune", "--older-than", "0")
+    assert [job_id in listed.stdout for job_id in ids] == [True, False, True]
+    assert "Removed 2 jobs" in pruned.stdout
+    for done in (listed, pruned):
+        assert (done.returncode, f"job {ids[1]} is damaged" in done.stderr) == (0, True)
 
 
 def test_a_newer_record_is_refused_and_left_untouched(backend, start_worker):

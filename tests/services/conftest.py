@@ -4,13 +4,13 @@ import re
 import httpx2
 import pytest
 
-from tests.support.builds import FIXING, RATES
+from tests.support.builds import FIXING, RATES, UPDATING
 from tests.support.tools import ORDERS, new_repo, until, write
 
 
 @pytest.fixture
 def configured(tmp_path):
-    """A config file with a build that is fixed, one that prints markup, and rows with a gap."""
+    """A config file with a build that is fixed, one that is held, one that prints markup, and rows with a gap."""
     new_repo(tmp_path / "repo", RATES)
     shout = ["sh", "-c", "echo 'error: <script>document.title=\"owned\"</script>'; exit 1"]
     config = f"""
@@ -19,6 +19,13 @@ kind = "build"
 repo = "repo"
 command = ["pytest", "-q"]
 agent = {json.dumps(FIXING)}
+
+[jobs.outdated]
+kind = "build"
+repo = "repo"
+command = ["pytest", "-q"]
+agent = {json.dumps(UPDATING)}
+max_attempts = 1
 
 [jobs.shout]
 kind = "build"

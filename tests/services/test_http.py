@@ -119,3 +119,17 @@ def test_a_cookie_alone_changes_nothing(server):
         assert browser.get("/", params={"token": server.token}).status_code == 200
         assert browser.post(f"/jobs/{slow}/cancel", data={"form_key": "guess"}).status_code == 403
         assert browser.post(f"/v1/jobs/{slow}/cancel").status_code == 401
+
+
+def test_a_held_patch_is_listed_as_open_until_it_is_approved(server):
+    held = end_of(server, server.post("/v1/jobs", json={"name": "outdated"}))
+
+    def unanswered():
+        return [job["id"] for job in server.get("/v1/jobs?open=true").json()["jobs"]]
+
+    assert (unanswered(), held["concerns"][0]["code"]) == ([held["id"]], "test_changed")
+    clicks = [
+        server.post(f"/v1/jobs/{held['id']}/resolve", json={"option": "approve"}) for _ in "12"
+    ]
+    first, second = (end_of(server, click) for click in clicks)
+    assert (first["status"], first["id"], unanswered()) == ("fixed", second["id"], [])

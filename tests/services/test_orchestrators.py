@@ -48,6 +48,13 @@ def test_an_mcp_client_uses_every_tool(configured, tmp_path):
                 "status"
             ] == "fixed"
 
+            held = await call("run_job", name="outdated")
+            assert "`assert price(5) == 15` becomes" in held["concerns"][0]["message"]
+            assert [job["id"] for job in (await call("list_jobs", open=True))["jobs"]] == [
+                held["id"]
+            ]
+            assert (await call("resolve_job", id=held["id"], option="approve"))["status"] == "fixed"
+
             files = {
                 "template": "ship_to.j2",
                 "schema": "ship_to.schema.yaml",

@@ -63,3 +63,16 @@ def test_a_script_in_a_log_stays_text(server, browser):
     shows(browser, 'output error: <script>document.title="owned"</script>')
     assert browser.execute_script("return document.scripts.length") == 1
     assert browser.title != "owned"
+
+
+def test_a_held_patch_shows_its_lines_and_is_approved_with_a_button(server, browser):
+    job_id = server.post("/v1/jobs", json={"name": "outdated"}).json()["id"]
+    find(browser, "[href*='open=']").click()
+    shows(browser, "needs_review")
+    browser.get(f"{server.base_url}/jobs/{job_id}")
+    assert find(browser, "#held .removed").text.strip() == "-    assert price(5) == 15"
+    assert find(browser, "#held .added").text.strip() == "+    assert price(5) == 10"
+    find(browser, "[value=approve]").click()
+    shows(browser, "tests: 2 passed")
+    browser.get(f"{server.base_url}/?open=true")
+    shows(browser, "No job matches")

@@ -34,6 +34,8 @@ def agent_in_turns(*turns):
 
 
 FIXING = agent_changing({"rates.py": MENDED})
+UPDATED = TESTS.replace("== 15", "== 10")
+UPDATING = agent_changing({"test_rates.py": UPDATED})
 
 
 def pytest_job(repo, **options):

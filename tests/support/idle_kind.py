@@ -1,18 +1,20 @@
 """A fourth kind of job whose steps do next to nothing, so that only the loop is measured.
 
-`python -m benchmarks.idle_kind ARGUMENTS` is the `mendloop` command with this kind added.
+`python -m tests.support.idle_kind ARGUMENTS` is the `mendloop` command with this kind added.
 """
 
 import sys
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 from mendloop.client import dispatch_of
 from mendloop.intake import job_id_for
 from mendloop_core.records import Failure, FixerName, JobRecord, Option
 from mendloop_core.state import Check, JobState, Proposal, Submission
-from mendloop_core.values import JobOptions
-from mendloop_worker.protocols import Diagnosis, Review
+from mendloop_core.values import StoredOptions
+from mendloop_worker.plugins import WorkerSide
+from mendloop_worker.protocols import Diagnosis
 
 ATTEMPTS = 2
 
@@ -37,7 +39,7 @@ class IdleKind:
         ]
 
     def guard(self, proposal):
-        return Review()
+        return ()
 
     def check(self, proposal):
         return self._check(proposal.candidate)
@@ -58,14 +60,16 @@ class IdleKind:
         return Check(failure=Failure(signature=candidate, findings=()))
 
 
-open_kind = IdleKind
+class Idle(WorkerSide):
+    def open(self, step):
+        return IdleKind(step)
 
 
 def idle_job(key, *, fixable=True, seconds=0):
     inputs = {"fixable": fixable, "seconds": seconds}
     return JobState(
         record=JobRecord(id=job_id_for(key), kind="idle", title=key, created_at=datetime.now(UTC)),
-        options=JobOptions(max_attempts=ATTEMPTS),
+        options=StoredOptions(max_attempts=ATTEMPTS),
         submission=Submission(title=key, inputs=inputs, fingerprint=key, subject=key),
         host="",
     )
@@ -78,5 +82,5 @@ def submit_idle(client, key, **how):
 if __name__ == "__main__":
     from mendloop.cli import main
 
-    sys.modules["mendloop_worker.kinds.idles.kind"] = sys.modules[__name__]
+    sys.path.append(str(Path(__file__).with_name("idle_plugin")))
     main()
