@@ -1,4 +1,4 @@
-"""Reads users' files, and writes them whole or not at all."""
+"""Reads users' files, and writes them atomically."""
 
 import codecs
 import json
@@ -24,9 +24,9 @@ def read_bytes(path: Path, limit: int = 64 << 20) -> bytes:
 
 
 def write_whole(path: Path, chunks: Iterable[bytes], *, only_if: bytes | None = None) -> bool:
-    """Replace a file in one move, keeping its mode and any link to it.
+    """Replace a file atomically, keeping its mode and any symlink to it.
 
-    With `only_if`, a file that no longer holds those bytes is left, and the result is False.
+    With `only_if`, a file that no longer holds those bytes is left alone, and the result is False.
     """
     try:
         if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
@@ -57,7 +57,7 @@ def _replace(target: Path, chunks: Iterable[bytes], only_if: bytes | None) -> bo
 
 
 def decode(data: bytes, path: Path) -> tuple[str, str]:
-    """A file's text, and the encoding in which to write it back."""
+    """Return a file's text, and the encoding in which to write it back."""
     encoding = _encoding_of([data])
     try:
         return data.decode(encoding), encoding
@@ -66,7 +66,7 @@ def decode(data: bytes, path: Path) -> tuple[str, str]:
 
 
 def open_text(path: Path) -> TextIO:
-    """Open a file of any size, with its line ends as they are."""
+    """Open a text file of any size for streaming, without translating its line ends."""
     with path.open("rb") as stream:
         encoding = _encoding_of(iter(lambda: stream.read(1 << 20), b""))
     return path.open(encoding=encoding, newline="")

@@ -33,12 +33,12 @@ class GitFailed(MendloopError):
 
 
 def detached_environment() -> dict[str, str]:
-    """This process's environment, less whatever ties git to one repository."""
+    """Return this process's environment without the variables that tie git to one repository."""
     return {name: value for name, value in os.environ.items() if name not in _LOCATING}
 
 
 def git(*args: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
-    """Return what the command prints. `env` is its whole environment, by default detached."""
+    """Run git and return its output. `env` is its whole environment, by default detached."""
     environment = detached_environment() if env is None else env
     try:
         done = capture(["git", *args], cwd=cwd, env=environment, stdin=stdin)
@@ -55,7 +55,7 @@ def git_text(*args: str, cwd: Path, env: Mapping[str, str] | None = None) -> str
 
 
 def repository_at(path: Path) -> tuple[Path, str]:
-    """The root of the checkout that holds `path`, and the way from there to it."""
+    """Return the root of the checkout that holds `path`, and `path` relative to that root."""
     if not path.is_dir():
         raise BadInput(f"{path}: no such folder")
     try:

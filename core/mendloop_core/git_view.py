@@ -1,4 +1,4 @@
-"""What git commands see in a checkout besides its objects, for a copy to show them the same."""
+"""Records a checkout's refs, index state and settings, so that a copy can show git the same."""
 
 import json
 import os
@@ -20,13 +20,16 @@ _REPORTING = (
 
 @dataclass(frozen=True)
 class GitView:
-    """It is no pydantic model, since names in git need not be UTF-8."""
+    """What git commands see in a checkout, besides its objects.
+
+    It is not a pydantic model, since names in git need not be UTF-8.
+    """
 
     branch: str | None = None
     """The ref that HEAD names. None if it is detached."""
     refs: Mapping[str, str] = field(default_factory=dict)
     symbolic: Mapping[str, str] = field(default_factory=dict)
-    """Such as `refs/remotes/origin/HEAD`, each with the ref that it names."""
+    """Each symbolic ref, such as `refs/remotes/origin/HEAD`, with the ref that it names."""
     upstreams: Mapping[str, str] = field(default_factory=dict)
     excluded: str = ""
     """The text of `info/exclude`."""
@@ -39,7 +42,7 @@ class GitView:
     unmerged: Sequence[str] = ()
     """The index's entries of conflicts, as `git ls-files --stage` gives them."""
     submodules: Mapping[str, str] = field(default_factory=dict)
-    """The commit that each has checked out."""
+    """The commit that each submodule has checked out."""
     settings: Sequence[Sequence[str]] = ()
     """The keys and values of config that change what git reports."""
 
@@ -47,7 +50,7 @@ class GitView:
     verbatim: Mapping[str, str] = field(default_factory=dict)
     """The blob of each file that git stores otherwise, as with other line ends."""
     modes: Mapping[str, str] = field(default_factory=dict)
-    """Those that git does not see, under `core.fileMode=false`."""
+    """The file modes that git does not see, under `core.fileMode=false`."""
     times: Mapping[str, int] = field(default_factory=dict)
     """When the newest files were last changed, in nanoseconds."""
     timed_between: Sequence[int] = (0, 0)
@@ -66,7 +69,10 @@ class GitView:
 
 
 def view_of(root: Path, ref: str | None) -> GitView:
-    """The refs as they would be after `git checkout REF`. The rest is for a snapshot to add."""
+    """Read the refs and settings as they would be after `git checkout REF`.
+
+    `Snapshot.view` and `with_disk_state` fill in the other fields.
+    """
     layout = "--format=%(refname) %(objectname) %(symref) %(upstream) %(HEAD)"
     rows = [line.split(" ", 4) for line in git_text("for-each-ref", layout, cwd=root).split("\n")]
     # A stash is the user's own business, and a check could drop or apply it by mistake.
@@ -94,7 +100,7 @@ def view_of(root: Path, ref: str | None) -> GitView:
 
 
 def settings_like(pattern: str, folder: Path) -> list[tuple[str, str]]:
-    """The keys and values of git's config, as it applies in this folder."""
+    """Return the git settings in `folder` whose keys match a regular expression."""
     try:
         listed = git_text("config", "-z", "--get-regexp", pattern, cwd=folder)
     except GitFailed:  # There is none.
@@ -104,7 +110,7 @@ def settings_like(pattern: str, folder: Path) -> list[tuple[str, str]]:
 
 
 def promisor_of(root: Path) -> str | None:
-    """The URL of the remote behind a partial clone."""
+    """Return the URL of the remote behind a partial clone, or None for a full one."""
     for key, value in settings_like(r"^(remote\..*\.promisor|extensions\.partialclone)$", root):
         remote = key[len("remote.") : -len(".promisor")] if key.startswith("remote.") else value
         url = git_text("ls-remote", "--get-url", remote, cwd=root)

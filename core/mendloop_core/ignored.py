@@ -1,4 +1,4 @@
-"""What git ignores in a checkout, and which of that is installed packages."""
+"""Lists what git ignores in a checkout, and recognises installed packages."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypot
 
 
 def ignored_entries(checkout: Path, submodules: Sequence[str] = ()) -> Iterator[str]:
-    """Ignored files and folders, without what lies within those folders, and without caches."""
+    """Yield the ignored files and folders, without the folders' contents and without caches."""
     for folder in ("", *submodules):
         with suppress(GitFailed):
             found = git(
@@ -41,12 +41,12 @@ def literal_pattern(name: str) -> str:
 
 
 def is_among_packages(path: PurePath) -> bool:
-    """For a path relative to the checkout."""
+    """Return whether a path, relative to the checkout, is in a folder such as `node_modules`."""
     return not _PACKAGE_FOLDERS.isdisjoint(path.parts)
 
 
 def is_environment(folder: Path) -> bool:
-    """A virtual environment, or one of conda's."""
+    """Return whether a folder is a virtual environment or a conda environment."""
     return os.path.lexists(folder / "pyvenv.cfg") or os.path.lexists(folder / "conda-meta")
 
 

@@ -1,4 +1,4 @@
-"""Reads keys and values from files of settings, generously: a secret that is missed gets shown."""
+"""Finds keys and values in settings files. It matches too much rather than miss a secret."""
 
 import io
 import re
@@ -26,6 +26,7 @@ _DEFAULT = re.compile(r"\$\{\w+:?[-=]([^}]{0,512})\}")
 
 
 def settings_pairs(text: str) -> list[Pair]:
+    """Return whatever looks like a key and its value, in any of the forms in `_FORMS`."""
     return [
         (key or "password", "".join(values))
         for form in _FORMS
@@ -55,7 +56,7 @@ def _strings_in(value: object, key: str) -> Iterator[Pair]:
 
 
 def dotenv_pairs(text: str) -> list[Pair]:
-    """Each value as dotenv and as a shell read it, also in comments, and then each one's parts."""
+    """Return the pairs as dotenv and as a shell read them, with comments and values' parts."""
     from dotenv.parser import parse_stream  # Here, since most checkouts have no such file.
 
     pairs = [(b.key, b.value) for b in parse_stream(io.StringIO(text)) if b.key and b.value]

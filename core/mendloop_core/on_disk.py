@@ -1,4 +1,4 @@
-"""What a checkout's files are on disk, beyond what a commit says of them."""
+"""Records what a commit does not hold of a checkout's files: line ends, modes and times."""
 
 import os
 import stat
@@ -17,7 +17,7 @@ _LARGEST_ORDERED = 1 << 20
 
 
 def with_disk_state(view: GitView, snapshot: Snapshot, base: str) -> GitView:
-    """`base` is the snapshot's commit of the working tree."""
+    """Add the files' state on disk to `view`. `base` is the snapshot's commit of them."""
     entries = os.fsdecode(snapshot.git("ls-tree", "-r", "-z", base)).split("\0")[:-1]
     stored = {e.partition("\t")[2]: e.partition("\t")[0].split() for e in entries}
     plain = (path for path, (mode, *_) in stored.items() if mode.startswith("100"))
@@ -55,7 +55,10 @@ def _mode_of(status: os.stat_result) -> str:
 
 
 def _stored_verbatim(snapshot: Snapshot, sizes: dict[str, int]) -> dict[str, str]:
-    """Not those with a filter, which is there to keep a file's real contents out of git."""
+    """Store these files byte for byte, and return each one's blob.
+
+    Files with a filter are skipped, since the filter is there to keep their contents out of git.
+    """
     asked = os.fsencode("\0".join(sizes))
     filters = snapshot.git("check-attr", "-z", "--stdin", "filter", stdin=asked).split(b"\0")[2::3]
     unfiltered = (path for path, name in zip(sizes, filters, strict=True) if name in _NO_FILTER)

@@ -19,7 +19,7 @@ _PIPE_BYTES = 1 << 16
 
 
 class SupervisorLost(Exception):
-    """Something killed a command's supervisor, so how the command would have ended is unknown."""
+    """A command's supervisor was killed, so the command's result is unknown."""
 
 
 class Captured(NamedTuple):
@@ -56,11 +56,11 @@ def supervise(
     stdin: bytes = b"",
     watch: Callable[[], object] = lambda: None,
 ) -> int | None:
-    """Run a command of which nothing outlives this call, or this process.
+    """Run a command, and kill all that it started when it ends or when this process dies.
 
-    Output goes to `sink` as it comes, standard error too. `watch` is
-    called often, and ends the command by raising. Returns the exit code as a shell gives it (127
-    for a missing program, 128 plus a signal's number), or None if time ran out.
+    Output goes to `sink` as it comes, standard error too. `watch` is called often, and ends the
+    command by raising. Returns the exit code as a shell gives it (127 for a missing program, 128
+    plus a signal's number), or None if time ran out.
     """
     lifeline, held = os.pipe()
     heard, told = os.pipe()
@@ -103,6 +103,7 @@ def _pump(
     deadline: float,
     watch: Callable[[], object],
 ) -> int | None:
+    """Feed the child's input and pass on its output. Return its exit code, or None on timeout."""
     unsent = memoryview(stdin)
     with selectors.DefaultSelector() as pipes:
         for pipe, target in ((child.stdout, sink), (child.stderr, errors)):
@@ -191,7 +192,7 @@ def relay(
 
 
 class Resident:
-    """A helper that answers each line with a line, and has to end when its input does."""
+    """A long-lived process that answers each line with a line, and must exit at end of input."""
 
     def __init__(self, command: Sequence[str], env: Mapping[str, str]) -> None:
         self._child = subprocess.Popen(
@@ -210,7 +211,10 @@ class Resident:
         return self._child.poll() is None
 
     def ask(self, line: bytes, timeout: float, watch: Callable[[], object]) -> bytes | None:
-        """None if time ran out. Unless it answers, the helper and its children are killed."""
+        """Send a line and return the answer, or None if time ran out.
+
+        If no answer comes, the process and its children are killed.
+        """
         assert self._child.stdin and self._child.stdout
         deadline, answer = time.monotonic() + timeout, None
         try:

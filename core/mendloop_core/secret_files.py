@@ -39,13 +39,13 @@ _PLAIN = re.compile(
 
 
 def is_dotenv(path: PurePath) -> bool:
-    """Not `.env.example`, which is there to be read."""
+    """Return whether this is a dotenv file. Samples such as `.env.example` do not count."""
     is_in_folder = ".envs" in path.parts[:-1]
     return (is_in_folder or bool(_DOTENV.fullmatch(path.name))) and not _SAMPLE.search(path.name)
 
 
 def settings_files(root: Path, entries: Sequence[str]) -> dict[PurePath, bytes]:
-    """Read those among these ignored files and folders that may hold a secret."""
+    """Read the files that may hold a secret, among these ignored files and folders."""
     files = {}
     for name in islice(_worth_reading(root, entries), _MOST_FILES):
         with suppress(OSError):
@@ -80,7 +80,7 @@ def with_secrets_of(
 
 
 def _values_in(files: Mapping[PurePath, bytes]) -> tuple[set[str], set[str]]:
-    """What the files themselves call secret, and what else may be."""
+    """Return the values whose keys name a secret, and the other values that may be secrets."""
     named: set[str] = set()
     suspected: list[str] = []
     for name, data in files.items():
@@ -97,7 +97,7 @@ def _values_in(files: Mapping[PurePath, bytes]) -> tuple[set[str], set[str]]:
 
 
 def _worth_reading(root: Path, entries: Sequence[str]) -> list[PurePath]:
-    """The likeliest first, since only so many are read."""
+    """List the files that may hold a secret, likeliest first, since only so many are read."""
     files = [file for entry in entries for file in islice(_files(root, entry), _MOST_LISTED)]
     ranks = {
         file: (not is_dotenv(file), not _PRIVATE_PLACE.search(str(file)), len(file.parts))
@@ -120,7 +120,7 @@ def _files(root: Path, entry: str) -> Iterator[PurePath]:
 
 
 def _in_settings(name: PurePath, text: str) -> Iterable[str]:
-    """In a private place every value counts, and elsewhere those that are named as secrets."""
+    """Return the values whose keys name a secret, or every value under a path like `secrets/`."""
     # The patterns read TOML too: a secret may be in a comment, or in a file that does not parse.
     pairs = settings_pairs(text)
     if name.suffix.lower() == ".toml":

@@ -70,9 +70,9 @@ class Secrets:
 
     values: frozenset[str] = frozenset()
     public: frozenset[str] = _EVERYDAY_WORDS
-    """A value that is one of these is also a name in code, and is masked only as a password."""
+    """Words that code also uses as names. They are masked only where given as a password."""
     suspected: frozenset[str] = frozenset()
-    """The values that nothing calls secret, and that are masked only for where they stand."""
+    """Values that no name marks as secret, and that are masked for the file that they are in."""
 
     @classmethod
     def of_process(cls) -> "Secrets":
@@ -82,13 +82,13 @@ class Secrets:
         return replace(self, values=self.values | {v for v in values if len(v) >= SHORTEST})
 
     def is_certain(self, value: str) -> bool:
-        """Whether no program would hold this one of the values by chance, or for a good reason."""
+        """Return whether `value` is surely a secret, and not one that code may hold anyway."""
         return bool(_RANDOM.search(value)) or not (
             value in self.suspected or _WORD.fullmatch(value)
         )
 
     def mask(self, text: str) -> str:
-        """For output and messages. Line breaks stay."""
+        """Mask the secrets in output or a message, keeping its line breaks."""
         for word in self.values & self.public:
             if word in text:
                 text = _mask_where_named(word, text)
@@ -98,7 +98,7 @@ class Secrets:
         return text
 
     def mask_code(self, text: str) -> str:
-        """For source code, which a fixer has to see and edit as it is, but for real secrets."""
+        """Mask the secrets in source code, but not `public` words, which a fixer must see as is."""
         for form in self._forms:
             text = _mask_form(form, text)
         text = _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_MATERIAL.sub(MASK, key[2]), text)
@@ -117,7 +117,7 @@ class Secrets:
         return "".join(chain(*zip(pieces, (*hidden.groups(), ""), strict=True)))
 
     def found_in(self, text: str) -> set[str]:
-        """The values that stand in `text`, in any spelling."""
+        """Return the secret values that occur in `text`, in any spelling."""
         return {
             value
             for value in self.values - self.public
@@ -126,12 +126,12 @@ class Secrets:
 
     @cached_property
     def _forms(self) -> list[str]:
-        """Longest first, so that a secret which holds another goes whole."""
+        """Every spelling, longest first, so that a secret which holds another is masked whole."""
         forms = {form for value in self.values - self.public for form in _spellings(value)}
         return sorted(forms, key=lambda form: (-len(form), form))
 
     def _mask_ends(self, cut: re.Match[str]) -> str:
-        """Test runners abridge a long value to its two ends, which no longer match the whole."""
+        """Mask the two ends of a secret that a test runner has shortened with an ellipsis."""
 
         def masked(end: str) -> str:
             is_telling = len(end) >= SHORTEST and not _WORD.fullmatch(end)  # Not `[...items]`.
@@ -144,7 +144,7 @@ class Secrets:
 
 
 def hide_secrets(text: str) -> str:
-    """Mask by this process's environment."""
+    """Mask the secrets of this process's environment, and whatever is shaped like one."""
     return Secrets.of_process().mask(text)
 
 
@@ -154,7 +154,7 @@ def is_word(value: str) -> bool:
 
 
 def names_a_secret(name: str) -> bool:
-    """For a variable, a key or an option, such as DB_PASSWORD, `apiKey` or `--auth-token`."""
+    """Return whether a name suggests a secret, as DB_PASSWORD, `apiKey` and `--auth-token` do."""
     spelt = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name).upper()
     return bool(_SECRET_NAME.search(spelt)) and not _ABOUT_A_SECRET.search(spelt)
 
@@ -170,7 +170,7 @@ def secrets_in(environ: Mapping[str, str]) -> set[str]:
 
 
 def secrets_in_command(command: Sequence[str]) -> set[str]:
-    """What `--token VALUE`, `--token=VALUE`, `TOKEN=VALUE` and `--user NAME:VALUE` give.
+    """Return the values of `--token VALUE`, `--token=VALUE`, `TOKEN=VALUE`, `--user NAME:VALUE`.
 
     A word of the command may be a whole line for a shell.
     """
@@ -192,6 +192,7 @@ def secrets_in_command(command: Sequence[str]) -> set[str]:
 
 
 def _spellings(secret: str) -> Iterator[str]:
+    """Yield the forms in which a secret may be printed: quoted, escaped, URL-encoded, base64."""
     raw = secret.encode(errors="replace")
     forms = (
         *(line.strip() for line in secret.splitlines()),
@@ -209,7 +210,10 @@ def _spellings(secret: str) -> Iterator[str]:
 
 
 def _tokens_in_url(secret: str) -> list[str]:
-    """HTTP clients print a URL without its host, and a webhook's path is its whole credential."""
+    """Return the random-looking parts of a secret URL.
+
+    HTTP clients print a URL without its host, and a webhook's path is its whole credential.
+    """
     path = secret.partition("://")[2]
     return [
         part
@@ -219,7 +223,10 @@ def _tokens_in_url(secret: str) -> list[str]:
 
 
 def _mask_form(form: str, text: str) -> str:
-    """A word goes only where it stands alone, so that `postgres` leaves `postgresql` whole."""
+    """Mask one spelling of a secret.
+
+    A word is masked only where it stands alone, so that `postgres` leaves `postgresql` whole.
+    """
     if form not in text or not is_word(form):
         return text.replace(form, MASK)
     start = r"(?:(?<!\w)|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\s-p))"
@@ -227,7 +234,10 @@ def _mask_form(form: str, text: str) -> str:
 
 
 def _mask_where_named(word: str, text: str) -> str:
-    """As in `PASSWORD=word`, `"password": "word"`, `--password word` and `//user:word@`."""
+    """Mask `word` only where it is given as a secret.
+
+    That is in `PASSWORD=word`, `"password": "word"`, `--password word` and `//user:word@`.
+    """
 
     def masked(found: re.Match[str]) -> str:
         name = found[1] or found[2]

@@ -26,17 +26,17 @@ FIXED_AUTHOR = {
 }
 _UNTOUCHED = ("core.splitIndex=false", "core.fsmonitor=false", "core.hooksPath=/dev/null")
 
-Run = Callable[..., bytes]
+_RunGit = Callable[..., bytes]
 
 
 @dataclass
 class Snapshot:
-    """New objects go to `folder`, which can also read those of the repository."""
+    """A checkout's state as git objects. They go to `folder`, which borrows the repository's."""
 
     root: Path
     folder: Path
     submodules: dict[str, str] = field(default_factory=dict)
-    """The commit that each has checked out."""
+    """The commit that each submodule has checked out."""
     uncommitted: bool = False
     staged: str | None = None
     """The tree of the user's index, where that is not the commit's."""
@@ -45,7 +45,7 @@ class Snapshot:
     unmerged: list[str] = field(default_factory=list)
 
     def commit(self, head: str, *, with_work: bool) -> str:
-        """`head` with its submodules as plain folders, and the uncommitted work if asked."""
+        """Return a commit of `head` with submodules as folders, and uncommitted work if asked."""
         (self.folder / "objects/info").mkdir(parents=True, exist_ok=True)
         tree = self._tree(self.root, head, with_work)
         if not self.uncommitted and not self.submodules:
@@ -54,7 +54,7 @@ class Snapshot:
         return made.decode().strip()
 
     def view(self, ref: str | None) -> GitView:
-        """What git shows beside the commit, once that is made."""
+        """Return the checkout's refs and index state. Call `commit` first."""
         return replace(
             view_of(self.root, ref),
             absent=tuple(sorted(self.absent)),
@@ -101,10 +101,10 @@ class Snapshot:
                 run("update-index", "--force-remove", "--", path)
                 run("read-tree", f"--prefix={path}/", inner)
                 self.submodules[(repo / path).relative_to(self.root).as_posix()] = at
-        return _written(run) if links else tree
+        return _write_tree(run) if links else tree
 
     def _sort_overlooked(self, repo: Path, listing: bytes) -> list[bytes]:
-        """Of the files that git is told not to look at, note the absent and return the others."""
+        """Return the skip-worktree and assume-unchanged files to read, and note the absent ones."""
         present = []
         for entry in listing.split(b"\0")[:-1]:
             if entry[:1] in b"Ssh":  # Marked skip-worktree, assume-unchanged or both.
@@ -117,19 +117,19 @@ class Snapshot:
                 self.absent.add(file.relative_to(self.root).as_posix())
         return present
 
-    def _note_staged(self, run: Run, committed: str) -> None:
+    def _note_staged(self, run: _RunGit, committed: str) -> None:
         try:
-            tree = _written(run)
+            tree = _write_tree(run)
         except GitFailed:  # Conflicts have no tree. Their files are taken as untracked ones.
             self.unmerged = os.fsdecode(run("ls-files", "-z", "--unmerged")).split("\0")[:-1]
             paths = os.fsencode("\0".join(entry.partition("\t")[2] for entry in self.unmerged))
             run("update-index", "--force-remove", "-z", "--stdin", stdin=paths)
-            tree = _written(run)
+            tree = _write_tree(run)
         self.staged = tree if tree != committed else None
         added = run("diff-files", "-z", "--name-only", "--diff-filter=A")
         self.intended = os.fsdecode(added).split("\0")[:-1]
 
-    def _with_work(self, repo: Path, run: Run, overlooked: list[bytes]) -> str:
+    def _with_work(self, repo: Path, run: _RunGit, overlooked: list[bytes]) -> str:
         for flag in ("--no-assume-unchanged", "--no-skip-worktree") if overlooked else ():
             run("update-index", flag, "-z", "--stdin", stdin=b"\0".join(overlooked))
         excluded = [f"--exclude={pattern}" for pattern in LITTER]
@@ -137,26 +137,27 @@ class Snapshot:
         # Sorted, so that a file goes before the folder that has taken its name.
         names = sorted({name.rstrip(b"/") for name in changed if name})
         paths = (repo / os.fsdecode(name) for name in names)
-        _refuse_if_vast(repo, {path: path.lstat().st_size for path in paths if path.is_file()})
+        _refuse_if_too_large(repo, {path: path.lstat().st_size for path in paths if path.is_file()})
         if names:
             update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
             run(*update, stdin=b"\0".join(names))
-        return _written(run)
+        return _write_tree(run)
 
 
-def _written(run: Run) -> str:
-    """A partial clone would otherwise fetch each blob that it lacks, to see that it exists."""
+def _write_tree(run: _RunGit) -> str:
+    """Write the index as a tree, without making a partial clone fetch the blobs that it lacks."""
     return run("write-tree", "--missing-ok").decode().strip()
 
 
 def commit_named(ref: str, repo: Path) -> str | None:
+    """Resolve `ref` to a commit, or return None."""
     try:
         return git_text("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}", cwd=repo)
     except GitFailed:
         return None
 
 
-def _refuse_if_vast(repo: Path, sizes: dict[Path, int]) -> None:
+def _refuse_if_too_large(repo: Path, sizes: dict[Path, int]) -> None:
     if sum(sizes.values()) > MAX_UNCOMMITTED_BYTES:
         raise BadInput(
             f"{repo}: the uncommitted work is over the limit of {MAX_UNCOMMITTED_BYTES >> 20} MiB. "

@@ -1,10 +1,10 @@
-"""Runs one command, and kills all that it started when it ends or when its worker goes.
+"""Runs one command, and kills all that it started when it ends or when its worker dies.
 
 Usage: supervisor.py LIFELINE REPORT COMMAND...
 
 LIFELINE is a pipe's descriptor. The kernel closes the other end however the worker dies, whereas
 PDEATHSIG would miss grandchildren. The command's ID goes to the pipe REPORT, so that the worker can
-kill it if this process goes first. This runs once for every command, so it imports next to nothing.
+kill it if this process dies first. This runs once for every command, so it imports very little.
 """
 
 import _thread

@@ -27,7 +27,15 @@ _LONG_WITH_VALUE = (
     *_SHORT_WITH_VALUE.values(),
     *("author", "date", "cleanup", "fixup", "squash", "trailer", "pathspec-from-file"),
 )
-_GITS_ALONE = ("-e", "--edit", "--reedit-message", "--dry-run", "--short", "--porcelain", "--long")
+_UNSUPPORTED_OPTIONS = (
+    "-e",
+    "--edit",
+    "--reedit-message",
+    "--dry-run",
+    "--short",
+    "--porcelain",
+    "--long",
+)
 _GIVES_A_MESSAGE = ("--message", "--reuse-message", "--fixup", "--squash", "--no-edit")
 
 
@@ -36,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
-        request = _request(sys.argv[1:] if argv is None else argv)
+        request = _parse_request(sys.argv[1:] if argv is None else argv)
         end = _commit(checkout_at(Path.cwd(), os.environ), request)
     except KeyboardInterrupt:
         _say(
@@ -110,13 +118,16 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _request(argv: Sequence[str]) -> Request:
-    words = list(_spelt_out(argv))
+def _parse_request(argv: Sequence[str]) -> Request:
+    """Parse the arguments of `git commit`. Raises `BadInput` for those that cannot be retried."""
+    words = list(_normalise_arguments(argv))
     paths = [word for word, is_path in words if is_path]
     known, options = _parser().parse_known_args([word for word, is_path in words if not is_path])
     if known.patch:
         raise BadInput("--patch asks questions. Stage with `git add -p` first.")
-    for option in (option for option in options if option.partition("=")[0] in _GITS_ALONE):
+    for option in (
+        option for option in options if option.partition("=")[0] in _UNSUPPORTED_OPTIONS
+    ):
         raise BadInput(f"{option} opens an editor or makes no commit: use `git commit` for it")
     if known.pathspec_from_file:
         listed = os.fsdecode(_read(known.pathspec_from_file))
@@ -147,8 +158,8 @@ def _request(argv: Sequence[str]) -> Request:
     )
 
 
-def _spelt_out(argv: Sequence[str]) -> Iterator[tuple[str, bool]]:
-    """Each option as one word, and whether a word is a path.
+def _normalise_arguments(argv: Sequence[str]) -> Iterator[tuple[str, bool]]:
+    """Yield each argument, with an option and its value as one word, and whether it is a path.
 
     Git lets a value start with a dash and joins short options, which argparse would misread.
     """

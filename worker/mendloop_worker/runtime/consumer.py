@@ -24,7 +24,10 @@ _RECONNECT_SECONDS = 0.5
 
 
 class _Pool(BasePool):  # type: ignore[misc]
-    """Celery's own threads pool blocks the program's exit, and idles between tasks on Redis."""
+    """A pool of daemon threads.
+
+    Celery's own thread pool blocks the program's exit, and idles between tasks on Redis.
+    """
 
     body_can_be_buffer = True
     signal_safe = False
@@ -32,7 +35,10 @@ class _Pool(BasePool):  # type: ignore[misc]
 
     @property
     def task_join_will_block(self) -> bool:
-        """Celery sets this for the whole process, where it forbids the host's `result.get()`."""
+        """Keep the current value. Celery sets it process-wide, and True forbids `result.get()`.
+
+        The program that embeds this worker may need that call.
+        """
         return bool(task_join_will_block())
 
     def on_start(self) -> None:
@@ -78,7 +84,10 @@ class _Pool(BasePool):  # type: ignore[misc]
 
 
 class _Listener(CeleryConsumer):  # type: ignore[misc]
-    """Celery's consumer, which would retry for ever from the start, and log every try."""
+    """Celery's consumer, changed to fail if it cannot start and to log an outage sparingly.
+
+    Celery's own would retry for ever from the start, and log every try.
+    """
 
     def __init__(
         self,
@@ -124,7 +133,7 @@ class _Listener(CeleryConsumer):  # type: ignore[misc]
         super().on_connection_error_after_connected(error)
 
     def _on_error(self, error: Exception) -> None:
-        """A broker that has worked is waited for. One that never has is likely set up wrongly."""
+        """Raise if the broker has never worked, as it is likely set up wrongly. Else log it."""
         self._consuming.clear()
         if not self._has_consumed:
             raise error

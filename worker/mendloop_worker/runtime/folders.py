@@ -1,4 +1,4 @@
-"""The folders that steps work in, and the clearing of those whose worker died."""
+"""Creates the folders that steps work in, and removes those whose worker died."""
 
 import fcntl
 import os
@@ -13,7 +13,10 @@ _IDLE = ".idle"
 
 
 class Folders:
-    """One step's folders, made on first use. A lock marks them as alive: no death leaves it on."""
+    """One step's folders, made on first use.
+
+    Holds an flock while in use; the kernel releases it if the worker dies.
+    """
 
     def __init__(self, root: Callable[[], Path], job_id: str) -> None:
         self._root, self._job_id = root, job_id
@@ -30,11 +33,13 @@ class Folders:
 
     @cached_property
     def scratch(self) -> Path:
+        """A folder that is removed when the step ends."""
         (self._own / "scratch").mkdir()
         return self._own / "scratch"
 
     @cached_property
     def kept(self) -> Path:
+        """A folder with what the job's previous step on this host handed on, if anything."""
         kept = self._own / "kept"
         try:
             self._idle.rename(kept)
@@ -57,7 +62,7 @@ class Folders:
 
 
 def clear_abandoned(root: Path, is_live: Callable[[str], bool]) -> None:
-    """Remove what dead steps and ended jobs left."""
+    """Remove the folders of steps whose worker died, and of jobs that have ended."""
     with ExitStack() as held:
         abandoned = []
         with lock_folder(root, fcntl.LOCK_EX):
@@ -72,7 +77,7 @@ def clear_abandoned(root: Path, is_live: Callable[[str], bool]) -> None:
 
 
 def remove_path(path: Path) -> None:
-    """A folder, a file or a link, if there is one."""
+    """Remove a folder, a file or a link, if it exists."""
     if path.is_dir() and not path.is_symlink():
         remove_tree(path)
     else:
@@ -80,7 +85,7 @@ def remove_path(path: Path) -> None:
 
 
 def remove_tree(folder: Path) -> None:
-    """Also what a build made read-only, as Go does its module cache."""
+    """Remove a folder, even if a build made parts of it read-only, as Go does its module cache."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         for parent, names, _ in os.walk(folder):

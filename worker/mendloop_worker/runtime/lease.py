@@ -1,4 +1,4 @@
-"""A worker's hold on one step of a job.
+"""A worker's lease on one step of a job.
 
 Every write compares the job's version, which is thus the fencing token: once a sweeper or a
 cancellation has written, nothing that the former holder writes is stored.
@@ -20,7 +20,7 @@ StateUpdate = Callable[[JobState], JobState]
 
 
 class LeaseLost(BaseException):
-    """The step is no longer ours. Like a cancellation, it passes handlers of ordinary errors."""
+    """This worker no longer holds the step. It is no `Exception`, so error handlers let it pass."""
 
 
 def is_open(seen: StoredJob, step: int) -> bool:
@@ -35,6 +35,8 @@ def is_open(seen: StoredJob, step: int) -> bool:
 
 
 class Claim:
+    """A held lease. A thread renews it until it is released, dropped or lost."""
+
     def __init__(self, ledger: Ledger, settings: Settings, held: StoredJob) -> None:
         self._ledger, self._settings, self._held = ledger, settings, held
         self._offset = held.now - time.monotonic()
@@ -61,15 +63,19 @@ class Claim:
 
     @property
     def now(self) -> float:
-        """The store's clock, as carried on from its last reading."""
+        """The store's time, estimated from its last reading and the monotonic clock."""
         return self._offset + time.monotonic()
 
     def watch(self) -> None:
+        """Raise `LeaseLost` if the lease is known to be over. It does not ask the store."""
         if self._over.is_set():
             raise LeaseLost
 
     def confirm(self) -> None:
-        """Make sure that the step is still ours, before an act that no write can fence."""
+        """Raise `LeaseLost` unless the lease holds, asking the store if it is half used up.
+
+        Call it before a side effect that the job's version cannot fence.
+        """
         self.watch()
         if (self.state.due or 0) - self.now < self._settings.hold_seconds / 2:
             self._ask_the_store()
@@ -80,7 +86,7 @@ class Claim:
             self._store(change(self.state).replace(due=self.now + self._settings.hold_seconds))
 
     def release(self, change: StateUpdate) -> JobState:
-        """Store a change, and let go in the same write."""
+        """Store a change, and release the lease in the same write."""
         with self._lock:
             state = change(self.state)
             due = self.now + self._settings.hold_seconds
@@ -91,7 +97,7 @@ class Claim:
             return self.state
 
     def drop(self) -> None:
-        """Stop renewing."""
+        """Stop renewing the lease, without writing anything."""
         self._over.set()
 
     def _ask_the_store(self) -> None:

@@ -24,11 +24,11 @@ from mendloop_worker.runtime.tasks import Runner
 log = logging.getLogger(__name__)
 
 _SWEEP_LIMIT = 200
-_PARTING_SECONDS = 5
+_SHUTDOWN_SECONDS = 5
 
 
 class Worker:
-    """Takes any job of its `queues`. With none, it takes only the jobs that it is told to adopt."""
+    """Runs the jobs of its `queues`. With no queues, it runs only the jobs passed to `adopt`."""
 
     def __init__(
         self,
@@ -48,32 +48,35 @@ class Worker:
         self.runner = Runner(ledger, settings, self._broker)
         threads = concurrency or max(4, os.cpu_count() or 1)
         self._consumer = Consumer(self._broker, queues or ["default"], threads, self.runner.run)
-        self._housekeeper = threading.Thread(target=self._keep_house, daemon=True)
+        self._housekeeper = threading.Thread(target=self._run_housekeeping, daemon=True)
 
     def raise_if_failed(self) -> None:
         """Raise the cause, if the consumer could not start or has died."""
         self._consumer.raise_if_failed()
 
     def start(self) -> None:
-        """With queues to serve, this returns only once it takes their messages."""
+        """Start the threads. With queues to serve, return only once messages are being taken."""
         self._consumer.start()
         if self._queues:
             self._consumer.wait_until_consuming()
         self._housekeeper.start()
 
     def wait(self) -> None:
-        """Return once it is stopped, or raise why it failed."""
+        """Block until the worker is stopped, or raise the error that ended it."""
         while not self._stopped.wait(0.2):
             self.raise_if_failed()
 
     def adopt(self, state: JobState) -> None:
-        """See a job of the embedded store through to its end."""
+        """Run a job of the embedded store until it ends."""
         if state.stage and state.record.id not in self._adopted:
             self._adopted[state.record.id] = state.record.queue
             self._broker.send(state)
 
     def stop(self, *, drain_until: threading.Event | None = None) -> None:
-        """Hand the running steps back. With `drain_until`, first let them end, unless it is set."""
+        """Stop, and hand the running steps back for another worker to take.
+
+        With `drain_until`, first wait until those steps end or that event is set.
+        """
         self.runner.gate.shut()
         self._consumer.stop()
         while drain_until and not drain_until.is_set():
@@ -81,27 +84,27 @@ class Worker:
                 break
         self._stopped.set()
         # On a thread, since a patient store would wait here for as long as Redis is down.
-        parting = threading.Thread(target=self._part, daemon=True)
-        parting.start()
-        parting.join(_PARTING_SECONDS)
+        shutdown = threading.Thread(target=self._shut_down, daemon=True)
+        shutdown.start()
+        shutdown.join(_SHUTDOWN_SECONDS)
 
-    def _part(self) -> None:
+    def _shut_down(self) -> None:
         self.runner.hand_back()
-        self.runner.gate.wait_until_empty(_PARTING_SECONDS)
-        self._housekeeper.join(_PARTING_SECONDS)
+        self.runner.gate.wait_until_empty(_SHUTDOWN_SECONDS)
+        self._housekeeper.join(_SHUTDOWN_SECONDS)
         with suppress(MendloopError, OSError):
             if self._queues:
                 presence.withdraw(self._ledger.store, self._name)
-            self._clear()
+            self._clear_folders()
         self._broker.close()
 
-    def _keep_house(self) -> None:
+    def _run_housekeeping(self) -> None:
         next_beat = 0.0
         while not self._stopped.is_set():
             duties = [self._sweep]
             if time.monotonic() >= next_beat:
                 next_beat = time.monotonic() + presence.BEAT_SECONDS
-                duties = [self._beat, *duties, self._forget_ended]
+                duties = [self._heartbeat, *duties, self._forget_ended]
             for duty in duties:
                 try:
                     duty()
@@ -119,21 +122,24 @@ class Worker:
             due += [job_id for job_id in everything if job_id in adopted]
         self._sweeper.sweep(due)
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         if self._queues and self._consumer.is_consuming:
             presence.announce(self._ledger.store, self._name, self._queues)
         elif self._queues:
             presence.withdraw(self._ledger.store, self._name)
-        threading.Thread(target=self._clear, name="mendloop-clear", daemon=True).start()
+        threading.Thread(target=self._clear_folders, name="mendloop-clear", daemon=True).start()
 
     def _forget_ended(self) -> None:
-        """Only the oldest are looked at, or a long batch would keep this thread from sweeping."""
+        """Drop the adopted jobs that have ended.
+
+        Only the oldest are read, or a long batch would keep this thread from sweeping.
+        """
         for job_id in list(self._adopted)[:_SWEEP_LIMIT]:
             found = self._ledger.read(job_id)
             if not (found and found.state.stage):
                 del self._adopted[job_id]
 
-    def _clear(self) -> None:
+    def _clear_folders(self) -> None:
         def is_live(job_id: str) -> bool:
             found = self._ledger.read(job_id)
             return bool(found and not found.state.record.finished)

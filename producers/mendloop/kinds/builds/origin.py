@@ -1,4 +1,4 @@
-"""Pins the code that a build job is about."""
+"""Pins the commit and the uncommitted work that a build job runs on."""
 
 import re
 import tempfile
@@ -21,7 +21,10 @@ _IGNORED_NAMED = 100
 
 
 def local_origin(job: BuildJob, blobs: Blobs, *, portable: bool) -> tuple[Origin, str | None]:
-    """Also gives the commit that `good` names. A portable origin needs no disk of this host."""
+    """Snapshot a checkout. Return its origin, and the commit that `job.good` names.
+
+    A `portable` origin includes history, so that a worker on another host can use it.
+    """
     root, folder = repository_at(Path(job.repo))
     head = _commit(job.ref or "HEAD", root)
     good = job.good and _commit(job.good, root)
@@ -54,7 +57,11 @@ def local_origin(job: BuildJob, blobs: Blobs, *, portable: bool) -> tuple[Origin
 
 
 def remote_origin(url: str, ref: str | None) -> Origin:
-    """If the URL does not answer here, the worker tries, and says what it met."""
+    """Pin `ref` to a commit of the URL.
+
+    If the URL does not answer here, the ref stays unpinned: the worker tries, and reports any
+    error.
+    """
     name = ref or "HEAD"
     environment = {**detached_environment(), "GIT_TERMINAL_PROMPT": "0"}
     try:

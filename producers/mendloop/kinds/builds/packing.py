@@ -22,7 +22,10 @@ _TRUNK = re.compile(r"refs/(heads|remotes/[^/]+)/(main|master|trunk|develop)|[A-
 
 
 class Packer:
-    """It starts with what no repository has: the uncommitted work, and submodules as folders."""
+    """Collects the objects to send with a job.
+
+    It starts with those that no repository has: the uncommitted work, and submodules as folders.
+    """
 
     def __init__(self, snapshot: Snapshot, head: str, base: str, view: GitView) -> None:
         self._snapshot, self._head, self._view = snapshot, head, view
@@ -56,6 +59,7 @@ class Packer:
             self._add("--no-walk", commit, *self._merge_bases(commit))
 
     def store(self, blobs: Blobs) -> tuple[str, ...]:
+        """Store the objects as one pack, in parts, and return the parts' digests."""
         if not self._objects:
             return ()
         folder, listed = self._snapshot.folder, "".join(self._objects).encode()
@@ -70,7 +74,7 @@ class Packer:
             return tuple(map(blobs.put, iter(lambda: stream.read(_PART_BYTES), b"")))
 
     def _add(self, *words: str) -> None:
-        """Options and revisions of `git rev-list`. What a partial clone lacks is not fetched."""
+        """Add the objects that `git rev-list` lists for `words`, without fetching missing ones."""
         options = [word for word in words if word.startswith("-")]
         if revisions := "".join(f"{word}\n" for word in words if word not in options):
             how = ("--objects", "--missing=allow-any", "--ignore-missing", *options, "--stdin")

@@ -15,8 +15,8 @@ MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
 
 # YAML 1.2, as OpenAPI asks. Under 1.1 Norway's code NO is false, and the service code 03 is 3.
-# ruamel.yaml would need resolvers too, since it reads 03 as 3 and 1_000 as 1000. It also takes about
-# 1.5 times as long on UPS's OpenAPI file, and cannot load it without its C extension.
+# ruamel.yaml would need resolvers too, since it reads 03 as 3 and 1_000 as 1000. It also takes
+# about 1.5 times as long on UPS's OpenAPI file, and cannot load it without its C extension.
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -47,7 +47,10 @@ def _parsed(text: str, path: Path) -> Any:
 
 
 def bounded(document: Any, place: str) -> Any:
-    """A copy with text for keys. YAML's aliases can make a small file vast, or endless."""
+    """Return a copy as plain JSON values, or raise `BadInput` if it is too large or too deep.
+
+    YAML's aliases can make a small file vast, or endless.
+    """
     left = MAX_VALUES
 
     def copy(value: Any, depth: int) -> Any:

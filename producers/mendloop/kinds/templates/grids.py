@@ -27,6 +27,8 @@ Line = tuple[int, list[str]]
 
 
 class Grid:
+    """A table's column names and its rows, with any title above the header skipped."""
+
     def __init__(
         self, lines: Iterator[Line], name: str, template: str, notices: list[Notice]
     ) -> None:
@@ -47,6 +49,7 @@ class Grid:
                 raise BadInput(f'{name}, line {number}: duplicate header "{column}". Rename one.')
 
     def rows(self) -> Iterator[list[str]]:
+        """Yield each row, padded to the header's width. Short lines get one warning at the end."""
         width, header = len(self.columns), self._header
         short_count, first_short = 0, 0
         for number, cells in self._lines:
@@ -72,6 +75,7 @@ class Grid:
 
 
 def delimited(text: IO[str], name: str, template: str, notices: list[Notice]) -> Grid:
+    """Read CSV and the like, choosing the delimiter that best fits the first lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     head = list(islice(text, _LOOK_AHEAD))
     if any("\0" in line for line in head):
@@ -79,8 +83,8 @@ def delimited(text: IO[str], name: str, template: str, notices: list[Notice]) ->
     if declared := re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', head[0] if head else "", re.I):
         delimiter, head[0] = declared[1], "\n"
     else:
-        delimiter = max(_DELIMITERS, key=lambda each: _fit(head, each, template))
-    header = max(head, key=lambda line: _known(line.split(delimiter), template), default="")
+        delimiter = max(_DELIMITERS, key=lambda each: _delimiter_score(head, each, template))
+    header = max(head, key=lambda line: _known_words(line.split(delimiter), template), default="")
     spaced = 0 < header.count(f"{delimiter} ") == header.count(delimiter)
     as_formulas = any('="' in line for line in head)
     reader = csv.reader(
@@ -101,6 +105,7 @@ def delimited(text: IO[str], name: str, template: str, notices: list[Notice]) ->
 
 
 def spreadsheet(path: Path, name: str, template: str, notices: list[Notice]) -> Grid:
+    """Read the visible xlsx sheet whose header has most of the template's words."""
     from openpyxl import load_workbook
 
     try:
@@ -123,7 +128,9 @@ def spreadsheet(path: Path, name: str, template: str, notices: list[Notice]) -> 
     filled = [title for title, head in heads.items() if any(map(_any_text, head))]
     if not filled:
         raise BadInput(f"{name}: the file is empty")
-    title = max(filled, key=lambda each: max(_known(cells, template) for cells in heads[each]))
+    title = max(
+        filled, key=lambda each: max(_known_words(cells, template) for cells in heads[each])
+    )
     if len(filled) > 1:
         said = f'{path.name} has {len(filled)} sheets, and only "{title}" was read.'
         notices.append(Notice(code="sheet_chosen", message=said))
@@ -131,7 +138,7 @@ def spreadsheet(path: Path, name: str, template: str, notices: list[Notice]) -> 
 
 
 def _unwrapped(cell: str) -> str:
-    """Exports write `="02134"` to keep Excel from dropping the zero."""
+    """Turn `="02134"` into `02134`. Exports write that to keep Excel from dropping the zero."""
     return found[1] if (found := _EXCEL_TEXT.fullmatch(cell)) else cell
 
 
@@ -155,7 +162,7 @@ def _sheet_lines(values: Any, formulas: Any, name: str) -> Iterator[Line]:
 
 
 def _text_of(cell: Any) -> str:
-    """What the cell shows: a number keeps the zeros that its format gives it."""
+    """Return the text that the cell shows. A number keeps the zeros that its format gives it."""
     value, layout = cell.value, cell.number_format or ""
     if isinstance(value, bool):
         return str(value).lower()
@@ -171,26 +178,31 @@ def _text_of(cell: Any) -> str:
 
 
 def _header_among(head: list[list[str]], template: str) -> int:
-    """The first line that names most of the template's words, else the first that is wide."""
+    """Return the index of the header.
+
+    It is the first line that names most of the template's words, or else the first wide line.
+    """
     widths = [sum(bool(cell.strip()) for cell in cells) for cells in head]
     wide = next(at for at, width in enumerate(widths) if 2 * width > max(widths))
-    known = [_known(cells, template) for cells in head]
+    known = [_known_words(cells, template) for cells in head]
     best = known.index(max(known))
     # Data can hold one of the template's constants, so a later line has to do clearly better.
     clearly = known[best] > known[wide] + 1 or max(widths) <= 2 or best < wide
     return best if known[best] > known[wide] and clearly else wide
 
 
-def _fit(head: list[str], delimiter: str, template: str) -> tuple[int, int]:
+def _delimiter_score(head: list[str], delimiter: str, template: str) -> tuple[int, int]:
+    """Score a delimiter: by the template's words in one line, then by lines of equal width."""
     rows: list[list[str]] = []
     with suppress(csv.Error):
         rows.extend(csv.reader(head, delimiter=delimiter))
-    known = max((_known(cells, template) for cells in rows), default=0)
+    known = max((_known_words(cells, template) for cells in rows), default=0)
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     return known, max(widths.values(), default=0)
 
 
-def _known(cells: Iterable[str], template: str) -> int:
+def _known_words(cells: Iterable[str], template: str) -> int:
+    """Count the cells that the template's tags mention."""
     return len(_words_in_tags(template) & set(map(_folded, cells)))
 
 

@@ -1,4 +1,4 @@
-"""Reads rows as people save them, into the store, a chunk at a time."""
+"""Reads rows from CSV, JSON or xlsx, and stores them a chunk at a time."""
 
 import json
 import math
@@ -27,7 +27,7 @@ _CHUNK_BYTES = 2 << 20
 
 
 def store_rows(path: Path, template: str, blobs: Blobs, notices: list[Notice]) -> Rows:
-    """The template's words help to tell the header from a title above it."""
+    """Store a file's rows. The template's words help to tell the header from a title above it."""
     try:
         if path.is_fifo() or path.is_char_device():  # It can be read only once.
             with tempfile.NamedTemporaryFile() as copy, path.open("rb") as pipe:
@@ -42,6 +42,7 @@ def store_rows(path: Path, template: str, blobs: Blobs, notices: list[Notice]) -
 
 
 def store_objects(rows: Iterable[Any], name: str, blobs: Blobs) -> Rows:
+    """Store rows that are JSON objects. Their keys become the columns."""
     columns: dict[str, None] = {}
 
     def checked() -> Iterator[dict[str, Any]]:
@@ -102,7 +103,7 @@ def _chunked(
 
 
 def _objects(text: IO[str], name: str, size: int) -> Iterator[Any]:
-    """JSON Lines, an array, or an object that holds one array of rows."""
+    """Yield the rows of JSON Lines, of an array, or of an object that holds one array."""
     first = next((line for line in iter(text.readline, "") if line.strip()), "")
     more = any(line.strip() for line in iter(text.readline, ""))
     text.seek(0)
@@ -135,17 +136,18 @@ def _parsed(text: str, name: str, line: int) -> Any:
         raise BadInput(f"{name}: nested deeper than the limit of {MAX_DEPTH}") from None
 
 
-def _flaw(value: Any, room: int) -> str | None:
+def _flaw(value: Any, depth_left: int) -> str | None:
+    """Return why a value cannot be stored as JSON, or None. `depth_left` limits its nesting."""
     if isinstance(value, str):
         return None if value.isascii() or _is_text(value) else "holds half of a Unicode character"
     if isinstance(value, float) and not math.isfinite(value):
         return f"holds {value}, which JSON cannot carry. Write null for a blank."
     if not isinstance(value, dict | list):
         return None
-    if room == 0:
+    if depth_left == 0:
         return f"is nested deeper than the limit of {MAX_DEPTH}"
     items = [*value, *value.values()] if isinstance(value, dict) else value
-    return next(filter(None, (_flaw(item, room - 1) for item in items)), None)
+    return next(filter(None, (_flaw(item, depth_left - 1) for item in items)), None)
 
 
 def _is_text(value: str) -> bool:

@@ -23,7 +23,7 @@ _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 
 def load_schema(address: str) -> Any:
-    """`address` is `FILE`, `FILE#POINTER` or the built-in schema's name."""
+    """Load and validate a schema, given as `FILE`, `FILE#POINTER` or the built-in one's name."""
     if address == BUILT_IN_SCHEMA:
         return read_document(Path(__file__).with_name("ups.yaml"))
     name, _, pointer = address.partition("#")
@@ -43,7 +43,7 @@ def inline_schema(schema: Any) -> Any:
 
 
 def subschemas(schema: Any, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Every part of a schema, with the name of the nearest property."""
+    """Yield every part of a schema, with the name of the nearest property."""
     if isinstance(schema, list):
         for each in schema:
             yield from subschemas(each, name)
@@ -93,6 +93,7 @@ class _Bundle:
 
 
 def _mapped(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+    """Return a copy of the schema with `change` applied to every part."""
     if isinstance(schema, list):
         return [_mapped(each, change) for each in schema]
     if not isinstance(schema, dict):
@@ -107,7 +108,7 @@ def _mapped(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> 
 
 
 def _from_openapi(part: dict[str, Any]) -> dict[str, Any]:
-    """OpenAPI 3.0 spells two things its own way."""
+    """Convert OpenAPI 3.0's `nullable` and boolean exclusive bounds to JSON Schema."""
     if part.get("nullable") is True and isinstance(part.get("type"), str):
         part["type"] = [part["type"], "null"]
     for strict, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
@@ -147,6 +148,7 @@ def _refuse_remote(ref: str, place: str) -> None:
 
 
 def _checked(schema: Any, place: str) -> Any:
+    """Return the schema in a form that the validators take, or raise `BadInput`."""
     if not isinstance(schema, dict | bool):
         raise BadInput(f"{place}: not a JSON Schema, which is an object")
     if isinstance(schema, dict) and "$schema" not in schema:

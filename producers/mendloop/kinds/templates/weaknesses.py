@@ -26,6 +26,7 @@ _CHECKS = {
 
 
 def weaknesses(schema: Any) -> Iterator[Notice]:
+    """Yield a warning for each way in which the schema checks less than it seems to."""
     if schema is True or (isinstance(schema, dict) and _CHECKS.isdisjoint(schema)):
         is_api = isinstance(schema, dict) and {"openapi", "swagger"} & schema.keys()
         advice = " Point into it, as in FILE#/components/schemas/NAME." if is_api else ""
@@ -43,6 +44,7 @@ def weaknesses(schema: Any) -> Iterator[Notice]:
 
 
 def _of_part(name: str, part: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield the code and the message of each weakness in one subschema."""
     declared = part.get("type", [])
     types = {declared} if isinstance(declared, str) else set(declared)
     types = {"number" if each == "integer" else each for each in types}

@@ -20,6 +20,8 @@ class Position(NamedTuple):
 
 
 class WorktreeStatus(NamedTuple):
+    """What `git status` reports beyond the staged changes."""
+
     unstaged: list[str]
     untracked: set[str]
     unmerged: bool
@@ -34,13 +36,14 @@ class Checkout(NamedTuple):
     env: Mapping[str, str]
 
     def git(self, *args: str, stdin: bytes = b"", **env: str) -> bytes:
-        """Run one of our own commands, which no hook gets to see."""
+        """Run git in this checkout, with hooks turned off."""
         return git(*WITHOUT_HOOKS, *args, cwd=self.root, env={**self.env, **env}, stdin=stdin)
 
     def text(self, *args: str, stdin: bytes = b"", **env: str) -> str:
         return os.fsdecode(self.git(*args, stdin=stdin, **env)).removesuffix("\n")
 
     def resolve(self, name: str) -> str | None:
+        """Return the object ID that `name` stands for, or None."""
         try:
             return self.text("rev-parse", "--quiet", "--verify", name)
         except GitFailed:
@@ -50,6 +53,7 @@ class Checkout(NamedTuple):
         return Position(self.resolve("HEAD"), self.text("branch", "--show-current"))
 
     def holds(self, commit: str, ref: str = "HEAD") -> bool:
+        """Return whether `commit` is `ref` or one of its ancestors."""
         try:
             self.git("merge-base", "--is-ancestor", commit, ref)
         except GitFailed:
@@ -69,7 +73,7 @@ class Checkout(NamedTuple):
         )
 
     def journals(self) -> list[Path]:
-        """One folder for each commit on a copy that is under way, or was killed."""
+        """List the journal folders: one for each commit on a copy that is running or was killed."""
         return sorted(self.git_dir.glob(f"{JOURNAL_PREFIX}*"))
 
     @property
@@ -82,6 +86,7 @@ class Checkout(NamedTuple):
 
 
 def checkout_at(folder: Path, env: Mapping[str, str]) -> Checkout:
+    """Find the checkout that holds `folder`. Raises `BadInput` if there is none."""
     where = ("--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "index")
     try:
         found = git_text("rev-parse", "--path-format=absolute", *where, cwd=folder, env=env)

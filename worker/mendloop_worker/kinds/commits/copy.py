@@ -1,4 +1,4 @@
-"""A private checkout of one tree, in which hooks find what they find in the user's."""
+"""Makes a private checkout of one tree, which looks to hooks like the user's checkout."""
 
 import fcntl
 import os
@@ -26,7 +26,7 @@ from mendloop_worker.kinds.commits.untracked import (
 from mendloop_worker.runtime.folders import remove_tree
 
 _WORTH_KEEPING = 200_000
-"""The size of an index of some 2,000 files, from which on a copy is slow to make anew."""
+"""A copy is kept if its index has more bytes than this (some 2,000 files): it is slow to make."""
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _LOCATING = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
@@ -39,12 +39,12 @@ class Copy(NamedTuple):
     git_files: dict[Path, bytes]
     untracked: Fingerprints
     disposable: frozenset[str]
-    """The ignored files that it has real copies of. No other deletion by a hook is repeated."""
+    """The ignored files that were copied. Only these are deleted for the user if a hook does so."""
 
 
 @contextmanager
 def private_folder(checkout: Checkout) -> Iterator[Path]:
-    """A locked folder for the copy. A large one is kept, so the next commit only updates it."""
+    """Yield a locked folder for the copy. A large one is kept for the next commit to update."""
     base = Path(tempfile.gettempdir()).resolve() / f"mendloop-commit-{os.getuid()}"
     base.mkdir(mode=0o700, exist_ok=True)
     if base.lstat().st_uid != os.getuid() or base.lstat().st_mode & 0o077:
@@ -79,7 +79,7 @@ def private_folder(checkout: Checkout) -> Iterator[Path]:
 
 
 def locate_copy(checkout: Checkout, folder: Path) -> Checkout:
-    """Where the copy is in `folder`, and the user's environment less what points away from it."""
+    """Return the copy's paths in `folder`, with no variable that points git at the user's."""
     root = folder / "copy" / checkout.root.name
     git_dir = root / ".git"
     common_dir = git_dir if checkout.common_dir == checkout.git_dir else folder / "common"
@@ -112,7 +112,10 @@ def make_copy(checkout: Checkout, tree: str, folder: Path, head_log: Path) -> Co
 
 
 def _require_hooks(checkout: Checkout, copy: Checkout) -> None:
-    """Git passes over a hook that it cannot execute, so the commit would go unchecked."""
+    """Raise if a hook is executable in the checkout but not in the copy.
+
+    Git skips a hook that it cannot execute, so the commit would go unchecked.
+    """
     theirs, ours = (
         each.root / git_text("rev-parse", "--git-path", "hooks", cwd=each.root, env=each.env)
         for each in (checkout, copy)
@@ -146,7 +149,7 @@ def _listed(checkout: Checkout, copy: Checkout, *options: str) -> list[str]:
 
 
 def _not_in_index(checkout: Checkout, copy: Checkout) -> tuple[list[str], list[str]]:
-    """The user's files that the copy's index lacks: the untracked ones, and the ignored entries."""
+    """List the user's untracked files and ignored entries, judged by the copy's index."""
     others = ("--others", "--exclude-standard")
     return (
         _listed(checkout, copy, *others),
@@ -165,7 +168,7 @@ def _add_submodules(checkout: Checkout, copy: Checkout) -> None:
 
 
 def _add_submodule(source: Path, copy: Checkout, name: str, commit: str) -> None:
-    """Clone it at the staged commit, so that nothing a hook does there reaches the user's."""
+    """Clone a submodule at its staged commit, so that a hook cannot change the user's."""
     root = copy.root / name
     clone = Checkout(root, root / ".git", root / ".git", root / ".git/index", copy.env)
     try:

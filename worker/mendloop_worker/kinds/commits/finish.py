@@ -1,7 +1,7 @@
-"""Brings the user's HEAD, index and files up to a commit that was made on a copy.
+"""Updates the user's HEAD, index and files to match a commit that was made on a copy.
 
 It needs only the journal, and each step can be repeated. So the run that made the commit and the
-run after a `kill -9` do the same.
+run after a `kill -9` use the same code.
 """
 
 from contextlib import suppress
@@ -29,20 +29,20 @@ from mendloop_worker.kinds.commits.sync_back import (
     sync_index,
 )
 
-_USED_UP = (
+_MERGE_STATE_FILES = (
     *("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "MERGE_AUTOSTASH", "AUTO_MERGE", "SQUASH_MSG"),
     *("CHERRY_PICK_HEAD", "REVERT_HEAD"),
 )
 
 
 def merge_state(checkout: Checkout) -> dict[str, str]:
-    """A digest of each file that a commit would use up."""
-    files = (checkout.git_dir / name for name in _USED_UP)
+    """Return a digest of each state file, such as MERGE_HEAD, that a commit would remove."""
+    files = (checkout.git_dir / name for name in _MERGE_STATE_FILES)
     return {file.name: sha256(file.read_bytes()).hexdigest() for file in files if file.exists()}
 
 
 def finish_interrupted(checkout: Checkout, say: Say) -> None:
-    """Finish each commit whose process was killed, and forget those that made none."""
+    """Finish each commit whose process was killed, and remove the journals that made no commit."""
     with abandoned_journals(checkout) as journals:
         for journal in journals:
             journal.clear_git_lock(checkout.index_file)
@@ -57,7 +57,7 @@ def finish_interrupted(checkout: Checkout, say: Say) -> None:
 
 
 def finish_without_journal(checkout: Checkout, staged: str, made: str, say: Say) -> None:
-    """Finish a job's commit that version 0.1 made, whose copy shared all but the index."""
+    """Finish a job's commit that version 0.1 made. Its copy shared everything but the index."""
     if checkout.resolve("HEAD") == made:
         with new_journal(checkout) as journal:
             sync_files(checkout, staged, made, {}, say)
@@ -66,9 +66,9 @@ def finish_without_journal(checkout: Checkout, staged: str, made: str, say: Say)
 
 
 def commit_made(checkout: Checkout, journal: Journal, plan: Plan) -> str | None:
-    """The commit that the copy's HEAD moved to, if it moved."""
+    """Return the commit that the copy's HEAD moved to, or None if it did not move."""
     if checkout.uses_reftable:
-        return _commit_like_the_copy(checkout, plan)
+        return _find_commit_in_reftable(checkout, plan)
     entries = (line.split()[:2] for line in journal.new_log_entries())
     moves = [new.decode() for old, new in entries if old != new]
     # A hook may have amended the commit, or visited another branch.
@@ -79,11 +79,14 @@ def commit_made(checkout: Checkout, journal: Journal, plan: Plan) -> str | None:
 
 
 def finish(checkout: Checkout, journal: Journal, plan: Plan, made: str, say: Say) -> bool:
-    """Update all that the user has not changed since. False if the commit did not land."""
+    """Update the user's HEAD, index and files to `made`, except what they have changed since.
+
+    Returns False if the commit was undone, or is on no branch.
+    """
     if links := staged_links(checkout, plan.wanted, made):
         more = f" and {len(links) - 1} more" if links[1:] else ""
         say(f"The commit {made[:12]} holds a link in place of {links[0]}{more}.")
-        _take_back(checkout, plan, made, say)
+        _undo_commit(checkout, plan, made, say)
         return False
     if not plan.branch and not checkout.uses_reftable:
         _move_detached_head(checkout, journal, f"{plan.head}\n", f"{made}\n")
@@ -107,8 +110,8 @@ def finish(checkout: Checkout, journal: Journal, plan: Plan, made: str, say: Say
     return True
 
 
-def _take_back(checkout: Checkout, plan: Plan, made: str, say: Say) -> None:
-    """Put the branch back where it was, unless it has moved on."""
+def _undo_commit(checkout: Checkout, plan: Plan, made: str, say: Say) -> None:
+    """Reset the branch to where it started, unless it has moved past `made`."""
     ref = f"refs/heads/{plan.branch}" if plan.branch else "HEAD"
     move = (ref, plan.head, made) if plan.head else ("-d", ref, made)
     with suppress(GitFailed):
@@ -119,8 +122,11 @@ def _take_back(checkout: Checkout, plan: Plan, made: str, say: Say) -> None:
         say("It is undone, and what you staged is still staged.")
 
 
-def _commit_like_the_copy(checkout: Checkout, plan: Plan) -> str | None:
-    """A reftable holds HEAD and its reflog too, so the copy shares them and has no log to tell."""
+def _find_commit_in_reftable(checkout: Checkout, plan: Plan) -> str | None:
+    """Find the new commit by the copy's tree and message, in a repository with reftable.
+
+    A reftable also holds HEAD and its reflog, so the copy shares them and has no log of its own.
+    """
     copy = locate_copy(checkout, Path(plan.folder))
     tips = {checkout.resolve("HEAD"), checkout.resolve(f"refs/heads/{plan.branch}")}
     for commit in filter(None, tips - {plan.head}):
@@ -134,7 +140,10 @@ def _commit_like_the_copy(checkout: Checkout, plan: Plan) -> str | None:
 
 
 def _move_detached_head(checkout: Checkout, journal: Journal, old: str, new: str) -> None:
-    """Not by update-ref, which would also move, or detach from, a branch at the same commit."""
+    """Write a detached HEAD directly, if it still holds `old`.
+
+    `git update-ref` would also move, or detach from, a branch at the same commit.
+    """
     head = checkout.git_dir / "HEAD"
     with journal.git_lock(head):
         write_whole(head, [new.encode()], only_if=old.encode())

@@ -1,6 +1,6 @@
-"""Follows the rule on a copy, so that unstaged work is never staged, stashed or touched.
+"""Commits on a private copy, so that unstaged work is never staged, stashed or touched.
 
-The user's index and files change only afterwards, and each file in one move: whenever this process
+The user's index and files change only afterwards, and each file atomically. Whenever this process
 dies, their work is on disk and unstaged, and the journal lets the next run do the rest.
 """
 
@@ -31,7 +31,7 @@ from mendloop_worker.kinds.commits.sync_back import (
     sync_untracked,
 )
 
-_GITS_OWN_CODES = (0, 1, 128, 129)
+_GIT_EXIT_CODES = (0, 1, 128, 129)
 
 
 def commit_isolated(
@@ -42,18 +42,21 @@ def commit_isolated(
     *,
     on_restage: OnRestage = lambda files: None,
 ) -> End:
+    """Run `follow_rule` on a copy of `checkout`, and bring the result back."""
     with private_folder(checkout) as folder, new_journal(checkout) as journal:
         try:
             plan = _plan(checkout, request, journal, folder)
             copy = make_copy(checkout, plan.wanted, folder, journal.head_log)
             plan = plan._replace(untracked=copy.untracked)
-            return _Commit(checkout, copy, journal, plan, say).run(request, execute, on_restage)
+            return _IsolatedCommit(checkout, copy, journal, plan, say).run(
+                request, execute, on_restage
+            )
         finally:
             if not journal.load():  # No try began, so the next run has nothing to finish.
                 journal.remove()
 
 
-class _Commit:
+class _IsolatedCommit:
     def __init__(
         self, checkout: Checkout, copy: Copy, journal: Journal, plan: Plan, say: Say
     ) -> None:
@@ -68,7 +71,7 @@ class _Commit:
             self._journal.save(self._plan)
             code = execute(command, cwd=cwd, env=env, sink=sink, stdin=stdin)
             # Git may have been killed, or run out of time, in a post-commit hook.
-            return 0 if code not in _GITS_OWN_CODES and self._made() else code
+            return 0 if code not in _GIT_EXIT_CODES and self._made() else code
 
         copy = self._copy.checkout
         (copy.root / request.folder).mkdir(parents=True, exist_ok=True)
@@ -144,9 +147,11 @@ def _plan(checkout: Checkout, request: Request, journal: Journal, folder: Path) 
     with journal.git_lock(checkout.index_file):
         pass  # Like git, refuse to start while another command is changing the index.
     start, staged = checkout.position(), checkout.staged_tree()
-    named = _named(checkout, request, start.commit)
+    named = _matching_files(checkout, request, start.commit)
     wanted = (
-        staged if request.paths is None else _with_paths(checkout, request, start.commit, named)
+        staged
+        if request.paths is None
+        else _tree_with_paths(checkout, request, start.commit, named)
     )
     journal.start_log(checkout.git_dir / "logs/HEAD")
     return Plan(
@@ -161,8 +166,8 @@ def _plan(checkout: Checkout, request: Request, journal: Journal, folder: Path) 
     )
 
 
-def _named(checkout: Checkout, request: Request, head: str | None) -> list[str]:
-    """The files that the pathspec names, among those that git knows."""
+def _matching_files(checkout: Checkout, request: Request, head: str | None) -> list[str]:
+    """List the files known to git that the pathspec matches."""
     if not request.paths:
         return []
     how = ("-z", "--full-name", "--error-unmatch", *([f"--with-tree={head}"] if head else []))
@@ -171,8 +176,10 @@ def _named(checkout: Checkout, request: Request, head: str | None) -> list[str]:
     return listed.split("\0")[:-1]
 
 
-def _with_paths(checkout: Checkout, request: Request, head: str | None, named: list[str]) -> str:
-    """The tree that git commits for a pathspec, which has those files as they are on disk."""
+def _tree_with_paths(
+    checkout: Checkout, request: Request, head: str | None, named: list[str]
+) -> str:
+    """Return the tree that git commits for a pathspec, with those files as they are on disk."""
     sparse = {e[2:] for e in checkout.text("ls-files", "-z", "-t").split("\0") if e[:1] == "S"}
     with copy_of_index(checkout.index_file) as copy:
         index = str(copy)
@@ -188,7 +195,7 @@ def _with_paths(checkout: Checkout, request: Request, head: str | None, named: l
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Make signals wait until the index and the files agree with the commit."""
+    """Block SIGINT and SIGTERM until the index and the files agree with the commit."""
     held = {signal.SIGINT, signal.SIGTERM} if threading.active_count() == 1 else set()
     previous = signal.pthread_sigmask(signal.SIG_BLOCK, held)
     try:

@@ -1,4 +1,4 @@
-"""What a commit on a copy keeps in the user's git directory, so that a later run can finish it."""
+"""Records a commit on a copy in the user's git directory, so that a later run can finish it."""
 
 import fcntl
 import json
@@ -19,7 +19,7 @@ _LOCK_SECONDS = 5
 
 
 class Plan(NamedTuple):
-    """Where the commit started. It is saved before each try."""
+    """The state that the commit started from. It is saved before each try."""
 
     head: str | None
     branch: str
@@ -30,7 +30,7 @@ class Plan(NamedTuple):
     named: list[str]
     """The files that the pathspec names."""
     merge_state: dict[str, str]
-    """A digest of each file, such as MERGE_HEAD, that the commit uses up."""
+    """A digest of each file, such as MERGE_HEAD, that the commit removes."""
     folder: str
     job: str
     tries: int = 0
@@ -53,19 +53,22 @@ class Journal:
         write_whole(self.folder / "plan.json", [json.dumps(plan._asdict()).encode()])
 
     def load(self) -> Plan | None:
-        """None until the first try."""
+        """Return the saved plan, or None if no try has begun."""
         with suppress(FileNotFoundError):
             return Plan(**json.loads((self.folder / "plan.json").read_bytes()))
         return None
 
     def start_log(self, log: Path) -> None:
-        """Begin the copy's reflog of HEAD as the user's, since hooks may read it."""
+        """Start the copy's reflog of HEAD with the user's entries, since hooks may read them."""
         entries = log.read_bytes() if log.exists() else b""
         self.head_log.write_bytes(entries)
         (self.folder / "reflog.before").write_bytes(entries)
 
     def new_log_entries(self) -> list[bytes]:
-        """What git has added since. A hook's `git gc` may have expired some of the old ones."""
+        """Return the entries added since `start_log`.
+
+        They are found by content, since a hook's `git gc` may have expired some of the old ones.
+        """
         old = iter((self.folder / "reflog.before").read_bytes().splitlines(keepends=True))
         entries = self.head_log.read_bytes().splitlines(keepends=True)
         return list(dropwhile(lambda entry: entry in old, entries))
@@ -76,7 +79,7 @@ class Journal:
 
     @contextmanager
     def git_lock(self, file: Path) -> Iterator[None]:
-        """Hold git's lock on a file. It names this journal, so a later run may clear it."""
+        """Hold git's lock on a file. The lock names this journal, so a later run can clear it."""
         lock, deadline = _lock_of(file), time.monotonic() + _LOCK_SECONDS
         while True:
             with suppress(FileExistsError), lock.open("x") as stream:
@@ -91,6 +94,7 @@ class Journal:
             lock.unlink(missing_ok=True)
 
     def clear_git_lock(self, file: Path) -> None:
+        """Remove git's lock on a file, if this journal's process left it behind."""
         with suppress(FileNotFoundError):
             if _lock_of(file).read_bytes() == self.folder.name.encode():
                 _lock_of(file).unlink()
@@ -98,7 +102,7 @@ class Journal:
 
 @contextmanager
 def new_journal(checkout: Checkout) -> Iterator[Journal]:
-    """Holds an flock while in use, which the kernel releases if this process dies."""
+    """Create a journal and hold an flock on it, which the kernel releases if this process dies."""
     with ExitStack() as held:
         with lock_folder(checkout.git_dir, fcntl.LOCK_EX):
             folder = Path(tempfile.mkdtemp(prefix=JOURNAL_PREFIX, dir=checkout.git_dir))
@@ -108,13 +112,14 @@ def new_journal(checkout: Checkout) -> Iterator[Journal]:
 
 @contextmanager
 def abandoned_journals(checkout: Checkout) -> Iterator[list[Journal]]:
-    """The journals whose process has died. No other run makes or takes one meanwhile."""
+    """Yield the journals whose process has died. No other run can make or take one meanwhile."""
     with lock_folder(checkout.git_dir, fcntl.LOCK_EX):
         folders = checkout.journals()
         yield [Journal(folder) for folder in folders if not is_in_use(folder)]
 
 
 def is_in_use(folder: Path) -> bool:
+    """Return whether a live process holds the folder's flock."""
     try:
         with lock_folder(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
             return False

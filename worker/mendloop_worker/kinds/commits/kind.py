@@ -1,7 +1,7 @@
-"""Commit jobs, as the loop sees them.
+"""The worker's side of commit jobs.
 
-The first check follows the whole rule, under the repository's lock. If that took a second try, the
-one attempt only records it.
+The first check does all the work, under the repository's lock: it commits, and commits once more if
+hooks fixed files. If that took a second try, the one attempt only records it.
 """
 
 import fcntl
@@ -48,15 +48,15 @@ class CommitKind:
         self._step = step
         self._inputs = CommitInputs.model_validate(step.state.submission.inputs)
         self._outputs: list[Tail] = []
-        self._said: list[str] = []
+        self._warnings: list[str] = []
 
     def first_check(self) -> Check:
         start = time.monotonic()
-        with self._alone():
+        with self._repository_lock():
             end, after = self._commit()
         warnings = tuple(
             Notice(code="hook", message=one_line(self._secrets.mask(said), 400))
-            for said in self._said
+            for said in self._warnings
         )
         if end.committed:
             evidence = CommitEvidence(seconds=round(time.monotonic() - start, 3), commit=after)
@@ -96,7 +96,7 @@ class CommitKind:
         return after
 
     def fix(self, candidate: str) -> None:
-        """The commit is made, so nothing waits to be applied."""
+        """Return no patch: the commit is already made, so there is nothing to apply."""
 
     def diagnose(self, stop: Stop) -> Diagnosis:
         latest = self._step.state.latest
@@ -116,13 +116,14 @@ class CommitKind:
 
     @cached_property
     def _secrets(self) -> Secrets:
-        """A hook may print what the checkout's ignored files hold."""
+        """The known secrets, plus those in the checkout's ignored files, which a hook may print."""
         root = self._checkout.root
         files = settings_files(root, list(ignored_entries(root)))
         return with_secrets_of(files, self._step.secrets, self._checkout.git)
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _repository_lock(self) -> Iterator[None]:
+        """Hold the lock that lets one job at a time commit in this repository."""
         with receipts_file(self._checkout).open("a") as lock:
             while True:
                 with suppress(BlockingIOError):
@@ -133,8 +134,8 @@ class CommitKind:
             yield
 
     def _commit(self) -> tuple[End, str]:
-        """How it ended, and the commit, or else the tree that is left staged."""
-        checkout, inputs, say = self._checkout, self._inputs, self._said.append
+        """Commit once per job. Return how it ended, and the commit or else the staged tree."""
+        checkout, inputs, say = self._checkout, self._inputs, self._warnings.append
         job = self._step.state.record.id
         # Read first, since finishing an interrupted commit is no change of the user's.
         now = None

@@ -1,6 +1,6 @@
-"""The copy's own config file, which gives git and the hooks the values that hold in the checkout.
+"""Writes the copy's config file, so that git and hooks see the settings of the user's checkout.
 
-A file, unlike `git -c` or GIT_CONFIG_*, does not follow a hook into the other repositories that it
+It is a file because `git -c` and GIT_CONFIG_* would also apply in any other repository that a hook
 visits.
 """
 
@@ -74,7 +74,7 @@ def sync_config(checkout: Checkout, copy: Checkout, written: Config) -> None:
 
 
 def _absolute_paths(checkout: Checkout, copy: Checkout, config: Config) -> Config:
-    """Settings that would otherwise lead nowhere from the copy, or to the user's files."""
+    """Rewrite the path settings that would point nowhere from the copy, or at the user's files."""
     paths: Config = {}
     if "lfs.storage" not in config and "filter.lfs.clean" in config:
         paths["lfs.storage"] = [str(checkout.common_dir / "lfs")]

@@ -26,7 +26,7 @@ _NEITHER_LINKED_NOR_COPIED = (
 
 
 def make_git_dir(checkout: Checkout, copy: Checkout, head_log: Path) -> None:
-    """Make all of it but the config and the index. HEAD's reflog goes on in `head_log`."""
+    """Create the copy's `.git`, except its config and index. HEAD's reflog links to `head_log`."""
     for real, private in git_dirs(checkout, copy):
         _clear(private)
         for entry in real.iterdir():
@@ -47,12 +47,12 @@ def make_git_dir(checkout: Checkout, copy: Checkout, head_log: Path) -> None:
 
 
 def git_dirs(checkout: Checkout, copy: Checkout) -> list[tuple[Path, Path]]:
-    """Each of the user's git directories with its stand-in: one, or two in a linked worktree."""
+    """Pair each of the user's git directories with the copy's. A linked worktree has two."""
     return list({checkout.git_dir: copy.git_dir, checkout.common_dir: copy.common_dir}.items())
 
 
 def private_files(checkout: Checkout, copy: Checkout) -> dict[Path, Path]:
-    """The files that git or a hook may have changed in the copy alone, by their real paths."""
+    """Map the user's git files to the copy's own versions, which git or a hook may change."""
     return {
         real / file.relative_to(private): file
         for real, private in git_dirs(checkout, copy)
@@ -87,9 +87,10 @@ def _is_linked_hooks(entry: Path) -> bool:
 
 
 def relink_hooks(checkout: Checkout, copy: Checkout) -> None:
-    """Point a hook, or the folder of hooks, that links into the checkout at its like in the copy.
+    """Point hooks that are links into the checkout at the same files in the copy.
 
-    Such a hook often finds the root by following the link, and would work on the user's files.
+    Such a hook often finds the root by following the link, and would work on the user's files. The
+    whole folder of hooks may be such a link.
     """
     folder = copy.common_dir / "hooks"
     # What a linked folder holds is the user's, and stays as it is.

@@ -28,7 +28,7 @@ def find_receipt(checkout: Checkout, job: str) -> Receipt | None:
 
 
 def find_in_reflog(checkout: Checkout, job: str) -> Receipt | None:
-    """Version 0.1 named the job in HEAD's reflog, and its jobs may still be on the queue."""
+    """Find a receipt in HEAD's reflog, where version 0.1 wrote it. Its jobs may be queued."""
     with suppress(GitFailed):
         return _search(checkout.text("reflog", "--format=%H %gs", "-n1000"), job)
     return None

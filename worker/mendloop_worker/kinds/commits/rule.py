@@ -18,12 +18,16 @@ OnRestage = Callable[[Sequence[str]], object]
 
 
 class Execute(Protocol):
+    """Runs `git commit` and returns its exit code, or None if time ran out."""
+
     def __call__(
         self, command: Sequence[str], *, cwd: Path, env: Mapping[str, str], sink: Sink, stdin: bytes
     ) -> int | None: ...
 
 
 class End(Enum):
+    """How a commit ended. The value is the message for the user."""
+
     FIRST_TRY = "Committed on the first try."
     SECOND_TRY = "Committed, with the hooks' fixes."
     UNFIXABLE = "The commit failed, and no hook offered a fix."
@@ -53,10 +57,13 @@ def follow_rule(
     has_moved: Callable[[], bool],
     on_restage: OnRestage,
 ) -> Outcome:
-    """Commit in `checkout`. There is no second try once the user's HEAD `has_moved`."""
+    """Commit in `checkout`, and once more if hooks fixed files.
+
+    There is no second try if `has_moved` says that the user's HEAD has moved meanwhile.
+    """
 
     def try_to_commit() -> tuple[bool, bool]:
-        command, found = ["git", "commit", *request.options], _Finder()
+        command, found = ["git", "commit", *request.options], _MarkerFinder()
         folder = checkout.root / request.folder
         cwd = folder if folder.is_dir() else checkout.root
         code = execute(command, cwd=cwd, env=checkout.env, sink=found, stdin=request.stdin)
@@ -81,8 +88,8 @@ def follow_rule(
     return Outcome(end, created)
 
 
-class _Finder:
-    """A sink that looks for the marker, also where two reads split it."""
+class _MarkerFinder:
+    """A sink that looks for `MARKER` in the output, even if it is split between two reads."""
 
     def __init__(self) -> None:
         self.marker, self._last = False, b""

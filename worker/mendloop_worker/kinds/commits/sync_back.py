@@ -21,7 +21,7 @@ _ABSENT, _EXECUTABLE, _LINK, _SUBMODULE = "000000", "100755", "120000", "160000"
 _REGULAR = ("100644", _EXECUTABLE)
 
 
-class _Entry(NamedTuple):
+class _TreeEntry(NamedTuple):
     mode: str
     blob: str
 
@@ -42,7 +42,10 @@ def sync_index(
     named: Collection[str] = (),
     skip: Collection[str] = (),
 ) -> None:
-    """Update the entries that hooks changed or a pathspec `named`, unless the user has since."""
+    """Update the index entries that hooks changed or a pathspec `named`.
+
+    An entry that the user has staged again meanwhile is left alone.
+    """
     fixed = _differences(checkout, "diff-tree", "-r", trees.wanted, trees.made)
     ahead = _differences(checkout, "diff-tree", "-r", trees.staged, trees.made)
     named = set(named)
@@ -78,15 +81,15 @@ def sync_files(
     say: Say,
     skip: Collection[str] = (),
 ) -> None:
-    """Merge the changes between two trees into the user's files, each in one move."""
+    """Merge the changes between two trees into the user's files, writing each atomically."""
     for name, (old, new) in _differences(checkout, "diff-tree", "-r", before, after).items():
         if name in skip or _SUBMODULE in (old.mode, new.mode):
             continue
         is_new = old.mode == _ABSENT
         if is_new and name in untracked and fingerprint(checkout.root / name) == untracked[name]:
-            _put(checkout, name, new)
-        elif not _merged(checkout, name, old, new):
-            say(_not_replaced(name) if is_new else _not_merged(name))
+            _write_staged_file(checkout, name, new)
+        elif not _merge_file(checkout, name, old, new):
+            say(_not_replaced_message(name) if is_new else _conflict_message(name))
 
 
 def sync_untracked(
@@ -103,12 +106,12 @@ def sync_untracked(
         if new is None:
             if may_delete and mine == old and name in copy.disposable:
                 _delete(checkout, root, name)
-        elif _names_the_copy(root / name, root):
+        elif _holds_path_of_copy(root / name, root):
             say(f"A hook wrote the path of its private copy into {name}, so yours is as it was.")
         elif mine == old:
             _bring_back(root / name, checkout.root / name)
         elif mine != new:
-            say(_not_replaced(name))
+            say(_not_replaced_message(name))
     how = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
     entries = copy.checkout.text("ls-files", *how).split("\0")[:-1]
     ignored = [name for entry in entries for name in walk(root, entry)]
@@ -116,12 +119,12 @@ def sync_untracked(
         source, target = root / name, checkout.root / name
         if name in copy.untracked or os.path.lexists(target) or stands_in(checkout, root, name):
             continue
-        if source.is_file() and (name in created or not _names_the_copy(source, root)):
+        if source.is_file() and (name in created or not _holds_path_of_copy(source, root)):
             _bring_back(source, target)
 
 
 def staged_links(checkout: Checkout, before: str, after: str) -> list[str]:
-    """The paths at which `after` has gained one of the copy's links to the user's files."""
+    """List the paths where `after` adds one of the copy's links to the user's files."""
     return [
         name
         for name, (_, new) in _differences(checkout, "diff-tree", "-r", before, after).items()
@@ -149,21 +152,24 @@ def changed_paths(checkout: Checkout, before: str, after: str) -> set[str]:
     return set(_differences(checkout, "diff-tree", "-r", before, after))
 
 
-def _not_merged(name: str) -> str:
+def _conflict_message(name: str) -> str:
     return f"The fix to {name} conflicts with your unstaged edits, so that file is as it was."
 
 
-def _not_replaced(name: str) -> str:
+def _not_replaced_message(name: str) -> str:
     return f"A hook wrote {name}, but yours may have changed meanwhile, so it is as it was."
 
 
-def _names_the_copy(file: Path, root: Path) -> bool:
-    """Such a file, as CMakeCache.txt is, would break the user's build once the copy is gone."""
+def _holds_path_of_copy(file: Path, root: Path) -> bool:
+    """Return whether a file holds the copy's path, as CMakeCache.txt does.
+
+    Such a file would break the user's build once the copy is gone.
+    """
     held = os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()
     return os.fsencode(root) in held
 
 
-def _link_target(checkout: Checkout, entry: _Entry) -> str:
+def _link_target(checkout: Checkout, entry: _TreeEntry) -> str:
     return os.fsdecode(checkout.git("cat-file", "blob", entry.blob))
 
 
@@ -192,10 +198,13 @@ def _delete(checkout: Checkout, root: Path, name: str) -> None:
                 (checkout.root / folder).rmdir()
 
 
-def _merged(checkout: Checkout, name: str, old: _Entry, new: _Entry) -> bool:
+def _merge_file(checkout: Checkout, name: str, old: _TreeEntry, new: _TreeEntry) -> bool:
+    """Merge one change into the user's file. Return False if it conflicts."""
     file = checkout.root / name
     if not os.path.lexists(file):
-        return _put(checkout, name, new) if old.mode == _ABSENT else new.mode == _ABSENT
+        return (
+            _write_staged_file(checkout, name, new) if old.mode == _ABSENT else new.mode == _ABSENT
+        )
     if file.is_symlink():
         target = os.fsencode(file.readlink())
         return new.mode == _LINK and checkout.git("cat-file", "blob", new.blob) == target
@@ -224,7 +233,7 @@ def _merged(checkout: Checkout, name: str, old: _Entry, new: _Entry) -> bool:
     return True
 
 
-def _put(checkout: Checkout, name: str, new: _Entry) -> bool:
+def _write_staged_file(checkout: Checkout, name: str, new: _TreeEntry) -> bool:
     """Write a file that a hook staged, in place of any that is there."""
     file = checkout.root / name
     if _is_below_a_file(file):
@@ -245,7 +254,7 @@ def _put(checkout: Checkout, name: str, new: _Entry) -> bool:
     return True
 
 
-def _set_mode(file: Path, entry: _Entry) -> None:
+def _set_mode(file: Path, entry: _TreeEntry) -> None:
     mode = file.stat().st_mode
     file.chmod(mode | (mode & 0o444) >> 2 if entry.mode == _EXECUTABLE else mode & ~0o111)
 
@@ -261,12 +270,12 @@ def _three_way(checkout: Checkout, *versions: bytes) -> bytes | None:
             return None
 
 
-def _differences(checkout: Checkout, *command: str) -> dict[str, tuple[_Entry, _Entry]]:
+def _differences(checkout: Checkout, *command: str) -> dict[str, tuple[_TreeEntry, _TreeEntry]]:
     fields = checkout.text(
         command[0], "-z", "--no-renames", "--ignore-submodules=none", *command[1:]
     ).split("\0")
     found = {}
     for entry, path in zip(fields[:-1:2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, _ = entry[1:].split()
-        found[path] = (_Entry(old_mode, old), _Entry(new_mode, new))
+        found[path] = (_TreeEntry(old_mode, old), _TreeEntry(new_mode, new))
     return found

@@ -22,7 +22,7 @@ _LEFT_OUT = ("__pycache__", ".git", ".mypy_cache", ".ruff_cache", ".pytest_cache
 
 
 def fingerprint(file: Path) -> str | None:
-    """Changes when the file or link does. None if there is neither."""
+    """Return a value that changes when the file or link does, or None if there is neither."""
     with suppress(OSError):
         about = file.lstat()
         if stat.S_ISLNK(about.st_mode):
@@ -36,7 +36,10 @@ def fingerprint(file: Path) -> str | None:
 
 
 def is_our_link(checkout: Checkout, name: str, target: Path) -> bool:
-    """Whether a link in the copy only stands in for a file. A hook may have moved it."""
+    """Return whether a link in the copy is one that we made to a file of the user's.
+
+    It is judged by its target, since a hook may have moved it.
+    """
     own = checkout.root / name
     is_the_users = own.is_symlink() and own.readlink() == target
     return target.is_relative_to(checkout.root) and not is_the_users
@@ -48,6 +51,7 @@ def stands_in(checkout: Checkout, root: Path, name: str) -> bool:
 
 
 def add_untracked(checkout: Checkout, copy: Checkout, names: list[str]) -> Fingerprints:
+    """Copy the small untracked files, and link the others."""
     found = {}
     for name in names:
         source, target = checkout.root / name, copy.root / name
@@ -65,7 +69,7 @@ def add_untracked(checkout: Checkout, copy: Checkout, names: list[str]) -> Finge
 
 
 def hide_from_git(checkout: Checkout, copy: Checkout, untracked: list[str]) -> None:
-    """Keep a hook's `git add --all` and `git clean` from our links, and from what the user ignores.
+    """Exclude our links and the user's ignored files from a hook's `git add` and `git clean`.
 
     The copy has the staged `.gitignore`, which may lack a line that the user's has.
     """
@@ -110,7 +114,10 @@ def add_ignored(checkout: Checkout, copy: Checkout, entries: list[str]) -> Finge
 
 
 def link(source: Path, target: Path, depth: int = 1) -> None:
-    """Make a folder a real one that holds links, as a pattern such as `build/` matches no link."""
+    """Link `target` to `source`. A folder becomes a real folder that holds links.
+
+    An ignore pattern such as `build/` would not match a link.
+    """
     if source.name in _LEFT_OUT:
         return
     with suppress(OSError):
@@ -126,7 +133,7 @@ def link(source: Path, target: Path, depth: int = 1) -> None:
 
 
 def walk(root: Path, name: str) -> Iterator[str]:
-    """The entry and all within it, less caches and the insides of packages and repositories."""
+    """Yield the entry and its paths, except caches and the insides of packages and repositories."""
     if Path(name).name not in _LEFT_OUT:
         yield name.rstrip("/")
         with suppress(OSError):
@@ -136,7 +143,7 @@ def walk(root: Path, name: str) -> Iterator[str]:
 
 
 def _sizes_within(root: Path, entry: str, files: int, size: int) -> dict[str, int] | None:
-    """The size of each path in the entry, or None as soon as they pass either limit."""
+    """Return the size of each path in the entry, or None if they exceed either limit."""
     sizes = {}
     for name in walk(root, entry):
         with suppress(OSError):

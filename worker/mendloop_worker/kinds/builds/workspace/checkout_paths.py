@@ -25,6 +25,8 @@ _ABSOLUTE_PATH = re.compile(r"(?<![\w./])(?:/[\w@+-][\w.@+-]*)+")
 
 
 class CheckoutPaths:
+    """Finds the checkout's path and its aliases, in each of the ways that tools escape a path."""
+
     def __init__(self, checkout: Path, aliases: Iterable[Path], workspace: Path) -> None:
         self._checkout, self._workspace = checkout, workspace
         self._new = {
@@ -34,7 +36,7 @@ class CheckoutPaths:
         }
         path = b"(%s)" % _either(self._new)
         self.is_ambiguous = len(checkout.parts) == 2
-        """A path such as /app is also a route, and the end of `@/app` and `$(CURDIR)/app`."""
+        """True for a path like /app, which is also a route and ends `@/app` or `$(CURDIR)/app`."""
         if self.is_ambiguous:
             entries = _either(os.fsencode(entry.name) for entry in checkout.iterdir())
             follows = rb"(?=/(?:%s)%s|/?(?![\w./-]))" % (entries, _ENDS)
@@ -44,24 +46,26 @@ class CheckoutPaths:
             self._in_binary = re.compile(path + _ENDS)
 
     def may_be_in(self, data: mmap.mmap) -> bool:
-        """A quick first look, since every ignored file gets one."""
+        """Test cheaply whether `data` may hold the path. Every ignored file is tested."""
         return any(data.find(old) >= 0 for old in self._new)
 
     def in_binary(self, data: bytes | mmap.mmap) -> list[bytes]:
-        """Each string that starts with the checkout's path, up to its NUL."""
+        """Return each string that starts with the checkout's path, up to its NUL."""
         starts = (found.start() for found in self._in_binary.finditer(data))
         return [data[start : start + 4096].partition(b"\0")[0] for start in starts]
 
     def moved(self, data: bytes) -> bytes:
+        """Replace the checkout's path with the workspace's."""
         return self._in_text.sub(lambda found: self._new[found[1]], data)
 
     def moved_back(self, data: bytes) -> bytes:
+        """Replace the workspace's path with the checkout's."""
         return data.replace(os.fsencode(self._workspace), os.fsencode(self._checkout))
 
 
 def aliases_of(checkout: Path, ignored: Sequence[str], texts: Iterable[str]) -> list[Path]:
-    """The paths that reach the checkout through a symlink, in `texts` or in its ignored files."""
-    files = [file for name in ignored[:200] for file in _near_the_top(checkout / name)]
+    """Find the paths in `texts` and in ignored files that reach the checkout by a symlink."""
+    files = [file for name in ignored[:200] for file in _top_level_files(checkout / name)]
     texts = [*texts, *map(_start_of, files)]
     paths = dict.fromkeys(path for text in texts for path in _ABSOLUTE_PATH.findall(text))
     folders = {up for path in islice(paths, 20_000) for up in (Path(path), *Path(path).parents)}
@@ -76,8 +80,8 @@ def _is_alias(folder: Path, checkout: Path) -> bool:
     return False
 
 
-def _near_the_top(entry: Path) -> list[Path]:
-    """Where tools write down the folder that they ran in: `CMakeCache.txt`, `bin/activate`."""
+def _top_level_files(entry: Path) -> list[Path]:
+    """List the files where tools record their folder, such as `CMakeCache.txt`, `bin/activate`."""
     with suppress(OSError):
         if entry.is_dir() and not entry.is_symlink():
             return [*islice(entry.iterdir(), 50), entry / "bin/activate"]

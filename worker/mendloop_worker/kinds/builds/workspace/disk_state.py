@@ -1,4 +1,4 @@
-"""Gives freshly checked-out files what they have on the user's disk and not in git."""
+"""Restores what a fresh checkout loses of the user's files: line ends, modes and times."""
 
 import os
 import re
@@ -13,12 +13,15 @@ from mendloop_worker.kinds.builds.workspace.repository import Repository
 _BUILD_FILES = ("CMakeCache.txt", "Makefile", "build.ninja", "config.status")
 _MOST_NEIGHBOURS = 1_000
 _MOST_IGNORED = 2_000
-_STEP = 2_000
-"""In nanoseconds: small, so that the last time has passed before a command starts."""
+_TIME_STEP = 2_000
+"""Nanoseconds between two files' times: so few that all are past when a command starts."""
 
 
 def write_verbatim(repository: Repository, root: Path, patched: Collection[str]) -> list[str]:
-    """Such as a script with CRLF that git stores with LF. Returns the files that it wrote."""
+    """Give files the bytes and modes that they have on the user's disk, and return their paths.
+
+    An example is a script with CRLF that git stores with LF.
+    """
     blobs = {path: blob for path, blob in repository.view.verbatim.items() if path not in patched}
     modes = {path: mode for path, mode in repository.view.modes.items() if path not in patched}
     for path, data in zip(blobs, repository.read_objects(list(blobs.values())), strict=True):
@@ -31,25 +34,29 @@ def write_verbatim(repository: Repository, root: Path, patched: Collection[str])
 def order_times(
     repository: Repository, root: Path, patched: Collection[str], ignored: Sequence[str]
 ) -> None:
-    """Keep every time fresh, so that nothing built elsewhere passes for current, but in its order.
+    """Give the files fresh modification times, in the same order as in the user's checkout.
 
-    `make` would otherwise take last night's `parser.c` to be as new as today's `parser.y`, and
-    write `.env.example` over `.env`.
+    Fresh times keep what was built elsewhere from passing for current. Without the order, `make`
+    would take last night's `parser.c` to be as new as today's `parser.y`, and write `.env.example`
+    over `.env`.
     """
     real = {**repository.view.times, **_times_of_ignored(repository, ignored)}
     ranks = {moment: rank for rank, moment in enumerate(sorted(set(real.values())))}
     now = time.time_ns()
     # The other untracked files are older than all tracked ones, and newer than other ignored ones.
     times = dict.fromkeys(repository.untracked(), repository.made_at - 10**7)
-    times |= {path: now + ranks[moment] * _STEP for path, moment in real.items()}
-    times |= dict.fromkeys(patched, now + len(ranks) * _STEP)
+    times |= {path: now + ranks[moment] * _TIME_STEP for path, moment in real.items()}
+    times |= dict.fromkeys(patched, now + len(ranks) * _TIME_STEP)
     for path, moment in times.items():
         with suppress(FileNotFoundError, NotADirectoryError):
             os.utime(root / path, ns=(moment, moment), follow_symlinks=False)
 
 
 def _times_of_ignored(repository: Repository, ignored: Sequence[str]) -> dict[str, int]:
-    """Of the entries and what lies right in them, as stamps do, those whose order is known."""
+    """Return the times of ignored entries and their direct children, such as stamp files.
+
+    Only times within `timed_between` count, since only those can be ordered among tracked files.
+    """
     checkout, (since, until) = repository.checkout, repository.view.timed_between
     times: dict[str, int] = {}
     for name in ignored[:_MOST_IGNORED] if checkout and until else ():
@@ -63,15 +70,15 @@ def _times_of_ignored(repository: Repository, ignored: Sequence[str]) -> dict[st
 
 
 def link_neighbours(checkout: Path, root: Path) -> list[str]:
-    """Let `../shared` lead where it does from the checkout, for a command with no sandbox.
+    """Link the checkout's siblings beside the workspace, so that `../shared` works unsandboxed.
 
-    Returns those that are left out, as they would build the checkout and not the copy.
+    Returns the names that are left out because they would build the checkout and not the copy.
     """
     left_out = []
     with suppress(PermissionError):
         for entry in islice(checkout.parent.iterdir(), _MOST_NEIGHBOURS):
             is_alias = os.path.realpath(entry) == str(checkout)
-            if not is_alias and _builds(entry, checkout):
+            if not is_alias and _is_build_folder_of(entry, checkout):
                 left_out.append(entry.name)
                 continue
             with suppress(FileExistsError):
@@ -79,7 +86,8 @@ def link_neighbours(checkout: Path, root: Path) -> list[str]:
     return left_out
 
 
-def _builds(folder: Path, checkout: Path) -> bool:
+def _is_build_folder_of(folder: Path, checkout: Path) -> bool:
+    """Return whether `folder` holds a build file that refers to the checkout."""
     names = rb"(%s|\.\./%s)(?![\w.-])" % tuple(
         re.escape(os.fsencode(each)) for each in (checkout, checkout.name)
     )

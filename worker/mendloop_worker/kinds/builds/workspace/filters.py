@@ -1,4 +1,4 @@
-"""Files that git stores in another form than a checkout has them: Git LFS, and other filters."""
+"""Handles files that git stores through a filter: Git LFS, and others."""
 
 import hashlib
 import os
@@ -24,8 +24,8 @@ class _Pointer(NamedTuple):
     size: int
 
 
-class Filters:
-    """git-lfs itself makes the files real, from the job's store and from the checkout's."""
+class GitFilters:
+    """Makes LFS objects available to git-lfs, and reports the files that stay unfiltered."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
@@ -48,7 +48,7 @@ class Filters:
             raise UnfaithfulCopy(cause)
 
     def excuse(self) -> str | None:
-        """Why a failure of the check says nothing about the code."""
+        """Return a message if missing LFS files may explain a failed check, or else None."""
         if not self._missing or os.environ.get("GIT_LFS_SKIP_SMUDGE") in ("1", "true"):
             return None
         return (
@@ -68,6 +68,7 @@ class Filters:
         return f"This host lacks {count}, such as {self._missing[0]}."
 
     def _gather(self, pointer: _Pointer) -> bool:
+        """Return whether the object is available, copying it from the checkout if need be."""
         if not shutil.which("git-lfs"):
             return False
         repository, digest = self._repository, pointer.digest

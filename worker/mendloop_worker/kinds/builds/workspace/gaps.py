@@ -1,4 +1,4 @@
-"""Says what the workspace lacked for the command that ran last, and whether that mattered."""
+"""Reports what the workspace lacked for the last command, and whether that affected it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,23 +17,23 @@ _COMPLAINT = re.compile(
 
 
 def raise_if_unfaithful(workspace: Workspace) -> None:
-    """For what is certain to have mattered, whether the command passed or failed."""
+    """Raise `UnfaithfulCopy` if the command used something missing, even if it passed."""
     raise_if_tripped(workspace.root)
     if workspace.relocation and (name := workspace.relocation.missed()):
         raise UnfaithfulCopy(needs_rebuilding(name))
 
 
 def excuse(workspace: Workspace, output: str) -> str | None:
-    """The gap that explains why a check with this output failed."""
+    """Return a message if something that the workspace lacks explains this failed output."""
     complaints = "\n".join(found[0] for found in _COMPLAINT.finditer(output))
     for name in _unbuilt(workspace):
-        if _names(complaints, PurePath(name).name):
+        if _mentions(complaints, PurePath(name).name):
             return needs_rebuilding(name)
-    for name in _elsewhere(workspace):
-        if _names(complaints, PurePath(name).stem):
+    for name in _on_another_host(workspace):
+        if _mentions(complaints, PurePath(name).stem):
             return f"The check needs {name}, which git ignores, and so only your checkout has."
     for name in workspace.unlinked if workspace.relocation else ():
-        if _names(complaints, name):
+        if _mentions(complaints, name):
             return (
                 f"The check uses ../{name}, which builds your checkout and not its private copy. "
                 "Build within the repository."
@@ -50,9 +50,10 @@ def excuse(workspace: Workspace, output: str) -> str | None:
 
 
 def notices(workspace: Workspace) -> Iterator[Notice]:
+    """Yield a warning for each sort of file that the workspace lacks."""
     yield from workspace.filters.notices()
     reasons = {
-        "Ignored by git, and so not on this worker": _elsewhere(workspace),
+        "Ignored by git, and so not on this worker": _on_another_host(workspace),
         "Too large to copy into the workspace": workspace.too_large,
         "Left out, as binary files that hold your checkout's path": _unbuilt(workspace),
     }
@@ -66,10 +67,10 @@ def _unbuilt(workspace: Workspace) -> Sequence[str]:
     return workspace.relocation.left_out() if workspace.relocation else ()
 
 
-def _elsewhere(workspace: Workspace) -> Sequence[str]:
-    """The ignored entries of a checkout on another host."""
+def _on_another_host(workspace: Workspace) -> Sequence[str]:
+    """Return the checkout's ignored entries if it is on another host, and so cannot be copied."""
     return () if workspace.repository.checkout else workspace.repository.view.ignored
 
 
-def _names(text: str, name: str) -> bool:
+def _mentions(text: str, name: str) -> bool:
     return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text))

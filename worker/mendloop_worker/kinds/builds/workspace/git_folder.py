@@ -13,7 +13,7 @@ Setting = tuple[str, str]
 
 
 def lay_out(folder: Path, head: str, alternates: Collection[Path], shallow: bytes) -> None:
-    """An empty repository that is detached at `head`, and borrows the objects of others."""
+    """Create an empty repository, detached at `head`, that borrows objects from `alternates`."""
     for name in ("objects/info", "objects/pack", "refs/heads", "info"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     is_sha256 = len(head) == 64

@@ -1,6 +1,6 @@
-"""Offers a checkout's ignored files, such as `.venv` and `node_modules`, to a workspace.
+"""Copies a checkout's ignored files, such as `.venv` and `node_modules`, into a workspace.
 
-They are copied: through a link, a check's writes would reach the user's own.
+Links would not do: through them, a check's writes would reach the user's own files.
 """
 
 import os
@@ -19,7 +19,7 @@ MAX_BYTES = 4 << 30
 def ignored_in(
     checkout: Path, submodules: tuple[str, ...], home: Path
 ) -> tuple[list[str], list[str]]:
-    """The entries to offer, and those that are too large."""
+    """Return the ignored entries to copy, and those that do not fit in `MAX_BYTES`."""
     offered: list[str] = []
     too_large: list[str] = []
     room = MAX_BYTES
@@ -36,7 +36,7 @@ def ignored_in(
 
 
 def mirror(source: Path, target: Path, watch: Callable[[], object]) -> None:
-    """Make `target` what `source` is, copying only what differs in size or time."""
+    """Make `target` a copy of `source`, writing only what differs in mode, size or time."""
     with suppress(FileNotFoundError, PermissionError):
         theirs, ours = source.lstat(), target.lstat() if os.path.lexists(target) else None
         if stat.S_ISDIR(theirs.st_mode):

@@ -1,4 +1,4 @@
-"""Turns the workspace's files away from the user's checkout, for a command with no sandbox.
+"""Rewrites the checkout's path in the workspace's files, for a command with no sandbox.
 
 A copied `build/` or `.venv` would otherwise run the user's old code, and write into their files.
 """
@@ -26,18 +26,18 @@ _SHF_ALLOC = 2
 
 
 class Relocation:
-    """`attic` is a folder for the files that are replaced."""
+    """Rewrites or removes files that hold the checkout's path. The originals go to `backups`."""
 
-    def __init__(self, paths: CheckoutPaths, root: Path, attic: Path) -> None:
-        self._paths, self._root, self._attic = paths, root, attic
+    def __init__(self, paths: CheckoutPaths, root: Path, backups: Path) -> None:
+        self._paths, self._root, self._backups = paths, root, backups
         self._replaced: dict[Path, tuple[Path, int | None]] = {}
         self._left_out: list[str] = []
         """Binaries that hold the path. It cannot be rewritten there, so the check must rebuild."""
         self._stubs: dict[str, Path] = {}
-        """A second link to what stands in for one, whose times tell of its use."""
+        """A hard link to each such binary's stub, whose access time shows whether it was read."""
 
     def move_files(self, names: Iterable[str], watch: Callable[[], object]) -> None:
-        """For files and folders of the workspace."""
+        """Relocate these files and folders of the workspace."""
         for name in names:
             in_environment = is_environment(self._root / name)
             for path in _paths_in(self._root / name, watch):
@@ -45,7 +45,7 @@ class Relocation:
                     self._move(path, in_environment)
 
     def restore(self, names: Iterable[str]) -> None:
-        """Turn these files back, so that a patch holds a fixer's edits to them and none of ours."""
+        """Undo the rewriting of these files, so that a patch holds only a fixer's edits."""
         for file in self._replaced.keys() & {self._root / name for name in names}:
             original, written = self._replaced.pop(file)
             if _time_of(file) == written:
@@ -54,15 +54,20 @@ class Relocation:
                 file.write_bytes(self._paths.moved_back(file.read_bytes()))
 
     def left_out(self) -> list[str]:
-        """The binaries that the check has not built again."""
+        """List the removed binaries that the check has not rebuilt."""
         return [name for name in self._left_out if _time_of(self._root / name) in (None, 0)]
 
     def missed(self) -> str | None:
-        """One of those that the check tried to read. Many programs do without in silence."""
+        """Return a removed binary that the check tried to read, or None.
+
+        The output cannot tell, since many programs silently carry on without it.
+        """
         for name, link in self._stubs.items():
             status = link.stat()
             # Where reads leave no trace, a library is taken to have been loaded.
-            is_suspect = status.st_nlink > 1 and _LIBRARY.search(name) and not _notes_reads(link)
+            is_suspect = (
+                status.st_nlink > 1 and _LIBRARY.search(name) and not _records_access_times(link)
+            )
             if not status.st_mtime_ns and (status.st_atime_ns or is_suspect):
                 return name
         return None
@@ -102,7 +107,9 @@ class Relocation:
         name = file.relative_to(self._root).as_posix()
         if is_among_packages(Path(name)):
             return
-        named = [string for part in _as_loaded(data) for string in self._paths.in_binary(part)]
+        named = [
+            string for part in _loaded_sections(data) for string in self._paths.in_binary(part)
+        ]
         is_library = _LIBRARY.search(name)
         # An `assert` leaves its file's name in a library, which only ever prints it.
         if not named or (is_library and all(map(_SOURCE_FILE.search, named))):
@@ -113,7 +120,7 @@ class Relocation:
             return
         stub = f"#!/bin/sh\n{tripwire(self._root, needs_rebuilding(name))}\n"
         self._replace(file, os.fsencode(stub), 0)
-        self._stubs[name] = self._attic / token_hex(8)
+        self._stubs[name] = self._backups / token_hex(8)
         self._stubs[name].hardlink_to(file)
 
     def _replace(self, file: Path, data: bytes, time: int) -> None:
@@ -124,8 +131,8 @@ class Relocation:
         self._replaced[file] = (original, _time_of(file))
 
     def _put_aside(self, file: Path) -> Path:
-        self._attic.mkdir(exist_ok=True)
-        return file.rename(self._attic / token_hex(8))
+        self._backups.mkdir(exist_ok=True)
+        return file.rename(self._backups / token_hex(8))
 
 
 def needs_rebuilding(name: str) -> str:
@@ -136,7 +143,7 @@ def needs_rebuilding(name: str) -> str:
 
 
 def _paths_in(entry: Path, watch: Callable[[], object]) -> Iterator[str]:
-    """As text, since a `Path` for each file of a `node_modules` would double the time."""
+    """Yield every path in `entry`, as text: `Path` would double the time for `node_modules`."""
     if entry.is_symlink() or not entry.is_dir():
         yield str(entry)
         return
@@ -145,8 +152,8 @@ def _paths_in(entry: Path, watch: Callable[[], object]) -> Iterator[str]:
         yield from (f"{parent}/{name}" for name in (*folders, *files))
 
 
-def _as_loaded(data: mmap.mmap) -> list[bytes | mmap.mmap]:
-    """What a program can act on. A path in its debugging information leads nothing astray."""
+def _loaded_sections(data: mmap.mmap) -> list[bytes | mmap.mmap]:
+    """Return the parts of a binary that are loaded. A path in debugging data does no harm."""
     if data[:4] != b"\x7fELF":
         return [data]
     from elftools.common.exceptions import ELFError
@@ -161,8 +168,8 @@ def _as_loaded(data: mmap.mmap) -> list[bytes | mmap.mmap]:
     return [data]
 
 
-def _notes_reads(stub: Path) -> bool:
-    """False on a file system that is mounted `noatime`."""
+def _records_access_times(stub: Path) -> bool:
+    """Return whether reading updates the access time, which it does not under `noatime`."""
     stub.read_bytes()
     noted = stub.stat().st_atime_ns != 0
     os.utime(stub, ns=(0, 0))

@@ -23,7 +23,7 @@ from mendloop_worker.runtime.folders import remove_path
 
 _DIFF = ("diff-tree", "-r", "-p", "--no-renames", "--no-ext-diff")
 _FOR_FETCHING = ("GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_PROXY_")
-# What LFS cannot find stays a pointer. `Filters` has decided by then whether that will do.
+# What LFS cannot find stays a pointer. `GitFilters` has decided by then whether that will do.
 _LFS = [
     ("filter.lfs.process", "git-lfs filter-process"),
     ("filter.lfs.required", "true"),
@@ -32,7 +32,7 @@ _LFS = [
 
 
 def plain_environment() -> dict[str, str]:
-    """For git: none of the user's settings, whose filters and hooks would change the files."""
+    """Return an environment for git without the user's config, whose filters would change files."""
     kept = {
         name: value
         for name, value in os.environ.items()
@@ -71,7 +71,7 @@ class Repository:
 
     @cached_property
     def shared_settings(self) -> list[Setting]:
-        """Those that the workspace's own `.git` needs as well."""
+        """The git settings that the workspace's own `.git` needs as well."""
         lfs = _LFS if shutil.which("git-lfs") else []
         return [*lfs, *sources.promisor_settings(self.view, self.checkout)]
 
@@ -81,13 +81,13 @@ class Repository:
 
     @property
     def borrowed(self) -> list[Path]:
-        """The object folders of others that this one reads."""
+        """The other repositories' object folders that this one reads as alternates."""
         listed = (self.folder / "objects/info/alternates").read_bytes().splitlines()
         return [self.folder / "objects" / os.fsdecode(line) for line in listed]
 
     @cached_property
     def mount_point(self) -> Path:
-        """Where a sandbox shows the checkout's objects, which the copy hides there."""
+        """Where a sandbox mounts the checkout's objects, since the copy is mounted over them."""
         (folder := self._step.kept / "borrowed").mkdir(exist_ok=True)
         return folder
 
@@ -105,7 +105,7 @@ class Repository:
         return git(*args, cwd=cwd or self.folder, env=environment, stdin=stdin)
 
     def tree_of(self, patch: str | bytes) -> str:
-        """The base with a patch on it."""
+        """Return the tree of the base with `patch` applied. Raises `Unusable` if it fails."""
         key = os.fsdecode(patch)
         if key not in self._trees:
             index = self._index(self.base)
@@ -116,11 +116,11 @@ class Repository:
                 )
             except GitFailed as error:
                 raise Unusable(f"does not apply to the base: {error}") from None
-            self._trees[key] = self._written(index)
+            self._trees[key] = self._write_tree(index)
         return self._trees[key]
 
     def tree_at(self, commit: str) -> str:
-        """An older commit, with the base's submodules."""
+        """Return the tree of an older commit, with the base's submodules added."""
         if not self.origin.submodules:
             return commit
         index = self._index(commit)
@@ -129,26 +129,26 @@ class Repository:
                 self.git(
                     "read-tree", f"--prefix={path}/", f"{self.base}:{path}", GIT_INDEX_FILE=index
                 )
-        return self._written(index)
+        return self._write_tree(index)
 
     def committed(self, patch: str) -> str:
-        """A commit of the patch on top of the head. Raises `GitFailed` if it does not apply."""
+        """Commit the patch on top of the head. Raises `GitFailed` if it does not apply."""
         index = self._index(self.head)
         self.git(
             "apply", "--cached", "--whitespace=nowarn", stdin=patch.encode(), GIT_INDEX_FILE=index
         )
-        arguments = ("commit-tree", "-p", self.head, "-m", "Fix", self._written(index))
+        arguments = ("commit-tree", "-p", self.head, "-m", "Fix", self._write_tree(index))
         made = self.git(*arguments, cwd=None, stdin=b"", **FIXED_AUTHOR)
         return made.decode().strip()
 
     def reverted(self, commit: str, parent: str) -> str:
-        """The base with one commit undone. Raises `GitFailed` if later work conflicts."""
+        """Return the base's tree with one commit undone. Raises `GitFailed` on a conflict."""
         index, undo = self._index(self.base), self.git(*_DIFF, "--binary", commit, parent)
         self.git("apply", "--cached", "--3way", stdin=undo, GIT_INDEX_FILE=index)
-        return self._written(index)
+        return self._write_tree(index)
 
     def commit_named(self, ref: str) -> str:
-        """For a URL, the name may be one of its branches or tags."""
+        """Resolve `ref` to a commit. For a URL, it may be one of the remote's branches or tags."""
         known = self.clone.exists() and (
             commit_named(ref, self.clone) or commit_named(f"origin/{ref}", self.clone)
         )
@@ -156,7 +156,10 @@ class Repository:
         return self.git("rev-parse", "--verify", "--end-of-options", wanted).decode().strip()
 
     def patch_to(self, tree: str) -> str:
-        """From the base. A record is JSON, so a file that is not UTF-8 goes as a binary patch."""
+        """Return the patch from the base to `tree`.
+
+        A record is JSON, so a change that is not UTF-8 becomes a binary patch.
+        """
         data = self.git(*_DIFF, "--binary", self.base, tree)
         try:
             patch = data.decode()
@@ -187,7 +190,7 @@ class Repository:
         return () if tree == self.base else self._differences(self.base, tree).keys()
 
     def unstaged_entries(self, tree: str, commit: str | None) -> bytes:
-        """For `update-index`: where the checkout's index differs from the files."""
+        """Return input for `update-index --index-info` that recreates the checkout's index."""
         entries = self._differences(tree, commit) if commit else self._unstaged
         # Removals first, since a submodule takes the place of its files.
         lines = sorted(
@@ -219,11 +222,11 @@ class Repository:
 
     @property
     def as_project(self) -> list[str]:
-        """For `git grep`: the files of the base that a partial clone does not have to fetch."""
+        """Arguments for `git grep` that select the base, less what a partial clone would fetch."""
         return [self.base, "--", *(f":(exclude,literal){name}" for name in self.view.absent)]
 
     def filters(self, tree: str) -> dict[str, str]:
-        """The files that have a `filter` attribute, each with its value."""
+        """Map each file that has a `filter` attribute to the filter's name."""
         if not self._has_filters:
             return {}
         asked, index = os.fsencode("\0".join(self._listed(tree))), self._index(tree)
@@ -237,7 +240,7 @@ class Repository:
         return self.read_all(self.base, [path])[0]
 
     def read_all(self, tree: str, paths: Sequence[str]) -> list[bytes]:
-        """A file that is not there reads as empty."""
+        """Return the contents of these files in `tree`. A missing file reads as empty."""
         return [data or b"" for data in self.read_objects([f"{tree}:{path}" for path in paths])]
 
     @cached_property
@@ -266,7 +269,7 @@ class Repository:
         return modes
 
     def _differences(self, before: str, after: str) -> dict[str, list[str]]:
-        """For each path: the two modes, the two objects, and a letter for the change."""
+        """Map each changed path to its two modes, its two objects and git's status letter."""
         listed = self.git("diff-tree", "-r", "-z", "--no-renames", before, after)
         fields = os.fsdecode(listed).split("\0")
         return {
@@ -289,5 +292,5 @@ class Repository:
         self.git("read-tree", tree, GIT_INDEX_FILE=index)
         return index
 
-    def _written(self, index: str) -> str:
+    def _write_tree(self, index: str) -> str:
         return self.git("write-tree", "--missing-ok", GIT_INDEX_FILE=index).decode().strip()

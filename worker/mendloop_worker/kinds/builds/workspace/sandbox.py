@@ -1,4 +1,4 @@
-"""How a command is started in a workspace: under bubblewrap, or beside the user's checkout."""
+"""Builds the command line and environment for a workspace, with or without bubblewrap."""
 
 import os
 import re
@@ -35,15 +35,15 @@ class Launch:
 def launch(
     workspace: Workspace, command: Sequence[str], folder: Path, mode: str, *, probed: bool
 ) -> Launch:
-    """`mode` is `off`, `auto` or `strict`, and `folder` is the command's own to write in."""
+    """Prepare a command. `mode` is `off`, `auto` or `strict`, and it may write in `folder`."""
     inherited = detached_environment() | redirections(workspace)
     env = {name: value for name, value in inherited.items() if not name.startswith(_WITHHELD)}
     checkout, root = workspace.repository.checkout, workspace.root
     seen_at = checkout if checkout and mode != "off" else root
     command = [workspace.moved(word) for word in command]
     if mode != "off":
-        env["TMPDIR"], temporary = _temporary(folder / "tmp")
-        mounts = [*temporary, *_caches(), *_own(workspace, seen_at, folder)]
+        env["TMPDIR"], temporary = _tmp_mounts(folder / "tmp")
+        mounts = [*temporary, *_cache_mounts(), *_workspace_mounts(workspace, seen_at, folder)]
         network = ["--unshare-net"] if mode == "strict" else []
         where = str(seen_at / workspace.repository.origin.folder)
         # Through `env`, so that a missing program exits 127, as it does outside.
@@ -55,13 +55,13 @@ def launch(
 
 
 def redirections(workspace: Workspace) -> dict[str, str]:
-    """The variables that name the user's checkout, with the workspace in its place."""
+    """Return the variables that hold the checkout's path, with the workspace's in its place."""
     theirs = {k: v for k, v in detached_environment().items() if not k.startswith("MENDLOOP_")}
     return {name: new for name, old in theirs.items() if (new := workspace.moved(old)) != old}
 
 
 def probe_variables(workspace: Workspace, *, relocated: bool) -> dict[str, str]:
-    """Load the probe into each Python, where it also turns editable installs to the workspace."""
+    """Return variables that load the probe into each Python, and redirect editable installs."""
     own = workspace.moved(os.environ.get("PYTHONPATH", ""))
     env = {"PYTHONPATH": os.pathsep.join(filter(None, [str(_PROBE), own]))}
     if relocated and (checkout := workspace.repository.checkout):
@@ -69,8 +69,8 @@ def probe_variables(workspace: Workspace, *, relocated: bool) -> dict[str, str]:
     return env
 
 
-def _temporary(own: Path) -> tuple[str, list[str]]:
-    """TMPDIR, and mounts under which /tmp shows what it holds and keeps new files private."""
+def _tmp_mounts(own: Path) -> tuple[str, list[str]]:
+    """Return TMPDIR, and mounts that show the host's /tmp read-only and keep new files private."""
     (own / _TMP_NAME).mkdir(parents=True)
     entries = [str(entry) for entry in Path("/tmp").iterdir() if entry.name != _TMP_NAME]
     if len(entries) > _TMP_ENTRIES:
@@ -79,8 +79,8 @@ def _temporary(own: Path) -> tuple[str, list[str]]:
     return f"/tmp/{_TMP_NAME}", ["--bind", str(own), "/tmp", *shown]  # Short, for sockets' paths.
 
 
-def _caches() -> Iterator[str]:
-    """The host is read-only but for these. The model's credentials are hidden."""
+def _cache_mounts() -> Iterator[str]:
+    """Yield mounts that make the tools' caches writable, and hide the model's credentials."""
     named = [Path(value) for name, value in os.environ.items() if _CACHE_VARIABLES.fullmatch(name)]
     for cache in (*(Path.home() / name for name in _CACHES), *named):
         if cache.is_absolute() and len(cache.parts) > 2:
@@ -97,8 +97,8 @@ def _try_to_make(folder: Path) -> None:
         folder.mkdir(exist_ok=True)
 
 
-def _own(workspace: Workspace, seen_at: Path, folder: Path) -> Iterator[str]:
-    """The copy is mounted over the user's checkout, so that editable installs import it."""
+def _workspace_mounts(workspace: Workspace, seen_at: Path, folder: Path) -> Iterator[str]:
+    """Yield mounts that put the copy over the user's checkout, so editable installs import it."""
     objects = workspace.repository.folder / "objects"
     yield from ("--bind", str(workspace.root), str(seen_at))
     yield from ("--bind", str(folder), str(folder))

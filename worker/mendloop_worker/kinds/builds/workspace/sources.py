@@ -19,7 +19,7 @@ _FOR_FETCHING = r"^(http|credential|url|protocol|ssh)\.|^core\.(sshcommand|askpa
 
 
 def unpack(step: Step, origin: Origin, folder: Path) -> tuple[Origin, GitView]:
-    """Where the checkout is on this host, its objects are borrowed."""
+    """Fill `folder` from the job's packs, and borrow the objects of a checkout on this host."""
     root, head = Path(origin.location), str(origin.head)
     borrowed, shallow = [], "".join(f"{commit}\n" for commit in origin.boundary).encode()
     with suppress(GitFailed):
@@ -47,7 +47,7 @@ def unpack(step: Step, origin: Origin, folder: Path) -> tuple[Origin, GitView]:
 
 
 def clone(step: Step, origin: Origin, folder: Path, into: Path) -> tuple[Origin, GitView]:
-    """The view is that of a fresh clone in which the ref was checked out."""
+    """Clone a URL. Return the pinned origin, and the view of a clone with the ref checked out."""
     _fetch(step, "clone", "--no-checkout", "--", origin.location, str(into))
     ref = origin.head or origin.ref or "HEAD"
     head = commit_named(ref, into) or commit_named(f"origin/{ref}", into)
@@ -73,7 +73,7 @@ def clone(step: Step, origin: Origin, folder: Path, into: Path) -> tuple[Origin,
 
 
 def fetch_large_files(step: Step, source: Path, head: str, folder: Path) -> None:
-    """What does not arrive is named when a tree needs it."""
+    """Fetch the LFS objects of `head`. Any that are missing are reported when a tree needs them."""
     if shutil.which("git-lfs"):
         with suppress(GiveUp):
             _fetch(step, "-C", str(source), "lfs", "fetch", "origin", head)
@@ -82,7 +82,7 @@ def fetch_large_files(step: Step, source: Path, head: str, folder: Path) -> None
 
 
 def promisor_settings(view: GitView, checkout: Path | None) -> list[Setting]:
-    """Let git fetch what a partial clone lacks, as it would in the checkout, and push nothing."""
+    """Return settings that let git fetch what a partial clone lacks, and push nothing."""
     if not view.promisor:
         return []
     url = (checkout and promisor_of(checkout)) or view.promisor

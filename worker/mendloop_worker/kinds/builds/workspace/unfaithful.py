@@ -1,4 +1,4 @@
-"""For when the copy cannot give the verdict that the user's checkout would."""
+"""Ends a job whose private copy cannot give the result that the user's checkout would."""
 
 import shlex
 from pathlib import Path
@@ -15,7 +15,10 @@ class UnfaithfulCopy(GiveUp):
 
 
 def tripwire(root: Path, cause: str) -> str:
-    """A shell line to put where the copy lacks something. A check may hide that it failed."""
+    """Return a shell line that records `cause` and fails, to stand in for something missing.
+
+    It writes a file because a check may hide the failure. `raise_if_tripped` reads that file.
+    """
     return f"printf %s {shlex.quote(cause)} > {shlex.quote(str(root / _TRIPWIRE))}; false"
 
 

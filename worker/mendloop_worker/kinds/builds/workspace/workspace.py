@@ -16,7 +16,7 @@ from mendloop_core.secrets import Secrets
 from mendloop_core.snapshot import LITTER
 from mendloop_worker.kinds.builds.workspace import disk_state, ignored
 from mendloop_worker.kinds.builds.workspace.checkout_paths import CheckoutPaths, aliases_of
-from mendloop_worker.kinds.builds.workspace.filters import Filters
+from mendloop_worker.kinds.builds.workspace.filters import GitFilters
 from mendloop_worker.kinds.builds.workspace.relocation import Relocation
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
@@ -26,7 +26,11 @@ from mendloop_worker.runtime.folders import remove_tree
 
 
 class Workspace:
-    """Its `.git` is for the commands that run in it. What it holds is read with the job's own."""
+    """A checkout of one tree, with the user's ignored files.
+
+    Its `.git` is only for the commands that run in it. We read its files through the job's own
+    repository.
+    """
 
     def __init__(self, step: Step, repository: Repository, command: Sequence[str] = ()) -> None:
         self._step, self.repository, self._command = step, repository, command
@@ -34,13 +38,13 @@ class Workspace:
         self.root = step.kept / "work" / name
         self.directory = self.root / repository.origin.folder
         self._index = step.kept / "index"
-        self.filters = Filters(repository)
+        self.filters = GitFilters(repository)
         self.relocation: Relocation | None = None
         self.unlinked: list[str] = []
         """The checkout's neighbours that the workspace does not have."""
 
     def with_its_secrets(self, known: Secrets) -> Secrets:
-        """Add those in the checkout's ignored files, and in a `.env` that git does not ignore."""
+        """Add the secrets in the checkout's ignored files, and in a `.env` that is not ignored."""
         repository = self.repository
         stray = [path for path in repository.paths() if "env" in path and is_dotenv(PurePath(path))]
         files = dict(
@@ -58,10 +62,11 @@ class Workspace:
     def reset(
         self, tree: str, *, relocated: bool, verbatim: bool = False, commit: str | None = None
     ) -> None:
-        """`relocated` is for commands that see the workspace at its real path.
+        """Make the workspace hold exactly `tree` and the ignored files.
 
-        With `verbatim`, files have the checkout's line ends and modes, which no patch should hold.
-        `commit` is checked out in place of the job's own, and has the files of `tree`.
+        `relocated` is for commands that see the workspace at its real path. With `verbatim`, files
+        have the checkout's line ends and modes, which no patch should hold. `commit` is checked out
+        in place of the job's own, and has the files of `tree`.
         """
         repository, checkout, root = self.repository, self.repository.checkout, self.root
         offered = [literal_pattern(name) for name in self._offered]
@@ -83,18 +88,18 @@ class Workspace:
         self.relocation = None
         if checkout and relocated:
             self.unlinked = disk_state.link_neighbours(checkout, root)
-            remove_tree(attic := self._step.scratch / "replaced")
-            self.relocation = Relocation(self._checkout_paths, root, attic)
+            remove_tree(backups := self._step.scratch / "replaced")
+            self.relocation = Relocation(self._checkout_paths, root, backups)
             self.relocation.move_files([*copied, *self._local_files], self._step.watch)
 
     def moved(self, text: str) -> str:
-        """A word of a command or a variable's value, turned as the last reset turned the files."""
+        """Replace the checkout's path in `text` with the workspace's, if the last reset did so."""
         return (
             os.fsdecode(self._checkout_paths.moved(os.fsencode(text))) if self.relocation else text
         )
 
     def tree(self) -> str:
-        """All that the workspace now holds, ignored files aside."""
+        """Write the workspace's files, except the ignored ones, as a tree and return its ID."""
         if self.relocation:
             self.relocation.restore(self._local_files)
         # With another index, so that the next reset writes the changed files with fresh times.
@@ -113,7 +118,7 @@ class Workspace:
         return tree
 
     def search(self, *args: str) -> list[tuple[str, str, str]]:
-        """The path, line number and text of each match of `git grep`."""
+        """Return the path, line number and text of each `git grep` match outside private files."""
         try:
             found = self._git("grep", "--untracked", "-I", "-n", "-z", *args).decode(
                 errors="replace"
@@ -135,7 +140,7 @@ class Workspace:
 
     @cached_property
     def _ignored(self) -> tuple[list[str], list[str]]:
-        """The ignored entries of the user's checkout that are offered, and those too large."""
+        """The checkout's ignored entries: those to copy, and those that are too large."""
         listing, checkout = self._step.kept / "ignored.json", self.repository.checkout
         if not listing.exists():
             submodules, home = self.repository.origin.submodules, self._step.home
@@ -146,12 +151,12 @@ class Workspace:
 
     @cached_property
     def _offered(self) -> list[str]:
-        """Another commit may track what the checkout ignores."""
+        """The ignored entries to copy, less any that the job's commit tracks."""
         return [name for name in self._ignored[0] if name not in self.repository.paths()]
 
     @cached_property
     def _local_files(self) -> list[str]:
-        """The files of the base that may name the checkout by nobody's choice."""
+        """The base's untracked files and symlinks, which may hold the checkout's path by chance."""
         names = {*self.repository.untracked(), *self.repository.symlinks()}
         return [name for name in sorted(names) if self._is_inside(name)]
 
@@ -189,7 +194,10 @@ class Workspace:
         return names
 
     def _is_offered(self, path: PurePath) -> bool:
-        """On some file systems `.ENV` is `.env`, and on others `BUILD` is not `build`."""
+        """Return whether `path` is a copied ignored entry, as the file system compares names.
+
+        On some file systems `.ENV` is `.env`, and on others `BUILD` is not `build`.
+        """
         alike = (name for name in self._offered if name.casefold() == path.as_posix().casefold())
         with suppress(OSError):
             return any(

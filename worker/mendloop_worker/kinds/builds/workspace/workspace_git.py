@@ -32,7 +32,7 @@ _NOT_FETCHED = (
 
 
 class WorkspaceGit:
-    """`seen_at` is the path at which commands see the workspace `root`."""
+    """Writes the `.git` of the workspace `root`, which commands see at the path `seen_at`."""
 
     def __init__(self, repository: Repository, root: Path, seen_at: Path) -> None:
         self._repository, self._root, self._seen_at = repository, root, seen_at
@@ -40,13 +40,16 @@ class WorkspaceGit:
     def renew(
         self, index: Path, tree: str, commit: str | None, ignored: list[str], verbatim: list[str]
     ) -> None:
-        """`index` and the files hold `tree`. A `commit` of it takes the place of the job's own."""
+        """Recreate `.git` for files and an `index` that hold `tree`.
+
+        If a `commit` of that tree is given, it is HEAD in place of the job's own.
+        """
         repository, own = self._repository, self._root / ".git"
         view, head = repository.view, commit or repository.head
         self._lay_out(own, head, repository.shallow)
         write_refs(own, view, head)
         make_sparse(own, view.absent)
-        configure(own, [*view.settings, *repository.shared_settings, *self._last_resort()])
+        configure(own, [*view.settings, *repository.shared_settings, *self._tripwire_remote()])
         (own / "info/exclude").write_bytes(os.fsencode("\n".join([view.excluded, *ignored])))
         shutil.copy2(index, own / "index")
         if verbatim:
@@ -71,8 +74,8 @@ class WorkspaceGit:
         lay_out(folder, head, [repository.folder / "objects", *borrowed], shallow)
         configure(folder, _SETTINGS)
 
-    def _last_resort(self) -> list[Setting]:
-        """A remote that git asks for an object which nothing else has, and which only tells us."""
+    def _tripwire_remote(self) -> list[Setting]:
+        """Return settings for a remote that trips the tripwire when git needs a missing object."""
         repository = self._repository
         is_cut = repository.origin.history_cut and not repository.checkout
         if not is_cut and not repository.view.promisor:

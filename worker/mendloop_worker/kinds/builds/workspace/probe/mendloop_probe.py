@@ -27,7 +27,10 @@ _stacks: list[int] = []
 
 
 def emit(event: str, **fields: Any) -> None:
-    """It never raises: a report that is cut short fails no test, and proves no fix."""
+    """Append an event to the report.
+
+    It never raises: a report that is cut short fails no test, and proves no fix.
+    """
     with suppress(OSError, ValueError), FileIO(REPORT, "a") as report:
         report.write(_dumps({"event": event, **fields}).encode() + b"\n")
 
@@ -37,7 +40,7 @@ _dumps = json.JSONEncoder().encode
 
 
 def begin_run() -> bool:
-    """A run within a run, or a worker of xdist, keeps quiet."""
+    """Start reporting a run. Return False within another run, as in a worker of xdist."""
     if not REPORT or os.environ.get("MENDLOOP_IN_RUN"):
         return False
     os.environ["MENDLOOP_IN_RUN"] = "1"

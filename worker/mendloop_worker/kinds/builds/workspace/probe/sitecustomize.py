@@ -31,7 +31,7 @@ def moved(path: str) -> str:
 
 
 def redirect_imports() -> bool:
-    """Say whether anything led to the checkout."""
+    """Point import paths at the workspace. Return whether any pointed at the checkout."""
     paths = list(sys.path)
     sys.path[:] = map(moved, paths)
     for name, module in list(sys.modules.items()):
@@ -43,7 +43,7 @@ def redirect_imports() -> bool:
 
 
 def report_loading(redirected: bool) -> None:
-    """By hand, since importing json would slow every process."""
+    """Report that the probe loaded. It avoids json, whose import would slow every process."""
     line = b'{"event": "loaded", "redirected": %s}\n' % (b"true" if redirected else b"false")
     try:
         with open(os.environ["MENDLOOP_REPORT"], "ab", 0) as report:
@@ -61,7 +61,7 @@ def report_stray_imports() -> None:
 
 
 class UnittestWatcher:
-    """An import hook, since importing unittest here would slow every process."""
+    """Patches unittest's runner when it is imported. Importing it here would slow every process."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         spec: Any = PathFinder.find_spec(name, path) if name == "unittest.runner" else None
@@ -78,7 +78,8 @@ class UnittestWatcher:
         return spec
 
 
-def run_the_hidden_sitecustomize() -> None:
+def run_shadowed_sitecustomize() -> None:
+    """Run the environment's own `sitecustomize`, which this one shadows."""
     spec: Any = PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != HERE])
     if spec and spec.loader:
         from importlib.util import module_from_spec
@@ -91,4 +92,4 @@ REDIRECTED = bool(CHECKOUT) and redirect_imports()
 if os.environ.get("MENDLOOP_REPORT"):
     report_loading(REDIRECTED)
     sys.meta_path.insert(0, UnittestWatcher())
-run_the_hidden_sitecustomize()
+run_shadowed_sitecustomize()
