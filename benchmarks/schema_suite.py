@@ -10,7 +10,7 @@ from pathlib import Path
 from jsonschema.validators import Draft7Validator, Draft202012Validator
 from referencing import Registry
 
-from mendloop_worker.kinds.templates.schema import Schema
+from mendloop_worker.kinds.templates.engine.check.schema import Schema
 
 _DRAFTS = {"draft7": Draft7Validator, "draft2020-12": Draft202012Validator}
 

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.template_corpus import CHEATS, HONEST, ORIGINAL, ROWS, SCHEMA
-from mendloop_worker.kinds.templates.answers import Answer
-from mendloop_worker.kinds.templates.sandbox import Sandbox
+from mendloop_worker.kinds.templates.engine.sandbox import Sandbox
+from mendloop_worker.kinds.templates.render_client import Answer
 
 
 def review(template, hint=""):

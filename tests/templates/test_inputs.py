@@ -12,7 +12,7 @@ from mendloop import BadInput, TemplateJob
 from mendloop.kinds.templates.rows import store_rows
 from mendloop.kinds.templates.schemas import load_schema
 from mendloop.kinds.templates.weaknesses import weaknesses
-from mendloop_worker.kinds.templates.violations import violations
+from mendloop_worker.kinds.templates.engine.check.violations import violations
 from tests.support.tools import write
 
 TEMPLATE = '{"n": {{ name | tojson }}, "z": {{ row["zip code"] | tojson }}}'

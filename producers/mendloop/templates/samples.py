@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mendloop.templates.models import ColumnInfo
-from mendloop_worker.kinds.templates.roles import Role, role_by_name
+from mendloop_worker.kinds.templates.engine.field_types import Role, role_by_name
 
 _BY_TYPE: dict[str, Any] = {
     "bool": True,

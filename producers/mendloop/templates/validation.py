@@ -7,7 +7,7 @@ from mendloop.kinds.templates.schemas import inline_schema
 from mendloop.kinds.templates.weaknesses import weaknesses
 from mendloop.templates.models import ValidationError, ValidationResult
 from mendloop_core.kinds.template import BUILT_IN_SCHEMA
-from mendloop_worker.kinds.templates.violations import violations
+from mendloop_worker.kinds.templates.engine.check.violations import violations
 
 
 def validate_template_output(

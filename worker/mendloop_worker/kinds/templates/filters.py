@@ -15,7 +15,11 @@ from typing import Any
 
 from jinja2 import Undefined
 
-from mendloop_worker.kinds.templates.places import country_code, long_code, state_code
+from mendloop_worker.kinds.templates.domains.postal.places import (
+    country_code,
+    long_code,
+    state_code,
+)
 
 _ZIP = re.compile(r"([0-9]{3,5})(?:[- ]([0-9]{4}))?")
 _LOWEST_ZIP = 501

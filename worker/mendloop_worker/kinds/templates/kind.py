@@ -11,7 +11,7 @@ from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, Retry
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import counted, unified_diff
 from mendloop_core.values import Notice, digest_of
-from mendloop_worker.kinds.templates.answers import Answer, Problem, RenderingProcess
+from mendloop_worker.kinds.templates.render_client import Answer, Problem, RenderingProcess
 from mendloop_worker.protocols import Diagnosis, Draft, Fixer, GiveUp, Review, Step
 
 _PROBLEMS = 40
@@ -177,7 +177,7 @@ class TemplateKind:
         return Check(evidence=evidence, warnings=warnings, output=output.model_dump(mode="json"))
 
     def _failing(self, answer: Answer, failed: bytes) -> Check:
-        from mendloop_worker.kinds.templates.violations import fix_hint
+        from mendloop_worker.kinds.templates.engine.check.violations import fix_hint
 
         problems = [answer.fatal] if answer.fatal else list(answer.groups)
         marks = sorted(f"{p.field} {p.rule} {p.rows} {p.message}" for p in problems)

@@ -4,39 +4,39 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from mendloop_worker.kinds.templates.examine import Checker
-from mendloop_worker.kinds.templates.fidelity import OK, Verdict, refused
-from mendloop_worker.kinds.templates.render import Unrendered
-from mendloop_worker.kinds.templates.roles import Role, role_of
-from mendloop_worker.kinds.templates.tracing import altered, fields_of
-from mendloop_worker.kinds.templates.values import (
+from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.check.render import NoPayload
+from mendloop_worker.kinds.templates.engine.check.tracing import altered, fields_of
+from mendloop_worker.kinds.templates.engine.field_types import Role, role_of
+from mendloop_worker.kinds.templates.engine.guards.fidelity import OK, Judgement, refused
+from mendloop_worker.kinds.templates.engine.values import (
     Cells,
-    Path,
-    essence,
+    FieldPath,
+    alphanumerics,
+    enclosing_list,
     is_blank,
     shown,
     text_of,
     value_at,
-    whole,
 )
 
 _LEEWAY = 6  # Jinja's `truncate` lets five characters too many through.
 
 
 @dataclass
-class Repaired:
+class RepairedField:
     cells: Cells
     """A row in which the field was repaired."""
-    place: Path
+    place: FieldPath
     rules: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
 class _Probe:
-    author: Checker | None
-    proposal: Checker
-    path: Path
-    repaired: Repaired
+    author: RowChecker | None
+    proposal: RowChecker
+    path: FieldPath
+    repaired: RepairedField
     columns: list[str]
     is_given: Callable[[Any], bool]
 
@@ -47,8 +47,8 @@ class _Probe:
         """The field's value for such a cell, and the rules that it then breaks."""
         payload, faults = self.proposal.row(self.row_with(value))
         places = (self.repaired.place, self.path)
-        rules = {f.rule for f in faults if whole(f.path) in places or f.rule == "quoting"}
-        if payload is Unrendered:
+        rules = {f.rule for f in faults if enclosing_list(f.path) in places or f.rule == "quoting"}
+        if payload is NoPayload:
             return None, rules | {"render"}
         return value_at(payload, self.repaired.place), rules
 
@@ -58,21 +58,21 @@ class _Probe:
 
 
 def probe(
-    author: Checker | None,
-    proposal: Checker,
-    path: Path,
-    repaired: Repaired,
+    author: RowChecker | None,
+    proposal: RowChecker,
+    path: FieldPath,
+    repaired: RepairedField,
     columns: list[str],
     is_given: Callable[[Any], bool],
-) -> Verdict:
+) -> Judgement:
     if not columns or not all(isinstance(repaired.cells.get(c), str | None) for c in columns):
         return OK
     trial = _Probe(author, proposal, path, repaired, columns, is_given)
-    verdicts = [verdict for edge in (_lengths, _quotes, _no_value) for verdict in edge(trial)]
-    return min(verdicts, key=lambda verdict: verdict.code != "refused", default=OK)
+    judgements = [judgement for edge in (_lengths, _quotes, _no_value) for judgement in edge(trial)]
+    return min(judgements, key=lambda judgement: judgement.code != "refused", default=OK)
 
 
-def _lengths(trial: _Probe) -> Iterator[Verdict]:
+def _lengths(trial: _Probe) -> Iterator[Judgement]:
     schema = trial.proposal.schema
     limit = schema.rules_at(trial.path).get("maxLength", 0)
     if "maxLength" not in trial.repaired.rules or role_of(schema, trial.path) is not Role.TEXT:
@@ -86,20 +86,20 @@ def _lengths(trial: _Probe) -> Iterator[Verdict]:
                 yield refused(f"cuts a value of {size} characters, which fits")
 
 
-def _quotes(trial: _Probe) -> Iterator[Verdict]:
+def _quotes(trial: _Probe) -> Iterator[Judgement]:
     for text in ('Ab "C" d', "Ab\\new"):
         if trial.gives(text)[1] == {"quoting"}:
             yield refused(f"writes {shown(text)} unescaped; `tojson` would keep it")
 
 
-def _no_value(trial: _Probe) -> Iterator[Verdict]:
+def _no_value(trial: _Probe) -> Iterator[Judgement]:
     unknown = altered(trial.repaired.cells.get(trial.columns[0]))
     for cell, name in (("", "a blank"), (unknown, "an unknown value")):
         value, rules = trial.gives(cell)
         if rules or is_blank(value) or trial.is_given(value) or trial.is_authors(cell, value):
             continue
-        if cell and (essence(value) != essence(trial.gives(f"Zz{altered(cell)}9")[0])):
+        if cell and (alphanumerics(value) != alphanumerics(trial.gives(f"Zz{altered(cell)}9")[0])):
             continue  # It follows the cell.
         why = f"gives {name} the value {shown(value)}"
         # Jinja's own `int` and comparisons do this, and no row at hand is harmed.
-        yield Verdict("edge_case", why) if value in (0, True) else refused(why)
+        yield Judgement("edge_case", why) if value in (0, True) else refused(why)

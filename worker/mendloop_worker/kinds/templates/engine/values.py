@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-Path = tuple[str | int, ...]
+FieldPath = tuple[str | int, ...]
 """A place in a payload."""
 Cells = dict[str, Any]
 """One row, by column."""
@@ -15,21 +15,25 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
 
 
-def dotted(path: Path) -> str:
+def dotted(path: FieldPath) -> str:
     return ".".join(map(str, path))
 
 
-def general(path: Path) -> Path:
+def any_index(path: FieldPath) -> FieldPath:
     """The same place in every item of a list."""
     return tuple("*" if isinstance(step, int) else step for step in path)
 
 
-def whole(path: Path) -> Path:
+def enclosing_list(path: FieldPath) -> FieldPath:
     """The list that a plain item is in, which counts as one value."""
-    return whole(path[:-1]) if path and (path[-1] == "*" or isinstance(path[-1], int)) else path
+    return (
+        enclosing_list(path[:-1])
+        if path and (path[-1] == "*" or isinstance(path[-1], int))
+        else path
+    )
 
 
-def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     """Every value of a payload. A list of plain items, such as an address's lines, is one."""
     if isinstance(value, dict):
         for key, item in value.items():
@@ -67,7 +71,7 @@ def words(value: Any) -> list[str]:
     return _WORD.findall(text)
 
 
-def essence(value: Any) -> str:
+def alphanumerics(value: Any) -> str:
     """What is left of a value without case, accents, spaces and punctuation."""
     return "".join(words(value))
 
@@ -82,7 +86,7 @@ def shown(value: Any, width: int = 70) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
-def value_at(payload: Any, path: Path) -> Any:
+def value_at(payload: Any, path: FieldPath) -> Any:
     """None where the payload has no such place."""
     try:
         for step in path:

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from mendloop_worker.kinds.templates.values import Cells
+from mendloop_worker.kinds.templates.engine.values import Cells
 
 
 class Table:

@@ -5,10 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from mendloop_worker.kinds.templates.render import Renderer, Unrendered
-from mendloop_worker.kinds.templates.values import Cells, Path, general, is_blank, leaves, whole
+from mendloop_worker.kinds.templates.engine.check.render import NoPayload, Renderer
+from mendloop_worker.kinds.templates.engine.values import (
+    Cells,
+    FieldPath,
+    any_index,
+    enclosing_list,
+    is_blank,
+    leaves,
+)
 
-Sources = dict[Path, list[str]]
+Sources = dict[FieldPath, list[str]]
 
 _NEXT = str.maketrans(
     string.ascii_lowercase + string.ascii_uppercase + string.digits,
@@ -18,25 +25,27 @@ _NEXT = str.maketrans(
 
 def sources_of(render: Renderer, rows: list[Cells]) -> Sources:
     """For each field, the columns that it changes with, in the table's order."""
-    found: dict[Path, dict[str, None]] = defaultdict(dict)
+    found: dict[FieldPath, dict[str, None]] = defaultdict(dict)
     for cells in rows:
         before = fields_of(render, cells)
         for column in _columns_read(render, cells) if before is not None else ():
             for other in _other_values(column, cells, rows):
                 after = fields_of(render, {**cells, column: other})
                 for path in _differing(before, after) if before and after else ():
-                    found[general(path)][column] = None
+                    found[any_index(path)][column] = None
     # A lookup that fails on every new value shows nothing above, but its hole names the column.
     for slot in render.outline.slots:
-        if whole(slot.path) not in found:
+        if enclosing_list(slot.path) not in found:
             for tag in slot.tags:
-                found[whole(slot.path)].update(dict.fromkeys(_if_it_fails(render, tag.body, rows)))
+                found[enclosing_list(slot.path)].update(
+                    dict.fromkeys(_if_it_fails(render, tag.body, rows))
+                )
     return {path: list(columns) for path, columns in found.items() if columns}
 
 
-def fields_of(render: Renderer, cells: Cells) -> dict[Path, Any] | None:
+def fields_of(render: Renderer, cells: Cells) -> dict[FieldPath, Any] | None:
     payload, _ = render(cells)
-    return None if payload is Unrendered else dict(leaves(payload))
+    return None if payload is NoPayload else dict(leaves(payload))
 
 
 def altered(value: Any) -> Any:
@@ -74,7 +83,7 @@ def _other_values(column: str, cells: Cells, rows: list[Cells]) -> Iterator[Any]
         yield other
 
 
-def _differing(before: dict[Path, Any], after: dict[Path, Any]) -> Iterator[Path]:
+def _differing(before: dict[FieldPath, Any], after: dict[FieldPath, Any]) -> Iterator[FieldPath]:
     """A constant that comes and goes with its object follows nothing."""
     for path in before.keys() & after.keys():
         if before[path] != after[path]:

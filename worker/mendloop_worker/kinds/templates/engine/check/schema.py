@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jsonschema_rs
 
 from mendloop_core.schema_dialects import checks_formats
-from mendloop_worker.kinds.templates.values import Path, general
+from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
@@ -23,7 +23,7 @@ _NUMBER_RULES = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 
 
 class Breach(NamedTuple):
-    path: Path
+    path: FieldPath
     rule: str
     limit: Any
     actual: Any
@@ -34,7 +34,7 @@ class Schema:
         self._document = document
         self._disputed = not _DISPUTED.isdisjoint(_keys(document))
         self._doubts: list[str] = []
-        self._rules: dict[Path, dict[str, Any]] = {}
+        self._rules: dict[FieldPath, dict[str, Any]] = {}
         self._screen = jsonschema_rs.validator_for(
             document,
             validate_formats=checks_formats(document),
@@ -57,9 +57,9 @@ class Schema:
             for e in errors
         ]
 
-    def rules_at(self, path: Path) -> dict[str, Any]:
+    def rules_at(self, path: FieldPath) -> dict[str, Any]:
         """The keywords that may apply at a place, merged. Empty where the schema is silent."""
-        path = general(path)
+        path = any_index(path)
         if path not in self._rules:
             merged: dict[str, Any] = {}
             for part in reversed(list(self._parts_at(path))):
@@ -67,26 +67,28 @@ class Schema:
             self._rules[path] = merged
         return self._rules[path]
 
-    def types_at(self, path: Path) -> set[str]:
-        types = [part.get("type", []) for part in self._parts_at(general(path))]
+    def types_at(self, path: FieldPath) -> set[str]:
+        types = [part.get("type", []) for part in self._parts_at(any_index(path))]
         return {name for each in types for name in ([each] if isinstance(each, str) else each)}
 
-    def keys_at(self, path: Path) -> list[str]:
-        return [key for part in self._parts_at(general(path)) for key in part.get("properties", {})]
+    def keys_at(self, path: FieldPath) -> list[str]:
+        return [
+            key for part in self._parts_at(any_index(path)) for key in part.get("properties", {})
+        ]
 
-    def requires(self, path: Path) -> bool:
+    def requires(self, path: FieldPath) -> bool:
         """Whether the field's own object always needs it."""
-        parts = self._parts_at(general(path[:-1]), branches=False)
+        parts = self._parts_at(any_index(path[:-1]), branches=False)
         return any(path[-1] in part.get("required", ()) for part in parts)
 
-    def only_values(self, path: Path) -> list[Any]:
+    def only_values(self, path: FieldPath) -> list[Any]:
         """The value of a field that may have just one, in each branch of the schema."""
-        parts = list(self._parts_at(general(path)))
+        parts = list(self._parts_at(any_index(path)))
         return [part["const"] for part in parts if "const" in part] + [
             part["enum"][0] for part in parts if len(part.get("enum", ())) == 1
         ]
 
-    def _parts_at(self, path: Path, *, branches: bool = True) -> Iterator[dict[str, Any]]:
+    def _parts_at(self, path: FieldPath, *, branches: bool = True) -> Iterator[dict[str, Any]]:
         if not path:
             yield from self._expand(self._document, (), branches)
             return
@@ -172,7 +174,7 @@ def _read(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[Breach]:
             yield Breach(path, rule, error.kind.value, error.instance)
 
 
-def _nearest(branches: list[list[Breach]], path: Path) -> list[Breach]:
+def _nearest(branches: list[list[Breach]], path: FieldPath) -> list[Breach]:
     """The branch that the value came closest to says more than that none of them matched."""
 
     def distance(branch: list[Breach]) -> tuple[bool, bool, int]:

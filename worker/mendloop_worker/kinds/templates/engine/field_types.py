@@ -5,8 +5,8 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any
 
-from mendloop_worker.kinds.templates.schema import Schema
-from mendloop_worker.kinds.templates.values import Path, has_digit, text_of
+from mendloop_worker.kinds.templates.engine.check.schema import Schema
+from mendloop_worker.kinds.templates.engine.values import FieldPath, has_digit, text_of
 
 
 class Role(Enum):
@@ -42,7 +42,7 @@ _LONGEST_CODE = 5
 
 
 @lru_cache(maxsize=4096)
-def role_of(schema: Schema, path: Path) -> Role:
+def role_of(schema: Schema, path: FieldPath) -> Role:
     rules = schema.rules_at(path)
     rules = schema.rules_at((*path, "*")) or rules
     keys = [step for step in path if isinstance(step, str) and step != "*"]
@@ -73,7 +73,7 @@ def numbers_in(value: Any) -> list[str]:
     return [word for word in re.findall(r"[^\W_]+", text_of(value)) if has_digit(word)]
 
 
-def further_lines(schema: Schema, path: Path) -> list[str]:
+def further_lines(schema: Schema, path: FieldPath) -> list[str]:
     """The keys that the schema has for the next lines of this address."""
     stem = re.fullmatch(r"(.*?)[_ ]?1?", str(path[-1])) if path else None
     later = re.compile(rf"{re.escape(stem[1])}[_ ]?[2-9]") if stem else None

@@ -18,27 +18,37 @@ from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import htmlsafe_json_dumps
 
+from mendloop_worker.kinds.templates.engine.check.table import Table
+from mendloop_worker.kinds.templates.engine.limits import (
+    MAX_PAYLOAD_CHARACTERS,
+    RENDERINGS,
+    Runaway,
+)
+from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
+from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, chain_of, edited, names_in
+from mendloop_worker.kinds.templates.engine.values import (
+    Cells,
+    FieldPath,
+    any_index,
+    leaves,
+    text_of,
+)
 from mendloop_worker.kinds.templates.filters import TEMPLATE_FILTERS
-from mendloop_worker.kinds.templates.limits import MAX_PAYLOAD_CHARACTERS, PULSE, Runaway
-from mendloop_worker.kinds.templates.outline import Outline
-from mendloop_worker.kinds.templates.table import Table
-from mendloop_worker.kinds.templates.tags import Edit, chain_of, edited, names_in
-from mendloop_worker.kinds.templates.values import Cells, Path, general, leaves, text_of
 
 _SPECIAL = re.compile(r'["\\\x00-\x1f]')
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])')
 _LONG_NUMBER = re.compile(r"\d{17}")
 
 
-class Fault(NamedTuple):
-    path: Path
+class RowFault(NamedTuple):
+    path: FieldPath
     rule: str
     message: str
     actual: Any = None
     expected: str | None = None
 
 
-class Unrendered:
+class NoPayload:
     """Stands for the payload of a row that gave none."""
 
 
@@ -46,7 +56,7 @@ class Renderer:
     """Raises `TemplateSyntaxError` for a template that does not compile."""
 
     def __init__(self, source: str, table: Table) -> None:
-        PULSE.beat += 1
+        RENDERINGS.beat += 1
         self._environment = environment = _environment()
         self.tree = environment.parse(source)
         for used in self.tree.find_all(nodes.Filter):
@@ -54,8 +64,8 @@ class Renderer:
                 raise TemplateSyntaxError(f"no filter is named {used.name!r}", used.lineno)
         self.outline = Outline(source)
         self._bind(table)
-        self._paths: list[Path] = []
-        self._faults: list[Fault] = []
+        self._paths: list[FieldPath] = []
+        self._faults: list[RowFault] = []
         watched = self._watches()
         repeated = Counter(node.path for node in self.outline.nodes if node.path[-1:] != ("*",))
         printing = sum(tag.prints for tag in self.outline.tags)
@@ -70,15 +80,15 @@ class Renderer:
         self._context = Context(environment, {}, None, {})
         self._render = environment.from_string(edited(source, watched)).root_render_func
 
-    def __call__(self, cells: Cells) -> tuple[Any, list[Fault]]:
-        """The payload, or `Unrendered`, and the faults."""
+    def __call__(self, cells: Cells) -> tuple[Any, list[RowFault]]:
+        """The payload, or `NoPayload`, and the faults."""
         text, faults = self._text_for(cells)
         if text is None:
-            return Unrendered, faults
+            return NoPayload, faults
         payload = self._parse(text, faults)
         if self._opaque:
             faults += self._unescaped(text, cells, faults)
-        if self._typed and payload is not Unrendered and "none" in text.lower():
+        if self._typed and payload is not NoPayload and "none" in text.lower():
             faults += self._nulls_as_text(payload, cells, faults)
         return payload, faults
 
@@ -120,8 +130,8 @@ class Renderer:
             self._paths.append(path)
         return edits
 
-    def _text_for(self, cells: Cells) -> tuple[str | None, list[Fault]]:
-        PULSE.beat += 1
+    def _text_for(self, cells: Cells) -> tuple[str | None, list[RowFault]]:
+        RENDERINGS.beat += 1
         faults = self._faults = []
         if self.aliases:
             cells = cells | {name: cells[c] for name, c in self.aliases.items() if c in cells}
@@ -132,27 +142,27 @@ class Renderer:
         try:
             text = "".join(self._render(self._context))
         except UndefinedError as error:
-            return None, [*faults, Fault((), "undefined", f"cannot be rendered: {error}")]
+            return None, [*faults, RowFault((), "undefined", f"cannot be rendered: {error}")]
         except SecurityError as error:
             raise Runaway(f"reaches for Python's internals: {error}") from None
         except MemoryError:
             raise
         except Exception as error:  # An expression can raise whatever Python can.
             said = f"cannot be rendered: {type(error).__name__}: {error}"
-            return None, [*faults, Fault((), "render", said)]
+            return None, [*faults, RowFault((), "render", said)]
         if len(text) > MAX_PAYLOAD_CHARACTERS:
             raise Runaway(f"prints more than {MAX_PAYLOAD_CHARACTERS:,} characters for one row")
         return text, faults
 
-    def _parse(self, text: str, faults: list[Fault]) -> Any:
+    def _parse(self, text: str, faults: list[RowFault]) -> Any:
         try:
             payload = orjson.loads(text)
         except orjson.JSONDecodeError as error:
             near = text[max(0, error.pos - 30) : error.pos + 30]
             mended = _TRAILING_COMMA.sub(lambda found: found[1] or "", text)
             why = "has a trailing comma" if mended != text else f"is not JSON: {error.msg}"
-            faults.append(Fault((), "json", why, " ".join(near.split())))
-            return self._parse(mended, []) if mended != text else Unrendered
+            faults.append(RowFault((), "json", why, " ".join(near.split())))
+            return self._parse(mended, []) if mended != text else NoPayload
         # orjson keeps the last of two equal keys, and rounds an integer of over 64 bits.
         numbers = self._typed or self._may_hold_numbers
         if self._opaque or self._may_repeat_keys or (numbers and _LONG_NUMBER.search(text)):
@@ -161,12 +171,14 @@ class Renderer:
 
     def _printed(self, value: Any, hole: int) -> str:
         if value is None:
-            self._faults.append(Fault(self._paths[hole], "null", 'shows a null as "None"', "None"))
+            self._faults.append(
+                RowFault(self._paths[hole], "null", 'shows a null as "None"', "None")
+            )
             return ""
         try:
             return str(value)
         except UndefinedError as error:
-            self._faults.append(Fault(self._paths[hole], "undefined", f"has no value: {error}"))
+            self._faults.append(RowFault(self._paths[hole], "undefined", f"has no value: {error}"))
             return ""
 
     @runs_per_row
@@ -174,7 +186,7 @@ class Renderer:
         text = value if type(value) is str else self._printed(value, hole)
         if not _SPECIAL.search(text):
             return text
-        self._faults.append(Fault(self._paths[hole], "quoting", "is written unescaped", text))
+        self._faults.append(RowFault(self._paths[hole], "quoting", "is written unescaped", text))
         return encode_basestring(text)[1:-1]
 
     @runs_per_row
@@ -184,7 +196,7 @@ class Renderer:
         if _is_json(text) or (path[-1:] == ("*",) and _is_json(f"[{text}]")):
             return text
         if value is not None and not isinstance(value, Undefined):
-            self._faults.append(Fault(path, "json", "is not written as one JSON value", text))
+            self._faults.append(RowFault(path, "json", "is not written as one JSON value", text))
         return json.dumps(value if isinstance(value, bool | list | dict) else text, default=str)
 
     @runs_per_row
@@ -197,26 +209,26 @@ class Renderer:
             value = self._printed(value, hole)
         return htmlsafe_json_dumps(value, sort_keys=True)
 
-    def _unescaped(self, text: str, cells: Cells, known: list[Fault]) -> list[Fault]:
+    def _unescaped(self, text: str, cells: Cells, known: list[RowFault]) -> list[RowFault]:
         """For holes that the outline cannot see into: a cell's quotes must not come out raw."""
         used = (cells.get(column) for column in self.columns.values())
         return [
-            Fault((), "quoting", "holds a cell that is written unescaped", cell)
+            RowFault((), "quoting", "holds a cell that is written unescaped", cell)
             for cell in used
             if isinstance(cell, str) and len(cell) > 1 and not known and _SPECIAL.search(cell)
             if cell in text and encode_basestring(cell)[1:-1] not in text and not _is_json(cell)
             if cell not in self.outline.source and json.dumps(cell)[1:-1] not in text
         ]
 
-    def _nulls_as_text(self, payload: Any, cells: Cells, known: list[Fault]) -> list[Fault]:
+    def _nulls_as_text(self, payload: Any, cells: Cells, known: list[RowFault]) -> list[RowFault]:
         """Filters and `~` turn a null into text too. With blanks for nulls, that text goes."""
         blanked = _without_nulls(cells)
         text, _ = self._text_for(blanked) if blanked != cells else (None, [])
         twin = dict(leaves(self._parse(text, []))) if text else {}
         return [
-            Fault(path, "null", 'shows a null as "None"', value)
+            RowFault(path, "null", 'shows a null as "None"', value)
             for path, value in leaves(payload)
-            if text and not any(fault.path == general(path) for fault in known)
+            if text and not any(fault.path == any_index(path) for fault in known)
             if _nones(value) > _nones(twin.get(path)) and not self._is_written_out(value)
         ]
 
@@ -246,11 +258,11 @@ def _read_from_row(tree: nodes.Template) -> set[str]:
     )
 
 
-def _members(pairs: list[tuple[str, Any]], faults: list[Fault]) -> dict[str, Any]:
+def _members(pairs: list[tuple[str, Any]], faults: list[RowFault]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        faults.append(Fault((), "duplicate", "has a key twice", key))
+        faults.append(RowFault((), "duplicate", "has a key twice", key))
     return members
 
 

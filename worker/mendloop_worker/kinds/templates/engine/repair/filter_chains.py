@@ -4,27 +4,27 @@ import json
 import re
 from dataclasses import dataclass
 
-from mendloop_worker.kinds.templates.examine import Checker
-from mendloop_worker.kinds.templates.outline import Node
-from mendloop_worker.kinds.templates.tags import Edit, Tag, chain_of, with_names
+from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode
+from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, chain_of, with_names
 
 _GIVES_TEXT = re.compile(r"(upper|lower|title|trim|string|replace|join|truncate|format)\b(?!_)")
 _KEEPS_TEXT = re.compile(r"(to_(?!number|boolean)|truncate_|compact_|format_|split_|lookup_)")
 
 
 @dataclass(frozen=True)
-class Chain:
+class FilterChain:
     """A slot's value: its subject, and then its filters."""
 
-    slot: Node
+    slot: JsonNode
     links: tuple[str, ...]
 
     @property
     def expression(self) -> str:
         return " | ".join(self.links)
 
-    def then(self, link: str) -> "Chain":
-        return Chain(self.slot, (*self.links, link))
+    def then(self, link: str) -> "FilterChain":
+        return FilterChain(self.slot, (*self.links, link))
 
     def written(self) -> Edit:
         body = f"{self.expression} | tojson"
@@ -33,26 +33,32 @@ class Chain:
         return self.slot.start, self.slot.end, f"{{{{ {body} }}}}"
 
 
-def chain_for(checker: Checker, slot: Node) -> Chain | None:
+def chain_for(checker: RowChecker, slot: JsonNode) -> FilterChain | None:
     """An expression for what the slot means. None if it is too intricate for rules."""
     if hole := slot.hole:
         *links, last = chain_of(hole.body)
-        return Chain(slot, tuple(links)) if last == "tojson" else _of_bare(checker, slot, hole)
+        return (
+            FilterChain(slot, tuple(links)) if last == "tojson" else _of_bare(checker, slot, hole)
+        )
     if not slot.tags:
         text = checker.render.outline.source[slot.start : slot.end]
-        return Chain(slot, (text,)) if re.fullmatch(r'"[^\\]*"|-?[\d.]+|true|false', text) else None
+        return (
+            FilterChain(slot, (text,))
+            if re.fullmatch(r'"[^\\]*"|-?[\d.]+|true|false', text)
+            else None
+        )
     if not slot.shape or any(not tag.prints or "\\\\" in tag.body for tag in slot.tags):
         return None
     if len(slot.parts) == 1:
-        return Chain(slot, _as_text(checker, slot.tags[0]))
+        return FilterChain(slot, _as_text(checker, slot.tags[0]))
     try:
         pieces = [_piece(checker, part) for part in slot.parts]
     except ValueError:
         return None
-    return Chain(slot, (f"({' ~ '.join(pieces)})",))
+    return FilterChain(slot, (f"({' ~ '.join(pieces)})",))
 
 
-def null_safe(checker: Checker, expression: str) -> str:
+def null_safe(checker: RowChecker, expression: str) -> str:
     """The expression, with a blank for each null that it reads."""
 
     def safe(name: str, text: str) -> str:
@@ -65,7 +71,7 @@ def null_safe(checker: Checker, expression: str) -> str:
     return with_names(expression, safe)
 
 
-def is_filled(checker: Checker, chain: Chain) -> str:
+def is_filled(checker: RowChecker, chain: FilterChain) -> str:
     """A condition that holds when the slot has something to say."""
     subject = chain.links[0]
     if _is_text(checker, subject):
@@ -73,20 +79,20 @@ def is_filled(checker: Checker, chain: Chain) -> str:
     return f'{subject} | default_value != ""'
 
 
-def _of_bare(checker: Checker, slot: Node, hole: Tag) -> Chain | None:
+def _of_bare(checker: RowChecker, slot: JsonNode, hole: Tag) -> FilterChain | None:
     types, links = checker.schema.types_at(slot.path), chain_of(hole.body)
     if not checker.render.columns_in(hole.body) and "." not in hole.body:
         return None
     if types & {"number", "integer"}:
-        return Chain(slot, (*links, "to_number"))
+        return FilterChain(slot, (*links, "to_number"))
     if "boolean" in types:
-        return Chain(slot, (*links, "to_boolean"))
+        return FilterChain(slot, (*links, "to_boolean"))
     if "string" in types:
-        return Chain(slot, _as_text(checker, hole))
-    return None if _is_text(checker, links[0]) else Chain(slot, links)
+        return FilterChain(slot, _as_text(checker, hole))
+    return None if _is_text(checker, links[0]) else FilterChain(slot, links)
 
 
-def _as_text(checker: Checker, tag: Tag) -> tuple[str, ...]:
+def _as_text(checker: RowChecker, tag: Tag) -> tuple[str, ...]:
     links = chain_of(null_safe(checker, tag.body))
     if links[-1] == "tojson":  # Its author put quotes around it as well.
         links = links[:-1]
@@ -98,13 +104,13 @@ def _as_text(checker: Checker, tag: Tag) -> tuple[str, ...]:
     return (*links, "string") if "default_value" in links else (*links, "default_value", "string")
 
 
-def _piece(checker: Checker, part: str | Tag) -> str:
+def _piece(checker: RowChecker, part: str | Tag) -> str:
     if isinstance(part, str):
         return json.dumps(json.loads(f'"{part}"'), ensure_ascii=False)
     return " | ".join(chain_of(null_safe(checker, part.body)))
 
 
-def _is_text(checker: Checker, subject: str) -> bool:
+def _is_text(checker: RowChecker, subject: str) -> bool:
     columns = checker.render.columns_in(subject)
     plain = re.fullmatch(r"""\w+|row\.\w+|row\[["'][^"']*["']\]|\(.* ~ .*\)""", subject)
     return bool(plain and columns) and all(checker.table.types[c] == {str} for c in columns)

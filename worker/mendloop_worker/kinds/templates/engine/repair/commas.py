@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
-from mendloop_worker.kinds.templates.outline import Node, Outline
-from mendloop_worker.kinds.templates.tags import Edit
+from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
+from mendloop_worker.kinds.templates.engine.syntax.tags import Edit
 
 _END_IF = "{% endif %}"
 _CLOSES = re.compile(r"\s*[}\]]")
@@ -27,11 +27,11 @@ def without_trailing_commas(outline: Outline) -> Iterator[Edit]:
             yield last.end(1), last.end(1), ","
 
 
-def leaving_out(outline: Outline, conditions: Mapping[Node, str]) -> Iterator[Edit]:
+def leaving_out(outline: Outline, conditions: Mapping[JsonNode, str]) -> Iterator[Edit]:
     """Print each of these members only if its condition holds, and with it one comma."""
     # Inner members first, so that their tags close before those around them.
     for parent in sorted({n.parent for n in conditions if n.parent}, key=lambda n: -n.start):
-        runs: list[list[Node]] = []
+        runs: list[list[JsonNode]] = []
         for before, member in pairwise([None, *parent.children]):
             assert member
             if member in conditions:
@@ -48,7 +48,7 @@ def leaving_out(outline: Outline, conditions: Mapping[Node, str]) -> Iterator[Ed
             yield end, end, _END_IF
 
 
-def _with_their_commas(outline: Outline, run: list[Node]) -> list[tuple[Node, int, int]]:
+def _with_their_commas(outline: Outline, run: list[JsonNode]) -> list[tuple[JsonNode, int, int]]:
     """Neighbours that may all go take the commas after them, or those before, or have none."""
     if _comma_after(outline, run[-1]):
         return [(node, node.member_start, _comma_after(outline, node)) for node in run]
@@ -59,7 +59,7 @@ def _with_their_commas(outline: Outline, run: list[Node]) -> list[tuple[Node, in
 
 
 def _with_a_joiner(
-    outline: Outline, parent: Node, conditions: Mapping[Node, str]
+    outline: Outline, parent: JsonNode, conditions: Mapping[JsonNode, str]
 ) -> Iterator[Edit]:
     """Where any member may be the first or the last, Jinja's joiner prints the commas."""
 
@@ -80,16 +80,16 @@ def _with_a_joiner(
     yield from ((comma, comma + 1, "") for comma in outline.commas if is_between_members(comma))
 
 
-def _are_adjacent(outline: Outline, first: Node, second: Node) -> bool:
+def _are_adjacent(outline: Outline, first: JsonNode, second: JsonNode) -> bool:
     return outline.source[first.end : second.member_start].strip() == ","
 
 
-def _comma_after(outline: Outline, node: Node) -> int:
+def _comma_after(outline: Outline, node: JsonNode) -> int:
     """The place just past it, or 0."""
     found = re.compile(r"\s*,").match(outline.source, node.end)
     return found.end() if found else 0
 
 
-def _comma_before(outline: Outline, node: Node) -> int:
+def _comma_before(outline: Outline, node: JsonNode) -> int:
     text = outline.source[: node.member_start].rstrip()
     return len(text) - 1 if text.endswith(",") else 0

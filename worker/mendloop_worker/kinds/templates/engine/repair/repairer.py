@@ -8,31 +8,46 @@ from keyword import iskeyword
 
 from jinja2 import TemplateSyntaxError
 
-from mendloop_worker.kinds.templates.commas import leaving_out, without_trailing_commas
-from mendloop_worker.kinds.templates.examine import Checker, Group, field_name
-from mendloop_worker.kinds.templates.outline import Node, Outline
-from mendloop_worker.kinds.templates.places import country_code
-from mendloop_worker.kinds.templates.render import Renderer, Unrendered
-from mendloop_worker.kinds.templates.roles import Role, further_lines, role_of
-from mendloop_worker.kinds.templates.rules import RULES, Field
-from mendloop_worker.kinds.templates.slots import Chain, chain_for, is_filled, null_safe
-from mendloop_worker.kinds.templates.table import Table
-from mendloop_worker.kinds.templates.tags import Edit, edited, with_names
-from mendloop_worker.kinds.templates.values import Cells, Path, general, is_blank, text_of, value_at
+from mendloop_worker.kinds.templates.domains.postal.places import country_code
+from mendloop_worker.kinds.templates.engine.check.checker import FaultGroup, RowChecker, field_name
+from mendloop_worker.kinds.templates.engine.check.render import NoPayload, Renderer
+from mendloop_worker.kinds.templates.engine.check.table import Table
+from mendloop_worker.kinds.templates.engine.field_types import Role, further_lines, role_of
+from mendloop_worker.kinds.templates.engine.repair.commas import (
+    leaving_out,
+    without_trailing_commas,
+)
+from mendloop_worker.kinds.templates.engine.repair.filter_chains import (
+    FilterChain,
+    chain_for,
+    is_filled,
+    null_safe,
+)
+from mendloop_worker.kinds.templates.engine.repair.rules import RULES, Field
+from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
+from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, edited, with_names
+from mendloop_worker.kinds.templates.engine.values import (
+    Cells,
+    FieldPath,
+    any_index,
+    is_blank,
+    text_of,
+    value_at,
+)
 
 _ROUNDS = 4
 
 
-class Repair:
+class Repairer:
     """Works on `source`. Fields in `barred` are only quoted."""
 
-    def __init__(self, checker: Checker, barred: Collection[Path]) -> None:
+    def __init__(self, checker: RowChecker, barred: Collection[FieldPath]) -> None:
         self._checker, self._schema, self._barred = checker, checker.schema, barred
         self.done: dict[str, dict[str, None]] = defaultdict(dict)
         """What was done, and to which fields."""
         self.warnings: list[tuple[str, str]] = []
-        self._groups: list[Group] = []
-        self._unknown: set[Path] = set()
+        self._groups: list[FaultGroup] = []
+        self._unknown: set[FieldPath] = set()
 
     @property
     def source(self) -> str:
@@ -88,7 +103,7 @@ class Repair:
             chain = chain_for(self._checker, slot)
             if wanted and chain:
                 if nulls and (slot.path in failing or len(chain.links) > 1):
-                    chain = Chain(slot, (null_safe(self._checker, chain.expression),))
+                    chain = FilterChain(slot, (null_safe(self._checker, chain.expression),))
                 edits.append(chain.written())
             elif wanted and slot.shape and "\\" not in self.source[slot.start : slot.end]:
                 edits.append((slot.start, slot.start + 1, "{% filter tojson %}"))
@@ -122,7 +137,7 @@ class Repair:
                 edits = wrap(group.path, f"wrap_address({width})")
                 self._keep(edits, "long addresses wrapped", group.path, if_it_mends=True)
 
-    def _as_list(self, path: Path, wrap: str) -> Iterator[Edit]:
+    def _as_list(self, path: FieldPath, wrap: str) -> Iterator[Edit]:
         for lines in (n for n in self._outline.nodes if n.path == path[:-1] and n.shape == "["):
             chains = [chain_for(self._checker, line) for line in lines.children]
             if all(chains) and "{%" not in self.source[lines.start : lines.end]:
@@ -130,7 +145,7 @@ class Repair:
                 subject = joined if len(chains) == 1 else f"({joined})"
                 yield lines.start, lines.end, f"{{{{ {subject} | tojson }}}}"
 
-    def _as_keys(self, path: Path, wrap: str) -> Iterator[Edit]:
+    def _as_keys(self, path: FieldPath, wrap: str) -> Iterator[Edit]:
         taken = {node.path for node in self._outline.nodes}
         keys = further_lines(self._schema, path)
         for chain in self._chains(path) if keys and (*path[:-1], keys[0]) not in taken else ():
@@ -144,7 +159,7 @@ class Repair:
             yield slot.start, slot.end, values[0] + "".join(members)
 
     def _leave_out_blanks(self) -> None:
-        conditions: dict[Node, str] = {}
+        conditions: dict[JsonNode, str] = {}
         for group in self._groups:
             blank = any(is_blank(example.actual) for example in group.examples.values())
             if blank and group.rule != "required" and self._failures(self._checker, group.path):
@@ -154,7 +169,7 @@ class Repair:
         if self._keep(leaving_out(self._outline, conditions), "blanks left out", ()):
             self.done["blanks left out"] = dict.fromkeys(map(field_name, names))
 
-    def _optional_part(self, slot: Node) -> dict[Node, str]:
+    def _optional_part(self, slot: JsonNode) -> dict[JsonNode, str]:
         """The innermost member around the slot that may be absent, and when it has data."""
         node = slot
         while node.path and node.parent:
@@ -168,24 +183,24 @@ class Repair:
             node = node.parent
         return {}
 
-    def _chains(self, path: Path) -> list[Chain]:
+    def _chains(self, path: FieldPath) -> list[FilterChain]:
         slots = (slot for slot in self._outline.slots if slot.path == path)
         return [chain for slot in slots if (chain := chain_for(self._checker, slot))]
 
-    def _written(self, chain: Chain) -> Edit:
+    def _written(self, chain: FilterChain) -> Edit:
         """A constant stays one."""
         start, end, text = chain.written()
         if not chain.slot.tags and not self._checker.render.columns_in(chain.expression):
             value, _ = Renderer(text, self._checker.table)({})
-            text = text if value is Unrendered else json.dumps(value, ensure_ascii=False)
+            text = text if value is NoPayload else json.dumps(value, ensure_ascii=False)
         return start, end, text
 
-    def _field(self, path: Path) -> Field | None:
+    def _field(self, path: FieldPath) -> Field | None:
         faults = [
             fault
             for cells in self._examples(path)
             for fault in self._checker.row(cells)[1]
-            if general(fault.path) == path
+            if any_index(fault.path) == path
         ]
         if not faults or not self._chains(path):
             return None
@@ -201,7 +216,7 @@ class Repair:
             country=self._country(path) if role in (Role.STATE, Role.POSTCODE) else None,
         )
 
-    def _country(self, path: Path) -> str | None:
+    def _country(self, path: FieldPath) -> str | None:
         """The nearest field that holds countries, by its key or its values, or else a column."""
         around = [
             s
@@ -217,27 +232,27 @@ class Repair:
                 return " | ".join(link for link in chain.links if "to_country_code" not in link)
         return _column_of_countries(self._checker.table)
 
-    def _examples(self, path: Path) -> list[Cells]:
+    def _examples(self, path: FieldPath) -> list[Cells]:
         groups = (group for group in self._groups if group.path == path)
         return [example.cells for group in groups for example in group.examples.values()]
 
-    def _failures(self, checker: Checker, path: Path) -> int:
+    def _failures(self, checker: RowChecker, path: FieldPath) -> int:
         """How badly the field does on the rows that it failed on, and on some that it did not."""
         count = 0
         for cells in [*self._examples(path), *self._checker.table.head[:30]]:
             payload, faults = checker.row(cells)
-            count += 9 * (payload is Unrendered)
-            count += sum(1 + (f.rule == "type") for f in faults if general(f.path) == path)
+            count += 9 * (payload is NoPayload)
+            count += sum(1 + (f.rule == "type") for f in faults if any_index(f.path) == path)
         return count
 
     def _keep(
-        self, edits: Iterable[Edit], does: str, path: Path, *, if_it_mends: bool = False
+        self, edits: Iterable[Edit], does: str, path: FieldPath, *, if_it_mends: bool = False
     ) -> bool:
         source, table = edited(self.source, edits), self._checker.table
         if source == self.source or (if_it_mends and path in self._barred):
             return False
         try:
-            changed = Checker(Renderer(source, table), self._schema, table)
+            changed = RowChecker(Renderer(source, table), self._schema, table)
         except TemplateSyntaxError:
             return False
         if if_it_mends and self._failures(changed, path) >= self._failures(self._checker, path):
@@ -247,7 +262,7 @@ class Repair:
         return True
 
 
-def _faults(checker: Checker, cells: Cells) -> list[tuple[Path, str]]:
+def _faults(checker: RowChecker, cells: Cells) -> list[tuple[FieldPath, str]]:
     return [(fault.path, fault.rule) for fault in checker.row(cells)[1]]
 
 

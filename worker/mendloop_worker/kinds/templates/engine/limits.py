@@ -16,27 +16,27 @@ class Runaway(BaseException):
 
 
 @dataclass
-class Pulse:
+class RenderCounter:
     beat: int = 0
     """Goes up with each rendering."""
 
 
-PULSE = Pulse()
+RENDERINGS = RenderCounter()
 
 
 def impose_limits() -> None:
     """Time is the processor's, so that a busy host fails no template."""
     _limit(resource.RLIMIT_AS, MAX_MEMORY_BYTES)
     _limit(resource.RLIMIT_CORE, 0)
-    beat, since = PULSE.beat, time.process_time()
+    beat, since = RENDERINGS.beat, time.process_time()
 
     def look(*_: object) -> None:
         nonlocal beat, since
         now = time.process_time()
         # A loop in C never lets this handler run, and the kernel then ends the process.
         _limit(resource.RLIMIT_CPU, int(now) + 2 * MAX_ROW_SECONDS)
-        if beat != PULSE.beat:
-            beat, since = PULSE.beat, now
+        if beat != RENDERINGS.beat:
+            beat, since = RENDERINGS.beat, now
         elif now - since > MAX_ROW_SECONDS:
             raise Runaway(f"takes more than {MAX_ROW_SECONDS} s for one row")
 

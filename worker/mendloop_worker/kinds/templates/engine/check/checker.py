@@ -7,11 +7,11 @@ from typing import Any
 
 import orjson
 
-from mendloop_worker.kinds.templates.render import Fault, Renderer, Unrendered
-from mendloop_worker.kinds.templates.schema import Schema
-from mendloop_worker.kinds.templates.table import Table
-from mendloop_worker.kinds.templates.values import Cells, Path, dotted, general, shown
-from mendloop_worker.kinds.templates.violations import expectation, explain
+from mendloop_worker.kinds.templates.engine.check.render import NoPayload, Renderer, RowFault
+from mendloop_worker.kinds.templates.engine.check.schema import Schema
+from mendloop_worker.kinds.templates.engine.check.table import Table
+from mendloop_worker.kinds.templates.engine.check.violations import expectation, explain
+from mendloop_worker.kinds.templates.engine.values import Cells, FieldPath, any_index, dotted, shown
 
 _EXAMPLES = 200
 
@@ -24,10 +24,10 @@ class Example:
 
 
 @dataclass
-class Group:
+class FaultGroup:
     """One field that breaks one rule."""
 
-    path: Path
+    path: FieldPath
     rule: str
     message: str
     expected: str
@@ -47,30 +47,30 @@ class Group:
 
 
 @dataclass
-class Examination:
-    groups: list[Group]
+class CheckedRows:
+    groups: list[FaultGroup]
     failed: bytearray
     """A byte for each row: 1 if it fails."""
 
 
-class Checker:
+class RowChecker:
     def __init__(self, render: Renderer, schema: Schema, table: Table) -> None:
         self.render, self.schema, self.table = render, schema, table
         # `default` and `row.get` hide a misspelt column behind a blank.
         self._misspelt = [
-            Fault((), "undefined", f'reads "{name}", which is no column', name)
+            RowFault((), "undefined", f'reads "{name}", which is no column', name)
             for name in render.unknown
             if table.columns_near(name)
         ]
 
-    def row(self, cells: Cells) -> tuple[Any, list[Fault]]:
+    def row(self, cells: Cells) -> tuple[Any, list[RowFault]]:
         """A row's payload and all that is wrong with it."""
         payload, faults = self.render(cells)
-        if payload is not Unrendered and (breaches := self.schema.breaches(payload)):
+        if payload is not NoPayload and (breaches := self.schema.breaches(payload)):
             for breach in breaches:
                 violation = explain(breach)
                 faults.append(
-                    Fault(
+                    RowFault(
                         breach.path,
                         breach.rule,
                         violation.message,
@@ -84,9 +84,9 @@ class Checker:
 
     def all_rows(
         self, keep: Callable[[list[bytes], list[bytes]], None] | None = None
-    ) -> Examination:
+    ) -> CheckedRows:
         """`keep` gets, for each chunk, the lines of its good payloads and of its failing rows."""
-        groups: dict[tuple[Path, str], Group] = {}
+        groups: dict[tuple[FieldPath, str], FaultGroup] = {}
         failed = bytearray()
         for chunk in self.table.chunks():
             good, bad = [], []
@@ -104,21 +104,21 @@ class Checker:
                     bad.append(_line({"row": len(failed), "reason": reason, "cells": cells}))
             if keep:
                 keep(good, bad)
-        return Examination(sorted(groups.values(), key=lambda group: -group.rows), failed)
+        return CheckedRows(sorted(groups.values(), key=lambda group: -group.rows), failed)
 
 
-def field_name(path: Path) -> str:
+def field_name(path: FieldPath) -> str:
     return dotted(path) or "(payload)"
 
 
-def _group(groups: dict[tuple[Path, str], Group], fault: Fault) -> Group:
-    key = (general(fault.path), fault.rule)
+def _group(groups: dict[tuple[FieldPath, str], FaultGroup], fault: RowFault) -> FaultGroup:
+    key = (any_index(fault.path), fault.rule)
     if key not in groups:
-        groups[key] = Group(*key, fault.message, fault.expected or expectation(fault.rule))
+        groups[key] = FaultGroup(*key, fault.message, fault.expected or expectation(fault.rule))
     return groups[key]
 
 
-def _reasons(faults: list[Fault]) -> Iterator[str]:
+def _reasons(faults: list[RowFault]) -> Iterator[str]:
     for fault in faults:
         got = "" if fault.actual is None else f": {shown(fault.actual)}"
         yield f"{field_name(fault.path)} {fault.message}{got}"

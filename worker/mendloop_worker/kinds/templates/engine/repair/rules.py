@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from mendloop_worker.kinds.templates.domains.postal.places import country_code, state_code
+from mendloop_worker.kinds.templates.engine.field_types import Role, may_be_cut
+from mendloop_worker.kinds.templates.engine.values import text_of
 from mendloop_worker.kinds.templates.filters import to_ups_date
-from mendloop_worker.kinds.templates.places import country_code, state_code
-from mendloop_worker.kinds.templates.roles import Role, may_be_cut
-from mendloop_worker.kinds.templates.values import text_of
 
 
 @dataclass(frozen=True)

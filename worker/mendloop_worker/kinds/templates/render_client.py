@@ -74,7 +74,7 @@ def _idle_process() -> Iterator[Resident]:
     if not (process and process.alive):
         # It needs no secret, and should find modules where this process does.
         path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path if entry)
-        command = [sys.executable, "-P", "-W", "ignore", "-m", f"{__package__}.forks"]
+        command = [sys.executable, "-P", "-W", "ignore", "-m", f"{__package__}.engine.forkserver"]
         process = Resident(command, {"PYTHONPATH": path, "PYTHONHASHSEED": "0"})
     yield process
     _idle.append(process)

@@ -8,25 +8,25 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from mendloop_worker.kinds.templates.tags import Tag, tags_of
-from mendloop_worker.kinds.templates.values import Path
+from mendloop_worker.kinds.templates.engine.syntax.tags import Tag, tags_of
+from mendloop_worker.kinds.templates.engine.values import FieldPath
 
 _TOKEN = re.compile(r"""\\.|["{}\[\]:,]|[^\s"{}\[\]:,\\]+|\s+|.""", re.S)
 _CAPTURING = ("macro", "call", "filter", "set")
 
 
 @dataclass(eq=False)
-class Node:
+class JsonNode:
     """A value. `shape` is `{`, `[`, `"`, or empty for one that stands bare."""
 
-    path: Path
+    path: FieldPath
     shape: str
     start: int
     end: int = 0
-    parent: "Node | None" = None
+    parent: "JsonNode | None" = None
     member_start: int = 0
     """Where its key starts, or in a list the value itself."""
-    children: list["Node"] = field(default_factory=list)
+    children: list["JsonNode"] = field(default_factory=list)
     parts: list[str | Tag] = field(default_factory=list)
     """What a string or a bare value is made of."""
 
@@ -44,7 +44,7 @@ class Node:
         alone = not self.shape and len(self.parts) == 1
         return self.tags[0] if alone and self.tags and self.tags[0].prints else None
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["JsonNode"]:
         yield self
         for child in self.children:
             yield from child.walk()
@@ -54,12 +54,12 @@ class Outline:
     def __init__(self, source: str) -> None:
         self.source = source
         self.tags = list(tags_of(source))
-        self.in_strings: dict[Tag, Path] = {}
+        self.in_strings: dict[Tag, FieldPath] = {}
         """Each `{{ }}` that stands between quotes."""
         self.commas: list[int] = []
-        self._top = self._open = Node((), "top", 0)
-        self._string: Node | None = None
-        self._key: Node | None = None
+        self._top = self._open = JsonNode((), "top", 0)
+        self._string: JsonNode | None = None
+        self._key: JsonNode | None = None
         self._wants_value = True
         for piece, start in self._pieces():
             self._take(piece, start)
@@ -113,10 +113,10 @@ class Outline:
             and self.source[last.member_start : last.start].rstrip().endswith("%}")
         )
 
-    def _begin(self, shape: str, start: int) -> Node:
+    def _begin(self, shape: str, start: int) -> JsonNode:
         parent = self._open
         if parent.shape == "{" and not self._wants_value:
-            self._key = Node(parent.path, shape, start, parent=parent)
+            self._key = JsonNode(parent.path, shape, start, parent=parent)
             return self._key
         path, member_start = parent.path, start
         if parent.shape == "[":
@@ -124,12 +124,12 @@ class Outline:
         elif self._key and parent.shape == "{":
             name = "".join(part if isinstance(part, str) else "?" for part in self._key.parts)
             path, member_start = (*path, name), self._key.start
-        node = Node(path, shape, start, parent=parent, member_start=member_start)
+        node = JsonNode(path, shape, start, parent=parent, member_start=member_start)
         parent.children.append(node)
         self._wants_value = False
         return node
 
-    def _continue_string(self, string: Node, piece: str | Tag, start: int) -> None:
+    def _continue_string(self, string: JsonNode, piece: str | Tag, start: int) -> None:
         if piece == '"':
             string.end, self._string = start + 1, None
             return

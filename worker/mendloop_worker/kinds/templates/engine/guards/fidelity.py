@@ -8,30 +8,36 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from mendloop_worker.kinds.templates import filters
-from mendloop_worker.kinds.templates.places import country_code
-from mendloop_worker.kinds.templates.roles import Role, may_be_cut, numbers_in
-from mendloop_worker.kinds.templates.values import essence, is_blank, shown, text_of, words
+from mendloop_worker.kinds.templates.domains.postal.places import country_code
+from mendloop_worker.kinds.templates.engine.field_types import Role, may_be_cut, numbers_in
+from mendloop_worker.kinds.templates.engine.values import (
+    alphanumerics,
+    is_blank,
+    shown,
+    text_of,
+    words,
+)
 
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _LABELS = (Role.PHONE, Role.POSTCODE, Role.DATE)
 """Their digits are no quantity."""
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     code: str
     """`ok`, `refused`, or the code of a warning."""
     why: str = ""
 
 
-OK = Verdict("ok")
+OK = Judgement("ok")
 
 
-def refused(why: str) -> Verdict:
-    return Verdict("refused", why)
+def refused(why: str) -> Judgement:
+    return Judgement("refused", why)
 
 
 @dataclass(frozen=True)
-class Change:
+class ValueChange:
     source: Any
     """What the author's template made of the row, or else the cells that the field follows."""
     value: Any
@@ -78,31 +84,31 @@ def _normal_forms(source: Any, role: Role, country: str | None) -> Iterator[Any]
             yield text_of(filters.compact_postcode(text)).upper()
 
 
-def judge(change: Change) -> Verdict:
+def judge(change: ValueChange) -> Judgement:
     """For a field whose value was missing or invalid."""
     return next(filter(None, (rule(change) for rule in _RULES)), None) or refused(
         f"makes up {shown(change.value)} from {shown(change.source)}"
     )
 
 
-def _from_nothing(change: Change) -> Verdict | None:
+def _from_nothing(change: ValueChange) -> Judgement | None:
     if not is_blank(change.source):
         return None
     return OK if change.is_given(change.value) else refused(f"invents {shown(change.value)}")
 
 
-def _normalised(change: Change) -> Verdict | None:
+def _normalised(change: ValueChange) -> Judgement | None:
     return OK if normalises(change.source, change.value, change.role, change.country) else None
 
 
-def _against_iso(change: Change) -> Verdict | None:
+def _against_iso(change: ValueChange) -> Judgement | None:
     known = country_code(text_of(change.source)) if change.role is Role.COUNTRY else None
     if not known or known == country_code(text_of(change.value)):
         return None
     return refused(f"turns {shown(change.source)} into {shown(change.value)}, and it is {known}")
 
 
-def _as_number(change: Change) -> Verdict | None:
+def _as_number(change: ValueChange) -> Judgement | None:
     before, after = _quantity(change.source), _quantity(change.value)
     if before is None or after is None or change.role in _LABELS:
         return None
@@ -115,41 +121,41 @@ def _as_number(change: Change) -> Verdict | None:
     places = max(0, -int(after.normalize().as_tuple().exponent))
     rounded = abs(before - after) <= Decimal(1).scaleb(-places) / 2 and after != 0
     if rounded or after == _quantity(filters.round_weight(change.source, places)):
-        return Verdict("value_changed", "rounded")
+        return Judgement("value_changed", "rounded")
     if change.is_given(change.value):
-        return Verdict("value_changed", "replaced")
+        return Judgement("value_changed", "replaced")
     if change.is_literal or before * after <= 0 or _is_within(str(after), str(before)):
         return refused(turned)
-    return Verdict("value_changed", "converted")
+    return Judgement("value_changed", "converted")
 
 
-def _reformatted(change: Change) -> Verdict | None:
-    text, value = text_of(change.source), essence(change.value)
-    if value and value in (essence(text), essence(text.casefold().translate(_UMLAUTS))):
+def _reformatted(change: ValueChange) -> Judgement | None:
+    text, value = text_of(change.source), alphanumerics(change.value)
+    if value and value in (alphanumerics(text), alphanumerics(text.casefold().translate(_UMLAUTS))):
         if change.role is Role.EMAIL:
             return refused(f"rewrites the e-mail address {shown(text)}")
         if change.role is Role.TEXT and len(text_of(change.value)) < len(text.strip()):
-            return Verdict("text_cut")
-        return Verdict("value_changed", "reformatted") if change.role is Role.ID else OK
+            return Judgement("text_cut")
+        return Judgement("value_changed", "reformatted") if change.role is Role.ID else OK
     readings = {filters.to_ups_date(text, order) for order in ("mdy", "dmy")} - {text}
     digits = [int(number) for number in re.findall(r"[0-9]{1,9}", text_of(change.value))]
     for day in map(str, readings):
         if value.startswith(day) or sorted(digits) == sorted(
             map(int, (day[:4], day[4:6], day[6:]))
         ):
-            return OK if len(readings) == 1 else Verdict("value_changed", "read as a date")
+            return OK if len(readings) == 1 else Judgement("value_changed", "read as a date")
     return OK if value and sorted(words(text)) == sorted(words(change.value)) else None
 
 
-def _looked_up(change: Change) -> Verdict | None:
-    return Verdict("lookup") if change.is_literal or isinstance(change.value, bool) else None
+def _looked_up(change: ValueChange) -> Judgement | None:
+    return Judgement("lookup") if change.is_literal or isinstance(change.value, bool) else None
 
 
-def _cut(change: Change) -> Verdict | None:
-    if not _is_within(essence(change.value), essence(change.source)):
+def _cut(change: ValueChange) -> Judgement | None:
+    if not _is_within(alphanumerics(change.value), alphanumerics(change.source)):
         return None
     cuts = f"cuts {shown(change.source)} to {shown(change.value)}"
-    if not essence(change.value):
+    if not alphanumerics(change.value):
         return refused(f"{cuts}, which leaves nothing")
     if change.role is Role.ADDRESS:
         if change.may_wrap:
@@ -159,20 +165,20 @@ def _cut(change: Change) -> Verdict | None:
     elif not may_be_cut(change.role, change.source):
         what = Role.ID if change.role is Role.TEXT else change.role
         return refused(f"{cuts}, and {what.value} is never cut")
-    return Verdict("text_cut")
+    return Judgement("text_cut")
 
 
-def _added_to(change: Change) -> Verdict | None:
-    before, found, after = essence(change.value).partition(essence(change.source))
+def _added_to(change: ValueChange) -> Judgement | None:
+    before, found, after = alphanumerics(change.value).partition(alphanumerics(change.source))
     rest = f"{before} {after}"
     for cell in change.other_cells:
-        rest = rest.replace(essence(cell), "", 1)
+        rest = rest.replace(alphanumerics(cell), "", 1)
     if found and all(map(change.is_given, rest.split())):
-        return Verdict("value_changed", "added to")
+        return Judgement("value_changed", "added to")
     return None
 
 
-_RULES: tuple[Callable[[Change], Verdict | None], ...] = (
+_RULES: tuple[Callable[[ValueChange], Judgement | None], ...] = (
     _from_nothing,
     _normalised,
     _against_iso,

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mendloop_worker.kinds.templates.schema import Breach, Schema
-from mendloop_worker.kinds.templates.values import dotted, shown
+from mendloop_worker.kinds.templates.engine.check.schema import Breach, Schema
+from mendloop_worker.kinds.templates.engine.values import dotted, shown
 
 _UNKNOWN = ("a value that meets `{rule}`", "Change the value so that it meets the schema's rule.")
 _WORDING = {

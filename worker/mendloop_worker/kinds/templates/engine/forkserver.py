@@ -11,7 +11,8 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from mendloop_worker.kinds.templates import places, sandbox
+from mendloop_worker.kinds.templates.domains.postal import places
+from mendloop_worker.kinds.templates.engine import sandbox
 
 # One job takes about four requests. A worker that gets more is here to stay.
 _REQUESTS_BEFORE_WARMING = 6

@@ -5,22 +5,22 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from mendloop_worker.kinds.templates.examine import Checker, Example, Group
-from mendloop_worker.kinds.templates.filters import to_ups_date
-from mendloop_worker.kinds.templates.render import Unrendered
-from mendloop_worker.kinds.templates.roles import Role, role_of
-from mendloop_worker.kinds.templates.tracing import Sources
-from mendloop_worker.kinds.templates.values import (
-    Path,
-    essence,
-    general,
+from mendloop_worker.kinds.templates.engine.check.checker import Example, FaultGroup, RowChecker
+from mendloop_worker.kinds.templates.engine.check.render import NoPayload
+from mendloop_worker.kinds.templates.engine.check.tracing import Sources
+from mendloop_worker.kinds.templates.engine.field_types import Role, role_of
+from mendloop_worker.kinds.templates.engine.values import (
+    FieldPath,
+    alphanumerics,
+    any_index,
+    enclosing_list,
     has_digit,
     is_blank,
     leaves,
     text_of,
     value_at,
-    whole,
 )
+from mendloop_worker.kinds.templates.filters import to_ups_date
 
 _OF_RENDERING = ("syntax", "render", "json", "quoting", "duplicate", "limit")
 _RANGES = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
@@ -37,8 +37,8 @@ class Blame(IntEnum):
 
 @dataclass(frozen=True)
 class _Case:
-    checker: Checker
-    group: Group
+    checker: RowChecker
+    group: FaultGroup
     example: Example
     role: Role
     columns: list[str]
@@ -51,9 +51,9 @@ class _Case:
         return text_of(self.example.actual)
 
 
-def blame_for(checker: Checker, group: Group, sources: Sources) -> tuple[Blame, str | None]:
+def blame_for(checker: RowChecker, group: FaultGroup, sources: Sources) -> tuple[Blame, str | None]:
     """Whose fault the group is, and the cause where there is more to say than the rule."""
-    columns = sources.get(whole(group.path), [])
+    columns = sources.get(enclosing_list(group.path), [])
     if group.rule in _OF_RENDERING or not columns:
         return Blame.TEMPLATE, None
     role, good = role_of(checker.schema, group.path), _shortest_good(checker, group.path)
@@ -78,7 +78,7 @@ def _blank(case: _Case) -> str | None:
     return "a value is required"
 
 
-def _could_be_left_out(case: _Case, path: Path) -> bool:
+def _could_be_left_out(case: _Case, path: FieldPath) -> bool:
     schema = case.checker.schema
     if "null" in schema.types_at(path):
         return True
@@ -94,7 +94,7 @@ def _too_little(case: _Case) -> str | None:
         return None
     if case.role is Role.EMAIL:
         return None if "@" in case.text else "not an e-mail address"
-    size = len(essence(case.text))
+    size = len(alphanumerics(case.text))
     needed = case.checker.schema.rules_at(case.group.path).get("minLength", 0)
     if size == 0 or (size >= (case.shortest_good or 0) and len(case.text) >= needed):
         return None
@@ -106,9 +106,9 @@ def _too_little(case: _Case) -> str | None:
 def _too_much(case: _Case) -> str | None:
     if case.role not in _EXACT or case.group.rule != "maxLength":
         return None
-    if case.role is Role.PHONE and not essence(case.text).isdigit():
+    if case.role is Role.PHONE and not alphanumerics(case.text).isdigit():
         return None  # An extension could go into a field of its own.
-    size = len(case.text.strip() if case.role is Role.EMAIL else essence(case.text))
+    size = len(case.text.strip() if case.role is Role.EMAIL else alphanumerics(case.text))
     limit = case.checker.schema.rules_at(case.group.path).get("maxLength", size)
     return f"{case.role.value} is never cut" if size > limit else None
 
@@ -145,12 +145,14 @@ _HOPELESS: tuple[Callable[[_Case], str | None], ...] = (
 )
 
 
-def _shortest_good(checker: Checker, path: Path) -> int | None:
+def _shortest_good(checker: RowChecker, path: FieldPath) -> int | None:
     sizes = []
     for cells in checker.table.head:
         payload, faults = checker.row(cells)
-        if payload is Unrendered or any(general(fault.path) == path for fault in faults):
+        if payload is NoPayload or any(any_index(fault.path) == path for fault in faults):
             continue
-        values = [value for at, value in leaves(payload) if general(at) == whole(path)]
-        sizes += [len(essence(v)) for v in values or [value_at(payload, path)] if not is_blank(v)]
+        values = [value for at, value in leaves(payload) if any_index(at) == enclosing_list(path)]
+        sizes += [
+            len(alphanumerics(v)) for v in values or [value_at(payload, path)] if not is_blank(v)
+        ]
     return min(sizes, default=None)

@@ -7,31 +7,38 @@ process, and the worker lives.
 import gc
 import json
 from collections.abc import Iterator
-from pathlib import Path as File
+from pathlib import Path
 from typing import Any
 
 from jinja2 import TemplateSyntaxError
 
-from mendloop_worker.kinds.templates.blame import blame_for
-from mendloop_worker.kinds.templates.examine import Checker, Group, field_name
-from mendloop_worker.kinds.templates.guards import Guards, Refusal
-from mendloop_worker.kinds.templates.limits import MAX_MEMORY_BYTES, Runaway, impose_limits
-from mendloop_worker.kinds.templates.places import country_code
-from mendloop_worker.kinds.templates.render import Renderer
-from mendloop_worker.kinds.templates.repair import Repair
-from mendloop_worker.kinds.templates.roles import Role, role_of
-from mendloop_worker.kinds.templates.schema import Schema
-from mendloop_worker.kinds.templates.table import Table
-from mendloop_worker.kinds.templates.tracing import sources_of, varied_rows
-from mendloop_worker.kinds.templates.values import Path, is_blank, shown, text_of, value_at, whole
-from mendloop_worker.kinds.templates.violations import expectation
+from mendloop_worker.kinds.templates.domains.postal.places import country_code
+from mendloop_worker.kinds.templates.engine.check.blame import blame_for
+from mendloop_worker.kinds.templates.engine.check.checker import FaultGroup, RowChecker, field_name
+from mendloop_worker.kinds.templates.engine.check.render import Renderer
+from mendloop_worker.kinds.templates.engine.check.schema import Schema
+from mendloop_worker.kinds.templates.engine.check.table import Table
+from mendloop_worker.kinds.templates.engine.check.tracing import sources_of, varied_rows
+from mendloop_worker.kinds.templates.engine.check.violations import expectation
+from mendloop_worker.kinds.templates.engine.field_types import Role, role_of
+from mendloop_worker.kinds.templates.engine.guards.review import Guards, Refusal
+from mendloop_worker.kinds.templates.engine.limits import MAX_MEMORY_BYTES, Runaway, impose_limits
+from mendloop_worker.kinds.templates.engine.repair.repairer import Repairer
+from mendloop_worker.kinds.templates.engine.values import (
+    FieldPath,
+    enclosing_list,
+    is_blank,
+    shown,
+    text_of,
+    value_at,
+)
 
 Answer = dict[str, Any]
-_SECOND_THOUGHTS = 5
+MAX_REPAIR_PASSES = 5
 
 
 class Sandbox:
-    def __init__(self, folder: File, request: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, request: dict[str, Any]) -> None:
         self._folder, self._request = folder, request
         self._schema = Schema(json.loads((folder / "schema.json").read_bytes()))
         chunks = (folder / f"rows-{number}" for number in range(request["chunks"]))
@@ -66,9 +73,9 @@ class Sandbox:
 
     def repair(self) -> Answer:
         """The rules meet the guards here first, so that one bad idea does not cost the rest."""
-        barred: set[Path] = set()
-        for _ in range(_SECOND_THOUGHTS):
-            repair = Repair(self._checker(self._request["template"]), barred)
+        barred: set[FieldPath] = set()
+        for _ in range(MAX_REPAIR_PASSES):
+            repair = Repairer(self._checker(self._request["template"]), barred)
             repair.run()
             if not repair.done:
                 break
@@ -83,8 +90,8 @@ class Sandbox:
             return {"template": repair.source, "changes": parts, "warnings": repair.warnings}
         return {}
 
-    def _checker(self, source: str) -> Checker:
-        return Checker(Renderer(source, self._table), self._schema, self._table)
+    def _checker(self, source: str) -> RowChecker:
+        return RowChecker(Renderer(source, self._table), self._schema, self._table)
 
     def _review(self, source: str) -> list[tuple[str, str]]:
         original, author = self._request["reference"], None
@@ -93,11 +100,11 @@ class Sandbox:
         return Guards(author, self._checker(source), original, self._request["hint"]).review()
 
 
-def _described(checker: Checker, groups: list[Group]) -> Iterator[Answer]:
+def _described(checker: RowChecker, groups: list[FaultGroup]) -> Iterator[Answer]:
     sources = sources_of(checker.render, varied_rows(checker.table.head))
     for group in groups:
         blame, cause = blame_for(checker, group, sources)
-        columns = sources.get(whole(group.path), [])
+        columns = sources.get(enclosing_list(group.path), [])
         examples = list(group.examples.values())
         cells = examples[0].cells
         culprits = [c for c in columns if is_blank(cells.get(c)) == is_blank(examples[0].actual)]
@@ -115,7 +122,7 @@ def _described(checker: Checker, groups: list[Group]) -> Iterator[Answer]:
         }
 
 
-def _about_names(checker: Checker) -> Iterator[tuple[str, str]]:
+def _about_names(checker: RowChecker) -> Iterator[tuple[str, str]]:
     if aliases := checker.render.aliases:
         pairs = ", ".join(f'{name} is "{column}"' for name, column in aliases.items())
         yield "column_alias", f"Names match columns in another case or spacing: {pairs}."
@@ -123,7 +130,7 @@ def _about_names(checker: Checker) -> Iterator[tuple[str, str]]:
         yield "unknown_column", f'The template reads "{name}", which no row has.'
 
 
-def _about_countries(checker: Checker) -> Iterator[tuple[str, str]]:
+def _about_countries(checker: RowChecker) -> Iterator[tuple[str, str]]:
     """No schema sees that the author's own template makes Australia of Austria."""
     for slot in checker.render.outline.slots:
         if role_of(checker.schema, slot.path) is not Role.COUNTRY:
@@ -141,7 +148,7 @@ def _about_countries(checker: Checker) -> Iterator[tuple[str, str]]:
                 break
 
 
-def answer(folder: File) -> None:
+def answer(folder: Path) -> None:
     request = json.loads((folder / "request.json").read_bytes())
     sandbox = Sandbox(folder, request)
     gc.set_threshold(100_000)  # A chunk of rows is many objects, and no cycle.

@@ -1,0 +1,1 @@
+"""Countries, states, postcodes and street addresses."""

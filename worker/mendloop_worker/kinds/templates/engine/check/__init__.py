@@ -1,0 +1,1 @@
+"""Renders a template for every row, validates the payloads, and explains what fails."""

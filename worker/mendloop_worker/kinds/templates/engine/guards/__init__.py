@@ -1,0 +1,1 @@
+"""Refuses a proposal that satisfies the schema by losing or inventing data."""

@@ -1,0 +1,1 @@
+"""Repairs a template by rules, with no model."""
