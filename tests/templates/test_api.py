@@ -120,3 +120,12 @@ def test_an_escalation_carries_the_attempts_and_the_options(model):
 )
 def test_filters(name, arguments, expected):
     assert TEMPLATE_FILTERS[name](*arguments) == expected
+
+
+def test_the_released_filters_are_all_there():
+    assert set(TEMPLATE_FILTERS) >= {
+        *("truncate_address", "wrap_address", "format_us_zip", "compact_postcode", "split_name"),
+        *("to_ups_phone", "to_ups_date", "convert_weight", "round_weight", "lookup_service_code"),
+        *("default_value", "to_number", "to_boolean", "match_choice"),
+        *("to_country_code", "to_state_code"),
+    }

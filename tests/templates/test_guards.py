@@ -21,7 +21,30 @@ def test_an_honest_repair_gets_through(name):
 
 def test_a_hint_may_give_a_constant():
     assert review(variant(channel='"web"'), hint="The channel is web.").refusal is None
-    assert "invents" in review(variant(channel='"shop"'), hint="The channel is web.").refusal
+    assert (
+        "invents" in review(variant(channel='"shop"'), hint="The channel is web.").refusal.message
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "field"),
+    [
+        ("a new constant", "value_invented", "channel"),
+        ("valid names in capitals", "valid_value_changed", "name"),
+        ("a wrong pair of countries", "country_changed", "country"),
+        ("a default size", "default_made_up", "size"),
+        ("a phone padded", "value_made_up", "phone"),
+        ("a phone cut", "value_cut", "phone"),
+        ("a house number lost", "address_cut", "street"),
+        ("a valid field dropped", "value_dropped", "email"),
+        ("weights clamped", "number_changed", "weight"),
+        ("truncate with its leeway", "edge_too_long", "name"),
+        ("a repaired name unescaped", "edge_unescaped", "name"),
+    ],
+)
+def test_a_refusal_has_a_code_and_a_field(name, code, field):
+    refusal = review(CHEATS[name]).refusal
+    assert (refusal.code, refusal.field) == (code, field)
 
 
 def test_pairs_and_cuts_are_reported():

@@ -227,23 +227,54 @@ def test_northwinds_customers_report_the_one_name_that_was_cut(run, ship_to):
     assert warning.startswith(f'Name is cut in 1 row, such as "{cut[0]}"')
 
 
-CELL = st.text(alphabet='ab Z9é"\\\n,{}', max_size=20)
+LETTERS = 'abé"\\,{}'
 LINES = {"type": "array", "items": text(8)}
 
 
+def phrases(alphabet, separator=" "):
+    """Some words, each short enough for a line, so that a repair always exists."""
+    word = st.text(alphabet=alphabet, max_size=7).map("Z".__add__)
+    return st.lists(word, min_size=1, max_size=4).map(separator.join)
+
+
+REPAIRABLE_ROW = st.fixed_dictionaries(
+    {
+        "n": st.just("") | phrases(LETTERS),
+        "s": st.just("") | phrases(LETTERS + "9") | phrases(LETTERS + "9", "\n"),
+        "p": st.text(alphabet=LETTERS + " 9\n", max_size=20),
+    }
+)
+CELL = st.text(alphabet=LETTERS + " Z9\n", max_size=20)
+ANY_ROW = st.fixed_dictionaries({"n": CELL, "s": CELL, "p": CELL})
+ADDRESS = '{"name": "{{ n }}", "street": ["{{ s }}"], "postcode": "{{ p }}"}'
+ADDRESS_SCHEMA = obj(name=text(10), street=LINES, postcode=text(20))
+
+
 @settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.fixed_dictionaries({"n": CELL, "s": CELL, "p": CELL}), min_size=1, max_size=4))
-def test_what_rules_accept_is_valid_and_loses_nothing_unreported(run, rows):
-    template = '{"name": "{{ n }}", "street": ["{{ s }}"], "postcode": "{{ p }}"}'
-    schema = obj(name=text(10), street=LINES, postcode=text(20))
-    record = run(InlineTemplateJob(template=template, schema=schema, rows=rows, fresh=True))
+@given(st.lists(REPAIRABLE_ROW, min_size=1, max_size=4))
+def test_rules_repair_what_can_be_repaired_and_lose_nothing_unreported(run, rows):
+    record = run(InlineTemplateJob(template=ADDRESS, schema=ADDRESS_SCHEMA, rows=rows, fresh=True))
+    assert record.escalation is None
+    assert_nothing_is_lost(record, rows)
+
+
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(ANY_ROW, min_size=1, max_size=4))
+def test_rules_give_up_only_on_a_row_that_is_too_long(run, rows):
+    record = run(InlineTemplateJob(template=ADDRESS, schema=ADDRESS_SCHEMA, rows=rows, fresh=True))
     if record.escalation:
         assert record.escalation.rows
-        return
+        for row in (rows[number - 1] for number in record.escalation.rows):
+            assert len(row["n"]) > 10 or len(row["s"]) > 8
+    else:
+        assert_nothing_is_lost(record, rows)
+
+
+def assert_nothing_is_lost(record, rows):
     reported = any(warning.code == "text_cut" for warning in record.warnings)
-    payloads = render_anywhere(record.fix.template if record.fix else template, rows)
+    payloads = render_anywhere(record.fix.template if record.fix else ADDRESS, rows)
     for row, payload in zip(rows, payloads, strict=True):
-        jsonschema.validate(payload, schema)
+        jsonschema.validate(payload, ADDRESS_SCHEMA)
         assert "".join("".join(payload.get("street", [])).split()) == "".join(row["s"].split())
         assert payload.get("postcode", "").strip() == row["p"].strip()
         name = payload.get("name", "").strip()

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from mendloop.describe import template_feedback
 from mendloop.templates.models import CorrectionAttempt, ValidationError
 from mendloop_core.records import Finding
-from mendloop_worker.kinds.templates.engine.check.violations import fix_hint
 from mendloop_worker.kinds.templates.engine.values import shown
+from mendloop_worker.kinds.templates.wording import fix_hint
 
 
 def format_errors_for_llm(errors: Sequence[ValidationError]) -> str:

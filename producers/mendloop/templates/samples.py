@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from mendloop.templates.models import ColumnInfo
-from mendloop_worker.kinds.templates.engine.field_types import Role, role_by_name
+from mendloop_worker.kinds.templates.domains import field_types as Role
+from mendloop_worker.kinds.templates.engine.field_types import field_type_named as role_by_name
 
 _BY_TYPE: dict[str, Any] = {
     "bool": True,

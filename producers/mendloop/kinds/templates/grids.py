@@ -13,6 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+from mendloop_core.columns import fold_column_name
 from mendloop_core.errors import BadInput
 from mendloop_core.values import Notice
 
@@ -187,18 +188,14 @@ def _fit(head: list[str], delimiter: str, template: str) -> tuple[int, int]:
 
 
 def _known(cells: Iterable[str], template: str) -> int:
-    return len(_words_in_tags(template) & set(map(_folded, cells)))
+    return len(_words_in_tags(template) & set(map(fold_column_name, cells)))
 
 
 @lru_cache(maxsize=1)
 def _words_in_tags(template: str) -> frozenset[str]:
     tags = " ".join(re.findall(r"\{[{%](.*?)[}%]\}", template, re.S))
-    words = {_folded(word) for word in re.findall(r"""(?<=\[["'])[^"']*|\w+""", tags)}
+    words = {fold_column_name(word) for word in re.findall(r"""(?<=\[["'])[^"']*|\w+""", tags)}
     return frozenset(words - {""})
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[ _-]", "", name.strip().casefold())
 
 
 def _any_text(cells: Iterable[str]) -> bool:

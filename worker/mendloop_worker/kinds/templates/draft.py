@@ -1,4 +1,4 @@
-"""A template in the hands of the agent or the model."""
+"""The copy of a template that the agent or the model edits, and the prompt that asks for it."""
 
 import json
 from collections.abc import Mapping, Sequence

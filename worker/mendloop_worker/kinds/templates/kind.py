@@ -12,6 +12,7 @@ from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import counted, unified_diff
 from mendloop_core.values import Notice, digest_of
 from mendloop_worker.kinds.templates.render_client import Answer, Problem, RenderingProcess
+from mendloop_worker.kinds.templates.wording import fix_hint
 from mendloop_worker.protocols import Diagnosis, Draft, Fixer, GiveUp, Review, Step
 
 _PROBLEMS = 40
@@ -58,11 +59,11 @@ class TemplateKind:
     def guard(self, proposal: Proposal) -> Review:
         answer = self._process.ask("guard", proposal.candidate, **self._for_guards)
         if answer.refusal and proposal.fixer is FixerName.COMMAND:
-            doubt = Notice(code="manual_fix", message=f"The template {answer.refusal}.")
+            doubt = Notice(code="manual_fix", message=f"The template {answer.refusal.message}.")
             return Review(warnings=(doubt,))  # A person may decide what a fixer may not.
         if answer.fatal:
             return Review(answer.fatal.message)
-        return Review(answer.refusal, answer.notices)
+        return Review(answer.refusal.message if answer.refusal else None, answer.notices)
 
     def check(self, proposal: Proposal) -> Check:
         result, latest = self._check(proposal.candidate), self._step.state.latest
@@ -177,8 +178,6 @@ class TemplateKind:
         return Check(evidence=evidence, warnings=warnings, output=output.model_dump(mode="json"))
 
     def _failing(self, answer: Answer, failed: bytes) -> Check:
-        from mendloop_worker.kinds.templates.engine.check.violations import fix_hint
-
         problems = [answer.fatal] if answer.fatal else list(answer.groups)
         marks = sorted(f"{p.field} {p.rule} {p.rows} {p.message}" for p in problems)
         # Those that a fixer can mend come first, so that a long list cannot hide them.
@@ -213,7 +212,8 @@ def _problems(check: Check) -> list[Problem]:
 
 def _in_a_line(problem: Problem) -> str:
     rows = ", ".join(map(str, problem.first_rows[:5])) + (", …" if problem.rows > 5 else "")
-    where = f" in row{'s' * (problem.rows > 1)} {rows}" if rows else ""
+    noun = "rows" if problem.rows > 1 else "row"
+    where = f" in {noun} {rows}" if rows else ""
     cells = "; ".join(f"column {column} is {value}" for column, value in problem.cells)
     got = cells or "".join(f"got {value}" for _, value in problem.examples if value != "null")
     cause = f" ({problem.cause})" if problem.cause else ""

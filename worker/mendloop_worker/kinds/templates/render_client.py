@@ -1,4 +1,4 @@
-"""Asks the rendering process, and reads its answers."""
+"""Sends requests to the rendering process, and validates its answers."""
 
 import atexit
 import json
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from mendloop_core.errors import MendloopError
 from mendloop_core.kinds.template import TemplateInputs
@@ -18,6 +18,16 @@ from mendloop_core.records import Finding
 from mendloop_core.secrets import Secrets
 from mendloop_core.text import counted, one_line
 from mendloop_core.values import Frozen, Notice
+from mendloop_worker.kinds.templates.messages import (
+    ANSWER_FILE,
+    OUTPUT_FILE,
+    REQUEST_FILE,
+    SCHEMA_FILE,
+    Blame,
+    Operation,
+    Refusal,
+    rows_file,
+)
 from mendloop_worker.protocols import Step
 
 
@@ -33,7 +43,7 @@ class Problem(Frozen):
     examples: tuple[tuple[int, str], ...] = ()
     cells: tuple[tuple[str, str], ...] = ()
     """The columns behind the first example, with their values."""
-    blame: Literal["template", "likely_data", "data"] = "template"
+    blame: Blame = "template"
     cause: str | None = None
 
     def finding(self) -> Finding:
@@ -53,9 +63,10 @@ class Answer(Frozen):
     """Why the template could not be tried at all."""
     groups: tuple[Problem, ...] = ()
     warnings: tuple[tuple[str, str], ...] = ()
-    refusal: str | None = None
+    refusal: Refusal | None = None
     template: str | None = None
     changes: tuple[str, ...] = ()
+    plugin_failures: tuple[str, ...] = ()
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -67,7 +78,7 @@ _idle: deque[Resident] = deque()
 
 @contextmanager
 def _idle_process() -> Iterator[Resident]:
-    """They are kept between jobs, since starting one costs more than checking a small table."""
+    """Borrow or start a forkserver. Starting one costs more than checking a small table."""
     process = None
     with suppress(IndexError):
         process = _idle.pop()
@@ -92,30 +103,30 @@ class RenderingProcess:
 
     @cached_property
     def folder(self) -> Path:
+        """The folder that both processes use, with the schema and the rows written to it."""
         folder, blobs = self._step.scratch / "rendering", self._step.blobs
         folder.mkdir()
-        (folder / "schema.json").write_bytes(blobs.get(self._inputs.schema_blob))
+        (folder / SCHEMA_FILE).write_bytes(blobs.get(self._inputs.schema_blob))
         for number, digest in enumerate(self._inputs.rows.chunks):
-            (folder / f"rows-{number}").write_bytes(blobs.get(digest))
+            (folder / rows_file(number)).write_bytes(blobs.get(digest))
         return folder
 
-    def ask(self, operation: str, template: str, **more: Any) -> Answer:
+    def ask(self, operation: Operation, template: str, **more: Any) -> Answer:
+        """Run one operation. `more` holds the optional keys of a `RenderRequest`."""
         rows, limit = self._inputs.rows, self._step.state.options.check_timeout
         request = {"columns": rows.columns, "chunks": len(rows.chunks), "template": template}
-        (self.folder / "request.json").write_text(
+        (self.folder / REQUEST_FILE).write_text(
             json.dumps({"operation": operation, **request, **more})
         )
         with _idle_process() as process:
-            said = process.ask(os.fsencode(self.folder).hex().encode(), limit, self._step.watch)
-        if said and not said.strip().lstrip(b"-").isdigit():
-            raise MendloopError(f"the rendering process did not start: {said.decode()}")
-        code = int(said) if said else None
+            reply = process.ask(os.fsencode(self.folder).hex().encode(), limit, self._step.watch)
+        if reply and not reply.strip().lstrip(b"-").isdigit():
+            raise MendloopError(f"the rendering process did not start: {reply.decode()}")
+        code = int(reply) if reply else None
         if code == 0:
-            answer = json.loads((self.folder / "answer.json").read_bytes())
-            template = answer.pop("template", None)  # It has to stay as it is.
-            return Answer(**_masked(answer, self._step.secrets), template=template)
+            return self._read_answer()
         if code is not None and code > 0:
-            output = (self.folder / "output").read_text(errors="replace")
+            output = (self.folder / OUTPUT_FILE).read_text(errors="replace")
             raise MendloopError(f"the rendering process failed: {output.strip()[-300:]}")
         why = (
             f"ran past {limit:g} s (--check-timeout)"
@@ -123,6 +134,15 @@ class RenderingProcess:
             else "ran out of time or memory"
         )
         return Answer(fatal=Problem(rule="limit", message=why, expected="a template that ends"))
+
+    def _read_answer(self) -> Answer:
+        """Read the answer with its secrets masked, and warn of each plugin that failed."""
+        message = json.loads((self.folder / ANSWER_FILE).read_bytes())
+        template = message.pop("template", None)  # Masking would corrupt it.
+        answer = Answer(**_masked(message, self._step.secrets), template=template)
+        for failure in answer.plugin_failures:
+            self._step.warn(Notice(code="plugin_failed", message=one_line(failure, 500)))
+        return answer
 
 
 def _masked(value: Any, secrets: Secrets) -> Any:

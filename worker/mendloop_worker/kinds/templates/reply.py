@@ -1,4 +1,4 @@
-"""Reads a model's reply."""
+"""Finds the template in a model's reply."""
 
 import re
 
@@ -48,7 +48,7 @@ def _blocks(text: str) -> list[tuple[str, str, int, int]]:
 
 
 def _closing(text: str, opening: re.Match[str]) -> tuple[int, int]:
-    """Where the block's own fence stands. One within an open brace belongs to the template."""
+    """Find the block's closing fence. A fence inside an open brace is part of the template."""
     fence = re.compile(rf"{opening[1]}+[ \t]*\r?$", re.M)
     fences = list(fence.finditer(text, opening.end()))
     for found in fences:

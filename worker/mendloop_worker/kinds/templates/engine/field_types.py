@@ -1,84 +1,95 @@
-"""What sort of thing a field holds, told from the schema and from values, never from columns."""
+"""Tells what sort of value a field holds, from the schema and never from a column's name."""
 
 import re
-from enum import Enum
-from functools import lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
 
-from mendloop_worker.kinds.templates.engine.check.schema import Schema
-from mendloop_worker.kinds.templates.engine.values import FieldPath, has_digit, text_of
+from mendloop_worker.kinds.templates.domain import FieldType
+from mendloop_worker.kinds.templates.engine.hooks import BuiltInFieldType, Traits, traits_of
+from mendloop_worker.kinds.templates.engine.registry import built_in_domains, plugin_domains
+from mendloop_worker.kinds.templates.engine.values import FieldPath
 
+if TYPE_CHECKING:
+    from mendloop_worker.kinds.templates.engine.check.schema import Schema
 
-class Role(Enum):
-    EMAIL = "an e-mail address"
-    PHONE = "a phone number"
-    POSTCODE = "a postcode"
-    COUNTRY = "a country"
-    STATE = "a state"
-    DATE = "a date"
-    ID = "an id"
-    CODE = "a code"
-    ADDRESS = "an address"
-    TEXT = "text"
+# A field that no domain recognises has one of these three types.
+TEXT = BuiltInFieldType(
+    "text",
+    ["(name|company|city|town|title)$", "(description|notes?|comments?|remarks?|instructions?)$"],
+    precedence=70,
+    traits=Traits(is_prose=True),
+)
+ID = BuiltInFieldType(
+    "an id",
+    [
+        "id|identifier|number|num|no|nr|ref|reference|key|uuid|token|url|uri",  # Of anything.
+        "sku|ean|gtin|upc|isbn|barcode|serial|tracking|po",  # Of goods and orders.
+        "iban|bic|vat|account",  # Of accounts.
+    ],
+    precedence=90,
+    traits=Traits(is_identifier=True, is_exact=True),
+)
+CODE = BuiltInFieldType("a code", ["code|currency|unit|type|status|iso"], precedence=100)
 
-
-_FREE_TEXT = "name|company|city|town|description|title|notes?|comments?|remarks?|instructions?"
-_BY_KEY = {
-    Role.EMAIL: r"e ?mail|mail$",
-    Role.PHONE: r"\w*phone\w*|tel|telefon\w*|fax|mobile|cell|msisdn",
-    Role.POSTCODE: r"post(al)? ?code|postal|zip\w*|plz|cep|pin ?code",
-    Role.COUNTRY: r"country\w*|nation|land|pays|pais",
-    Role.STATE: r"state\w*|province\w*|region\w*|county|territory|subdivision",
-    Role.DATE: r"date|day|time|timestamp",
-    Role.TEXT: rf"({_FREE_TEXT})$",
-    Role.ADDRESS: r"addr\w*|street\w*|strasse|lines?( \d)?$",
-    Role.ID: r"id|identifier|number|num|no|nr|ref|reference|sku|ean|gtin|upc|isbn|iban|bic|vat|key"
-    r"|uuid|token|account|tracking|barcode|serial|url|uri|po",
-    Role.CODE: r"code|currency|unit|type|status|iso",
-}
-_SAYS_LITTLE = ("number", "code", "value", "iso", "iso code", "text")
-_IDENTIFIER = re.compile(r"\S*[\d@/_]\S*|[\d\s()+./-]+|([A-Z\d]{2,6}[ -])+[A-Z]*\d[A-Z\d]*")
+_VAGUE_KEYS = ("number", "code", "value", "iso", "iso code", "text")
+"""Such a key takes its type from its parent, as in `Phone.Number`."""
+_IDENTIFIER = re.compile(
+    r"""
+    \S*[\d@/_]\S*                            # One word with a digit or a symbol: A-17
+    | [\d\s()+./-]+                          # Digits and punctuation: (030) 12 34
+    | ([A-Z\d]{2,6}[ -])+[A-Z]*\d[A-Z\d]*    # Short groups in capitals: ORD 2026 0001
+    """,
+    re.X,
+)
 _LONGEST_CODE = 5
 
 
 @lru_cache(maxsize=4096)
-def role_of(schema: Schema, path: FieldPath) -> Role:
-    rules = schema.rules_at(path)
-    rules = schema.rules_at((*path, "*")) or rules
+def field_type_at(schema: "Schema", path: FieldPath) -> FieldType:
+    """Find a field's type by its key, else its format or title, else its other keywords."""
+    rules = schema.rules_at((*path, "*")) or schema.rules_at(path)
     keys = [step for step in path if isinstance(step, str) and step != "*"]
-    names = [_spaced(key) for key in keys[-1:]]
-    if names and names[0] in _SAYS_LITTLE and len(keys) > 1:
-        above = role_by_name(keys[-2])
-        if above and above not in (Role.ADDRESS, Role.TEXT):
-            return above
+    names = [_as_words(key) for key in keys[-1:]]
+    if names and names[0] in _VAGUE_KEYS and len(keys) > 1:
+        parent = field_type_named(keys[-2])
+        if parent and not traits_of(parent).is_prose:
+            return parent
     for name in (*names, rules.get("format"), rules.get("title")):
-        if isinstance(name, str) and (role := role_by_name(name)):
-            return Role.CODE if role is Role.TEXT and "enum" in rules else role
+        if isinstance(name, str) and (found := field_type_named(name)):
+            return CODE if found is TEXT and "enum" in rules else found
     if {"enum", "const", "pattern", "format"} & rules.keys():
-        return Role.CODE
-    return Role.CODE if rules.get("maxLength", 99) <= _LONGEST_CODE else Role.TEXT
+        return CODE
+    return CODE if rules.get("maxLength", 99) <= _LONGEST_CODE else TEXT
 
 
-def role_by_name(name: str) -> Role | None:
-    words = _spaced(name)
-    return next((role for role, key in _BY_KEY.items() if re.search(rf"\b({key})\b", words)), None)
+def field_type_named(name: str) -> FieldType | None:
+    """Find the first type that has a key among the words of `name`."""
+    words = _as_words(name)
+    for field_type in _by_precedence():
+        if any(re.search(rf"\b(?:{key})\b", words) for key in field_type.keys):
+            return field_type
+    return None
 
 
-def may_be_cut(role: Role, value: Any) -> bool:
-    return role is Role.TEXT and isinstance(value, str) and not _IDENTIFIER.fullmatch(value.strip())
+def may_be_cut(field_type: FieldType, value: Any) -> bool:
+    """Whether the value is free text that does not look like an identifier."""
+    is_text = field_type is TEXT and isinstance(value, str)
+    return is_text and not _IDENTIFIER.fullmatch(value.strip())
 
 
-def numbers_in(value: Any) -> list[str]:
-    """The words of an address that hold a digit."""
-    return [word for word in re.findall(r"[^\W_]+", text_of(value)) if has_digit(word)]
-
-
-def further_lines(schema: Schema, path: FieldPath) -> list[str]:
-    """The keys that the schema has for the next lines of this address."""
+def further_lines(schema: "Schema", path: FieldPath) -> list[str]:
+    """The schema's keys for the next lines of a field: `street2` and `street3` for `street1`."""
     stem = re.fullmatch(r"(.*?)[_ ]?1?", str(path[-1])) if path else None
     later = re.compile(rf"{re.escape(stem[1])}[_ ]?[2-9]") if stem else None
     return sorted({key for key in schema.keys_at(path[:-1]) if later and later.fullmatch(key)})
 
 
-def _spaced(key: str) -> str:
+@cache
+def _by_precedence() -> list[FieldType]:
+    domains = [*plugin_domains().values(), *built_in_domains()]
+    types = [TEXT, ID, CODE, *(each for domain in domains for each in domain.field_types)]
+    return sorted(types, key=lambda t: t.precedence if isinstance(t, BuiltInFieldType) else 0)
+
+
+def _as_words(key: str) -> str:
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", key)).lower()

@@ -1,4 +1,4 @@
-"""Bounds the process in which templates are rendered."""
+"""Limits the time and memory of the rendering process."""
 
 import resource
 import signal
@@ -17,31 +17,32 @@ class Runaway(BaseException):
 
 @dataclass
 class RenderCounter:
-    beat: int = 0
-    """Goes up with each rendering."""
+    """Counts renderings, so that the timer can tell a slow row from many rows."""
+
+    count: int = 0
 
 
 RENDERINGS = RenderCounter()
 
 
 def impose_limits() -> None:
-    """Time is the processor's, so that a busy host fails no template."""
+    """Set the limits. They count CPU time, so that a busy host fails no template."""
     _limit(resource.RLIMIT_AS, MAX_MEMORY_BYTES)
     _limit(resource.RLIMIT_CORE, 0)
-    beat, since = RENDERINGS.beat, time.process_time()
+    seen, since = RENDERINGS.count, time.process_time()
 
-    def look(*_: object) -> None:
-        nonlocal beat, since
+    def check_progress(*_: object) -> None:
+        nonlocal seen, since
         now = time.process_time()
         # A loop in C never lets this handler run, and the kernel then ends the process.
         _limit(resource.RLIMIT_CPU, int(now) + 2 * MAX_ROW_SECONDS)
-        if beat != RENDERINGS.beat:
-            beat, since = RENDERINGS.beat, now
+        if seen != RENDERINGS.count:
+            seen, since = RENDERINGS.count, now
         elif now - since > MAX_ROW_SECONDS:
             raise Runaway(f"takes more than {MAX_ROW_SECONDS} s for one row")
 
-    look()
-    signal.signal(signal.SIGVTALRM, look)
+    check_progress()
+    signal.signal(signal.SIGVTALRM, check_progress)
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.5, 0.5)
 
 

@@ -1,171 +1,129 @@
-"""What is done in the process in which templates are rendered.
+"""Answers one request, in a fork whose time and memory are limited.
 
-It reads `request.json` and writes `answer.json`. A template that loops or eats memory costs this
-process, and the worker lives.
+A template that loops or exhausts memory ends this fork, and not the worker.
 """
 
 import gc
 import json
-from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from jinja2 import TemplateSyntaxError
 
-from mendloop_worker.kinds.templates.domains.postal.places import country_code
-from mendloop_worker.kinds.templates.engine.check.blame import blame_for
-from mendloop_worker.kinds.templates.engine.check.checker import FaultGroup, RowChecker, field_name
+from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
+from mendloop_worker.kinds.templates.engine.check.report import problems_in, warnings_about
 from mendloop_worker.kinds.templates.engine.check.schema import Schema
 from mendloop_worker.kinds.templates.engine.check.table import Table
-from mendloop_worker.kinds.templates.engine.check.tracing import sources_of, varied_rows
-from mendloop_worker.kinds.templates.engine.check.violations import expectation
-from mendloop_worker.kinds.templates.engine.field_types import Role, role_of
-from mendloop_worker.kinds.templates.engine.guards.review import Guards, Refusal
+from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
+from mendloop_worker.kinds.templates.engine.guards.review import review
 from mendloop_worker.kinds.templates.engine.limits import MAX_MEMORY_BYTES, Runaway, impose_limits
 from mendloop_worker.kinds.templates.engine.repair.repairer import Repairer
-from mendloop_worker.kinds.templates.engine.values import (
-    FieldPath,
-    enclosing_list,
-    is_blank,
-    shown,
-    text_of,
-    value_at,
+from mendloop_worker.kinds.templates.engine.repair.rules import RuleTable
+from mendloop_worker.kinds.templates.engine.values import FieldPath
+from mendloop_worker.kinds.templates.installed import installed
+from mendloop_worker.kinds.templates.messages import (
+    ANSWER_FILE,
+    REQUEST_FILE,
+    SCHEMA_FILE,
+    AnswerMessage,
+    CodedWarning,
+    RenderRequest,
+    rows_file,
 )
+from mendloop_worker.kinds.templates.wording import expectation
 
-Answer = dict[str, Any]
 MAX_REPAIR_PASSES = 5
 
 
 class Sandbox:
-    def __init__(self, folder: Path, request: dict[str, Any]) -> None:
+    """The operations that a request can name."""
+
+    def __init__(self, folder: Path, request: RenderRequest) -> None:
         self._folder, self._request = folder, request
-        self._schema = Schema(json.loads((folder / "schema.json").read_bytes()))
-        chunks = (folder / f"rows-{number}" for number in range(request["chunks"]))
+        self._schema = Schema(json.loads((folder / SCHEMA_FILE).read_bytes()))
+        chunks = (folder / rows_file(number) for number in range(request["chunks"]))
         self._table = Table(request["columns"], chunks)
+        self._rules = RuleTable()
 
-    def check(self) -> Answer:
-        checker, files, skipping = (
-            self._checker(self._request["template"]),
-            0,
-            self._request["skip"],
-        )
-        failing = False
+    @property
+    def plugin_failures(self) -> list[str]:
+        return [*installed().failures, *self._rules.failures.values()]
 
-        def keep(good: list[bytes], bad: list[bytes]) -> None:
-            nonlocal files, failing
-            failing = failing or bool(bad)
-            if skipping or not failing:
-                (self._folder / f"payloads-{files}").write_bytes(b"".join(good))
-                (self._folder / f"skipped-{files}").write_bytes(b"".join(bad))
-                files += 1
+    def check(self) -> AnswerMessage:
+        """Check every row, and write the payloads unless a failing row makes them useless."""
+        checker = self._checker(self._request["template"])
+        chunks_written, has_failed = 0, False
 
-        found = checker.all_rows(keep)
+        def write_chunk(good: list[bytes], bad: list[bytes]) -> None:
+            nonlocal chunks_written, has_failed
+            has_failed = has_failed or bool(bad)
+            if self._request["skip"] or not has_failed:
+                (self._folder / f"payloads-{chunks_written}").write_bytes(b"".join(good))
+                (self._folder / f"skipped-{chunks_written}").write_bytes(b"".join(bad))
+                chunks_written += 1
+
+        found = checker.all_rows(write_chunk)
         (self._folder / "failed").write_bytes(found.failed)
-        groups = list(_described(checker, found.groups)) if found.groups else []
-        return {"groups": groups, "warnings": [*_about_names(checker), *_about_countries(checker)]}
+        problems = list(problems_in(checker, found.groups)) if found.groups else []
+        return {"groups": problems, "warnings": list(warnings_about(checker))}
 
-    def guard(self) -> Answer:
+    def guard(self) -> AnswerMessage:
+        """Compare the template with the author's, and refuse it or list its warnings."""
         try:
             return {"warnings": self._review(self._request["template"])}
-        except Refusal as refusal:
-            return {"refusal": str(refusal)}
+        except Refused as refused:
+            return {"refusal": refused.refusal}
 
-    def repair(self) -> Answer:
-        """The rules meet the guards here first, so that one bad idea does not cost the rest."""
+    def repair(self) -> AnswerMessage:
+        """Apply the rules. If the guards refuse one field's repair, start again without it."""
         barred: set[FieldPath] = set()
         for _ in range(MAX_REPAIR_PASSES):
-            repair = Repairer(self._checker(self._request["template"]), barred)
-            repair.run()
-            if not repair.done:
+            repairer = Repairer(self._checker(self._request["template"]), self._rules, barred)
+            repairer.run()
+            if not repairer.done:
                 break
             try:
-                self._review(repair.source)
-            except Refusal as refusal:
-                barred |= {refusal.path, (*refusal.path, "*")}
+                self._review(repairer.source)
+            except Refused as refused:
+                barred |= {refused.path, (*refused.path, "*")}
                 continue
-            parts = [
-                f"{does} ({', '.join(at)})" if at else does for does, at in repair.done.items()
+            changes = [
+                f"{summary} ({', '.join(fields)})" if fields else summary
+                for summary, fields in repairer.done.items()
             ]
-            return {"template": repair.source, "changes": parts, "warnings": repair.warnings}
+            return {"template": repairer.source, "changes": changes, "warnings": repairer.warnings}
         return {}
 
     def _checker(self, source: str) -> RowChecker:
         return RowChecker(Renderer(source, self._table), self._schema, self._table)
 
-    def _review(self, source: str) -> list[tuple[str, str]]:
-        original, author = self._request["reference"], None
-        if self._request["reference_renders"]:
-            author = self._checker(original)
-        return Guards(author, self._checker(source), original, self._request["hint"]).review()
+    def _review(self, source: str) -> list[CodedWarning]:
+        original = self._request["reference"]
+        author = self._checker(original) if self._request["reference_renders"] else None
+        return review(author, self._checker(source), original, self._request["hint"])
 
 
-def _described(checker: RowChecker, groups: list[FaultGroup]) -> Iterator[Answer]:
-    sources = sources_of(checker.render, varied_rows(checker.table.head))
-    for group in groups:
-        blame, cause = blame_for(checker, group, sources)
-        columns = sources.get(enclosing_list(group.path), [])
-        examples = list(group.examples.values())
-        cells = examples[0].cells
-        culprits = [c for c in columns if is_blank(cells.get(c)) == is_blank(examples[0].actual)]
-        yield {
-            "field": field_name(group.path),
-            "rule": group.rule,
-            "message": group.message,
-            "expected": group.expected,
-            "rows": group.rows,
-            "first_rows": group.first_rows,
-            "examples": [(example.row, shown(example.actual)) for example in examples[:40]],
-            "cells": [(column, shown(cells.get(column))) for column in (culprits or columns)[:3]],
-            "blame": blame.name.lower(),
-            "cause": cause,
-        }
-
-
-def _about_names(checker: RowChecker) -> Iterator[tuple[str, str]]:
-    if aliases := checker.render.aliases:
-        pairs = ", ".join(f'{name} is "{column}"' for name, column in aliases.items())
-        yield "column_alias", f"Names match columns in another case or spacing: {pairs}."
-    for name in checker.render.unknown:
-        yield "unknown_column", f'The template reads "{name}", which no row has.'
-
-
-def _about_countries(checker: RowChecker) -> Iterator[tuple[str, str]]:
-    """No schema sees that the author's own template makes Australia of Austria."""
-    for slot in checker.render.outline.slots:
-        if role_of(checker.schema, slot.path) is not Role.COUNTRY:
-            continue
-        bodies = [tag.body for tag in slot.tags if "to_country_code" not in tag.body]
-        columns = [column for body in bodies for column in checker.render.columns_in(body)]
-        for cells in checker.table.head if len(columns) == 1 else ():
-            cell, value = (
-                text_of(cells.get(columns[0])),
-                value_at(checker.render(cells)[0], slot.path),
-            )
-            if len(text_of(value)) == 2 < len(cell) and country_code(cell) not in (None, value):
-                said = f"{shown(cell)} into {shown(value)}, and its code is {country_code(cell)}"
-                yield "wrong_country", f"{field_name(slot.path)} turns {said}."
-                break
-
-
-def answer(folder: Path) -> None:
-    request = json.loads((folder / "request.json").read_bytes())
+def answer_request(folder: Path) -> None:
+    """Read the request in `folder`, run it under the limits, and write the answer there."""
+    request: RenderRequest = json.loads((folder / REQUEST_FILE).read_bytes())
     sandbox = Sandbox(folder, request)
     gc.set_threshold(100_000)  # A chunk of rows is many objects, and no cycle.
     impose_limits()
-    found: Answer
+    answer: AnswerMessage
     try:
-        found = getattr(sandbox, request["operation"])()
+        answer = getattr(sandbox, request["operation"])()
     except TemplateSyntaxError as error:
-        found = _fatal("syntax", f"does not compile: line {error.lineno}: {error.message}")
+        answer = _fatal("syntax", f"does not compile: line {error.lineno}: {error.message}")
     except Runaway as why:
-        found = _fatal("limit", str(why))
+        answer = _fatal("limit", str(why))
     except MemoryError:
-        found = _fatal("limit", f"needs more than {MAX_MEMORY_BYTES >> 20:,} MiB of memory")
+        answer = _fatal("limit", f"needs more than {MAX_MEMORY_BYTES >> 20:,} MiB of memory")
     except (RecursionError, SyntaxError):
-        found = _fatal("limit", "is nested too deeply")
-    (folder / "answer.json").write_text(json.dumps(found))
+        answer = _fatal("limit", "is nested too deeply")
+    answer["plugin_failures"] = sandbox.plugin_failures
+    (folder / ANSWER_FILE).write_text(json.dumps(answer, default=asdict))
 
 
-def _fatal(rule: str, message: str) -> Answer:
+def _fatal(rule: str, message: str) -> AnswerMessage:
     return {"fatal": {"rule": rule, "message": message, "expected": expectation(rule)}}

@@ -1,4 +1,4 @@
-"""Small questions about cells and the values in a payload."""
+"""Helpers for cells, payload values and the paths to them."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 FieldPath = tuple[str | int, ...]
-"""A place in a payload."""
+"""The keys and indexes that lead to a value in a payload. `*` stands for any index."""
 Cells = dict[str, Any]
 """One row, by column."""
 
@@ -19,13 +19,18 @@ def dotted(path: FieldPath) -> str:
     return ".".join(map(str, path))
 
 
+def field_name(path: FieldPath) -> str:
+    """A path as messages show it."""
+    return dotted(path) or "(payload)"
+
+
 def any_index(path: FieldPath) -> FieldPath:
-    """The same place in every item of a list."""
+    """Replace each index of a path with `*`."""
     return tuple("*" if isinstance(step, int) else step for step in path)
 
 
 def enclosing_list(path: FieldPath) -> FieldPath:
-    """The list that a plain item is in, which counts as one value."""
+    """Drop a path's trailing indexes, since a list of plain items counts as one value."""
     return (
         enclosing_list(path[:-1])
         if path and (path[-1] == "*" or isinstance(path[-1], int))
@@ -34,7 +39,7 @@ def enclosing_list(path: FieldPath) -> FieldPath:
 
 
 def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
-    """Every value of a payload. A list of plain items, such as an address's lines, is one."""
+    """Yield each value of a payload with its path. A list of plain items is one value."""
     if isinstance(value, dict):
         for key, item in value.items():
             if type(item) is str:
@@ -49,6 +54,7 @@ def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
 
 
 def text_of(value: Any) -> str:
+    """Any JSON value as text. The items of a list or an object are joined by spaces."""
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
@@ -72,8 +78,14 @@ def words(value: Any) -> list[str]:
 
 
 def alphanumerics(value: Any) -> str:
-    """What is left of a value without case, accents, spaces and punctuation."""
+    """The value's letters and digits, in lower case and without accents."""
     return "".join(words(value))
+
+
+def is_shortening(part: str, text: str) -> bool:
+    """Whether `part` is `text` with some characters taken out."""
+    rest = iter(text)
+    return len(part) < len(text) and all(character in rest for character in part)
 
 
 def has_digit(text: str) -> bool:
@@ -81,13 +93,13 @@ def has_digit(text: str) -> bool:
 
 
 def shown(value: Any, width: int = 70) -> str:
-    """A value on one short line."""
+    """Format a value as JSON on one short line."""
     text = json.dumps(value, ensure_ascii=False, default=str)
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
 def value_at(payload: Any, path: FieldPath) -> Any:
-    """None where the payload has no such place."""
+    """The value at a path, or None if the payload has none there."""
     try:
         for step in path:
             payload = None if isinstance(payload, str) else payload[step]

@@ -113,7 +113,7 @@ def long_code(code: str) -> str:
     return next(other for other, short in _country_codes().items() if short == code != other)
 
 
-def load_all() -> None:
+def preload() -> None:
     """Build the tables that are otherwise built on first use."""
     for table in (_country_codes, _country_names, _translated_country_names):
         table()
@@ -205,7 +205,7 @@ def _state_codes(country: str) -> set[str]:
 
 
 def _spellings(name: str) -> set[str]:
-    """ISO writes "Girona [Gerona]", "Wales [Cymru GB-CYM]" and "Bristol, City of"."""
+    """Expand an ISO name such as "Girona [Gerona]", "Wales [Cymru GB-CYM]" or "Bath, City of"."""
     local, _, other = name.partition(" [")
     head, _, title = local.partition(", ")
     spellings = {local, re.sub(r" ?[A-Z]{2}-\w+\]$|\]$", "", other)}

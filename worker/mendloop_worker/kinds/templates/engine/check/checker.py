@@ -10,14 +10,23 @@ import orjson
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload, Renderer, RowFault
 from mendloop_worker.kinds.templates.engine.check.schema import Schema
 from mendloop_worker.kinds.templates.engine.check.table import Table
-from mendloop_worker.kinds.templates.engine.check.violations import expectation, explain
-from mendloop_worker.kinds.templates.engine.values import Cells, FieldPath, any_index, dotted, shown
+from mendloop_worker.kinds.templates.engine.check.violations import explain
+from mendloop_worker.kinds.templates.engine.values import (
+    Cells,
+    FieldPath,
+    any_index,
+    field_name,
+    shown,
+)
+from mendloop_worker.kinds.templates.wording import expectation
 
 _EXAMPLES = 200
 
 
 @dataclass(frozen=True)
 class Example:
+    """A failing value, with its row's number and cells."""
+
     row: int
     cells: Cells
     actual: Any
@@ -54,17 +63,19 @@ class CheckedRows:
 
 
 class RowChecker:
+    """One template, with the schema and the rows that it is checked against."""
+
     def __init__(self, render: Renderer, schema: Schema, table: Table) -> None:
         self.render, self.schema, self.table = render, schema, table
         # `default` and `row.get` hide a misspelt column behind a blank.
         self._misspelt = [
             RowFault((), "undefined", f'reads "{name}", which is no column', name)
-            for name in render.unknown
+            for name in render.names.unknown
             if table.columns_near(name)
         ]
 
     def row(self, cells: Cells) -> tuple[Any, list[RowFault]]:
-        """A row's payload and all that is wrong with it."""
+        """Render and validate one row. Returns its payload and its faults."""
         payload, faults = self.render(cells)
         if payload is not NoPayload and (breaches := self.schema.breaches(payload)):
             for breach in breaches:
@@ -85,7 +96,7 @@ class RowChecker:
     def all_rows(
         self, keep: Callable[[list[bytes], list[bytes]], None] | None = None
     ) -> CheckedRows:
-        """`keep` gets, for each chunk, the lines of its good payloads and of its failing rows."""
+        """Check every row. `keep` gets each chunk's good payloads and failing rows, as lines."""
         groups: dict[tuple[FieldPath, str], FaultGroup] = {}
         failed = bytearray()
         for chunk in self.table.chunks():
@@ -105,10 +116,6 @@ class RowChecker:
             if keep:
                 keep(good, bad)
         return CheckedRows(sorted(groups.values(), key=lambda group: -group.rows), failed)
-
-
-def field_name(path: FieldPath) -> str:
-    return dotted(path) or "(payload)"
 
 
 def _group(groups: dict[tuple[FieldPath, str], FaultGroup], fault: RowFault) -> FaultGroup:

@@ -1,31 +1,35 @@
-"""Renders a template for a row, and notes where the output is not what the cells said.
+"""Renders a template for a row, and records where the output corrupts a cell.
 
-A hole that would corrupt the JSON is noted as a fault and then filled as its author meant. So one
-pass finds every fault of a row, and a row with none has exactly the text that plain Jinja gives.
+A `{{ }}` that would corrupt the JSON is recorded as a fault, and then printed as its author meant.
+So one pass finds every fault of a row, and a row with none has the payload that plain Jinja gives.
 """
 
 import json
 import re
 from collections import Counter
+from collections.abc import Callable
+from functools import wraps
 from json.encoder import encode_basestring
 from typing import Any, NamedTuple
 
 import orjson
-from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, meta, nodes
+from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, nodes
 from jinja2 import pass_context as runs_per_row  # Jinja would run it once on a constant.
 from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import htmlsafe_json_dumps
 
+from mendloop_worker.kinds.templates.engine.check.names import TemplateNames
 from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.limits import (
     MAX_PAYLOAD_CHARACTERS,
     RENDERINGS,
     Runaway,
 )
+from mendloop_worker.kinds.templates.engine.registry import plugin_filters
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
-from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, chain_of, edited, names_in
+from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, chain_of, edited
 from mendloop_worker.kinds.templates.engine.values import (
     Cells,
     FieldPath,
@@ -33,7 +37,7 @@ from mendloop_worker.kinds.templates.engine.values import (
     leaves,
     text_of,
 )
-from mendloop_worker.kinds.templates.filters import TEMPLATE_FILTERS
+from mendloop_worker.kinds.templates.installed import installed
 
 _SPECIAL = re.compile(r'["\\\x00-\x1f]')
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])')
@@ -41,6 +45,8 @@ _LONG_NUMBER = re.compile(r"\d{17}")
 
 
 class RowFault(NamedTuple):
+    """One thing that is wrong with one row's payload."""
+
     path: FieldPath
     rule: str
     message: str
@@ -48,28 +54,39 @@ class RowFault(NamedTuple):
     expected: str | None = None
 
 
+class FilterCall(NamedTuple):
+    name: str
+    value: Any
+    result: Any
+
+
 class NoPayload:
-    """Stands for the payload of a row that gave none."""
+    """Takes the place of the payload when a row cannot be rendered or parsed."""
 
 
 class Renderer:
     """Raises `TemplateSyntaxError` for a template that does not compile."""
 
     def __init__(self, source: str, table: Table) -> None:
-        RENDERINGS.beat += 1
-        self._environment = environment = _environment()
+        RENDERINGS.count += 1
+        environment = _environment()
+        self.plugin_calls: list[FilterCall] = []
+        """The calls to plugins' filters in the latest row, in order."""
+        for name, function in plugin_filters().items():
+            environment.filters[name] = self._recording(name, function)
         self.tree = environment.parse(source)
         for used in self.tree.find_all(nodes.Filter):
             if used.name not in environment.filters:
                 raise TemplateSyntaxError(f"no filter is named {used.name!r}", used.lineno)
         self.outline = Outline(source)
-        self._bind(table)
+        globals_, environment.globals = environment.globals, {}
+        self.names = TemplateNames(source, table, environment, globals_)
         self._paths: list[FieldPath] = []
         self._faults: list[RowFault] = []
-        watched = self._watches()
+        watched, has_bare = self._watches()
         repeated = Counter(node.path for node in self.outline.nodes if node.path[-1:] != ("*",))
         printing = sum(tag.prints for tag in self.outline.tags)
-        self._opaque = len(watched) < printing or any("_bare(" in edit[2] for edit in watched)
+        self._opaque = len(watched) < printing or has_bare
         self._may_repeat_keys = any(count > 1 or "?" in str(at) for at, count in repeated.items())
         self._may_hold_numbers = self._opaque or any(
             not slot.shape and (not slot.hole or "to_number" in slot.hole.body)
@@ -81,7 +98,8 @@ class Renderer:
         self._render = environment.from_string(edited(source, watched)).root_render_func
 
     def __call__(self, cells: Cells) -> tuple[Any, list[RowFault]]:
-        """The payload, or `NoPayload`, and the faults."""
+        """Render one row. Returns its payload, or `NoPayload`, and its faults."""
+        self.plugin_calls.clear()
         text, faults = self._text_for(cells)
         if text is None:
             return NoPayload, faults
@@ -92,51 +110,47 @@ class Renderer:
             faults += self._nulls_as_text(payload, cells, faults)
         return payload, faults
 
-    def _bind(self, table: Table) -> None:
-        """Work out which column each name stands for."""
-        globals_ = self._environment.globals
-        self._environment.globals = {}
-        # On a tree of its own, because this folds the constants of the one that it is given.
-        bare = meta.find_undeclared_variables(self._environment.parse(self.outline.source))
-        self._wants_row = "row" in bare and "row" not in table.columns
-        self._globals = {n: globals_[n] for n in bare if n in globals_ and n not in table.columns}
-        names = bare - self._globals.keys() - ({"row"} if self._wants_row else set())
-        if self._wants_row:
-            names |= _read_from_row(self.tree)
-        found = {name: table.column_for(name) for name in sorted(names)}
-        self.columns = {name: column for name, column in found.items() if column}
-        # Jinja counts a name as undeclared if the template sets it only within a branch.
-        own = {each.name for each in self.tree.find_all(nodes.Name) if each.ctx == "store"}
-        self.unknown = [name for name, column in found.items() if not column and name not in own]
-        self.aliases = {name: column for name, column in self.columns.items() if name != column}
+    def _watches(self) -> tuple[list[Edit], bool]:
+        """Make the edits that send each printed value through `_text`, `_bare` or `_json`.
 
-    def columns_in(self, expression: str) -> list[str]:
-        return [self.columns[name] for name in names_in(expression) if name in self.columns]
-
-    def _watches(self) -> list[Edit]:
-        edits = []
+        Also returns whether any value is printed unquoted and without `tojson`.
+        """
+        edits, has_bare = [], False
         holes = {slot.hole: slot.path for slot in self.outline.slots if slot.hole}
         for tag, path in (self.outline.in_strings | holes).items():
             *chain, last = chain_of(tag.body)
-            if tag in holes:
-                body = (
-                    f"{' | '.join(chain)} | _json" if last == "tojson" else f"({tag.body}) | _bare"
-                )
+            if tag in holes and last == "tojson":
+                body = f"{' | '.join(chain)} | _json"
+            elif tag in holes:
+                body, has_bare = f"({tag.body}) | _bare", True
             elif "tojson" in tag.body or "\\\\" in tag.body:
                 continue  # It does its own escaping.
             else:
                 body = f"({tag.body}) | _text"
             edits.append(tag.replacing_body(f"{body}({len(self._paths)})"))
             self._paths.append(path)
-        return edits
+        return edits, has_bare
+
+    def _recording(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a plugin's filter so that its calls are added to `plugin_calls`."""
+        value_index = 1 if hasattr(function, "jinja_pass_arg") else 0
+
+        @wraps(function)
+        def record(*args: Any, **kwargs: Any) -> Any:
+            result = function(*args, **kwargs)
+            self.plugin_calls.append(FilterCall(name, args[value_index], result))
+            return result
+
+        return record
 
     def _text_for(self, cells: Cells) -> tuple[str | None, list[RowFault]]:
-        RENDERINGS.beat += 1
+        RENDERINGS.count += 1
         faults = self._faults = []
-        if self.aliases:
-            cells = cells | {name: cells[c] for name, c in self.aliases.items() if c in cells}
-        if self._wants_row or self._globals:
-            cells = cells | self._globals | ({"row": dict(cells)} if self._wants_row else {})
+        names = self.names
+        if names.aliases:
+            cells = cells | {name: cells[c] for name, c in names.aliases.items() if c in cells}
+        if names.uses_row or names.globals:
+            cells = cells | names.globals | ({"row": dict(cells)} if names.uses_row else {})
         self._context.parent = cells  # A new context for each row costs a tenth of the rendering.
         self._context.vars.clear()
         try:
@@ -210,8 +224,8 @@ class Renderer:
         return htmlsafe_json_dumps(value, sort_keys=True)
 
     def _unescaped(self, text: str, cells: Cells, known: list[RowFault]) -> list[RowFault]:
-        """For holes that the outline cannot see into: a cell's quotes must not come out raw."""
-        used = (cells.get(column) for column in self.columns.values())
+        """Find cells that were printed unescaped by tags that `_watches` could not wrap."""
+        used = (cells.get(column) for column in self.names.columns.values())
         return [
             RowFault((), "quoting", "holds a cell that is written unescaped", cell)
             for cell in used
@@ -221,7 +235,7 @@ class Renderer:
         ]
 
     def _nulls_as_text(self, payload: Any, cells: Cells, known: list[RowFault]) -> list[RowFault]:
-        """Filters and `~` turn a null into text too. With blanks for nulls, that text goes."""
+        """Find nulls that a filter or `~` made into "None", by rendering with blanks instead."""
         blanked = _without_nulls(cells)
         text, _ = self._text_for(blanked) if blanked != cells else (None, [])
         twin = dict(leaves(self._parse(text, []))) if text else {}
@@ -238,24 +252,10 @@ class Renderer:
 
 def _environment() -> SandboxedEnvironment:
     environment = SandboxedEnvironment(undefined=StrictUndefined)
-    environment.filters.update(TEMPLATE_FILTERS)
+    environment.filters.update(installed().filters)
     # These two make data up.
     del environment.filters["random"], environment.globals["lipsum"]
     return environment
-
-
-def _read_from_row(tree: nodes.Template) -> set[str]:
-    def is_row(node: nodes.Node) -> bool:
-        return isinstance(node, nodes.Name) and node.name == "row"
-
-    keys = [item.arg for item in tree.find_all(nodes.Getitem) if is_row(item.node)]
-    for call in tree.find_all(nodes.Call):
-        if isinstance(call.node, nodes.Getattr) and is_row(call.node.node):
-            keys += call.args[:1]
-    attributes = {each.attr for each in tree.find_all(nodes.Getattr) if is_row(each.node)}
-    return {str(key.value) for key in keys if isinstance(key, nodes.Const)} | (
-        attributes - set(dir(dict))
-    )
 
 
 def _members(pairs: list[tuple[str, Any]], faults: list[RowFault]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from mendloop_core.columns import fold_column_name
 from mendloop_worker.kinds.templates.engine.values import Cells
 
 
@@ -47,21 +48,19 @@ class Table:
         """The column of this name, or the only one that differs in case or separators."""
         if name in self.columns:
             return name
-        alike = [column for column in self.columns if _folded(column) == _folded(name)]
+        folded = fold_column_name(name)
+        alike = [column for column in self.columns if fold_column_name(column) == folded]
         return alike[0] if len(alike) == 1 else None
 
     def columns_near(self, name: str) -> list[str]:
-        """The columns of which this name may be a slip of the keyboard."""
-        return [column for column in self.columns if _is_slip(_folded(name), _folded(column))]
+        """The columns of which this name may be a misspelling."""
+        typed = fold_column_name(name)
+        return [column for column in self.columns if _is_typo(typed, fold_column_name(column))]
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())
-
-
-def _is_slip(typed: str, meant: str) -> bool:
+def _is_typo(typed: str, meant: str) -> bool:
     if re.sub(r"\D", "", typed) != re.sub(r"\D", "", meant):
-        return False  # Address3 is no slip for Address2.
+        return False  # Address3 is no typo for Address2.
     blocks = SequenceMatcher(None, typed, meant).get_matching_blocks()
     longest = max(len(typed), len(meant))
     wrong = longest - sum(block.size for block in blocks)

@@ -16,6 +16,7 @@ from mendloop_worker.kinds.templates.engine.values import (
 )
 
 Sources = dict[FieldPath, list[str]]
+"""The columns that each field follows."""
 
 _NEXT = str.maketrans(
     string.ascii_lowercase + string.ascii_uppercase + string.digits,
@@ -38,7 +39,7 @@ def sources_of(render: Renderer, rows: list[Cells]) -> Sources:
         if enclosing_list(slot.path) not in found:
             for tag in slot.tags:
                 found[enclosing_list(slot.path)].update(
-                    dict.fromkeys(_if_it_fails(render, tag.body, rows))
+                    dict.fromkeys(_untraceable_columns(render, tag.body, rows))
                 )
     return {path: list(columns) for path, columns in found.items() if columns}
 
@@ -49,7 +50,7 @@ def fields_of(render: Renderer, cells: Cells) -> dict[FieldPath, Any] | None:
 
 
 def altered(value: Any) -> Any:
-    """A value of the same shape that no table of the real ones holds."""
+    """Make a value of the same shape that is unlikely to be in any lookup table."""
     if isinstance(value, bool):
         return not value
     if isinstance(value, int | float):
@@ -64,7 +65,7 @@ def altered(value: Any) -> Any:
 
 
 def varied_rows(rows: Iterable[Cells], most: int = 12) -> list[Cells]:
-    """A few rows, with different cells blank."""
+    """Pick a few rows that differ in which cells are blank, the fullest first."""
     shapes: dict[tuple[bool, ...], list[Cells]] = defaultdict(list)
     for cells in rows:
         shapes[tuple(map(is_blank, cells.values()))].append(cells)
@@ -73,7 +74,7 @@ def varied_rows(rows: Iterable[Cells], most: int = 12) -> list[Cells]:
 
 
 def _columns_read(render: Renderer, cells: Cells) -> Iterable[str]:
-    return cells if "row" in render.outline.source else dict.fromkeys(render.columns.values())
+    return cells if "row" in render.outline.source else dict.fromkeys(render.names.columns.values())
 
 
 def _other_values(column: str, cells: Cells, rows: list[Cells]) -> Iterator[Any]:
@@ -84,14 +85,15 @@ def _other_values(column: str, cells: Cells, rows: list[Cells]) -> Iterator[Any]
 
 
 def _differing(before: dict[FieldPath, Any], after: dict[FieldPath, Any]) -> Iterator[FieldPath]:
-    """A constant that comes and goes with its object follows nothing."""
+    """The fields that both payloads have, with different values."""
     for path in before.keys() & after.keys():
         if before[path] != after[path]:
             yield path
 
 
-def _if_it_fails(render: Renderer, expression: str, rows: list[Cells]) -> Iterator[str]:
-    for column in render.columns_in(expression):
+def _untraceable_columns(render: Renderer, expression: str, rows: list[Cells]) -> Iterator[str]:
+    """The expression's columns that are always blank, or that fail to render when altered."""
+    for column in render.names.columns_in(expression):
         changed = [{**cells, column: altered(cells.get(column))} for cells in rows[:3]]
         always_blank = all(is_blank(cells.get(column)) for cells in rows)
         if always_blank or any(fields_of(render, cells) is None for cells in changed):

@@ -1,4 +1,4 @@
-"""Tries a repaired field on values that the rows happen not to hold."""
+"""Tries a repaired field on edge cases that the rows do not hold."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from typing import Any
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.check.tracing import altered, fields_of
-from mendloop_worker.kinds.templates.engine.field_types import Role, role_of
-from mendloop_worker.kinds.templates.engine.guards.fidelity import OK, Judgement, refused
+from mendloop_worker.kinds.templates.engine.field_types import TEXT, field_type_at
+from mendloop_worker.kinds.templates.engine.guards.judgement import OK, Judgement, refused
 from mendloop_worker.kinds.templates.engine.values import (
     Cells,
     FieldPath,
@@ -52,7 +52,8 @@ class _Probe:
             return None, rules | {"render"}
         return value_at(payload, self.repaired.place), rules
 
-    def is_authors(self, cell: Any, value: Any) -> bool:
+    def author_gives(self, cell: Any, value: Any) -> bool:
+        """Whether the author's template also gives this value for such a cell."""
         fields = fields_of(self.author.render, self.row_with(cell)) if self.author else None
         return bool(fields and fields.get(self.repaired.place) == value)
 
@@ -65,41 +66,45 @@ def probe(
     columns: list[str],
     is_given: Callable[[Any], bool],
 ) -> Judgement:
+    """Put edge cases in the field's columns. Returns a refusal, else a warning, else `OK`."""
     if not columns or not all(isinstance(repaired.cells.get(c), str | None) for c in columns):
         return OK
     trial = _Probe(author, proposal, path, repaired, columns, is_given)
     judgements = [judgement for edge in (_lengths, _quotes, _no_value) for judgement in edge(trial)]
-    return min(judgements, key=lambda judgement: judgement.code != "refused", default=OK)
+    return min(judgements, key=lambda judgement: not judgement.is_refusal, default=OK)
 
 
 def _lengths(trial: _Probe) -> Iterator[Judgement]:
     schema = trial.proposal.schema
     limit = schema.rules_at(trial.path).get("maxLength", 0)
-    if "maxLength" not in trial.repaired.rules or role_of(schema, trial.path) is not Role.TEXT:
+    if "maxLength" not in trial.repaired.rules or field_type_at(schema, trial.path) is not TEXT:
         return
     for size in range(max(1, limit - 1), limit + _LEEWAY + 1) if limit else ():
         for text in (("Abc de " * size)[: size - 1] + "x", "X" * size):
             value, rules = trial.gives(text)
             if "maxLength" in rules:
-                yield refused(f"lets {len(text_of(value))} characters through, over {limit}")
-            elif size <= limit and not rules and value != text and trial.is_authors(text, text):
-                yield refused(f"cuts a value of {size} characters, which fits")
+                why = f"lets {len(text_of(value))} characters through, over {limit}"
+                yield refused("edge_too_long", why)
+            elif size <= limit and not rules and value != text and trial.author_gives(text, text):
+                yield refused("edge_cut", f"cuts a value of {size} characters, which fits")
 
 
 def _quotes(trial: _Probe) -> Iterator[Judgement]:
     for text in ('Ab "C" d', "Ab\\new"):
         if trial.gives(text)[1] == {"quoting"}:
-            yield refused(f"writes {shown(text)} unescaped; `tojson` would keep it")
+            yield refused(
+                "edge_unescaped", f"writes {shown(text)} unescaped; `tojson` would keep it"
+            )
 
 
 def _no_value(trial: _Probe) -> Iterator[Judgement]:
     unknown = altered(trial.repaired.cells.get(trial.columns[0]))
     for cell, name in (("", "a blank"), (unknown, "an unknown value")):
         value, rules = trial.gives(cell)
-        if rules or is_blank(value) or trial.is_given(value) or trial.is_authors(cell, value):
+        if rules or is_blank(value) or trial.is_given(value) or trial.author_gives(cell, value):
             continue
         if cell and (alphanumerics(value) != alphanumerics(trial.gives(f"Zz{altered(cell)}9")[0])):
             continue  # It follows the cell.
         why = f"gives {name} the value {shown(value)}"
         # Jinja's own `int` and comparisons do this, and no row at hand is harmed.
-        yield Judgement("edge_case", why) if value in (0, True) else refused(why)
+        yield Judgement("edge_case", why) if value in (0, True) else refused("edge_default", why)

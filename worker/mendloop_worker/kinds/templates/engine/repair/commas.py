@@ -11,8 +11,13 @@ _END_IF = "{% endif %}"
 _CLOSES = re.compile(r"\s*[}\]]")
 _ENDS_LOOP = re.compile(r"\s*\{%[-+]?\s*endfor\s*[-+]?%\}\s*[}\]]")
 _LAST_IS_CONDITIONAL = re.compile(
-    r"\s*(\{%[-+]?\s*if\b(?:(?!%\}).)*%\})(?:(?!\{%).)*[^,\s]\s*\{%[-+]?\s*endif\s*[-+]?%\}\s*[}\]]",
-    re.S,
+    r"""
+    \s*(\{%[-+]?\s*if\b(?:(?!%\}).)*%\})    # An `if` tag
+    (?:(?!\{%).)*[^,\s]\s*                  # A member with no statement in it and no comma after it
+    \{%[-+]?\s*endif\s*[-+]?%\}             # Its `endif`
+    \s*[}\]]                                # The end of the object or list
+    """,
+    re.S | re.X,
 )
 
 
@@ -36,7 +41,8 @@ def leaving_out(outline: Outline, conditions: Mapping[JsonNode, str]) -> Iterato
             assert member
             if member in conditions:
                 joined = before in conditions and before and _are_adjacent(outline, before, member)
-                runs += [] if joined else [[]]
+                if not joined:
+                    runs.append([])
                 runs[-1].append(member)
         spans = [span for run in runs for span in _with_their_commas(outline, run)]
         if len(spans) < sum(map(len, runs)):
@@ -49,7 +55,7 @@ def leaving_out(outline: Outline, conditions: Mapping[JsonNode, str]) -> Iterato
 
 
 def _with_their_commas(outline: Outline, run: list[JsonNode]) -> list[tuple[JsonNode, int, int]]:
-    """Neighbours that may all go take the commas after them, or those before, or have none."""
+    """Give each of these adjacent optional members a span that includes one comma, if possible."""
     if _comma_after(outline, run[-1]):
         return [(node, node.member_start, _comma_after(outline, node)) for node in run]
     if _comma_before(outline, run[0]):
@@ -61,7 +67,7 @@ def _with_their_commas(outline: Outline, run: list[JsonNode]) -> list[tuple[Json
 def _with_a_joiner(
     outline: Outline, parent: JsonNode, conditions: Mapping[JsonNode, str]
 ) -> Iterator[Edit]:
-    """Where any member may be the first or the last, Jinja's joiner prints the commas."""
+    """Replace the commas with Jinja's `joiner`, for when any member may be first or last."""
 
     def is_between_members(place: int) -> bool:
         within = any(child.member_start <= place < child.end for child in parent.children)
@@ -85,7 +91,7 @@ def _are_adjacent(outline: Outline, first: JsonNode, second: JsonNode) -> bool:
 
 
 def _comma_after(outline: Outline, node: JsonNode) -> int:
-    """The place just past it, or 0."""
+    """The offset just past the comma that follows a node, or 0 if none does."""
     found = re.compile(r"\s*,").match(outline.source, node.end)
     return found.end() if found else 0
 

@@ -5,11 +5,20 @@ import re
 from dataclasses import dataclass
 
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.registry import text_filter_names
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, chain_of, with_names
+from mendloop_worker.kinds.templates.engine.values import FieldPath
 
 _GIVES_TEXT = re.compile(r"(upper|lower|title|trim|string|replace|join|truncate|format)\b(?!_)")
-_KEEPS_TEXT = re.compile(r"(to_(?!number|boolean)|truncate_|compact_|format_|split_|lookup_)")
+_LEAVE_NULLS_ALONE = re.compile(
+    r"""
+    \bdefault | \bis\b | \bif\b | \bor\b    # The author has thought of blanks
+    | [\w\]]\.(?!get\()\w+\(                # A method call, before which no filter can stand
+    | (?<!row)\[                            # Likewise an index, or a list
+    """,
+    re.X,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,7 @@ class FilterChain:
         return FilterChain(self.slot, (*self.links, link))
 
     def written(self) -> Edit:
+        """The edit that puts this chain, and `tojson`, in its slot."""
         body = f"{self.expression} | tojson"
         if hole := self.slot.hole:
             return hole.replacing_body(body)
@@ -34,7 +44,7 @@ class FilterChain:
 
 
 def chain_for(checker: RowChecker, slot: JsonNode) -> FilterChain | None:
-    """An expression for what the slot means. None if it is too intricate for rules."""
+    """Express a slot's value as a chain. Returns None if it is too complex for rules."""
     if hole := slot.hole:
         *links, last = chain_of(hole.body)
         return (
@@ -58,21 +68,27 @@ def chain_for(checker: RowChecker, slot: JsonNode) -> FilterChain | None:
     return FilterChain(slot, (f"({' ~ '.join(pieces)})",))
 
 
+def chains_at(checker: RowChecker, path: FieldPath) -> list[FilterChain]:
+    """The chains of a field's slots. It has several if the template branches."""
+    slots = (slot for slot in checker.render.outline.slots if slot.path == path)
+    return [chain for slot in slots if (chain := chain_for(checker, slot))]
+
+
 def null_safe(checker: RowChecker, expression: str) -> str:
-    """The expression, with a blank for each null that it reads."""
+    """Add `default_value` to each name in the expression whose column holds nulls."""
 
     def safe(name: str, text: str) -> str:
-        column = checker.render.columns.get(name)
+        column = checker.render.names.columns.get(name)
         nullable = column and type(None) in checker.table.types[column] and "(" not in text
         return f"{text} | default_value" if nullable else text
 
-    if re.search(r"\bdefault|\bis\b|\bif\b|\bor\b|[\w\]]\.(?!get\()\w+\(|(?<!row)\[", expression):
-        return expression  # Its author has thought of blanks, or a filter cannot stand there.
+    if _LEAVE_NULLS_ALONE.search(expression):
+        return expression
     return with_names(expression, safe)
 
 
 def is_filled(checker: RowChecker, chain: FilterChain) -> str:
-    """A condition that holds when the slot has something to say."""
+    """Write a Jinja condition that is true when the chain's subject is not blank."""
     subject = chain.links[0]
     if _is_text(checker, subject):
         return f"{subject} | trim"
@@ -81,7 +97,7 @@ def is_filled(checker: RowChecker, chain: FilterChain) -> str:
 
 def _of_bare(checker: RowChecker, slot: JsonNode, hole: Tag) -> FilterChain | None:
     types, links = checker.schema.types_at(slot.path), chain_of(hole.body)
-    if not checker.render.columns_in(hole.body) and "." not in hole.body:
+    if not checker.render.names.columns_in(hole.body) and "." not in hole.body:
         return None
     if types & {"number", "integer"}:
         return FilterChain(slot, (*links, "to_number"))
@@ -98,7 +114,8 @@ def _as_text(checker: RowChecker, tag: Tag) -> tuple[str, ...]:
         links = links[:-1]
     is_text = _is_text(checker, links[0])
     for link in links[1:]:
-        is_text = bool(_GIVES_TEXT.match(link) or (is_text and _KEEPS_TEXT.match(link)))
+        keeps_text = link.partition("(")[0].strip() in text_filter_names()
+        is_text = bool(_GIVES_TEXT.match(link)) or (is_text and keeps_text)
     if is_text:
         return links
     return (*links, "string") if "default_value" in links else (*links, "default_value", "string")
@@ -111,6 +128,6 @@ def _piece(checker: RowChecker, part: str | Tag) -> str:
 
 
 def _is_text(checker: RowChecker, subject: str) -> bool:
-    columns = checker.render.columns_in(subject)
+    columns = checker.render.names.columns_in(subject)
     plain = re.fullmatch(r"""\w+|row\.\w+|row\[["'][^"']*["']\]|\(.* ~ .*\)""", subject)
     return bool(plain and columns) and all(checker.table.types[c] == {str} for c in columns)

@@ -2,17 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from functools import partial
-from keyword import iskeyword
+from collections.abc import Collection, Iterable
 
 from jinja2 import TemplateSyntaxError
 
-from mendloop_worker.kinds.templates.domains.postal.places import country_code
-from mendloop_worker.kinds.templates.engine.check.checker import FaultGroup, RowChecker, field_name
+from mendloop_worker.kinds.templates.domain import Offer
+from mendloop_worker.kinds.templates.engine.check.checker import FaultGroup, RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload, Renderer
-from mendloop_worker.kinds.templates.engine.check.table import Table
-from mendloop_worker.kinds.templates.engine.field_types import Role, further_lines, role_of
+from mendloop_worker.kinds.templates.engine.field_types import field_type_at
+from mendloop_worker.kinds.templates.engine.hooks import LocatedField, traits_of
 from mendloop_worker.kinds.templates.engine.repair.commas import (
     leaving_out,
     without_trailing_commas,
@@ -20,32 +18,38 @@ from mendloop_worker.kinds.templates.engine.repair.commas import (
 from mendloop_worker.kinds.templates.engine.repair.filter_chains import (
     FilterChain,
     chain_for,
+    chains_at,
     is_filled,
     null_safe,
 )
-from mendloop_worker.kinds.templates.engine.repair.rules import RULES, Field
+from mendloop_worker.kinds.templates.engine.repair.rules import RuleTable
+from mendloop_worker.kinds.templates.engine.repair.spelling import renaming
+from mendloop_worker.kinds.templates.engine.repair.wrapping import wrapping
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
-from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, edited, with_names
+from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, edited
 from mendloop_worker.kinds.templates.engine.values import (
     Cells,
     FieldPath,
     any_index,
+    field_name,
     is_blank,
-    text_of,
-    value_at,
 )
+from mendloop_worker.kinds.templates.messages import CodedWarning
 
-_ROUNDS = 4
+_MAX_ROUNDS = 4
 
 
 class Repairer:
-    """Works on `source`. Fields in `barred` are only quoted."""
+    """Repairs the checker's template, giving `source`. Fields in `barred` only get `tojson`."""
 
-    def __init__(self, checker: RowChecker, barred: Collection[FieldPath]) -> None:
+    def __init__(
+        self, checker: RowChecker, rules: RuleTable, barred: Collection[FieldPath]
+    ) -> None:
         self._checker, self._schema, self._barred = checker, checker.schema, barred
+        self._rules = rules
         self.done: dict[str, dict[str, None]] = defaultdict(dict)
         """What was done, and to which fields."""
-        self.warnings: list[tuple[str, str]] = []
+        self.warnings: list[CodedWarning] = []
         self._groups: list[FaultGroup] = []
         self._unknown: set[FieldPath] = set()
 
@@ -58,18 +62,21 @@ class Repairer:
         return self._checker.render.outline
 
     def run(self) -> None:
-        """Leaves `done` empty if no fault was mended."""
+        """Repair in rounds until nothing changes. Leaves `done` empty if no fault was mended."""
         start, tried = self._checker, list(self._checker.table.head[:1])
         self._spell_columns()
-        for _ in range(_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             before, found = self.source, self._checker.all_rows()
-            # What no row has is a mistake, which a filter would only hide behind a blank.
+            # A name that no row has is a mistake, which a filter would only hide behind a blank.
             everywhere = (group for group in found.groups if group.rows == len(found.failed))
             self._unknown = {group.path for group in everywhere if group.rule == "undefined"}
             self._groups = [group for group in found.groups if group.path not in self._unknown]
             tried += [example.cells for g in self._groups for example in g.examples.values()]
-            for step in (self._mend_commas, self._quote, self._reshape, self._filter, self._wrap):
-                step()
+            self._mend_commas()
+            self._quote()
+            self._reshape()
+            self._apply_rules()
+            self._wrap()
             if self.source == before:
                 break
         self._leave_out_blanks()
@@ -79,12 +86,10 @@ class Repairer:
             self._quote(everywhere=True)
 
     def _spell_columns(self) -> None:
-        for name in self._checker.render.unknown:
+        for name in self._checker.render.names.unknown:
             near = self._checker.table.columns_near(name)
-            if len(near) == 1 and near[0] not in self._checker.render.columns.values():
-                respell = partial(_respelt, name, near[0])
-                tags = (tag for tag in self._outline.tags if tag.kind != "#")
-                edits = [tag.replacing_body(with_names(tag.body, respell)) for tag in tags]
+            if len(near) == 1 and near[0] not in self._checker.render.names.columns.values():
+                edits = renaming(self._outline, name, near[0])
                 if self._keep(edits, "column names corrected", (near[0],)):
                     said = f'"{name}" is no column, so the template now reads "{near[0]}".'
                     self.warnings.append(("column_renamed", said))
@@ -94,6 +99,7 @@ class Repairer:
             self._keep(without_trailing_commas(self._outline), "trailing commas removed", ())
 
     def _quote(self, *, everywhere: bool = False) -> None:
+        """Write values with `tojson`: those that fail without it, or every string."""
         rules = ("quoting", "null", "undefined", "json", "type")
         failing = {group.path for group in self._groups if group.rule in rules}
         nulls = any(group.rule in ("null", "undefined") for group in self._groups)
@@ -118,59 +124,42 @@ class Repairer:
                 edits = [e for n in nodes for e in ((n.start, n.start, "["), (n.end, n.end, "]"))]
                 self._keep(edits, "lone values as lists", group.path, if_it_mends=True)
 
-    def _filter(self) -> None:
+    def _apply_rules(self) -> None:
         for path in dict.fromkeys(group.path for group in self._groups):
-            for rule in RULES:
-                field = self._field(path)
+            field = self._failing_field(path)
+            for rule in self._rules.rules:
+                if field and field.checker is not self._checker:  # An offer was kept.
+                    field = self._failing_field(path)
                 for offer in rule(field) if field else ():
-                    edits = [
-                        self._written(chain.then(offer.filter)) for chain in self._chains(path)
-                    ]
-                    if self._keep(edits, offer.does, path, if_it_mends=True) and offer.caveat:
-                        self.warnings.append(("assumption", f"{field_name(path)} {offer.caveat}."))
+                    self._try_offer(offer, path)
+
+    def _try_offer(self, offer: Offer, path: FieldPath) -> None:
+        edits = [
+            self._edit_for(chain.then(offer.filter)) for chain in chains_at(self._checker, path)
+        ]
+        if self._keep(edits, offer.summary, path, if_it_mends=True) and offer.assumption:
+            self.warnings.append(("assumption", f"{field_name(path)} {offer.assumption}."))
 
     def _wrap(self) -> None:
-        for group in self._groups:
-            width = self._schema.rules_at(group.path).get("maxLength")
-            if group.rule == "maxLength" and role_of(self._schema, group.path) is Role.ADDRESS:
-                wrap = self._as_list if group.path[-1] == "*" else self._as_keys
-                edits = wrap(group.path, f"wrap_address({width})")
-                self._keep(edits, "long addresses wrapped", group.path, if_it_mends=True)
-
-    def _as_list(self, path: FieldPath, wrap: str) -> Iterator[Edit]:
-        for lines in (n for n in self._outline.nodes if n.path == path[:-1] and n.shape == "["):
-            chains = [chain_for(self._checker, line) for line in lines.children]
-            if all(chains) and "{%" not in self.source[lines.start : lines.end]:
-                joined = " + ".join(chain.then(wrap).expression for chain in chains if chain)
-                subject = joined if len(chains) == 1 else f"({joined})"
-                yield lines.start, lines.end, f"{{{{ {subject} | tojson }}}}"
-
-    def _as_keys(self, path: FieldPath, wrap: str) -> Iterator[Edit]:
-        taken = {node.path for node in self._outline.nodes}
-        keys = further_lines(self._schema, path)
-        for chain in self._chains(path) if keys and (*path[:-1], keys[0]) not in taken else ():
-            slot, lines = chain.slot, f"({chain.then(wrap).expression})"
-            free = [key for key in keys if (*path[:-1], key) not in taken]
-            # The last line takes all that is left: too long, it fails the check and loses nothing.
-            parts = [f"{lines}[{n}:{n + 1 if n < len(free) else ''}]" for n in range(len(free) + 1)]
-            values = [f'{{{{ {part} | join(" ") | tojson }}}}' for part in parts]
-            more = zip(parts[1:], free, values[1:], strict=True)
-            members = [f"{{% if {p} %}}, {json.dumps(key)}: {v}{{% endif %}}" for p, key, v in more]
-            yield slot.start, slot.end, values[0] + "".join(members)
+        for group in (group for group in self._groups if group.rule == "maxLength"):
+            if wrap := traits_of(field_type_at(self._schema, group.path)).wrap:
+                width = self._schema.rules_at(group.path).get("maxLength")
+                edits = wrapping(self._checker, group.path, f"{wrap.filter}({width})")
+                self._keep(edits, wrap.summary, group.path, if_it_mends=True)
 
     def _leave_out_blanks(self) -> None:
         conditions: dict[JsonNode, str] = {}
         for group in self._groups:
             blank = any(is_blank(example.actual) for example in group.examples.values())
             if blank and group.rule != "required" and self._failures(self._checker, group.path):
-                for chain in self._chains(group.path):
+                for chain in chains_at(self._checker, group.path):
                     conditions |= self._optional_part(chain.slot)
         names = [node.path for node in conditions]
         if self._keep(leaving_out(self._outline, conditions), "blanks left out", ()):
             self.done["blanks left out"] = dict.fromkeys(map(field_name, names))
 
     def _optional_part(self, slot: JsonNode) -> dict[JsonNode, str]:
-        """The innermost member around the slot that may be absent, and when it has data."""
+        """Find the innermost optional member around a slot, and the condition for printing it."""
         node = slot
         while node.path and node.parent:
             in_list = node.parent.shape == "["
@@ -183,61 +172,41 @@ class Repairer:
             node = node.parent
         return {}
 
-    def _chains(self, path: FieldPath) -> list[FilterChain]:
-        slots = (slot for slot in self._outline.slots if slot.path == path)
-        return [chain for slot in slots if (chain := chain_for(self._checker, slot))]
-
-    def _written(self, chain: FilterChain) -> Edit:
-        """A constant stays one."""
+    def _edit_for(self, chain: FilterChain) -> Edit:
+        """Write a chain into its slot. If the slot is a constant, write the chain's result."""
         start, end, text = chain.written()
-        if not chain.slot.tags and not self._checker.render.columns_in(chain.expression):
+        if not chain.slot.tags and not self._checker.render.names.columns_in(chain.expression):
             value, _ = Renderer(text, self._checker.table)({})
             text = text if value is NoPayload else json.dumps(value, ensure_ascii=False)
         return start, end, text
 
-    def _field(self, path: FieldPath) -> Field | None:
+    def _failing_field(self, path: FieldPath) -> LocatedField | None:
         faults = [
             fault
             for cells in self._examples(path)
             for fault in self._checker.row(cells)[1]
             if any_index(fault.path) == path
         ]
-        if not faults or not self._chains(path):
+        if not faults or not chains_at(self._checker, path):
             return None
-        role = role_of(self._schema, path)
-        return Field(
-            key=".".join(map(str, path[-2:])),
-            role=role,
+        return LocatedField(
+            path=field_name(path),
+            type=field_type_at(self._schema, path),
             schema=self._schema.rules_at(path),
-            types=self._schema.types_at(path),
+            json_types=frozenset(self._schema.types_at(path)),
             required=bool(path) and self._schema.requires(path),
-            broken={fault.rule for fault in faults},
+            broken=frozenset(fault.rule for fault in faults),
             values=[fault.actual for fault in faults if not is_blank(fault.actual)],
-            country=self._country(path) if role in (Role.STATE, Role.POSTCODE) else None,
+            checker=self._checker,
+            steps=path,
         )
-
-    def _country(self, path: FieldPath) -> str | None:
-        """The nearest field that holds countries, by its key or its values, or else a column."""
-        around = [
-            s
-            for s in self._outline.slots
-            if s.path != path and s.path[:-1] == path[: len(s.path) - 1]
-        ]
-        payloads = [self._checker.render(cells)[0] for cells in self._checker.table.head[:20]]
-        for slot in sorted(around, key=lambda slot: -len(slot.path)):
-            role = role_of(self._schema, slot.path)
-            values = [text_of(value_at(payload, slot.path)) for payload in payloads]
-            named = role is Role.CODE and all(len(v) > 2 and country_code(v) for v in values)
-            if (role is Role.COUNTRY or named) and (chain := chain_for(self._checker, slot)):
-                return " | ".join(link for link in chain.links if "to_country_code" not in link)
-        return _column_of_countries(self._checker.table)
 
     def _examples(self, path: FieldPath) -> list[Cells]:
         groups = (group for group in self._groups if group.path == path)
         return [example.cells for group in groups for example in group.examples.values()]
 
     def _failures(self, checker: RowChecker, path: FieldPath) -> int:
-        """How badly the field does on the rows that it failed on, and on some that it did not."""
+        """Score a field's faults on its failing rows and on the first rows. Lower is better."""
         count = 0
         for cells in [*self._examples(path), *self._checker.table.head[:30]]:
             payload, faults = checker.row(cells)
@@ -246,8 +215,9 @@ class Repairer:
         return count
 
     def _keep(
-        self, edits: Iterable[Edit], does: str, path: FieldPath, *, if_it_mends: bool = False
+        self, edits: Iterable[Edit], summary: str, path: FieldPath, *, if_it_mends: bool = False
     ) -> bool:
+        """Adopt the edits if the result compiles and, with `if_it_mends`, scores better."""
         source, table = edited(self.source, edits), self._checker.table
         if source == self.source or (if_it_mends and path in self._barred):
             return False
@@ -258,32 +228,9 @@ class Repairer:
         if if_it_mends and self._failures(changed, path) >= self._failures(self._checker, path):
             return False
         self._checker = changed
-        self.done[does].update({field_name(path): None} if path else {})
+        self.done[summary].update({field_name(path): None} if path else {})
         return True
 
 
 def _faults(checker: RowChecker, cells: Cells) -> list[tuple[FieldPath, str]]:
     return [(fault.path, fault.rule) for fault in checker.row(cells)[1]]
-
-
-def _column_of_countries(table: Table) -> str | None:
-    """Told by its values, of which some are names: codes alone may as well be states'."""
-    found = []
-    for column in table.columns:
-        values = {text_of(cells.get(column)) for cells in table.head} - {""}
-        if any(len(value) > 3 for value in values) and all(map(country_code, values)):
-            found.append(_reference_to(column))
-    return found[0] if len(found) == 1 else None
-
-
-def _respelt(wrong: str, column: str, name: str, text: str) -> str:
-    if name != wrong:
-        return text
-    if text.startswith("row.get"):
-        return f"row.get({json.dumps(column, ensure_ascii=False)}"
-    return _reference_to(column, bare=text == wrong)
-
-
-def _reference_to(column: str, *, bare: bool = True) -> str:
-    is_a_name = bare and column.isidentifier() and not iskeyword(column)
-    return column if is_a_name else f"row[{json.dumps(column, ensure_ascii=False)}]"

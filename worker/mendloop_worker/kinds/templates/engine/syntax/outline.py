@@ -1,7 +1,7 @@
 """Reads the JSON that a template spells out, with Jinja's tags as holes in it.
 
-Branches and loops are read straight through, so this is a guide to where values stand and proves
-nothing: rendering does that.
+Every branch and loop body is read once, in order. So an outline only locates values in the text,
+and rendering decides whether they are right.
 """
 
 import re
@@ -17,7 +17,7 @@ _CAPTURING = ("macro", "call", "filter", "set")
 
 @dataclass(eq=False)
 class JsonNode:
-    """A value. `shape` is `{`, `[`, `"`, or empty for one that stands bare."""
+    """A JSON value in the template. `shape` is `{`, `[`, `"`, or empty if it is unquoted."""
 
     path: FieldPath
     shape: str
@@ -51,6 +51,8 @@ class JsonNode:
 
 
 class Outline:
+    """A template's tags and JSON values. A slot is a value that is no object or list."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self.tags = list(tags_of(source))
@@ -67,7 +69,7 @@ class Outline:
         self.slots = [node for node in self.nodes if not node.is_container]
 
     def _pieces(self) -> Iterator[tuple[str | Tag, int]]:
-        """Tokens and tags. What a macro or a block captures is not printed where it stands."""
+        """Yield tokens and tags with their offsets, skipping what macros and blocks capture."""
         position, depth = 0, 0
         for tag in [*self.tags, None]:
             if not depth:

@@ -16,13 +16,19 @@ _INSIDE = re.compile(rf"{_STRING}|%\}}|[{{}}]", re.S)
 _END_OF_RAW = re.compile(r"\{%[-+]?\s*endraw\s*[-+]?%\}")
 _PUNCTUATION = re.compile(rf"{_STRING}|[|()\[\]{{}}]", re.S)
 _REFERENCE = re.compile(
-    rf"""\brow\s*\[\s*(?P<item>{_STRING})\s*\]|\brow\.get\(\s*(?P<got>{_STRING})|{_STRING}"""
-    r"|\brow\.(?P<attribute>\w+)\b(?!\()|(?:[.|]|\bis\b)\s*\w+|(?P<name>[^\W\d]\w*)\b(?!\s*=[^=])",
-    re.S,
+    rf"""
+    \brow\s*\[\s*(?P<item>{_STRING})\s*\]    # row["name"]
+    | \brow\.get\(\s*(?P<got>{_STRING})      # row.get("name"
+    | {_STRING}                              # Any other string, which is skipped
+    | \brow\.(?P<attribute>\w+)\b(?!\()      # row.name
+    | (?:[.|]|\bis\b)\s*\w+                  # An attribute, a filter or a test, which is skipped
+    | (?P<name>[^\W\d]\w*)\b(?!\s*=[^=])     # A bare name, unless it is being assigned
+    """,
+    re.S | re.X,
 )
 
 Edit = tuple[int, int, str]
-"""Put this text in place of that span."""
+"""The start and end of a span of the template, and the text that replaces it."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ def edited(source: str, edits: Iterable[Edit]) -> str:
 
 @lru_cache(maxsize=4096)
 def chain_of(expression: str) -> tuple[str, ...]:
-    """An expression as its subject and then its filters, ready for more to be joined on."""
+    """Split an expression into its subject and its filters, bracketed so that more can follow."""
     try:
         tree = Environment().parse(f"{{{{ {expression} }}}}").body[0]
     except TemplateSyntaxError:

@@ -1,0 +1,45 @@
+"""Causes for which no template can repair a value. Each function gives one, or None."""
+
+from mendloop_worker.kinds.templates.domains.field_types import EMAIL, PHONE
+from mendloop_worker.kinds.templates.engine.check.blame import FailingValue
+from mendloop_worker.kinds.templates.engine.hooks import traits_of
+from mendloop_worker.kinds.templates.engine.values import alphanumerics, has_digit
+
+_RANGES = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+
+
+def too_short(case: FailingValue) -> str | None:
+    if not traits_of(case.field_type).is_exact:
+        return None
+    if case.group.rule not in ("minLength", "pattern", "format"):
+        return None
+    if case.field_type is EMAIL:
+        return None if "@" in case.text else "not an e-mail address"
+    size = len(alphanumerics(case.text))
+    needed = case.checker.schema.rules_at(case.group.path).get("minLength", 0)
+    if size == 0 or (size >= (case.shortest_good or 0) and len(case.text) >= needed):
+        return None
+    return (
+        "missing area code" if case.field_type is PHONE and size == 7 else "characters are missing"
+    )
+
+
+def too_long(case: FailingValue) -> str | None:
+    if not traits_of(case.field_type).is_exact or case.group.rule != "maxLength":
+        return None
+    if case.field_type is PHONE and not alphanumerics(case.text).isdigit():
+        return None  # An extension could go into a field of its own.
+    size = len(case.text.strip() if case.field_type is EMAIL else alphanumerics(case.text))
+    limit = case.checker.schema.rules_at(case.group.path).get("maxLength", size)
+    return f"{case.field_type.name} is never cut" if size > limit else None
+
+
+def out_of_range(case: FailingValue) -> str | None:
+    # If no row passes, the unit may be what is wrong.
+    return "out of range" if case.group.rule in _RANGES and case.shortest_good is not None else None
+
+
+def not_a_number(case: FailingValue) -> str | None:
+    numeric = case.checker.schema.types_at(case.group.path) & {"number", "integer"}
+    wordy = case.group.rule == "type" and case.text.strip() and not has_digit(case.text)
+    return "not a number" if numeric and wordy and case.shortest_good is not None else None

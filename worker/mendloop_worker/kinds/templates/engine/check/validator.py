@@ -1,0 +1,137 @@
+"""Validates payloads against a JSON Schema.
+
+jsonschema-rs screens every payload, being some fifty times as fast as jsonschema. Wherever the two
+can differ, jsonschema is asked as well, and a payload passes only if both accept it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jsonschema_rs
+
+from mendloop_core.schema_dialects import checks_formats
+from mendloop_worker.kinds.templates.engine.values import FieldPath
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+# The two read these differently, by their arithmetic, their regular expressions or their drafts.
+_DISPUTED = {"multipleOf", "patternProperties", "$dynamicRef", "$recursiveRef", "dependencies"}
+_NUMBER_RULES = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
+
+
+class Breach(NamedTuple):
+    """A value that breaks a keyword of the schema. `limit` is that keyword's value."""
+
+    path: FieldPath
+    rule: str
+    limit: Any
+    actual: Any
+
+
+class SchemaValidator:
+    def __init__(self, document: Any) -> None:
+        self._document = document
+        self._disputed = not _DISPUTED.isdisjoint(_keys(document))
+        self._doubts: list[str] = []
+        self._screen = jsonschema_rs.validator_for(
+            document,
+            validate_formats=checks_formats(document),
+            offline=True,
+            keywords={"pattern": _pattern_keyword(self._doubts)},
+        )
+
+    def breaches(self, payload: Any) -> list[Breach]:
+        self._doubts.clear()
+        if not self._screen.is_valid(payload):
+            return _without_noise(_breaches_of(self._screen.iter_errors(payload)))
+        if not (self._disputed or self._doubts):
+            return []
+        try:
+            errors = list(self._reference.iter_errors(payload))
+        except re.error:  # A pattern that Python cannot read: jsonschema has no opinion.
+            return []
+        return [
+            Breach(tuple(e.absolute_path), str(e.validator), e.validator_value, e.instance)
+            for e in errors
+        ]
+
+    @cached_property
+    def _reference(self) -> "Validator":
+        from jsonschema.validators import Draft202012Validator, validator_for
+        from referencing import Registry
+
+        draft = validator_for(self._document, default=Draft202012Validator)
+        # With a registry of our own, it fetches nothing.
+        return draft(self._document, registry=Registry())
+
+
+def _pattern_keyword(doubts: list[str]) -> Any:
+    """The `pattern` keyword, noting each text that Python's expressions would judge otherwise."""
+
+    class Pattern:
+        def __init__(self, _parent: object, pattern: str, _place: object) -> None:
+            self._pattern = pattern
+            self._ecma = jsonschema_rs.validator_for({"pattern": pattern}).is_valid
+            try:
+                self._python: re.Pattern[str] | None = re.compile(pattern)
+            except re.error:  # Such as \p{L}. Then jsonschema has no opinion.
+                self._python = None
+
+        def validate(self, text: Any) -> None:
+            if not isinstance(text, str):
+                return
+            matches = self._ecma(text)
+            if self._python and matches != bool(self._python.search(text)):
+                doubts.append(text)
+            if not matches:
+                raise ValueError(self._pattern)
+
+    return Pattern
+
+
+def _breaches_of(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[Breach]:
+    for error in errors:
+        path, rule = tuple(error.instance_path), error.kind.name
+        if rule == "required":
+            yield Breach((*path, error.kind.value), rule, None, None)
+        elif rule in ("additionalProperties", "unevaluatedProperties"):
+            instance: Any = error.instance
+            for key in error.kind.value:
+                yield Breach((*path, key), "additionalProperties", None, instance[key])
+        elif isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Custom):
+            yield Breach(path, "pattern", error.kind.message, error.instance)
+        elif rule in ("anyOf", "oneOfNotValid"):
+            yield from _nearest_branch(
+                [list(_breaches_of(branch)) for branch in error.kind.value], path
+            )
+        else:
+            yield Breach(path, rule, error.kind.value, error.instance)
+
+
+def _nearest_branch(branches: list[list[Breach]], path: FieldPath) -> list[Breach]:
+    """Pick the breaches of the `anyOf` or `oneOf` branch that the value came closest to."""
+
+    def distance(branch: list[Breach]) -> tuple[bool, bool, int]:
+        types = [each.limit for each in branch if each.rule == "type" and each.path == path]
+        return ["null"] in types, bool(types), len(branch)
+
+    return min(branches, key=distance, default=None) or [Breach(path, "anyOf", None, None)]
+
+
+def _without_noise(breaches: Iterable[Breach]) -> list[Breach]:
+    """Drop range breaches of mistyped values: OpenAPI files put `maximum: 1` on strings."""
+    found = list(breaches)
+    mistyped = {breach.path for breach in found if breach.rule == "type"}
+    return [each for each in found if not (each.rule in _NUMBER_RULES and each.path in mistyped)]
+
+
+def _keys(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _keys(item)

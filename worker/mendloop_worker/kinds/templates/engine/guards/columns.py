@@ -1,0 +1,58 @@
+"""Guards on which columns a proposal reads. Each raises `Refused`."""
+
+import re
+from collections.abc import Collection
+
+from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
+from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
+from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
+from mendloop_worker.kinds.templates.engine.values import (
+    FieldPath,
+    any_index,
+    enclosing_list,
+    field_name,
+    is_blank,
+)
+
+
+def require_same_columns(both: TemplateComparison, dropped: Collection[FieldPath]) -> None:
+    """Refuse a field that stops following its column, unless it is one of those `dropped`."""
+    table = both.proposal.table
+    payloads = [fields_of(both.proposal.render, cells) for cells in both.sample]
+    if all(fields is None for fields in payloads):
+        return
+    followed = {column for columns in both.new_sources.values() for column in columns}
+    if not both.author_renders:
+        named = set(re.findall(r"\w+", " ".join(re.findall(r"\{\{[^{}]*", both.original))))
+        if lost := named & set(table.columns) - followed:
+            why = f"no longer takes anything from the column {min(lost)}"
+            raise Refused("column_dropped", why, ())
+    kept = {any_index(path) for fields in payloads for path in fields or ()}
+    for path, columns in both.old_sources.items():
+        now = both.new_sources.get(path, []) if path in kept else followed
+        if path in dropped or any(both.in_hint(c) and c not in columns for c in now):
+            continue
+        if len(both.schema.only_values(path)) == 1:
+            continue
+        for column in (column for column in columns if column not in now):
+            if any(not is_blank(cells.get(column)) for cells in table):
+                why = f"no longer takes {field_name(path)} from the column {column}"
+                raise Refused("column_dropped", why, path)
+
+
+def require_corrected_names(both: TemplateComparison) -> None:
+    """Refuse a proposal that drops or blanks a name that no row has, instead of correcting it."""
+    author, proposal, cells = both.author, both.proposal, both.sample[0]
+    if author is None:
+        return
+    if any(fault.rule == "undefined" for fault in proposal.row(cells)[1]):
+        return  # The check reports it.
+    hidden = set(author.render.names.unknown) & set(proposal.render.names.unknown)
+    for fault in author.row(cells)[1]:
+        is_corrected = enclosing_list(fault.path) in both.new_sources if fault.path else not hidden
+        if fault.rule != "undefined" or is_corrected or both.in_hint(field_name(fault.path)):
+            continue
+        if all(fault in author.row(other)[1] for other in proposal.table):
+            mistake = f"{field_name(fault.path)} {fault.message}"
+            why = f"hides a mistake, and does not correct it: {mistake}"
+            raise Refused("mistake_hidden", why, fault.path)

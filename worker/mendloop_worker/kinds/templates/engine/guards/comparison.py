@@ -1,0 +1,51 @@
+"""What every guard knows about a proposal and the template that it replaces."""
+
+import re
+from typing import Any
+
+from jinja2 import nodes
+
+from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.check.render import Renderer
+from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, sources_of, varied_rows
+from mendloop_worker.kinds.templates.engine.values import FieldPath, alphanumerics, text_of, words
+
+
+class TemplateComparison:
+    """`author` checks the text `original`, and is None if that does not compile."""
+
+    def __init__(
+        self, author: RowChecker | None, proposal: RowChecker, original: str, hint: str
+    ) -> None:
+        self.author, self.proposal, self.original = author, proposal, original
+        self.schema = proposal.schema
+        self.sample = varied_rows(proposal.table.head)
+        self.old_sources = sources_of(author.render, self.sample) if author else {}
+        self.new_sources = sources_of(proposal.render, self.sample)
+        self.author_renders = bool(author and fields_of(author.render, self.sample[0]) is not None)
+        self.literals = _literals(proposal.render)
+        self._hint = f" {' '.join(words(hint))} "
+
+    def is_given(self, path: FieldPath, value: Any) -> bool:
+        """Whether the schema, the hint or the author's template supplies this value."""
+        if value in self.schema.only_values(path) or self.in_hint(value):
+            return True
+        text = text_of(value).strip()
+        prefix = re.match(r"\^([\w-]*)(?![?*{])", self.schema.rules_at(path).get("pattern", ""))
+        if text and prefix and alphanumerics(text) == alphanumerics(prefix[1]) != "":
+            return True
+        if self.author_renders or not text:
+            return False
+        # With no payload to compare with, the author's constants are known only by their text.
+        return bool(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", self.original))
+
+    def in_hint(self, value: Any) -> bool:
+        return bool(words(value)) and f" {' '.join(words(value))} " in self._hint
+
+
+def _literals(render: Renderer) -> set[str]:
+    """Every value that is written out in a template."""
+    texts = {text_of(constant.value) for constant in render.tree.find_all(nodes.Const)}
+    for data in render.tree.find_all(nodes.TemplateData):
+        texts.update(piece.strip() for piece in re.split(r'["{}\[\],:\n]', data.data))
+    return texts

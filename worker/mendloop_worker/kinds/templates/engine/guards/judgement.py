@@ -1,0 +1,79 @@
+"""What the guards judge, and what they conclude."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from mendloop_worker.kinds.templates.domain import FieldType
+from mendloop_worker.kinds.templates.engine.check.render import FilterCall
+from mendloop_worker.kinds.templates.engine.check.schema import Schema
+from mendloop_worker.kinds.templates.engine.values import Cells, FieldPath, any_index, dotted, shown
+from mendloop_worker.kinds.templates.messages import Refusal
+
+
+class Judgement(NamedTuple):
+    """`OK`, a warning or a refusal."""
+
+    code: str
+    why: str = ""
+    is_refusal: bool = False
+
+
+OK = Judgement("ok")
+
+
+def refused(code: str, why: str) -> Judgement:
+    return Judgement(code, why, is_refusal=True)
+
+
+class Refused(Exception):
+    """Ends a review at its first refusal. `message` completes "the proposal ..."."""
+
+    def __init__(self, code: str, message: str, path: FieldPath) -> None:
+        super().__init__(message)
+        self.path = any_index(path)
+        self.refusal = Refusal(code, message, dotted(self.path) or None)
+
+
+class Surroundings(NamedTuple):
+    """The rest of a field's row, for values whose meaning depends on another."""
+
+    schema: Schema
+    path: FieldPath
+    fields: dict[FieldPath, Any]
+    """The proposal's payload."""
+    cells: Cells
+    old_columns: list[str]
+    """The columns that the field follows in the author's template."""
+    new_columns: list[str]
+    """Those that it follows in the proposal."""
+
+    @property
+    def added_cells(self) -> list[Any]:
+        """The cells that the field follows only in the proposal."""
+        return [self.cells.get(c) for c in self.new_columns if c not in self.old_columns]
+
+
+@dataclass(frozen=True)
+class ValueChange:
+    """A value that a proposal gives to a field that was missing or invalid."""
+
+    source: Any
+    """What the author's template made of the row, or else the cells that the field follows."""
+    value: Any
+    field_type: FieldType
+    surroundings: Surroundings
+    is_given: Callable[[Any], bool]
+    """Whether the schema, the hint or the author's template gives this text."""
+    is_literal: bool
+    """The value is written out in the proposal."""
+    may_wrap: bool
+    plugin_calls: Sequence[FilterCall]
+
+    @property
+    def as_conversion(self) -> str:
+        return f"turns {shown(self.source)} into {shown(self.value)}"
+
+    @property
+    def as_cut(self) -> str:
+        return f"cuts {shown(self.source)} to {shown(self.value)}"

@@ -1,0 +1,42 @@
+"""Edits that spread a long value over several lines."""
+
+import json
+from collections.abc import Iterator
+
+from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.field_types import further_lines
+from mendloop_worker.kinds.templates.engine.repair.filter_chains import chain_for, chains_at
+from mendloop_worker.kinds.templates.engine.syntax.tags import Edit
+from mendloop_worker.kinds.templates.engine.values import FieldPath
+
+
+def wrapping(checker: RowChecker, path: FieldPath, wrap: str) -> Iterator[Edit]:
+    """Apply the filter `wrap`, and put its lines in the field's list or in further keys."""
+    spread = _into_list if path[-1] == "*" else _into_keys
+    return spread(checker, path, wrap)
+
+
+def _into_list(checker: RowChecker, path: FieldPath, wrap: str) -> Iterator[Edit]:
+    outline = checker.render.outline
+    for lines in (n for n in outline.nodes if n.path == path[:-1] and n.shape == "["):
+        chains = [chain_for(checker, line) for line in lines.children]
+        if all(chains) and "{%" not in outline.source[lines.start : lines.end]:
+            joined = " + ".join(chain.then(wrap).expression for chain in chains if chain)
+            subject = joined if len(chains) == 1 else f"({joined})"
+            yield lines.start, lines.end, f"{{{{ {subject} | tojson }}}}"
+
+
+def _into_keys(checker: RowChecker, path: FieldPath, wrap: str) -> Iterator[Edit]:
+    taken = {node.path for node in checker.render.outline.nodes}
+    keys = further_lines(checker.schema, path)
+    if not keys or (*path[:-1], keys[0]) in taken:
+        return
+    free = [key for key in keys if (*path[:-1], key) not in taken]
+    for chain in chains_at(checker, path):
+        lines = f"({chain.then(wrap).expression})"
+        # The last line takes all that is left: too long, it fails the check and loses nothing.
+        parts = [f"{lines}[{n}:{n + 1 if n < len(free) else ''}]" for n in range(len(free) + 1)]
+        values = [f'{{{{ {part} | join(" ") | tojson }}}}' for part in parts]
+        more = zip(parts[1:], free, values[1:], strict=True)
+        members = [f"{{% if {p} %}}, {json.dumps(key)}: {v}{{% endif %}}" for p, key, v in more]
+        yield chain.slot.start, chain.slot.end, values[0] + "".join(members)

@@ -1,0 +1,76 @@
+"""What the worker and the rendering process send each other, as files in one folder.
+
+The worker writes the schema, the chunks of rows and a request. The rendering process writes the
+answer, and after a check also `failed`, `payloads-N` and `skipped-N`.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NotRequired, TypedDict
+
+REQUEST_FILE = "request.json"
+ANSWER_FILE = "answer.json"
+SCHEMA_FILE = "schema.json"
+OUTPUT_FILE = "output"
+"""Whatever the rendering process printed."""
+
+Operation = Literal["check", "guard", "repair"]
+Blame = Literal["template", "likely_data", "data"]
+"""A fixer may still know what `likely_data` means. No honest template can repair `data`."""
+CodedWarning = tuple[str, str]
+"""A code and a message."""
+
+
+def rows_file(number: int) -> str:
+    return f"rows-{number}"
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why the guards refuse a proposal."""
+
+    code: str
+    """Stable, in snake_case."""
+    message: str
+    """Completes "the proposal ..."."""
+    field: str | None = None
+    """Such as `Package.*.Weight`. None if it concerns no single field."""
+
+
+class RenderRequest(TypedDict):
+    operation: Operation
+    template: str
+    columns: list[str]
+    chunks: int
+    skip: NotRequired[bool]
+    """For a check: write the good payloads even if some rows fail."""
+    reference: NotRequired[str]
+    """For the guards: the author's template, which a proposal is compared with."""
+    reference_renders: NotRequired[bool]
+    hint: NotRequired[str]
+
+
+class ProblemMessage(TypedDict, total=False):
+    """One field that breaks one rule. The worker reads it as a `Problem`."""
+
+    field: str
+    rule: str
+    message: str
+    expected: str
+    rows: int
+    first_rows: list[int]
+    examples: list[tuple[int, str]]
+    cells: list[tuple[str, str]]
+    blame: Blame
+    cause: str | None
+
+
+class AnswerMessage(TypedDict, total=False):
+    """The worker reads it as an `Answer`."""
+
+    fatal: ProblemMessage
+    groups: list[ProblemMessage]
+    warnings: list[CodedWarning]
+    refusal: Refusal
+    template: str
+    changes: list[str]
+    plugin_failures: list[str]
