@@ -12,7 +12,8 @@ from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, Retry
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import counted, unified_diff
 from mendloop_core.values import Notice, digest_of
-from mendloop_worker.kinds.templates.answers import Answer, Problem, RenderingProcess
+from mendloop_worker.kinds.templates.render_client import Answer, Problem, RenderingProcess
+from mendloop_worker.kinds.templates.wording import fix_hint
 from mendloop_worker.protocols import Diagnosis, Draft, GiveUp, OwnFixer, Step
 from mendloop_worker.review import as_a_persons
 
@@ -58,7 +59,7 @@ class TemplateKind:
         if answer.fatal:
             return [refusal(answer.fatal.rule, answer.fatal.message)]
         if answer.refusal:
-            refused = [refusal("refused", answer.refusal)]
+            refused = [refusal(answer.refusal.code, answer.refusal.message, answer.refusal.field)]
             return as_a_persons(refused) if proposal.fixer is FixerName.COMMAND else refused
         return [
             Concern(code=notice.code, severity=Severity.WARN, message=notice.message)
@@ -178,8 +179,6 @@ class TemplateKind:
         return Check(evidence=evidence, warnings=warnings, output=output.model_dump(mode="json"))
 
     def _failing(self, answer: Answer, failed: bytes) -> Check:
-        from mendloop_worker.kinds.templates.violations import fix_hint
-
         problems = [answer.fatal] if answer.fatal else list(answer.groups)
         marks = sorted(f"{p.field} {p.rule} {p.rows} {p.message}" for p in problems)
         # Those that a fixer can mend come first, so that a long list cannot hide them.
@@ -214,7 +213,8 @@ def _problems(check: Check) -> list[Problem]:
 
 def _in_a_line(problem: Problem) -> str:
     rows = ", ".join(map(str, problem.first_rows[:5])) + (", …" if problem.rows > 5 else "")
-    where = f" in row{'s' * (problem.rows > 1)} {rows}" if rows else ""
+    noun = "rows" if problem.rows > 1 else "row"
+    where = f" in {noun} {rows}" if rows else ""
     cells = "; ".join(f"column {column} is {value}" for column, value in problem.cells)
     got = cells or "".join(f"got {value}" for _, value in problem.examples if value != "null")
     cause = f" ({problem.cause})" if problem.cause else ""

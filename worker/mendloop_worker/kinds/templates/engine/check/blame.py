@@ -1,0 +1,96 @@
+"""Decides whether a failure is the fault of the rows or of the template."""
+
+from dataclasses import dataclass
+
+from mendloop_worker.kinds.templates.domain import FieldType
+from mendloop_worker.kinds.templates.engine.check.checker import Example, FaultGroup, RowChecker
+from mendloop_worker.kinds.templates.engine.check.render import NoPayload
+from mendloop_worker.kinds.templates.engine.check.tracing import Sources
+from mendloop_worker.kinds.templates.engine.field_types import CODE, TEXT, field_type_at
+from mendloop_worker.kinds.templates.engine.registry import built_in_domains
+from mendloop_worker.kinds.templates.engine.values import (
+    FieldPath,
+    alphanumerics,
+    any_index,
+    enclosing_list,
+    is_blank,
+    leaves,
+    text_of,
+    value_at,
+)
+from mendloop_worker.kinds.templates.messages import Blame
+
+_RENDERING_RULES = ("syntax", "render", "json", "quoting", "duplicate", "limit")
+
+
+@dataclass(frozen=True)
+class FailingValue:
+    """One value of a failing field, with what is needed to say whose fault it is."""
+
+    checker: RowChecker
+    group: FaultGroup
+    example: Example
+    field_type: FieldType
+    columns: list[str]
+    sources: Sources
+    shortest_good: int | None
+    """The fewest letters and digits in a value that passes."""
+
+    @property
+    def text(self) -> str:
+        return text_of(self.example.actual)
+
+
+def blame_for(checker: RowChecker, group: FaultGroup, sources: Sources) -> tuple[Blame, str | None]:
+    """Say whose fault the group is, and give a cause if one is known."""
+    columns = sources.get(enclosing_list(group.path), [])
+    if group.rule in _RENDERING_RULES or not columns:
+        return "template", None
+    field_type, good = (
+        field_type_at(checker.schema, group.path),
+        _shortest_good(checker, group.path),
+    )
+    tests = [_blank, *(test for domain in built_in_domains() for test in domain.bad_data_causes)]
+    causes = []
+    for example in group.examples.values():
+        case = FailingValue(checker, group, example, field_type, columns, sources, good)
+        causes.append(next(filter(None, (test(case) for test in tests)), None))
+    if all(causes):
+        return "data", causes[0]
+    others_pass = good is not None and not any(is_blank(e.actual) for e in group.examples.values())
+    is_specific = field_type not in (TEXT, CODE)
+    likely = others_pass and (is_specific or group.rule in ("type", "minLength", "maxItems"))
+    return ("likely_data" if likely else "template"), causes[0]
+
+
+def _blank(case: FailingValue) -> str | None:
+    cells, path = case.example.cells, case.group.path
+    if not is_blank(case.example.actual) or not any(is_blank(cells.get(c)) for c in case.columns):
+        return None
+    if case.group.rule != "required" and _could_be_left_out(case, path):
+        return None
+    return "a value is required"
+
+
+def _could_be_left_out(case: FailingValue, path: FieldPath) -> bool:
+    schema = case.checker.schema
+    if "null" in schema.types_at(path):
+        return True
+    while path and (path[-1] == "*" or schema.requires(path)):
+        path = path[:-1]
+    inside = (columns for at, columns in case.sources.items() if at[: len(path)] == path)
+    cells = case.example.cells
+    return bool(path) and all(any(is_blank(cells.get(c)) for c in columns) for columns in inside)
+
+
+def _shortest_good(checker: RowChecker, path: FieldPath) -> int | None:
+    sizes = []
+    for cells in checker.table.head:
+        payload, faults = checker.row(cells)
+        if payload is NoPayload or any(any_index(fault.path) == path for fault in faults):
+            continue
+        values = [value for at, value in leaves(payload) if any_index(at) == enclosing_list(path)]
+        sizes += [
+            len(alphanumerics(v)) for v in values or [value_at(payload, path)] if not is_blank(v)
+        ]
+    return min(sizes, default=None)

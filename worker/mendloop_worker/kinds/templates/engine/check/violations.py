@@ -1,0 +1,43 @@
+"""What is wrong with a payload, in words that a person or a model can act on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mendloop_worker.kinds.templates.engine.check.validator import Breach, SchemaValidator
+from mendloop_worker.kinds.templates.engine.values import dotted, shown
+from mendloop_worker.kinds.templates.wording import expectation
+
+
+@dataclass(frozen=True)
+class Violation:
+    path: str
+    """Such as `ShipTo.Phone.Number`. Empty for the payload as a whole."""
+    message: str
+    expected: str
+    actual: Any
+    """The value itself: None for a field that is missing."""
+    rule: str
+
+
+def violations(payload: Any, schema: Any) -> list[Violation]:
+    """List every way in which `payload` breaks a JSON Schema."""
+    return [explain(breach) for breach in SchemaValidator(schema).breaches(payload)]
+
+
+def explain(breach: Breach) -> Violation:
+    path, rule, limit, actual = breach
+    if rule == "type" and isinstance(limit, list):
+        limit = " or ".join(limit)
+    limit = limit if isinstance(limit, str) and rule != "const" else shown(limit, 200)
+    expected = expectation(rule, limit)
+    message = {
+        "required": "is missing",
+        "additionalProperties": "is not in the schema",
+        "type": "has the wrong type",
+        "minLength": "is blank" if actual == "" else "is too short",
+        "maxLength": "is too long",
+        "pattern": "invalid format",
+        "format": "invalid format",
+        "enum": "is not an allowed value",
+    }.get(rule, f"must be {expected}")
+    return Violation(dotted(path), message, expected, actual, rule)

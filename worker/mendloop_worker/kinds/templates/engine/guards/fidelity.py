@@ -1,0 +1,126 @@
+"""Judges whether one changed value is still true to its source."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mendloop_worker.kinds.templates.domain import FieldType
+from mendloop_worker.kinds.templates.engine.field_types import ID, TEXT, may_be_cut
+from mendloop_worker.kinds.templates.engine.guards.judgement import (
+    OK,
+    Judgement,
+    Surroundings,
+    ValueChange,
+    refused,
+)
+from mendloop_worker.kinds.templates.engine.registry import built_in_domains
+from mendloop_worker.kinds.templates.engine.values import (
+    alphanumerics,
+    is_blank,
+    is_shortening,
+    shown,
+    text_of,
+    words,
+)
+
+
+def normalises(source: Any, value: Any, field_type: FieldType, surroundings: Surroundings) -> bool:
+    """Whether a built-in domain knows `value` as another spelling of `source`."""
+    if isinstance(source, list) or isinstance(value, list):
+        return text_of(source).split() == text_of(value).split()
+    # The fallback domain goes first here, since its forms need no tables.
+    for domain in reversed(built_in_domains()):
+        for forms_of in domain.normal_forms:
+            if value in forms_of(source, field_type, surroundings):
+                return True
+    return False
+
+
+def judge(change: ValueChange) -> Judgement:
+    """Take the first judgement that explains the change. One that none explains is refused."""
+    for explain in _JUDGES:
+        if judgement := explain(change):
+            return judgement
+    return refused("value_made_up", f"makes up {shown(change.value)} from {shown(change.source)}")
+
+
+def _from_blank(change: ValueChange) -> Judgement | None:
+    if not is_blank(change.source):
+        return None
+    if change.is_given(change.value):
+        return OK
+    return refused("value_invented", f"invents {shown(change.value)}")
+
+
+def _normalised(change: ValueChange) -> Judgement | None:
+    is_normal = normalises(change.source, change.value, change.field_type, change.surroundings)
+    return OK if is_normal else None
+
+
+def _known_to_a_domain(change: ValueChange) -> Judgement | None:
+    judgements = (each(change) for domain in built_in_domains() for each in domain.judges)
+    return next(filter(None, judgements), None)
+
+
+def _reordered(change: ValueChange) -> Judgement | None:
+    after = sorted(words(change.value))
+    return OK if after and after == sorted(words(change.source)) else None
+
+
+def _looked_up(change: ValueChange) -> Judgement | None:
+    return Judgement("lookup") if change.is_literal or isinstance(change.value, bool) else None
+
+
+def _converted_by_plugin(change: ValueChange) -> Judgement | None:
+    """Accept, with a warning, what plugins' filters were seen to make of the source in this row.
+
+    Such a filter is trusted no more than a lookup table that is written out in the template.
+    """
+    filters_used: dict[str, tuple[str, ...]] = {_comparable(change.source): ()}
+    for call in change.plugin_calls:
+        if (earlier := filters_used.get(_comparable(call.value))) is not None:
+            filters_used.setdefault(_comparable(call.result), (*earlier, call.name))
+    names = filters_used.get(_comparable(change.value))
+    return Judgement("plugin_filter", f"converted by {' and '.join(names)}") if names else None
+
+
+def _comparable(value: Any) -> str:
+    """A value as text, ignoring what `string`, `trim` or `upper` would change."""
+    return str(value).strip().casefold()
+
+
+def _cut(change: ValueChange) -> Judgement | None:
+    kept = alphanumerics(change.value)
+    if not is_shortening(kept, alphanumerics(change.source)):
+        return None
+    if not kept:
+        return refused("value_cut", f"{change.as_cut}, which leaves nothing")
+    judgements = (each(change) for domain in built_in_domains() for each in domain.cut_judges)
+    if judgement := next(filter(None, judgements), None):
+        return judgement
+    if may_be_cut(change.field_type, change.source):
+        return Judgement("text_cut")
+    what = ID if change.field_type is TEXT else change.field_type
+    return refused("value_cut", f"{change.as_cut}, and {what.name} is never cut")
+
+
+def _added_to(change: ValueChange) -> Judgement | None:
+    """Accept, with a warning, the source joined with other cells or with given text."""
+    before, found, after = alphanumerics(change.value).partition(alphanumerics(change.source))
+    rest = f"{before} {after}"
+    for cell in change.surroundings.added_cells:
+        rest = rest.replace(alphanumerics(cell), "", 1)
+    if found and all(map(change.is_given, rest.split())):
+        return Judgement("value_changed", "added to")
+    return None
+
+
+_JUDGES: tuple[Callable[[ValueChange], Judgement | None], ...] = (
+    _from_blank,
+    _normalised,
+    _known_to_a_domain,
+    _reordered,
+    _looked_up,
+    _converted_by_plugin,
+    _cut,
+    _added_to,
+)

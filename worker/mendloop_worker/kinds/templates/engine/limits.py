@@ -1,0 +1,51 @@
+"""Limits the time and memory of the rendering process."""
+
+import resource
+import signal
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+MAX_MEMORY_BYTES = 1 << 30
+MAX_ROW_SECONDS = 5
+MAX_PAYLOAD_CHARACTERS = 4_000_000
+
+
+class Runaway(BaseException):
+    """The template passed a limit. The message completes "the template ..."."""
+
+
+@dataclass
+class RenderCounter:
+    """Counts renderings, so that the timer can tell a slow row from many rows."""
+
+    count: int = 0
+
+
+RENDERINGS = RenderCounter()
+
+
+def impose_limits() -> None:
+    """Set the limits. They count CPU time, so that a busy host fails no template."""
+    _limit(resource.RLIMIT_AS, MAX_MEMORY_BYTES)
+    _limit(resource.RLIMIT_CORE, 0)
+    seen, since = RENDERINGS.count, time.process_time()
+
+    def check_progress(*_: object) -> None:
+        nonlocal seen, since
+        now = time.process_time()
+        # A loop in C never lets this handler run, and the kernel then ends the process.
+        _limit(resource.RLIMIT_CPU, int(now) + 2 * MAX_ROW_SECONDS)
+        if seen != RENDERINGS.count:
+            seen, since = RENDERINGS.count, now
+        elif now - since > MAX_ROW_SECONDS:
+            raise Runaway(f"takes more than {MAX_ROW_SECONDS} s for one row")
+
+    check_progress()
+    signal.signal(signal.SIGVTALRM, check_progress)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.5, 0.5)
+
+
+def _limit(kind: int, value: int) -> None:
+    with suppress(ValueError, OSError):  # The host's own limit is lower, or macOS refuses.
+        resource.setrlimit(kind, (value, resource.getrlimit(kind)[1]))

@@ -1,0 +1,129 @@
+"""Answers one request, in a fork whose time and memory are limited.
+
+A template that loops or exhausts memory ends this fork, and not the worker.
+"""
+
+import gc
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from jinja2 import TemplateSyntaxError
+
+from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.check.render import Renderer
+from mendloop_worker.kinds.templates.engine.check.report import problems_in, warnings_about
+from mendloop_worker.kinds.templates.engine.check.schema import Schema
+from mendloop_worker.kinds.templates.engine.check.table import Table
+from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
+from mendloop_worker.kinds.templates.engine.guards.review import review
+from mendloop_worker.kinds.templates.engine.limits import MAX_MEMORY_BYTES, Runaway, impose_limits
+from mendloop_worker.kinds.templates.engine.repair.repairer import Repairer
+from mendloop_worker.kinds.templates.engine.repair.rules import RuleTable
+from mendloop_worker.kinds.templates.engine.values import FieldPath
+from mendloop_worker.kinds.templates.installed import installed
+from mendloop_worker.kinds.templates.messages import (
+    ANSWER_FILE,
+    REQUEST_FILE,
+    SCHEMA_FILE,
+    AnswerMessage,
+    CodedWarning,
+    RenderRequest,
+    rows_file,
+)
+from mendloop_worker.kinds.templates.wording import expectation
+
+MAX_REPAIR_PASSES = 5
+
+
+class Sandbox:
+    """The operations that a request can name."""
+
+    def __init__(self, folder: Path, request: RenderRequest) -> None:
+        self._folder, self._request = folder, request
+        self._schema = Schema(json.loads((folder / SCHEMA_FILE).read_bytes()))
+        chunks = (folder / rows_file(number) for number in range(request["chunks"]))
+        self._table = Table(request["columns"], chunks)
+        self._rules = RuleTable()
+
+    @property
+    def plugin_failures(self) -> list[str]:
+        return [*installed().failures, *self._rules.failures.values()]
+
+    def check(self) -> AnswerMessage:
+        """Check every row, and write the payloads unless a failing row makes them useless."""
+        checker = self._checker(self._request["template"])
+        chunks_written, has_failed = 0, False
+
+        def write_chunk(good: list[bytes], bad: list[bytes]) -> None:
+            nonlocal chunks_written, has_failed
+            has_failed = has_failed or bool(bad)
+            if self._request["skip"] or not has_failed:
+                (self._folder / f"payloads-{chunks_written}").write_bytes(b"".join(good))
+                (self._folder / f"skipped-{chunks_written}").write_bytes(b"".join(bad))
+                chunks_written += 1
+
+        found = checker.all_rows(write_chunk)
+        (self._folder / "failed").write_bytes(found.failed)
+        problems = list(problems_in(checker, found.groups)) if found.groups else []
+        return {"groups": problems, "warnings": list(warnings_about(checker))}
+
+    def guard(self) -> AnswerMessage:
+        """Compare the template with the author's, and refuse it or list its warnings."""
+        try:
+            return {"warnings": self._review(self._request["template"])}
+        except Refused as refused:
+            return {"refusal": refused.refusal}
+
+    def repair(self) -> AnswerMessage:
+        """Apply the rules. If the guards refuse one field's repair, start again without it."""
+        barred: set[FieldPath] = set()
+        for _ in range(MAX_REPAIR_PASSES):
+            repairer = Repairer(self._checker(self._request["template"]), self._rules, barred)
+            repairer.run()
+            if not repairer.done:
+                break
+            try:
+                self._review(repairer.source)
+            except Refused as refused:
+                barred |= {refused.path, (*refused.path, "*")}
+                continue
+            changes = [
+                f"{summary} ({', '.join(fields)})" if fields else summary
+                for summary, fields in repairer.done.items()
+            ]
+            return {"template": repairer.source, "changes": changes, "warnings": repairer.warnings}
+        return {}
+
+    def _checker(self, source: str) -> RowChecker:
+        return RowChecker(Renderer(source, self._table), self._schema, self._table)
+
+    def _review(self, source: str) -> list[CodedWarning]:
+        original = self._request["reference"]
+        author = self._checker(original) if self._request["reference_renders"] else None
+        return review(author, self._checker(source), original, self._request["hint"])
+
+
+def answer_request(folder: Path) -> None:
+    """Read the request in `folder`, run it under the limits, and write the answer there."""
+    request: RenderRequest = json.loads((folder / REQUEST_FILE).read_bytes())
+    sandbox = Sandbox(folder, request)
+    gc.set_threshold(100_000)  # A chunk of rows is many objects, and no cycle.
+    impose_limits()
+    answer: AnswerMessage
+    try:
+        answer = getattr(sandbox, request["operation"])()
+    except TemplateSyntaxError as error:
+        answer = _fatal("syntax", f"does not compile: line {error.lineno}: {error.message}")
+    except Runaway as why:
+        answer = _fatal("limit", str(why))
+    except MemoryError:
+        answer = _fatal("limit", f"needs more than {MAX_MEMORY_BYTES >> 20:,} MiB of memory")
+    except (RecursionError, SyntaxError):
+        answer = _fatal("limit", "is nested too deeply")
+    answer["plugin_failures"] = sandbox.plugin_failures
+    (folder / ANSWER_FILE).write_text(json.dumps(answer, default=asdict))
+
+
+def _fatal(rule: str, message: str) -> AnswerMessage:
+    return {"fatal": {"rule": rule, "message": message, "expected": expectation(rule)}}

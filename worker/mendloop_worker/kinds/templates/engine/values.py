@@ -1,0 +1,108 @@
+"""Helpers for cells, payload values and the paths to them."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+FieldPath = tuple[str | int, ...]
+"""The keys and indexes that lead to a value in a payload. `*` stands for any index."""
+Cells = dict[str, Any]
+"""One row, by column."""
+
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_WORD = re.compile(r"[^\W_]+")
+
+
+def dotted(path: FieldPath) -> str:
+    return ".".join(map(str, path))
+
+
+def field_name(path: FieldPath) -> str:
+    """A path as messages show it."""
+    return dotted(path) or "(payload)"
+
+
+def any_index(path: FieldPath) -> FieldPath:
+    """Replace each index of a path with `*`."""
+    return tuple("*" if isinstance(step, int) else step for step in path)
+
+
+def enclosing_list(path: FieldPath) -> FieldPath:
+    """Drop a path's trailing indexes, since a list of plain items counts as one value."""
+    return (
+        enclosing_list(path[:-1])
+        if path and (path[-1] == "*" or isinstance(path[-1], int))
+        else path
+    )
+
+
+def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """Yield each value of a payload with its path. A list of plain items is one value."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if type(item) is str:
+                yield (*path, key), item
+            else:
+                yield from leaves(item, (*path, key))
+    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        for index, item in enumerate(value):
+            yield from leaves(item, (*path, index))
+    else:
+        yield path, value
+
+
+def text_of(value: Any) -> str:
+    """Any JSON value as text. The items of a list or an object are joined by spaces."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return " ".join(filter(None, map(text_of, value)))
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else json.dumps(value)
+
+
+def is_blank(value: Any) -> bool:
+    return not text_of(value).strip()
+
+
+def words(value: Any) -> list[str]:
+    text = text_of(value).casefold()
+    if not text.isascii():
+        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    return _WORD.findall(text)
+
+
+def alphanumerics(value: Any) -> str:
+    """The value's letters and digits, in lower case and without accents."""
+    return "".join(words(value))
+
+
+def is_shortening(part: str, text: str) -> bool:
+    """Whether `part` is `text` with some characters taken out."""
+    rest = iter(text)
+    return len(part) < len(text) and all(character in rest for character in part)
+
+
+def has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def shown(value: Any, width: int = 70) -> str:
+    """Format a value as JSON on one short line."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def value_at(payload: Any, path: FieldPath) -> Any:
+    """The value at a path, or None if the payload has none there."""
+    try:
+        for step in path:
+            payload = None if isinstance(payload, str) else payload[step]
+    except (LookupError, TypeError):
+        return None
+    return payload

@@ -1,0 +1,153 @@
+"""Sends requests to the rendering process, and validates its answers."""
+
+import atexit
+import json
+import os
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mendloop_core.errors import MendloopError
+from mendloop_core.kinds.template import TemplateInputs
+from mendloop_core.process import Resident
+from mendloop_core.records import Finding
+from mendloop_core.secrets import Secrets
+from mendloop_core.text import counted, one_line
+from mendloop_core.values import Frozen, Notice
+from mendloop_worker.kinds.templates.messages import (
+    ANSWER_FILE,
+    OUTPUT_FILE,
+    REQUEST_FILE,
+    SCHEMA_FILE,
+    Blame,
+    Operation,
+    Refusal,
+    rows_file,
+)
+from mendloop_worker.protocols import Step
+
+
+class Problem(Frozen):
+    """One field that breaks one rule, in some rows."""
+
+    field: str = "(template)"
+    rule: str
+    message: str
+    expected: str
+    rows: int = 0
+    first_rows: tuple[int, ...] = ()
+    examples: tuple[tuple[int, str], ...] = ()
+    cells: tuple[tuple[str, str], ...] = ()
+    """The columns behind the first example, with their values."""
+    blame: Blame = "template"
+    cause: str | None = None
+
+    def finding(self) -> Finding:
+        got = self.examples[0][1] if self.examples else "no payload"
+        where = f" in {counted(self.rows, 'row')}" if self.rows else ""
+        return Finding(
+            id=self.field,
+            message=one_line(self.message, 300) + where,
+            rule=self.rule,
+            expected=self.expected,
+            actual=f"{got} ({self.cause})" if self.cause else got,
+        )
+
+
+class Answer(Frozen):
+    fatal: Problem | None = None
+    """Why the template could not be tried at all."""
+    groups: tuple[Problem, ...] = ()
+    warnings: tuple[tuple[str, str], ...] = ()
+    refusal: Refusal | None = None
+    template: str | None = None
+    changes: tuple[str, ...] = ()
+    plugin_failures: tuple[str, ...] = ()
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return tuple(Notice(code=code, message=message) for code, message in self.warnings)
+
+
+_idle: deque[Resident] = deque()
+
+
+@contextmanager
+def _idle_process() -> Iterator[Resident]:
+    """Borrow or start a forkserver. Starting one costs more than checking a small table."""
+    process = None
+    with suppress(IndexError):
+        process = _idle.pop()
+    if not (process and process.alive):
+        # It needs no secret, and should find modules where this process does.
+        path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path if entry)
+        command = [sys.executable, "-P", "-W", "ignore", "-m", f"{__package__}.engine.forkserver"]
+        process = Resident(command, {"PYTHONPATH": path, "PYTHONHASHSEED": "0"})
+    yield process
+    _idle.append(process)
+
+
+@atexit.register
+def _end_idle_processes() -> None:
+    while _idle:
+        _idle.pop().close()
+
+
+class RenderingProcess:
+    def __init__(self, step: Step, inputs: TemplateInputs) -> None:
+        self._step, self._inputs = step, inputs
+
+    @cached_property
+    def folder(self) -> Path:
+        """The folder that both processes use, with the schema and the rows written to it."""
+        folder, blobs = self._step.scratch / "rendering", self._step.blobs
+        folder.mkdir()
+        (folder / SCHEMA_FILE).write_bytes(blobs.get(self._inputs.schema_blob))
+        for number, digest in enumerate(self._inputs.rows.chunks):
+            (folder / rows_file(number)).write_bytes(blobs.get(digest))
+        return folder
+
+    def ask(self, operation: Operation, template: str, **more: Any) -> Answer:
+        """Run one operation. `more` holds the optional keys of a `RenderRequest`."""
+        rows, limit = self._inputs.rows, self._step.state.options.check_timeout
+        request = {"columns": rows.columns, "chunks": len(rows.chunks), "template": template}
+        (self.folder / REQUEST_FILE).write_text(
+            json.dumps({"operation": operation, **request, **more})
+        )
+        with _idle_process() as process:
+            reply = process.ask(os.fsencode(self.folder).hex().encode(), limit, self._step.watch)
+        if reply and not reply.strip().lstrip(b"-").isdigit():
+            raise MendloopError(f"the rendering process did not start: {reply.decode()}")
+        code = int(reply) if reply else None
+        if code == 0:
+            return self._read_answer()
+        if code is not None and code > 0:
+            output = (self.folder / OUTPUT_FILE).read_text(errors="replace")
+            raise MendloopError(f"the rendering process failed: {output.strip()[-300:]}")
+        why = (
+            f"ran past {limit:g} s (--check-timeout)"
+            if code is None
+            else "ran out of time or memory"
+        )
+        return Answer(fatal=Problem(rule="limit", message=why, expected="a template that ends"))
+
+    def _read_answer(self) -> Answer:
+        """Read the answer with its secrets masked, and warn of each plugin that failed."""
+        message = json.loads((self.folder / ANSWER_FILE).read_bytes())
+        template = message.pop("template", None)  # Masking would corrupt it.
+        answer = Answer(**_masked(message, self._step.secrets), template=template)
+        for failure in answer.plugin_failures:
+            self._step.warn(Notice(code="plugin_failed", message=one_line(failure, 500)))
+        return answer
+
+
+def _masked(value: Any, secrets: Secrets) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, secrets) for item in value]
+    return secrets.mask(value) if isinstance(value, str) else value
