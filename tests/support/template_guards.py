@@ -4,8 +4,8 @@ import json
 import tempfile
 from pathlib import Path
 
-from mendloop_worker.kinds.templates.render_client import Answer
 from mendloop_worker.kinds.templates.engine.sandbox import Sandbox
+from mendloop_worker.kinds.templates.render_client import Answer
 from tests.support.template_corpus import ORIGINAL, ROWS, SCHEMA
 
 
