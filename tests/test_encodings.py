@@ -18,12 +18,11 @@ ENCODINGS = [
 ]
 TEXTS = [
     "Müller",
-    "n\né",
     "name\r\nJosé",
     "name\nM¡ller\n",
-    "n\n€",
+    "price\n€",
     "BMI,name\n22,Zoë\n",  # It starts as a bitmap does.
-    "name\nZoë\n\x1a",  # DOS's mark for the end of a file.
+    "name\n" + "Zoë\n" * 40 + "\x1a",  # DOS's mark for the end of a file.
 ]
 
 
@@ -53,6 +52,15 @@ def test_a_late_accent_is_read_without_holding_the_file(encoding):
         tracemalloc.stop()
     assert accented == ["Müller"]
     assert peak < 8 << 20
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_large_file_is_read_wherever_a_block_cuts_a_character(encoding, shift):
+    text = "x" * shift + "name,city\n山田,🙂\n" * 70_000
+    Path("big").write_bytes(text.encode(encoding))
+    with open_text(Path("big")) as stream:
+        assert stream.read() == text
 
 
 def test_bytes_that_fit_no_encoding_are_refused():

@@ -1,15 +1,21 @@
 """Reads users' files, and writes them atomically."""
 
-import codecs
-import json
 import os
 import shutil
 from collections.abc import Iterable
+from itertools import chain, filterfalse
 from pathlib import Path
 from secrets import token_hex
 from typing import TextIO
 
 from mendloop_core.errors import BadInput, MendloopError
+
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "cp1252"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
+"""No other code page: between those, a guess from a few names would be wrong in silence."""
+_BLOCK_BYTES = 1 << 20
 
 
 def read_bytes(path: Path, limit: int = 64 << 20) -> bytes:
@@ -58,7 +64,7 @@ def _replace(target: Path, chunks: Iterable[bytes], only_if: bytes | None) -> bo
 
 def decode(data: bytes, path: Path) -> tuple[str, str]:
     """Return a file's text, and the encoding in which to write it back."""
-    encoding = _encoding_of([data])
+    encoding = encoding_of(data)
     try:
         return data.decode(encoding), encoding
     except UnicodeDecodeError:
@@ -68,24 +74,17 @@ def decode(data: bytes, path: Path) -> tuple[str, str]:
 def open_text(path: Path) -> TextIO:
     """Open a text file of any size for streaming, without translating its line ends."""
     with path.open("rb") as stream:
-        encoding = _encoding_of(iter(lambda: stream.read(1 << 20), b""))
-    return path.open(encoding=encoding, newline="")
+        # The first accent may be on the last of a million lines.
+        first = stream.read(_BLOCK_BYTES)
+        blocks = chain([first], iter(lambda: stream.read(_BLOCK_BYTES), b""))
+        sample = next(filterfalse(bytes.isascii, blocks), first) + stream.read(4)
+    return path.open(encoding=encoding_of(sample), newline="")
 
 
-def _encoding_of(blocks: Iterable[bytes]) -> str:
-    """Return the Unicode form that the first bytes show, or Windows-1252 if UTF-8 does not fit.
+def encoding_of(data: bytes) -> str:
+    import chardet  # It takes 0.1 s, and most commands read no text.
 
-    The detection libraries each lose files that this reads. charset-normalizer takes some short
-    Windows-1252 files for UTF-16, chardet takes a file that starts with "BMI," for an image, and
-    UnicodeDammit misreads UTF-16 without a byte order mark. All three need the file in memory.
-    """
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        for number, block in enumerate(blocks):
-            if number == 0 and (marked := json.detect_encoding(block)) != "utf-8":
-                return marked
-            decoder.decode(block)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False
+    )
+    return found["encoding"] or "utf-8"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mendloop_core.errors import MendloopError
-from mendloop_core.files import write_whole
+from mendloop_core.files import encoding_of, write_whole
 from mendloop_core.git import GitFailed
 from mendloop_core.secrets import Secrets
 from mendloop_core.text import shorten
@@ -51,8 +51,8 @@ class WorkspaceTools:
             entries = (entry for entry in file.iterdir() if entry.name != ".git")
             names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
             return shorten("\n".join(names), _REPLY_CHARACTERS)
-        data = _contents(file, path)
-        text = self._secrets.mask_code(data.decode(_encoding_of(data)))  # Before it is cut.
+        text, _ = _decoded(_contents(file, path))
+        text = self._secrets.mask_code(text.encode(errors="replace").decode())  # Before it is cut.
         lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
         shown = [f"{n}\t{line}" for n, line in enumerate(lines[start - 1 :][:_LINES], start)]
         return (
@@ -98,8 +98,7 @@ class WorkspaceTools:
 
 def replaced(data: bytes, old: str, new: str) -> bytes:
     """One edit that keeps the file's line ends, and every byte outside it."""
-    encoding = _encoding_of(data)
-    text = data.decode(encoding)
+    text, encoding = _decoded(data)
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     plain = text.replace("\r\n", "\n")
     if (count := plain.count(old)) > 1:
@@ -111,9 +110,8 @@ def replaced(data: bytes, old: str, new: str) -> bytes:
     start, end = (_offset(text, plain.index(old) + more) for more in (0, len(old)))
     line_end = text.find("\n", start)
     crlf = text[line_end - 1 : line_end] == "\r" if line_end >= 0 else "\r\n" in text
-    return (text[:start] + (new.replace("\n", "\r\n") if crlf else new) + text[end:]).encode(
-        encoding
-    )
+    edited = text[:start] + (new.replace("\n", "\r\n") if crlf else new) + text[end:]
+    return edited.encode("utf-8" if encoding == "ascii" else encoding, "surrogateescape")
 
 
 def _offset(text: str, plain_offset: int) -> int:
@@ -124,9 +122,10 @@ def _offset(text: str, plain_offset: int) -> int:
     return offset
 
 
-def _encoding_of(data: bytes) -> str:
-    """Latin-1 gives every byte back as it was, whatever the file really is."""
-    return "utf-8" if data.decode(errors="ignore").encode() == data else "latin-1"
+def _decoded(data: bytes) -> tuple[str, str]:
+    """The text and its encoding. A byte that does not fit is kept, to be written back."""
+    encoding = encoding_of(data)
+    return data.decode(encoding, "surrogateescape"), encoding
 
 
 def _squeezed(text: str) -> str:
