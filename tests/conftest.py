@@ -8,7 +8,7 @@ from hypothesis import Phase, settings
 
 from mendloop import Client
 from tests.support.servers import Model, Receiver, RedisServer
-from tests.support.tools import MENDLOOP, isolated_environment, needs, until
+from tests.support.tools import MENDLOOP, isolated_environment, needs, until, write
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.generate]
@@ -61,6 +61,23 @@ def redis_server(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MENDLOOP_REDIS_URL", server.url)
     yield server
     server.kill()
+
+
+@pytest.fixture
+def add_plugin(tmp_path, monkeypatch):
+    """Install a module as a plugin, for the processes that the test starts."""
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+
+    def add_plugin(group, name, source, attribute="PLUGIN"):
+        info = f"{name}-1.0.dist-info"
+        files = {
+            f"{name}.py": source,
+            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n",
+            f"{info}/entry_points.txt": f"[mendloop.{group}]\n{name} = {name}:{attribute}\n",
+        }
+        write(tmp_path / "site", files)
+
+    return add_plugin
 
 
 @pytest.fixture

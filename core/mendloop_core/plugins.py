@@ -24,9 +24,10 @@ class Loaded(NamedTuple, Generic[Plugin]):
     failures: list[PluginFailed]
 
 
-def names_in(group: Group) -> list[str]:
+def names_in(group: Group, *, built_in: bool = True) -> list[str]:
     """What is registered. Nothing is imported."""
-    return list(dict.fromkeys(point.name for point in _registered(group)))
+    points = (point for point in _registered(group) if built_in or not _is_built_in(point))
+    return list(dict.fromkeys(point.name for point in points))
 
 
 def load(group: Group, name: str, expected: type[Plugin]) -> Plugin:
@@ -53,9 +54,12 @@ def load_all(group: Group, expected: type[Plugin]) -> Loaded[Plugin]:
 
 @cache
 def _registered(group: Group) -> list[EntryPoint]:
-    own = ("mendloop.", "mendloop_worker.")
     points = entry_points(group=group.value)
-    return sorted(points, key=lambda point: (not point.module.startswith(own), point.name))
+    return sorted(points, key=lambda point: (not _is_built_in(point), point.name))
+
+
+def _is_built_in(point: EntryPoint) -> bool:
+    return point.module.startswith(("mendloop.", "mendloop_worker."))
 
 
 def _instance(point: EntryPoint, expected: type[Plugin]) -> Plugin:

@@ -8,13 +8,19 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mendloop.config import named_jobs
+from mendloop.kinds import JobKind
 from mendloop_core.errors import MendloopError
 from mendloop_core.git import GitFailed, git_text
+from mendloop_core.plugins import Group, load_all, names_in
 from mendloop_core.presence import live_workers
 from mendloop_core.settings import Settings, load_settings
 from mendloop_core.store import Store, open_store
-from mendloop_core.text import counted
+from mendloop_core.text import counted, one_line
+from mendloop_worker.fixers.base import ExternalFixer
 from mendloop_worker.fixers.claude import has_credentials
+from mendloop_worker.kinds.builds.guards import Guard
+from mendloop_worker.kinds.builds.results.logs.reader import Reader
+from mendloop_worker.kinds.templates.installed import installed
 from mendloop_worker.runtime.bubblewrap import why_unusable
 
 _OLDEST_GIT = (2, 32)
@@ -32,7 +38,7 @@ def examine() -> list[HealthCheck]:
     """It sends nothing to the model or to the receiver of notifications."""
     settings = load_settings()
     config = HealthCheck("ok", "config", counted(len(named_jobs()), "named job"))
-    return [_git(), _sandbox(), config, *_store(settings), _credentials(settings)]
+    return [_git(), _sandbox(), *_plugins(), config, *_store(settings), _credentials(settings)]
 
 
 def _git() -> HealthCheck:
@@ -51,6 +57,21 @@ def _sandbox() -> HealthCheck:
         remedy = "Checks run with none. On Linux, install bubblewrap and allow user namespaces."
         return HealthCheck("warn", "sandbox", why, remedy)
     return HealthCheck("ok", "sandbox", "bubblewrap works")
+
+
+def _plugins() -> list[HealthCheck]:
+    failures = [
+        *load_all(Group.KINDS, JobKind).failures,
+        *load_all(Group.FIXERS, ExternalFixer).failures,
+        *load_all(Group.GUARDS, Guard).failures,
+        *load_all(Group.READERS, Reader).failures,
+        *installed().failures,
+    ]
+    if failures:
+        remedy = "Mend that package, or uninstall it."
+        return [HealthCheck("fail", "plugins", one_line(str(f), 400), remedy) for f in failures]
+    added = [f"{name} ({group})" for group in Group for name in names_in(group, built_in=False)]
+    return [HealthCheck("ok", "plugins", ", ".join(added) or "only the built-in ones")]
 
 
 def _store(settings: Settings) -> Iterator[HealthCheck]:

@@ -35,7 +35,10 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def install(source, tmp_path_factory):
-    """Gives the environment "plain", "server" or "mcp", from the wheel, or "git", from a URL."""
+    """Gives the environment "plain", "server" or "mcp", from the wheel, or "git", from a URL.
+
+    "plugin" has the wheel of the example plugin too.
+    """
     dist = tmp_path_factory.mktemp("dist")
     subprocess.run([*UV, "build", "--wheel", "--out-dir", dist, source], check=True)
     [wheel] = dist.glob("*.whl")
@@ -48,6 +51,10 @@ def install(source, tmp_path_factory):
         if name == "git":  # By pip, as the README says. The others take uv, for its speed.
             pip = [sys.executable, "-m", "pip", "--quiet", "--python", python]
             command = [*pip, "install", "--no-compile", f"git+{source.as_uri()}"]
+        elif name == "plugin":
+            build = [*UV, "build", "--wheel", "--out-dir", folder, ROOT / "examples/plugin"]
+            subprocess.run(build, check=True)
+            command = [*UV, "pip", "install", "--python", python, wheel, *folder.glob("*.whl")]
         else:
             wanted = wheel if name == "plain" else f"{wheel}[{name}]"
             command = [*UV, "pip", "install", "--python", python, wanted]

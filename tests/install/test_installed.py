@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import httpx2
@@ -13,6 +12,7 @@ import pytest
 from mcp import Client as McpClient
 from mcp import StdioServerParameters
 
+from tests.support.installed import output_of, submit
 from tests.support.servers import calls, says
 from tests.support.templates import obj, text
 from tests.support.tools import ORDERS, ROOT, git, new_repo, shared_data, until, write
@@ -41,18 +41,6 @@ exit 1
 """
 
 
-def output_of(*command, status=0):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=170)
-    assert (done.returncode, "Traceback" in done.stderr) == (status, False), done
-    return done.stdout + done.stderr * bool(status)
-
-
-def submit(*jobs):
-    Path("jobs.jsonl").write_text("".join(json.dumps(job, default=str) + "\n" for job in jobs))
-    lines = output_of("mendloop", "submit", "jobs.jsonl", "--json", "--exit-zero").splitlines()
-    return [json.loads(line) for line in lines]
-
-
 @pytest.fixture(autouse=True)
 def inputs(tmp_path):
     shutil.copytree(ORDERS, tmp_path / "orders")
@@ -71,6 +59,16 @@ def test_each_kind_of_job_is_repaired(backend, tmp_path):
     )
     assert [record["status"] for record in records] == ["fixed"] * 3
     assert git(notes, "show", "HEAD:notes.txt") == "note"
+
+
+def test_an_outdated_test_goes_through_review_to_the_checkout(backend):
+    [held] = submit({**BUILD, "agent": "sed -i 's/3), 5/3), -1/' test_calc.py"}, status=1)
+    assert held["escalation"]["reason"] == "needs_review"
+    assert held["id"] in output_of("mendloop", "list", "--open")
+    fixed = json.loads(output_of("mendloop", "approve", held["id"], "--json", "--exit-zero"))
+    output_of("mendloop", "apply", fixed["id"])
+    assert "add(2, 3), -1" in Path("calc/test_calc.py").read_text()
+    assert held["id"] not in output_of("mendloop", "list", "--open")
 
 
 @pytest.mark.parametrize("installed", ["plain", "git"])
@@ -128,7 +126,7 @@ def test_a_missing_extra_is_named(command, extra):
 
 def test_the_demo_runs():
     shown = output_of("sh", ROOT / "examples/demo.sh")
-    assert "refused: it edits the test file test_rates.py" in shown
+    assert "held for review: it edits the test file test_rates.py" in shown
     assert "tests: 2 passed" in shown
 
 

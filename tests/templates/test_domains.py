@@ -10,7 +10,7 @@ import pytest
 from tests.support.templates import agent_writing, obj, text
 from tests.support.tools import mendloop, record_of, write
 
-IMPORTS = "from mendloop_worker.kinds.templates.domain import Domain, FieldType, Offer\n"
+IMPORTS = "from mendloop.plugins import Domain, FieldType, Offer\n"
 MONEY = '''
 CODES = {"Euro": "EUR", "Swiss franc": "CHF"}
 CURRENCY = FieldType("a currency", keys=["currency", "paid in"])
@@ -28,18 +28,8 @@ DOMAIN = Domain(filters={"to_currency": to_currency}, field_types=[CURRENCY], ru
 
 
 @pytest.fixture
-def install(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
-
-    def install(name, source):
-        files = {
-            f"{name}.py": IMPORTS + source,
-            f"{name}-1.0.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n",
-            f"{name}-1.0.dist-info/entry_points.txt": f"[mendloop.domains]\n{name} = {name}:DOMAIN\n",
-        }
-        write(tmp_path / "site", files)
-
-    return install
+def install(add_plugin):
+    return lambda name, source: add_plugin("domains", name, IMPORTS + source, "DOMAIN")
 
 
 def repair(key, rules, cells, *options):
