@@ -131,7 +131,7 @@ def test_plugins_rules_come_after_the_built_in_ones_and_by_name(install):
         install(name, f"DOMAIN = Domain(rules=[lambda field: [Offer('upper', 'by {name}')]])")
     capitals = text(pattern="^[A-Z]+$")
     assert repair("sku", capitals, ["ab"])["attempts"][0]["summary"] == "by first (sku)"
-    assert repair("unit", capitals, ["kg"])["attempts"][0]["summary"] == "the schema's case (unit)"
+    assert repair("unit", capitals, ["oz"])["attempts"][0]["summary"] == "the schema's case (unit)"
 
 
 def test_the_rendering_process_starts_without_pydantic():

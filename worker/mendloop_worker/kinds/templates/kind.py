@@ -12,7 +12,7 @@ from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, Retry
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import counted, unified_diff
 from mendloop_core.values import Notice, digest_of
-from mendloop_worker.kinds.templates.render_client import Answer, Problem, RenderingProcess
+from mendloop_worker.kinds.templates.render_client import Problem, RenderingProcess, RenderResult
 from mendloop_worker.kinds.templates.wording import fix_hint
 from mendloop_worker.protocols import Diagnosis, Draft, GiveUp, OwnFixer, Step
 from mendloop_worker.review import as_a_persons
@@ -178,7 +178,7 @@ class TemplateKind:
         )
         return Check(evidence=evidence, warnings=warnings, output=output.model_dump(mode="json"))
 
-    def _failing(self, answer: Answer, failed: bytes) -> Check:
+    def _failing(self, answer: RenderResult, failed: bytes) -> Check:
         problems = [answer.fatal] if answer.fatal else list(answer.groups)
         marks = sorted(f"{p.field} {p.rule} {p.rows} {p.message}" for p in problems)
         # Those that a fixer can mend come first, so that a long list cannot hide them.

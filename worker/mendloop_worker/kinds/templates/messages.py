@@ -65,7 +65,7 @@ class ProblemMessage(TypedDict, total=False):
 
 
 class AnswerMessage(TypedDict, total=False):
-    """The worker reads it as an `Answer`."""
+    """The worker reads it as a `RenderResult`."""
 
     fatal: ProblemMessage
     groups: list[ProblemMessage]

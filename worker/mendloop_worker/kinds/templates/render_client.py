@@ -58,7 +58,7 @@ class Problem(Frozen):
         )
 
 
-class Answer(Frozen):
+class RenderResult(Frozen):
     fatal: Problem | None = None
     """Why the template could not be tried at all."""
     groups: tuple[Problem, ...] = ()
@@ -111,7 +111,7 @@ class RenderingProcess:
             (folder / rows_file(number)).write_bytes(blobs.get(digest))
         return folder
 
-    def ask(self, operation: Operation, template: str, **more: Any) -> Answer:
+    def ask(self, operation: Operation, template: str, **more: Any) -> RenderResult:
         """Run one operation. `more` holds the optional keys of a `RenderRequest`."""
         rows, limit = self._inputs.rows, self._step.state.options.check_timeout
         request = {"columns": rows.columns, "chunks": len(rows.chunks), "template": template}
@@ -133,13 +133,15 @@ class RenderingProcess:
             if code is None
             else "ran out of time or memory"
         )
-        return Answer(fatal=Problem(rule="limit", message=why, expected="a template that ends"))
+        return RenderResult(
+            fatal=Problem(rule="limit", message=why, expected="a template that ends")
+        )
 
-    def _read_answer(self) -> Answer:
+    def _read_answer(self) -> RenderResult:
         """Read the answer with its secrets masked, and warn of each plugin that failed."""
         message = json.loads((self.folder / ANSWER_FILE).read_bytes())
         template = message.pop("template", None)  # Masking would corrupt it.
-        answer = Answer(**_masked(message, self._step.secrets), template=template)
+        answer = RenderResult(**_masked(message, self._step.secrets), template=template)
         for failure in answer.plugin_failures:
             self._step.warn(Notice(code="plugin_failed", message=one_line(failure, 500)))
         return answer
