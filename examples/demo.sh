@@ -29,7 +29,7 @@ echo progress.log >.gitignore
 git init --quiet && git add .
 git -c user.name=demo -c user.email=demo@example.com -c commit.gpgsign=false \
     commit --quiet --no-verify --message "Add rates"
-step 4 "A failing build: a scripted agent's cheat is refused, and its fix is proved" \
+step 4 "A failing build: an agent's edit to the test is held, and its next fix is proved" \
     build -- python -m unittest
 
 printf '\nTo look around: export MENDLOOP_HOME=%s; .venv/bin/mendloop list\n' "$MENDLOOP_HOME"
