@@ -30,7 +30,7 @@ def test_examples_print_what_the_page_shows(page, tmp_path):
     hooked_repo(tmp_path / "hooked")
     folder, env = tmp_path, os.environ | {"EXAMPLES": str(ROOT / "examples")}
     for step in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.M)[1:]:
-        command, _, shown = step.partition("\n")
+        command, shown = re.split(r"(?<!\\)\n", step, maxsplit=1)  # A backslash continues it.
         if command.startswith("cd "):
             folder /= command[3:]
             continue
