@@ -1,5 +1,6 @@
 """Corrects failing builds, templates and commits: a proved fix, or one short escalation."""
 
+from mendloop import plugins as plugins
 from mendloop._lazy import lazy_exports
 
 # The names are listed in __init__.pyi.

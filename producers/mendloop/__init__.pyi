@@ -1,5 +1,6 @@
 # The public names. Type checkers and editors read this list, and so does `lazy_exports`.
 
+from mendloop import plugins as plugins
 from mendloop.async_client import AsyncClient as AsyncClient
 from mendloop.client import Client as Client
 from mendloop.templates.correction import attempt_correction as attempt_correction
