@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def holds(now, then):
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_every_format_opens_and_its_jobs_go_on(number, backend, start_worker):
     stored = load(number, backend)
-    queued, _commit, build, escalated, fixed = (record["id"] for record in stored)
+    queued, _commit, build, escalated, fixed = (record["id"] for record in stored[:5])
     with Client() as client:
         assert holds(
             [client.get(record["id"]).model_dump(mode="json") for record in stored], stored
@@ -65,6 +66,25 @@ def test_every_format_opens_and_its_jobs_go_on(number, backend, start_worker):
         )
 
 
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+def test_a_stored_job_that_is_held_for_review_can_be_approved(number, backend, start_worker):
+    job_id = load(number, backend)[5]["id"]
+    with Client() as client:
+        held = client.get(job_id)
+        assert (held.escalation.reason, held.is_open) == ("needs_review", True)
+        assert [concern.code for concern in held.concerns] == ["test_changed"]
+        assert "+    assert price(5) == 10" in client.diff(job_id)
+        start_worker()
+        approved = client.wait(client.approve(job_id).id, timeout=60)
+        assert (approved.status, approved.fix) == ("fixed", held.held)
+        assert client.get(job_id).resolved_by == approved.id
+
+
+def started_just_now(body):
+    """A job's time limit counts from its start, which in a fixture is long ago."""
+    return json.dumps(json.loads(body) | {"started": time.time()})
+
+
 def test_jobs_that_the_first_release_left_half_done_go_on(backend, start_worker, monkeypatch):
     """Its worker was killed in their second attempts. Of two escalations, it had answered one."""
     stored = load("1-under-way", backend)
@@ -75,6 +95,8 @@ def test_jobs_that_the_first_release_left_half_done_go_on(backend, start_worker,
         assert [record.id for record in client.list(open=True)] == [unanswered]
         assert Client().get(answered).resolved_by == answer
         assert json.loads(dispatch_of(client).ledger.store.read(answered).body)["format"] == 1
+        for job_id in (build, template):
+            rewrite(client, job_id, started_just_now)
         start_worker()
         for job_id in (build, template):
             record = client.wait(job_id, timeout=60)

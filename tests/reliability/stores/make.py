@@ -11,11 +11,11 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
-from mendloop import BuildJob, Client, CommitJob
+from mendloop import BuildJob, Client, CommitJob, intake
 from mendloop.client import dispatch_of
 from mendloop_core.kinds.template import InlineTemplateJob
 from mendloop_core.records import FORMAT
-from tests.support.builds import agent_changing
+from tests.support.builds import TESTS, UPDATING, agent_changing, shell
 from tests.support.commits import stage
 from tests.support.fleet import on_redis
 from tests.support.templates import agent_writing, obj, sizes_job, sizes_mended, text
@@ -38,10 +38,16 @@ _READ = {
 }
 
 
+def portable_jobs():
+    """Jobs carry their repository, as on Redis, so that a test can run them without it."""
+    captured = intake.captured
+    return patch.object(intake, "captured", lambda *given, **_: captured(*given, portable=True))
+
+
 def fill(name):
-    """Jobs of every kind, ended in several ways, and one that is still queued."""
+    """Jobs of every kind, ended in several ways, one held for review and one still queued."""
     shutil.rmtree(REPO, ignore_errors=True)
-    stage(new_repo(REPO, {"state": "red"}))
+    stage(new_repo(REPO, {"state": "red", "test_rates.py": TESTS}))
     rows = [{"c": "France"}, {"c": ""}]
     jobs = [
         sizes_job(agent=agent_writing(sizes_mended(3))),
@@ -55,6 +61,9 @@ def fill(name):
     ]
     with Client() as client, patch("socket.gethostname", lambda: "example"):
         dispatch_of(client).serve(["default"])
+        with portable_jobs():
+            held = client.submit(shell(REPO, "grep -q '== 10' test_rates.py", agent=UPDATING))
+        assert client.wait(held.id).escalation.reason == "needs_review"
         for job in jobs:
             client.wait(client.submit(job).id)
         client.close()
