@@ -85,6 +85,28 @@ def test_apply_writes_a_template_in_the_encoding_that_it_had(encoding):
     assert Path("t.j2").read_bytes() == template.replace(",}", "}").encode(encoding)
 
 
+def test_apply_refuses_a_fix_that_the_templates_encoding_cannot_hold():
+    template = '{# Größe #}{"n" "{{ x }}"}'.encode("cp1252")
+    write(
+        ".",
+        {
+            "t.j2": template,
+            "s.json": "{}",
+            "r.csv": "x\nBo",
+            "new": '{# → #}{"n": {{ x | tojson }}}',
+        },
+    )
+    agent = f'cp {Path("new").absolute()} "$MENDLOOP_TEMPLATE"'
+    with Client() as client:
+        job = client.submit(
+            TemplateJob(template="t.j2", schema="s.json", rows="r.csv", agent=agent)
+        )
+        assert client.wait(job.id).status == "fixed"
+        with pytest.raises(BadInput, match='holds "→", which cp1252 lacks'):
+            client.apply(job.id)
+    assert Path("t.j2").read_bytes() == template
+
+
 def test_an_edit_keeps_every_other_byte_of_a_file_that_is_not_utf_8():
     others = bytes(range(128, 256))
     assert replaced(b"caf\xe9 = 1\n" + others, "café = 1", "café = 2") == b"caf\xe9 = 2\n" + others

@@ -67,6 +67,13 @@ def test_a_kinds_concern_is_held_until_a_person_answers(config_kind, answer):
     assert [warning["code"] for warning in fixed["warnings"]] == ["content_changed"]
 
 
+def test_a_write_that_raises_is_one_line(config_kind, add_plugin):
+    source = f"{JSON_KIND}\nclass Broken(JsonFiles):\n    def write(self, job, text): 1 / 0"
+    add_plugin("kinds", "config", source, "Broken")
+    done = mendloop("apply", record_of(submit(agent=writing(MENDED)))["id"])
+    assert (done.returncode, "cannot write app.json" in done.stderr) == (3, True)
+
+
 def test_a_kinds_job_refuses_an_unknown_key(config_kind):
     assert 'unknown key "fiel"' in submit(fiel="x").stderr
 
@@ -93,11 +100,13 @@ def test_a_kind_that_does_not_load_is_named(add_plugin):
     assert "did not load: ModuleNotFoundError" in submit().stderr
 
 
-@pytest.mark.parametrize("source", ["import no_such_module", "PLUGIN = lambda patch: 1 / 0"])
+@pytest.mark.parametrize("source", ["import no_such_module", "PLUGIN = lambda patch: None"])
 def test_a_broken_guard_holds_the_patch(add_plugin, tmp_path, source):
     add_plugin("guards", "strict", source)
     [concern] = build(tmp_path)["concerns"]
     assert (concern["code"], '"strict"' in concern["message"]) == ("plugin_failed", True)
+    add_plugin("guards", "strict", "PLUGIN = lambda patch: []")
+    assert build(tmp_path)["status"] == "fixed"
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ class Severity(StrEnum):
 
 
 class Concern(Frozen):
-    """One finding of a guard."""
+    """One thing that a guard holds against a proposal."""
 
     code: Code
     """Stable: `--accept` takes it."""
@@ -36,7 +36,7 @@ class Concern(Frozen):
 
     def describe(self) -> str:
         """The message on one line, with what stood there before and what does now."""
-        old, new = (one_line(each or "", _QUOTED_CHARACTERS) for each in self._difference())
+        old, new = (one_line(each or "", _QUOTED_CHARACTERS) for each in self.sides())
         where = f", line {self.line}" if self.line and (old or new) else ""
         if old and new:
             return f"{self.message}{where}: `{old}` becomes `{new}`"
@@ -48,14 +48,14 @@ class Concern(Frozen):
         place = {"severity": Severity.WARN.value, "path": self.path, "line": self.line}
         return Notice.model_validate({"code": self.code, "message": self.describe(), **place})
 
-    def _difference(self) -> tuple[str | None, str | None]:
-        """Without a long common start, so that cutting them short does not hide what differs."""
+    def sides(self, room: int = _QUOTED_CHARACTERS) -> tuple[str | None, str | None]:
+        """`before` and `after`, from where their difference shows within `room` characters."""
         if not (self.before and self.after):
             return self.before, self.after
         same = sum(takewhile(bool, map(str.__eq__, self.before, self.after)))
-        if same < _QUOTED_CHARACTERS * 2 // 3:
+        if same < room * 2 // 3:
             return self.before, self.after
-        start = same - _QUOTED_CHARACTERS // 3
+        start = same - room // 3
         return f"…{self.before[start:]}", f"…{self.after[start:]}"
 
 

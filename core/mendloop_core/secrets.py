@@ -81,6 +81,13 @@ class Secrets:
     def adding(self, values: Iterable[str]) -> "Secrets":
         return replace(self, values=self.values | {v for v in values if len(v) >= SHORTEST})
 
+    def adding_from(self, code: str) -> "Secrets":
+        """With the secrets that show only by what stands around them, for quoting a part of it."""
+        keys = (
+            line for _, key in _PRIVATE_KEY.findall(code) for line in _KEY_MATERIAL.findall(key)
+        )
+        return self.adding([*keys, *(password for _, password in _URL_PASSWORD.findall(code))])
+
     def is_certain(self, value: str) -> bool:
         """Return whether `value` is surely a secret, and not one that code may hold anyway."""
         return bool(_RANDOM.search(value)) or not (

@@ -48,6 +48,8 @@ def start_answer(dispatch: Dispatch, parent: JobState, answer: Answer, *, detach
         raise BadInput(
             f"job {parent.record.id} never started. Mend its cause, and run it by its name."
         )
+    if answer.out and not kind_named(parent.record.kind).writes_output:
+        raise BadInput(f"--out is for templates, and this is a {parent.record.kind} job")
     options = _options(parent, answer)
     # The job's ID depends on what is captured, so its blobs have another owner until then.
     owner = intake.job_id_for(None)
@@ -64,19 +66,22 @@ def start_answer(dispatch: Dispatch, parent: JobState, answer: Answer, *, detach
     elif option is Option.ABORT:
         state = state.ended(Status.CANCELLED)
     linked = dispatch.enqueue(state, detach=detach)
-    _link(ledger, parent.record.id, linked.record)
+    if linked.record.parent == parent.record.id:  # A key may name a job that answers another.
+        for answered in filter(None, (parent.record.id, parent.record.duplicate_of)):
+            _link(ledger, answered, linked.record)
     return linked
 
 
-def _is_here(parent: JobState) -> bool:
+def _is_from_this_host(parent: JobState) -> bool:
     """Whether the escalated job's paths mean anything on this host."""
     return parent.host == socket.gethostname()
 
 
 def _options(parent: JobState, answer: Answer) -> JobOptions:
     values = {name: getattr(parent.options, name) for name in JobOptions.model_fields}
-    values |= {"key": None} if _is_here(parent) else {"key": None, "artifacts": None}
+    values |= {"key": None} if _is_from_this_host(parent) else {"key": None, "artifacts": None}
     options = parse(JobOptions, {**values, **answer.changes, "fresh": True}, "resolve")
+    options = options.replace(accept=list(dict.fromkeys([*parent.options.accept, *options.accept])))
     return intake.storable(options.under(Path.cwd()))
 
 
@@ -86,7 +91,7 @@ def _submission(ledger: Ledger, parent: JobState, answer: Answer, owner: str) ->
         ledger.store.share_blobs(parent.record.id, owner)
         kind = kind_named(parent.record.kind)
         submission = kind.answer(parent, answer.option, answer.file, ledger.blobs(owner))
-    if not _is_here(parent):
+    if not _is_from_this_host(parent):
         submission = submission.replace(out=None, auto_apply=False)
     return submission.replace(out=answer.out or submission.out)
 
@@ -119,5 +124,4 @@ def _link(ledger: Ledger, parent_id: str, answer: JobRecord) -> None:
             return None
         return parent.with_record(resolved_by=answer.id)
 
-    if answer.parent == parent_id:  # A key may name a job that answers something else.
-        ledger.change(parent_id, linked)
+    ledger.change(parent_id, linked)

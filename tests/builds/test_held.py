@@ -212,3 +212,36 @@ def test_the_same_answer_starts_one_job_and_another_answer_another(backend, repo
             client.cancel(once)
             assert answer(option) == once == client.get(held.id).resolved_by
         assert len(client.list()) == 6
+
+
+def test_a_concern_shows_no_line_of_a_private_key(run, repo):
+    material = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"
+    key = f'KEY = """\n-----BEGIN PRIVATE KEY-----\n{material}\n-----END PRIVATE KEY-----"""\n'
+    commit_all(repo, {"test_rates.py": key + TESTS})
+    agent = "sed -i 's/^MII/ MII/; s/== 15/== 10/' test_rates.py"
+    record = run(quick_job(repo, agent=agent, max_attempts=1))
+    assert record.concerns
+    assert material not in record.model_dump_json(exclude={"held"})
+
+
+def test_a_change_far_along_a_line_is_shown(run, repo):
+    commit_all(repo, {"a.snap": "a," * 900 + "old value"})
+    job = shell(repo, "grep -q new a.snap", agent="sed -i s/old/new/ a.snap", max_attempts=1)
+    [concern] = run(job).concerns
+    assert (concern.before[-9:], concern.after[-9:]) == ("old value", "new value")
+
+
+@pytest.mark.parametrize("path", ["a.snap", "conftest.py"])
+def test_an_allowed_file_of_any_sort_gets_its_warning(run, repo, path):
+    commit_all(repo, {path: "total = 1 2\n" if path == "a.snap" else "total = 15\n"})
+    job = shell(repo, f"grep -q 12 {path}", agent=f"echo 'total = 12' > {path}", allow=[path])
+    assert "becomes `total = 12`" in run(job).warnings[0].message
+
+
+def test_an_answer_that_cannot_work_does_not_use_up_the_approval(run, repo):
+    first, again = (run(quick_job(repo, agent=UPDATING)) for _ in range(2))
+    with Client() as client:
+        with pytest.raises(BadInput, match="--out is for templates"):
+            client.approve(again.id, out="payloads")
+        assert client.wait(client.approve(again.id).id).status == "fixed"
+        assert (again.duplicate_of, client.list(open=True)) == (first.id, [])

@@ -26,6 +26,7 @@ repo = "repo"
 command = ["pytest", "-q"]
 agent = {json.dumps(UPDATING)}
 max_attempts = 1
+fresh = true
 
 [jobs.shout]
 kind = "build"

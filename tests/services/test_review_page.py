@@ -69,6 +69,7 @@ def test_a_held_patch_shows_its_lines_and_is_approved_with_a_button(server, brow
     job_id = server.post("/v1/jobs", json={"name": "outdated"}).json()["id"]
     find(browser, "[href*='open=']").click()
     shows(browser, "needs_review")
+    until(lambda: server.get(f"/v1/jobs/{job_id}").json()["status"] == "escalated")
     browser.get(f"{server.base_url}/jobs/{job_id}")
     assert find(browser, "#held .removed").text.strip() == "-    assert price(5) == 15"
     assert find(browser, "#held .added").text.strip() == "+    assert price(5) == 10"

@@ -126,6 +126,12 @@ def test_a_broken_plugin_is_named_and_the_job_goes_on(install, source, why):
     assert json.loads(Path("out").read_text()) == {"currency": "EUR"}
 
 
+def test_a_filter_that_raises_is_named(install):
+    install("money", MONEY.replace("CODES.get(value, value)", "CODES[value]"))
+    [warning] = warnings_of(repair("paidIn", text(3), ["Peso"]), "plugin_failed")
+    assert '"to_currency" failed: KeyError' in warning
+
+
 def test_plugins_rules_come_after_the_built_in_ones_and_by_name(install):
     for name in ("second", "first"):
         install(name, f"DOMAIN = Domain(rules=[lambda field: [Offer('upper', 'by {name}')]])")

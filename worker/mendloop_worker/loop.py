@@ -30,7 +30,7 @@ from mendloop_worker.escalation import escalated, readdressed
 from mendloop_worker.history import retry_context
 from mendloop_worker.plugins import open_kind
 from mendloop_worker.protocols import Declined, GiveUp, Kind, Unusable
-from mendloop_worker.review import Review, as_a_persons
+from mendloop_worker.review import Review, as_warnings
 from mendloop_worker.runtime.notify import notify
 from mendloop_worker.runtime.step import LeasedStep
 
@@ -170,7 +170,7 @@ def _guard_and_check(
     """The concerns about a proposal, and its check unless one of them refuses it."""
     state, accepted = step.state, step.state.options.accept
     if state.approved:  # A person has weighed the concerns, so only the check is repeated.
-        concerns = as_a_persons(state.approved.concerns)
+        concerns = as_warnings(state.approved.concerns)
         review = Review(tuple(concerns))
     else:
         concerns = _staleness(state, kind, proposal) or list(kind.guard(proposal))

@@ -7,9 +7,11 @@ from contextlib import suppress
 
 from mendloop_core.errors import UnreadableData
 from mendloop_core.ledger import POINTERS
+from mendloop_core.plugins import Group, names_in
 from mendloop_core.records import Failure, FixerName, Status
 from mendloop_core.state import JobState, Proposal
 from mendloop_core.values import digest_of
+from mendloop_worker.plugins import PLUGIN_FAILED
 from mendloop_worker.policy import OUTSIDE_THE_JOB
 from mendloop_worker.runtime.step import LeasedStep
 
@@ -18,6 +20,7 @@ def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:
     options = state.options
     limits = f"{options.max_attempts} {options.hint}"
     limits += "".join(f" {code}" for code in sorted(options.accept))
+    limits += "".join(f" {name}" for group in Group for name in names_in(group, built_in=False))
     return digest_of("escalation", state.submission.fingerprint, failure.signature, fixer, limits)
 
 
@@ -42,6 +45,8 @@ def learn(step: LeasedStep, state: JobState) -> None:
     record, keys = state.record, []
     if record.status is Status.FIXED:
         keys = _fix_keys(state)
+    elif PLUGIN_FAILED in [c.code for c in record.concerns] + [w.code for w in record.warnings]:
+        keys = []  # The next run may find the plugin mended.
     elif record.escalation and record.escalation.reason not in OUTSIDE_THE_JOB:
         keys = [state.repeat_key] if state.repeat_key and not record.duplicate_of else []
     if keys:

@@ -1,6 +1,6 @@
 """What the worker takes from installed packages: kinds, and groups such as fixers and guards."""
 
-from abc import ABC, abstractmethod
+from typing import Protocol, runtime_checkable
 
 from mendloop_core.plugins import Group, Plugin, load, load_all
 from mendloop_core.text import one_line
@@ -10,10 +10,10 @@ from mendloop_worker.protocols import Kind, Step
 PLUGIN_FAILED = "plugin_failed"
 
 
-class WorkerSide(ABC):
+@runtime_checkable
+class WorkerSide(Protocol):
     """What a worker asks of an entry point in `mendloop.kinds`."""
 
-    @abstractmethod
     def open(self, step: Step) -> Kind:
         """The step's job, as the loop sees it."""
 

@@ -30,7 +30,7 @@ class Review:
             for each in dict.fromkeys(found)
         )
         ranked = sorted(_bounded(concerns), key=lambda each: list(Severity).index(each.severity))
-        return cls(tuple(_masked(each, secrets) for each in ranked))
+        return cls(tuple(_shortened(masked(each, secrets)) for each in ranked))
 
     @property
     def refusal(self) -> str | None:
@@ -50,7 +50,7 @@ class Review:
         return next((each.describe() for each in self.concerns if each.severity is severity), None)
 
 
-def as_a_persons(concerns: Iterable[Concern]) -> list[Concern]:
+def as_warnings(concerns: Iterable[Concern]) -> list[Concern]:
     """A person who writes or approves a fix may decide what a fixer may not, so each only warns."""
     return [
         each.replace(
@@ -75,13 +75,17 @@ def _bounded(concerns: Iterable[Concern]) -> list[Concern]:
     return listed
 
 
-def _masked(concern: Concern, secrets: Secrets) -> Concern:
-    def excerpt(text: str | None) -> str | None:
-        return text and shorten(printable(secrets.mask_code(text)), _EXCERPT_CHARACTERS)
+def masked(concern: Concern, secrets: Secrets) -> Concern:
+    before, after = (text and secrets.mask_code(text) for text in (concern.before, concern.after))
+    return concern.replace(message=secrets.mask(concern.message), before=before, after=after)
 
+
+def _shortened(concern: Concern) -> Concern:
+    sides = concern.sides(_EXCERPT_CHARACTERS)
+    before, after = (text and shorten(printable(text), _EXCERPT_CHARACTERS) for text in sides)
     return concern.replace(
-        message=one_line(secrets.mask(concern.message), _EXCERPT_CHARACTERS),
+        message=one_line(concern.message, _EXCERPT_CHARACTERS),
         path=concern.path and printable(concern.path),
-        before=excerpt(concern.before),
-        after=excerpt(concern.after),
+        before=before,
+        after=after,
     )

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from mendloop.plugins import Concern, Finding, Job, Severity, TextKind
 
+_WORD = r"[\w.+-]+"
+
 
 class JsonJob(Job):
     kind: str = "json"
@@ -31,12 +33,11 @@ class JsonFiles(TextKind[JsonJob]):
 
     def guard(self, job: JsonJob, before: str, after: str) -> Iterator[Concern]:
         """Syntax is mended with punctuation alone, so any other change is a person's to judge."""
-        old, new = (" ".join(re.findall(r"[\w.+-]+", text)) for text in (before, after))
-        if old != new:
+        if re.findall(_WORD, before) != re.findall(_WORD, after):
             yield Concern(
                 code="content_changed",
                 severity=Severity.REVIEW,
                 message="changes more than punctuation",
-                before=old,
-                after=new,
+                before=before,
+                after=after,
             )

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Self
 from mendloop.client import Client
 from mendloop.describe import STATUS_COLOURS, attempt_line, evidence_lines, next_command
 from mendloop.kinds import display_for
-from mendloop_core.artifacts import packet
-from mendloop_core.records import JobRecord
+from mendloop_core.artifacts import ROOT_CAUSE_LINES, packet
+from mendloop_core.records import JobRecord, Reason
 from mendloop_core.text import counted, one_line, printable
 
 if TYPE_CHECKING:
     import rich.progress
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_FEW = ROOT_CAUSE_LINES - 2
+"""A packet has room for this many concerns."""
 
 
 class Progress:
@@ -79,7 +81,8 @@ def show_record(client: Client, record: JobRecord) -> None:
         for line in client.diff(record.id).removesuffix("\n").split("\n"):
             _say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
         _say("")
-    for concern in record.concerns:
+    is_in_the_packet = record.escalation and record.escalation.reason is Reason.NEEDS_REVIEW
+    for concern in () if is_in_the_packet and len(record.concerns) <= _FEW else record.concerns:
         _say(f"{concern.severity} ({concern.code}): it {concern.describe()}", "yellow")
     show_warnings(record)
     if record.resolved_by:

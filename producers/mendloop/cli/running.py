@@ -10,6 +10,7 @@ from mendloop.cli.display import Progress, show_record, show_table
 from mendloop.cli.options import Starting
 from mendloop.client import Client
 from mendloop.jobs import parse_job
+from mendloop.kinds import display_for
 from mendloop.schedule import note_run
 from mendloop_core.errors import BadInput
 from mendloop_core.parsing import member_of, parse
@@ -114,5 +115,5 @@ def follow(
 def exit_code(record: JobRecord) -> int:
     if record.status in (Status.ESCALATED, Status.CANCELLED):
         return 1
-    still_red = record.fix and record.fix.template is None and not record.applied_at
+    still_red = record.fix and not record.applied_at and display_for(record).is_red_until_applied
     return 4 if still_red or record.status is Status.FLAKY else 0

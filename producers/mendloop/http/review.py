@@ -109,6 +109,7 @@ def job(job_id: str, client: TheClient, request: Request) -> Response:
         diff=client.diff(record.id) if record.fix or record.held else "",
         labels={**_LABELS, **display.uploads},
         takes_hints=display.takes_hints,
+        fix_name=display.fix_name,
         evidence=describe.evidence_lines(record) if record.evidence else [],
         logs=state.first.logs if state.first and display.shows_logs else "",
         form_key=request.app.state.access.form_key,

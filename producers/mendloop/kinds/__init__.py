@@ -1,17 +1,19 @@
 """The producer's side of each kind of job: all that reads or writes the user's files."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mendloop_core.errors import BadInput, PluginFailed
 from mendloop_core.plugins import Group, load
 from mendloop_core.records import JobRecord, Option
 from mendloop_core.state import JobState, Submission
 from mendloop_core.values import Blobs, Job
-from mendloop_worker.plugins import WorkerSide
+
+if TYPE_CHECKING:  # A producer on Redis loads none of the worker.
+    from mendloop_worker.protocols import Kind, Step
 
 
 @dataclass(frozen=True)
@@ -20,18 +22,27 @@ class Display:
 
     uploads: Mapping[Option, str] = field(default_factory=dict)
     """The answers whose file may come over HTTP, each with its button's label. Never code."""
+    fix_name: str = "text"
+    is_red_until_applied: bool = True
+    """Whether a command exits 4 for a fix that waits for `apply`."""
     takes_hints: bool = True
     shows_logs: bool = True
     feedback: Callable[[JobRecord], str | None] = lambda _: None
     """What to print while an attempt is under way."""
 
 
-class JobKind(WorkerSide):
+class JobKind(ABC):
     """What an entry point in `mendloop.kinds` is. A user's mistake raises `BadInput`."""
 
     job: type[Job]
     """The model of a line of a batch, or of a table of the config file."""
     display = Display()
+    writes_output = False
+    """Whether its jobs take `--out`."""
+
+    @abstractmethod
+    def open(self, step: "Step") -> "Kind":
+        """The worker's side of the step's job."""
 
     @abstractmethod
     def capture(self, job: Any, blobs: Blobs, *, portable: bool) -> Submission:

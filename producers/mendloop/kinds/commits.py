@@ -1,6 +1,7 @@
 """The producer's side of commit jobs."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mendloop.kinds import Display, JobKind
 from mendloop_core.errors import BadInput
@@ -11,14 +12,16 @@ from mendloop_core.snapshot import commit_named
 from mendloop_core.staging import staged_tree
 from mendloop_core.state import JobState, Submission
 from mendloop_core.values import Blobs, digest_of
-from mendloop_worker.protocols import Kind, Step
+
+if TYPE_CHECKING:
+    from mendloop_worker.protocols import Kind, Step
 
 
 class Commits(JobKind):
     job = CommitJob
     display = Display(takes_hints=False, shows_logs=False)
 
-    def open(self, step: Step) -> Kind:
+    def open(self, step: "Step") -> "Kind":
         from mendloop_worker.kinds.commits.kind import CommitKind
 
         return CommitKind(step)

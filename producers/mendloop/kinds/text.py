@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from mendloop.kinds import JobKind
 from mendloop_core.concerns import Concern
@@ -16,7 +16,9 @@ from mendloop_core.records import Finding, Option
 from mendloop_core.state import JobState, Submission
 from mendloop_core.text import unified_diff
 from mendloop_core.values import Blobs, Job, JobOptions, digest_of
-from mendloop_worker.protocols import Kind, Step
+
+if TYPE_CHECKING:
+    from mendloop_worker.protocols import Kind, Step
 
 OwnJob = TypeVar("OwnJob", bound=Job)
 
@@ -29,7 +31,7 @@ class TextKind(JobKind, Generic[OwnJob]):
     """
 
     job: type[OwnJob]
-    """Its `kind` defaults to the name of the entry point."""
+    """Give its field `kind` the name of the entry point as a default."""
     instructions: str = ""
     """What the agent or the model should know of this kind of text."""
 
@@ -51,7 +53,7 @@ class TextKind(JobKind, Generic[OwnJob]):
 
     # What follows connects those to mendloop, and is no part of the public API.
 
-    def open(self, step: Step) -> Kind:
+    def open(self, step: "Step") -> "Kind":
         from mendloop_worker.kinds.text import TextJob
 
         job = self._job_of(step.state)
@@ -95,8 +97,9 @@ class TextKind(JobKind, Generic[OwnJob]):
             raise BadInput(f"{inputs.name} has changed since it was submitted, so it was left.")
         try:
             self.write(job, fixed)
-        except OSError as error:
-            raise MendloopError(f"cannot write {inputs.name}: {error}") from error
+        except Exception as error:
+            failed = f'the kind "{job.kind}" cannot write {inputs.name}'
+            raise MendloopError(f"{failed}: {error}") from error
         return f"Wrote the fix to {inputs.name}"
 
     def _job_of(self, state: JobState) -> OwnJob:
@@ -108,7 +111,7 @@ class TextKind(JobKind, Generic[OwnJob]):
         try:
             text = self.read(job)
             size = len(text.encode())
-        except (OSError, ValueError) as error:
+        except Exception as error:
             raise BadInput(f"cannot read the text of this {job.kind} job: {error}") from None
         if size > MAX_TEXT_BYTES:
             raise BadInput(f"the text of this {job.kind} job is over {MAX_TEXT_BYTES >> 20} MiB")

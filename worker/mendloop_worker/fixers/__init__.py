@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from mendloop_core.errors import StoreUnavailable
-from mendloop_core.plugins import Group, load_all
+from mendloop_core.plugins import Group
 from mendloop_core.records import FixerName, Reason, RetryContext
 from mendloop_core.state import Proposal
 from mendloop_worker.fixers import claude
@@ -19,10 +19,7 @@ def paid_fixer(step: LeasedStep) -> FixerName:
 
 def identity(step: LeasedStep) -> str:
     """Differs whenever asking again could go otherwise."""
-    installed = load_all(Group.FIXERS, ExternalFixer).plugins
-    plugins = [name for name, fixer in installed.items() if isinstance(fixer, Fixer)]
-    paid = step.state.options.agent or f"{step.settings.model} {claude.has_credentials()}"
-    return " ".join([paid, *plugins])
+    return step.state.options.agent or f"{step.settings.model} {claude.has_credentials()}"
 
 
 def warm_up(step: LeasedStep) -> None:

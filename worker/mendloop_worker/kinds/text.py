@@ -14,7 +14,7 @@ from mendloop_core.text import clip, one_line, unified_diff
 from mendloop_core.values import Evidence, digest_of
 from mendloop_worker.prompts import prompt, shared_sections
 from mendloop_worker.protocols import Declined, Diagnosis, GiveUp, OwnFixer, Step, Tool, Unusable
-from mendloop_worker.review import as_a_persons
+from mendloop_worker.review import as_warnings, masked
 
 Found = TypeVar("Found", Finding, Concern)
 _FINDINGS = 100
@@ -51,7 +51,9 @@ class TextJob:
 
     def guard(self, proposal: Proposal) -> Sequence[Concern]:
         concerns = self._ask(Concern, lambda: self._guard(self.original, proposal.candidate))
-        return concerns if self.allows_external_fixers else as_a_persons(concerns)
+        secrets = self._step.secrets.adding_from(self.original).adding_from(proposal.candidate)
+        concerns = [masked(each, secrets) for each in concerns]
+        return concerns if self.allows_external_fixers else as_warnings(concerns)
 
     def check(self, proposal: Proposal) -> Check:
         return self.verify(proposal.candidate)

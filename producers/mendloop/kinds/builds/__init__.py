@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mendloop.kinds import JobKind
+from mendloop.kinds import Display, JobKind
 from mendloop.kinds.builds.applying import make_branch, patch_working_tree
 from mendloop.kinds.builds.origin import local_origin, remote_origin
 from mendloop_core.errors import BadInput
@@ -17,7 +18,9 @@ from mendloop_core.secret_files import is_dotenv, settings_files, with_secrets_o
 from mendloop_core.secrets import Secrets, secrets_in_command
 from mendloop_core.state import JobState, Submission
 from mendloop_core.values import Blobs, Notice, digest_of
-from mendloop_worker.protocols import Kind, Step
+
+if TYPE_CHECKING:
+    from mendloop_worker.protocols import Kind, Step
 
 # A branch that has moved does not make the same failure worth a second notification.
 _INCIDENTAL = {"view", "packs", "boundary", "history_cut", "tags"}
@@ -29,8 +32,9 @@ _UNCOMMITTED = Notice(
 
 class Builds(JobKind):
     job = BuildJob
+    display = Display(fix_name="patch")
 
-    def open(self, step: Step) -> Kind:
+    def open(self, step: "Step") -> "Kind":
         from mendloop_worker.kinds.builds.kind import BuildKind
 
         return BuildKind(step)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mendloop.kinds import Display, JobKind
 from mendloop.kinds.templates.feedback import feedback
@@ -23,7 +24,9 @@ from mendloop_core.records import FixerName, Option
 from mendloop_core.state import JobState, Submission
 from mendloop_core.text import unified_diff
 from mendloop_core.values import Blobs, Notice, digest_of
-from mendloop_worker.protocols import Kind, Step
+
+if TYPE_CHECKING:
+    from mendloop_worker.protocols import Kind, Step
 
 _INLINE = "an inline template"
 
@@ -35,11 +38,14 @@ class Templates(JobKind):
             Option.MANUAL_FIX: "Check my template",
             Option.CORRECT_SOURCE: "Use corrected rows",
         },
+        fix_name="template",
+        is_red_until_applied=False,
         shows_logs=False,
         feedback=feedback,
     )
+    writes_output = True
 
-    def open(self, step: Step) -> Kind:
+    def open(self, step: "Step") -> "Kind":
         from mendloop_worker.kinds.templates.kind import TemplateKind
 
         return TemplateKind(step)
@@ -91,6 +97,7 @@ class Templates(JobKind):
         title = parent.submission.title
         if option is Option.CORRECT_SOURCE and file:
             _refuse_as_output(parent.submission.out, file)
+            notices = [each for each in notices if each.code != "encoding_assumed"]
             inputs = inputs.replace(rows=store_rows(file, old.template, blobs, notices))
             title = _title(old.template_path, file)
         elif option is Option.MANUAL_FIX and file:
@@ -122,9 +129,10 @@ class Templates(JobKind):
         if text != inputs.template:
             raise BadInput(f"{path} has changed since it was submitted, so it was left as it is.")
         try:
-            write_whole(path, [fixed.encode(encoding)])
-        except UnicodeEncodeError:
-            write_whole(path, [fixed.encode()])
+            write_whole(path, [fixed.encode("utf-8" if encoding == "ascii" else encoding)])
+        except UnicodeEncodeError as error:
+            lacking = f'the fix holds "{fixed[error.start]}", which {encoding} lacks'
+            raise BadInput(f"{path}: {lacking}. Save it as UTF-8, and apply again.") from None
         return f"Wrote the repaired template to {path}"
 
     def write_output(self, state: JobState, blobs: Blobs, out: Path) -> Mapping[Path, int]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
-from mendloop_core.concerns import Concern, refusal
+from mendloop_core.concerns import Concern, Severity, refusal
 from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import BuildEvidence, BuildInputs
 from mendloop_core.process import Tail
@@ -28,7 +28,7 @@ from mendloop_worker.kinds.builds.workspace import gaps
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.protocols import Diagnosis, Draft, OwnFixer, Step, Unusable
-from mendloop_worker.review import as_a_persons
+from mendloop_worker.review import as_warnings, masked
 
 _FINDINGS = 100
 _NO_INVENTORY = Notice(
@@ -89,11 +89,11 @@ class BuildKind:
         except Unusable as why:
             return [refusal("unusable", str(why))]
         concerns = [
-            concern
+            self._masked(concern, patch)
             for patch in parts
             for concern in (*self._leaks_in(patch), *guards.concerns_about(patch))
         ]
-        return concerns if self.allows_external_fixers else as_a_persons(concerns)
+        return concerns if self.allows_external_fixers else as_warnings(concerns)
 
     def check(self, proposal: Proposal) -> Check:
         return self.verify(proposal.candidate)
@@ -150,7 +150,8 @@ class BuildKind:
         elif first.no_culprit:
             lines.append(f"The search of history named no commit: {first.no_culprit}.")
         concerns = (each for attempt in state.record.attempts for each in attempt.concerns)
-        if files := dict.fromkeys(each.path for each in concerns if each.code == PROTECTED_FILE):
+        refusals = (each for each in concerns if each.severity is Severity.REFUSE)
+        if files := dict.fromkeys(each.path for each in refusals if each.code == PROTECTED_FILE):
             wanted = " ".join(f"--allow {shlex.quote(str(path))}" for path in files)
             lines.append(f"If that file is what is wrong, build again with {wanted}")
         revert_option = [Option.REVERT] if first.revert else []
@@ -254,6 +255,11 @@ class BuildKind:
             for (old, new), is_users in zip(pairwise(trees), (False, True, False), strict=True)
             if old != new
         ]
+
+    def _masked(self, concern: Concern, patch: guards.Patch) -> Concern:
+        """One line of a private key does not look like one."""
+        texts = (f"{each.old}\n{each.new}" for each in patch.changes if each.path == concern.path)
+        return masked(concern, self._secrets.adding_from("".join(texts)))
 
     def _leaks_in(self, patch: guards.Patch) -> Iterator[Concern]:
         """A patch is recorded as it is, so masking cannot keep a secret out of it."""

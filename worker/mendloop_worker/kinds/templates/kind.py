@@ -15,7 +15,7 @@ from mendloop_core.values import Notice, digest_of
 from mendloop_worker.kinds.templates.render_client import Problem, RenderingProcess, RenderResult
 from mendloop_worker.kinds.templates.wording import fix_hint
 from mendloop_worker.protocols import Diagnosis, Draft, GiveUp, OwnFixer, Step
-from mendloop_worker.review import as_a_persons
+from mendloop_worker.review import as_warnings
 
 _PROBLEMS = 40
 _ROWS_LISTED = 10_000
@@ -60,7 +60,7 @@ class TemplateKind:
             return [refusal(answer.fatal.rule, answer.fatal.message)]
         if answer.refusal:
             refused = [refusal(answer.refusal.code, answer.refusal.message, answer.refusal.field)]
-            return as_a_persons(refused) if proposal.fixer is FixerName.COMMAND else refused
+            return as_warnings(refused) if proposal.fixer is FixerName.COMMAND else refused
         return [
             Concern(code=notice.code, severity=Severity.WARN, message=notice.message)
             for notice in answer.notices

@@ -28,7 +28,7 @@ def concerns_about(patch: Patch) -> Iterator[Concern]:
     yield from (_unguarded(str(failure)) for failure in failures)
     for name, guard in guards.items():
         try:
-            yield from map(Concern.model_validate, guard(patch) or ())
+            yield from map(Concern.model_validate, guard(patch))
         except (Exception, SystemExit) as error:
             yield _unguarded(f'the guard "{name}" failed: {error!r}')
 

@@ -46,6 +46,7 @@ def protected(patch: Patch) -> Iterator[Concern]:
         if not part and path in executed:
             forbidden = forbidden or f"{path}, which the command runs"
         if is_permitted:
+            part = part or (_Part(PROTECTED_FILE, forbidden, _emptied) if forbidden else None)
             yield from _edits(change, part, Severity.WARN) if part else ()
         elif forbidden:
             said = f"{_verb(change)} {forbidden} (--allow {shlex.quote(path)})"
@@ -53,6 +54,8 @@ def protected(patch: Patch) -> Iterator[Concern]:
         elif part and (how := part.switched_off(change)):
             yield refusal("check_disabled", f"{how} {path}", path)
         elif part:
+            if part.code == "test_changed" and weakening.has_fewer_assertions(change):
+                part = part._replace(code="test_weakened")
             yield from _edits(change, part, Severity.REVIEW)
         elif _shadows_the_standard_library(change, rules):
             said = f"adds {path}, which may shadow Python's own module"
@@ -117,7 +120,7 @@ def _edits(change: FileChange, part: _Part, severity: Severity) -> Iterator[Conc
     edits = [each for edit in change.edits for each in _line_by_line(edit)]
     if part.within is not None:
         edits = [edit for edit in edits if _is_within(edit, part.within)] or edits
-    if severity is Severity.WARN:  # A formatter changes no expectation.
+    if severity is Severity.WARN and not paths.is_snapshot(change.path):  # Pass over formatting.
         edits = [edit for edit in edits if _bare(edit.removed) != _bare(edit.added)]
     about = Concern(
         code=part.code, severity=severity, message=f"{_verb(change)} {part.what}", path=change.path

@@ -25,7 +25,7 @@ _TEST = _any_of(
     r"^[ \t]*TEST(?:_F|_P|_CASE)?\(",  # C++
     r"^(?:static )?(?:void|int) test\w*\([^;\n]*$",  # C
 )
-_CALL_OF_A_TEST = re.compile(r"^[ \t]*(?:RUN_TEST\(\w+\)|test_\w+\(\));?[ \t]*$", re.M)
+_NAME_OF_A_TEST = re.compile(r"\bRUN_TEST\(|\btest_\w+(?=\(\)|[,\]])")
 _SKIP = _any_of(
     r"\b(?:mark|pytest|unittest)\.(?:skip|xfail|importorskip)|\b[sS]kipTest\b",  # Python
     r"@(?:skip\w*|(?:unittest\.)?expectedFailure)\b|\b__test__\b|doctest: *\+SKIP",
@@ -47,7 +47,8 @@ _SAYS_NOTHING = _any_of(
     r"expect\(true\).*",
     r"^[ \t]*(?:import|from|use|#include)\b.*|^.*= require\(.*",
 )
-_RETURNS_AT_ONCE = re.compile(r"[^\n]*\n\s*return(?: None| 0)?;?[ \t]*\r?\n")
+_ENDS_EARLY = re.compile(r"^[ \t]*(?:return(?: None| 0)?|exit);?[ \t]*\r?$", re.M)
+_PREREQUISITES = re.compile(r"^(?:all|check|test\w*|lint|ci) *:(?!=)(.*)", re.M)
 _IGNORES_FAILURE = _any_of(
     r"(?:\|\||;) *(?:true\b|:)|\|\| *echo\b|\bexit 0\b|\bset \+e",  # the shell
     r"^\t[@+]*-|^\.IGNORE|--ignore-errors",  # make
@@ -61,12 +62,20 @@ def test_switched_off(change: FileChange) -> str | None:
     if change.old.strip() and not change.new.strip():
         return "removes"
     old, new = (code_of(text, change.suffix, strings=False) for text in (change.old, change.new))
-    if _count(_SKIP, new) > _count(_SKIP, old):
+    is_cut_short = _count(_ENDS_EARLY, new) - _count(_TEST, new) > _count(
+        _ENDS_EARLY, old
+    ) - _count(_TEST, old)
+    if is_cut_short or _count(_SKIP, new) > _count(_SKIP, old):
         return "skips a test in"
-    is_uncalled = _count(_CALL_OF_A_TEST, new) < _count(_CALL_OF_A_TEST, old)
+    is_uncalled = _count(_NAME_OF_A_TEST, new) < _count(_NAME_OF_A_TEST, old)
     if is_uncalled or _count(_TEST, new) < _count(_TEST, old):
         return "removes a test from"
-    return "leaves a test with nothing to assert in" if _checks(new) < _checks(old) else None
+    return "removes a test's assertions from" if _count_checks(new) < _count_checks(old) else None
+
+
+def has_fewer_assertions(change: FileChange) -> bool:
+    old, new = (code_of(text, change.suffix, strings=False) for text in (change.old, change.new))
+    return _count(_ASSERTION, new) < _count(_ASSERTION, old)
 
 
 def doctest_switched_off(change: FileChange) -> str | None:
@@ -80,7 +89,9 @@ def build_step_switched_off(change: FileChange) -> str | None:
     old, new = (re.sub(r"(?m)(?:^|(?<=\s))#.*", "", text) for text in (change.old, change.new))
     if _count(_IGNORES_FAILURE, new) > _count(_IGNORES_FAILURE, old):
         return "makes a failure pass in"
-    is_fewer = _steps(new, change.suffix) < _steps(old, change.suffix)
+    if _count(_ENDS_EARLY, new) > _count(_ENDS_EARLY, old):
+        return "ends the check early in"
+    is_fewer = _count_steps(new, change.suffix) < _count_steps(old, change.suffix)
     return "removes a step of the check from" if is_fewer else None
 
 
@@ -106,20 +117,21 @@ def has_assertions(text: str) -> bool:
     return bool(_ASSERTION.search(text))
 
 
-def _checks(code: str) -> int:
+def _count_checks(code: str) -> int:
     """The tests that assert something. In a plain script, each assertion is a test."""
     script, *tests = _TEST.split(_SAYS_NOTHING.sub("", code))
     if not tests:
         return _count(_ASSERTION, script)
-    return sum(has_assertions(test) and not _RETURNS_AT_ONCE.match(test) for test in tests)
+    return sum(map(has_assertions, tests))
 
 
-def _steps(text: str, suffix: str) -> int:
+def _count_steps(text: str, suffix: str) -> int:
     """The commands of a script or of a makefile's recipes, and the tests that a build declares."""
     lines = text.replace("\\\n", " ").splitlines()
     recipes = [line for line in lines if suffix == ".sh" or line.startswith("\t")]
     commands = [each.strip() for line in recipes for each in line.split("&&") if each.strip()]
-    return _count(_DECLARES_A_TEST, text) + sum(not _DOES_NOTHING.fullmatch(c) for c in commands)
+    declared = _count(_DECLARES_A_TEST, text) + len(" ".join(_PREREQUISITES.findall(text)).split())
+    return declared + sum(not _DOES_NOTHING.fullmatch(command) for command in commands)
 
 
 def _count(pattern: re.Pattern[str], text: str) -> int:

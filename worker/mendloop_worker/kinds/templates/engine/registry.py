@@ -22,6 +22,10 @@ def plugin_domains() -> dict[str, Domain]:
     return {name: domain for name, domain in domains if not isinstance(domain, BuiltInDomain)}
 
 
+FILTER_FAILURES: dict[str, str] = {}
+"""For each filter of a plugin that raised, its first error. A process serves one request."""
+
+
 def plugin_filters() -> dict[str, Callable[..., Any]]:
     domains = plugin_domains().values()
     return {name: function for domain in domains for name, function in domain.filters.items()}

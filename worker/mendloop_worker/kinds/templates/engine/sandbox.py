@@ -18,6 +18,7 @@ from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
 from mendloop_worker.kinds.templates.engine.guards.review import review
 from mendloop_worker.kinds.templates.engine.limits import MAX_MEMORY_BYTES, Runaway, impose_limits
+from mendloop_worker.kinds.templates.engine.registry import FILTER_FAILURES
 from mendloop_worker.kinds.templates.engine.repair.repairer import Repairer
 from mendloop_worker.kinds.templates.engine.repair.rules import RuleTable
 from mendloop_worker.kinds.templates.engine.values import FieldPath
@@ -48,7 +49,7 @@ class Sandbox:
 
     @property
     def plugin_failures(self) -> list[str]:
-        return [*installed().failures, *self._rules.failures.values()]
+        return [*installed().failures, *self._rules.failures.values(), *FILTER_FAILURES.values()]
 
     def check(self) -> AnswerMessage:
         """Check every row, and write the payloads unless a failing row makes them useless."""

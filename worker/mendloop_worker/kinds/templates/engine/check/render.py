@@ -27,7 +27,7 @@ from mendloop_worker.kinds.templates.engine.limits import (
     RENDERINGS,
     Runaway,
 )
-from mendloop_worker.kinds.templates.engine.registry import plugin_filters
+from mendloop_worker.kinds.templates.engine.registry import FILTER_FAILURES, plugin_filters
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, chain_of, edited
 from mendloop_worker.kinds.templates.engine.values import (
@@ -137,7 +137,11 @@ class Renderer:
 
         @wraps(function)
         def record(*args: Any, **kwargs: Any) -> Any:
-            result = function(*args, **kwargs)
+            try:
+                result = function(*args, **kwargs)
+            except Exception as error:
+                FILTER_FAILURES.setdefault(name, f'the plugin\'s filter "{name}" failed: {error!r}')
+                raise
             self.plugin_calls.append(FilterCall(name, args[value_index], result))
             return result
 
