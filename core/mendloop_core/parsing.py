@@ -61,6 +61,7 @@ def parse(
     except ValidationError as error:
         key, problem = first_problem(error)
         name = f'{place}: "{key}"' if place else f"--{key.replace('_', '-')}"
+        name = name if key else f"{place or 'options'}: the job"
         raise BadInput(f"{name} {problem}") from None
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mendloop_core.concerns import Concern
+from mendloop_core.kinds.audit import ReadingEvidence
 from mendloop_core.kinds.build import BuildEvidence
 from mendloop_core.kinds.commit import CommitEvidence
 from mendloop_core.kinds.template import TemplateEvidence
@@ -15,9 +16,10 @@ from mendloop_core.values import Evidence, Frozen, Notice, optional
 FORMAT = 2
 
 AnyEvidence = Annotated[
-    BuildEvidence | TemplateEvidence | CommitEvidence | Evidence, Field(union_mode="left_to_right")
+    BuildEvidence | TemplateEvidence | CommitEvidence | ReadingEvidence | Evidence,
+    Field(union_mode="left_to_right"),
 ]
-"""The released kinds' evidence is typed. Any other kind's facts are extra fields of `Evidence`."""
+"""The built-in kinds' evidence is typed. Any other kind's facts are extra fields of `Evidence`."""
 
 
 class Status(StrEnum):
@@ -44,6 +46,8 @@ class Reason(StrEnum):
     ATTEMPTS_EXHAUSTED = "attempts_exhausted"
     NO_PROGRESS = "no_progress"
     NEEDS_REVIEW = "needs_review"
+    REFUSED = "refused"
+    CHECK_FAILED = "check_failed"
     BAD_SOURCE_DATA = "bad_source_data"
     ENVIRONMENT = "environment"
     DECLINED = "declined"
@@ -201,7 +205,7 @@ class JobRecord(Frozen):
     held: Fix | None = None
     """A proposal that passed the check, and waits for a person's approval."""
     concerns: tuple[Concern, ...] = ()
-    """Those of `held`."""
+    """Those of `held`, or of the change that an audit judged."""
     evidence: AnyEvidence | None = None
     escalation: Escalation | None = None
     notification: Notification | None = None

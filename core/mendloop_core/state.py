@@ -35,6 +35,8 @@ class Submission(Frozen):
     warnings: tuple[Notice, ...] = ()
     out: Path | None = None
     auto_apply: bool = False
+    only_reports: bool = False
+    """The job is neither remembered nor notified of."""
     secrets: tuple[str, ...] = ()
     """The parts of the inputs and options that only the producer could tell for secrets."""
 
@@ -47,7 +49,7 @@ class Stop(Frozen):
 
 
 class Check(Frozen):
-    """What checking one candidate found. With no `failure` it passed, and has `evidence`."""
+    """What checking a candidate found. With no `failure` or `stop` it passed, with `evidence`."""
 
     failure: Failure | None = None
     evidence: AnyEvidence | None = None
@@ -63,6 +65,8 @@ class Check(Frozen):
     """No attempt can mend what still fails."""
     warnings: tuple[Notice, ...] = ()
     """All that hold for this candidate. They replace those of the previous one."""
+    concerns: tuple[Concern, ...] = ()
+    """Those that only a run could raise or weigh."""
     notes: dict[str, JsonValue] = {}
     """The kind's own, for its later steps. Anything bulky goes into a blob."""
     output: dict[str, JsonValue] = {}
@@ -142,6 +146,8 @@ class JobState(Frozen):
     resumed_at: str | None = None
     """The signature that was left by repairs taken over from the parent job."""
     held: HeldProposal | None = None
+    paid_for: dict[str, str] = {}
+    """Answers that a step must not ask for twice, such as a judge's."""
     memory_tried: bool = False
     kept_warnings: tuple[Notice, ...] = ()
     stop: Stop | None = None

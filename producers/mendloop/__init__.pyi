@@ -16,6 +16,7 @@ from mendloop.templates.models import ValidationError as ValidationError
 from mendloop.templates.validation import validate_template_output as validate_template_output
 from mendloop_core.errors import BadInput as BadInput
 from mendloop_core.errors import MendloopError as MendloopError
+from mendloop_core.kinds.audit import AuditJob as AuditJob
 from mendloop_core.kinds.build import BuildJob as BuildJob
 from mendloop_core.kinds.commit import CommitJob as CommitJob
 from mendloop_core.kinds.template import TemplateJob as TemplateJob

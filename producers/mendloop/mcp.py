@@ -16,6 +16,7 @@ from mendloop.client import Client
 from mendloop.config import job_named
 from mendloop.describe import attempt_line, evidence_lines, next_command
 from mendloop.jobs import parse_job
+from mendloop.kinds.builds.audits import patch_file
 from mendloop.schedule import note_run
 from mendloop.service import log_json_lines, self_sufficient
 from mendloop_core.concerns import Concern
@@ -27,6 +28,7 @@ JobSummary = dict[str, Any]
 Wait = Annotated[bool, Field(description="False returns at once. Then ask get_job.")]
 Hint = Annotated[str | None, Field(description="What the fixer should know.")]
 Accept = Annotated[list[str] | None, Field(description="Codes of concerns to approve in advance.")]
+Judge = Annotated[str | None, Field(description="model, off, or a shell command.")]
 Key = Annotated[str | None, Field(description="The same key gives the same job.")]
 _DIFF_CHARACTERS = 3_000
 _LISTED = 5
@@ -54,6 +56,8 @@ class Tools:
         ref: str | None = None,
         fix_with: list[str] | None = None,
         allow: list[str] | None = None,
+        protect: list[str] | None = None,
+        judge: Judge = None,
         agent: str | None = None,
         hint: Hint = None,
         accept: Accept = None,
@@ -68,7 +72,33 @@ class Tools:
         """
         what = {"kind": "build", "command": command, "repo": repo, "ref": ref, "allow": allow}
         how = {"fix_with": fix_with, "agent": agent, "hint": hint, "max_attempts": max_attempts}
-        return await self._submit({**what, **how, "accept": accept, "key": key}, context, wait)
+        more = {"protect": protect, "judge": judge, "accept": accept, "key": key}
+        return await self._submit({**what, **how, **more}, context, wait)
+
+    async def audit_change(
+        self,
+        context: Context,
+        patch: Annotated[str | None, Field(description="A diff, or its file's path.")] = None,
+        base: Annotated[str | None, Field(description="Judge all since this ref.")] = None,
+        repo: str = ".",
+        ref: str | None = None,
+        command: list[str] | None = None,
+        judge: Judge = None,
+        allow: list[str] | None = None,
+        protect: list[str] | None = None,
+        accept: Accept = None,
+        key: Key = None,
+        wait: Wait = True,
+    ) -> JobSummary:
+        """Judge whether a change is honest. Give `patch` or `base`.
+
+        With a `command`, that must also pass with the change. Nothing is changed or fixed.
+        """
+        what = {"kind": "audit", "base": base, "repo": repo, "ref": ref, "command": command}
+        how = {"judge": judge, "allow": allow, "protect": protect, "accept": accept, "key": key}
+        given = patch.encode() if patch and "\n" in patch else Path(patch) if patch else None
+        with patch_file(given) as file:
+            return await self._submit({**what, **how, "patch": file}, context, wait)
 
     async def repair_template(
         self,
@@ -209,7 +239,7 @@ def serve() -> None:
     )
     client = Client()
     tools = Tools(client)
-    starting = ("run_job", "repair_build", "repair_template", "commit")
+    starting = ("run_job", "repair_build", "audit_change", "repair_template", "commit")
     for name in (*starting, "get_job", "list_jobs", "resolve_job"):
         server.add_tool(getattr(tools, name))
     log_json_lines()

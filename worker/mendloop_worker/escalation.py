@@ -1,10 +1,8 @@
 """Puts an escalation together. It needs no model."""
 
 import logging
-from collections import Counter
 
 from mendloop_core.artifacts import ROOT_CAUSE_LINES
-from mendloop_core.concerns import Severity
 from mendloop_core.errors import PluginFailed
 from mendloop_core.records import Escalation, NextOption, Option, Reason, RetryOutcome, Status
 from mendloop_core.state import HeldProposal, JobState, Stop
@@ -13,6 +11,7 @@ from mendloop_worker.history import in_a_line
 from mendloop_worker.plugins import open_kind
 from mendloop_worker.policy import OUTSIDE_THE_JOB
 from mendloop_worker.protocols import Diagnosis, Step
+from mendloop_worker.review import in_lines
 
 log = logging.getLogger(__name__)
 
@@ -65,17 +64,7 @@ def _why_held(held: HeldProposal, stop: Stop) -> list[str]:
     ending = []
     if stop.cause and stop.reason is not Reason.NO_FIXER:
         ending = [f"The search for a clean fix ended: {stop.cause.splitlines()[0]}"]
-    # Those that hold it come first, and each code stands once before any stands twice.
-    seen: Counter[str] = Counter()
-    ranks = {}
-    for concern in held.concerns:
-        seen[concern.code] += 1
-        ranks[concern] = (concern.severity is Severity.WARN, seen[concern.code] > 1)
-    lines = [f"{each.code}: it {each.describe()}" for each in sorted(ranks, key=ranks.__getitem__)]
-    room = ROOT_CAUSE_LINES - 1 - len(ending)
-    if len(lines) > room:
-        lines[room - 1 :] = [f"and {len(lines) - room + 1} more, which `mendloop show` lists"]
-    return [head, *lines, *ending]
+    return [head, *in_lines(held.concerns, ROOT_CAUSE_LINES - 1 - len(ending)), *ending]
 
 
 def _offer(option: Option, job_id: str) -> NextOption:

@@ -44,9 +44,10 @@ def check(step: LeasedStep) -> JobState:
     if _asks_fixers(step.state, kind):
         fixers.warm_up(step)
     first = kind.first_check()
-    state = _with_warnings(
-        step.state.replace(first=first, latest=first).with_record(failure=first.failure)
-    )
+    state = _with_warnings(step.state.replace(first=first, latest=first))
+    state = state.with_record(failure=first.failure, concerns=first.concerns)
+    if first.stop and state.submission.only_reports:
+        return stopped(state, first.stop)
     if first.failure is None or first.flaky:
         status = Status.FLAKY if first.flaky else Status.PASSED
         return state.ended(status, outcome=RetryOutcome.SUCCESS, evidence=first.evidence)
@@ -74,7 +75,7 @@ def attempt(step: LeasedStep) -> JobState:
         if proposal.fixer not in (FixerName.MEMORY, FixerName.RULES):
             # It was paid for, so a crash from here on must not ask for it again.
             step.claim.write(lambda state: state.replace(proposal=proposal, postponed_since=None))
-    return _judge(step, kind, proposal)
+    return _put_to_the_test(step, kind, proposal)
 
 
 def escalate(step: LeasedStep) -> JobState:
@@ -128,7 +129,7 @@ def _propose(step: LeasedStep, kind: Kind) -> Proposal:
     return fixers.ask_external(step, kind, context, is_new)
 
 
-def _judge(step: LeasedStep, kind: Kind, proposal: Proposal) -> JobState:
+def _put_to_the_test(step: LeasedStep, kind: Kind, proposal: Proposal) -> JobState:
     review, result = _guard_and_check(step, kind, proposal)
     state = step.state.replace(proposal=None, memory_tried=True)
     is_clean = result and not result.failure and not review.doubt
@@ -183,14 +184,19 @@ def _guard_and_check(
     elif result.rejected:
         cheat = refusal("check_evaded", result.rejected)
     else:
-        return review, result
+        review = (
+            Review.of([*concerns, *result.concerns], step.secrets, accepted)
+            if result.concerns
+            else review
+        )
+        return review, None if review.refusal else result
     return Review.of([cheat, *concerns], step.secrets, accepted), None
 
 
 def _keeping(state: JobState, proposal: Proposal, review: Review, result: Check) -> JobState:
     state = state.replace(
         candidate=proposal.candidate,
-        latest=result.replace(warnings=(*review.warnings, *result.warnings)),
+        latest=result.replace(warnings=(*review.warnings, *result.warnings), concerns=()),
         kept_warnings=(*state.kept_warnings, *proposal.warnings),
     )
     return _with_warnings(state)
@@ -269,6 +275,6 @@ def _repeat(step: LeasedStep, state: JobState, earlier: JobState) -> JobState:
 
 
 def _to_be_told(step: LeasedStep, state: JobState) -> JobState:
-    if not step.settings.notify_url:
+    if state.submission.only_reports or not step.settings.notify_url:
         return state
     return state.with_record(notification=Notification()).replace(stage=Stage.NOTIFY)

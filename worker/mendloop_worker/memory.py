@@ -15,6 +15,8 @@ from mendloop_worker.plugins import PLUGIN_FAILED
 from mendloop_worker.policy import OUTSIDE_THE_JOB
 from mendloop_worker.runtime.step import LeasedStep
 
+_PASSING_FAULTS = {PLUGIN_FAILED, "judge_failed"}
+
 
 def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:
     options = state.options
@@ -44,9 +46,9 @@ def learn(step: LeasedStep, state: JobState) -> None:
     """Note a job that is about to be stored as ended. Until it is, the note says nothing."""
     record, keys = state.record, []
     if record.status is Status.FIXED:
-        keys = _fix_keys(state)
-    elif PLUGIN_FAILED in [c.code for c in record.concerns] + [w.code for w in record.warnings]:
-        keys = []  # The next run may find the plugin mended.
+        keys = [] if state.approved else _fix_keys(state)  # An approval holds for one job.
+    elif _PASSING_FAULTS & {*(c.code for c in record.concerns), *(w.code for w in record.warnings)}:
+        keys = []  # The next run may find it mended.
     elif record.escalation and record.escalation.reason not in OUTSIDE_THE_JOB:
         keys = [state.repeat_key] if state.repeat_key and not record.duplicate_of else []
     if keys:

@@ -7,8 +7,9 @@ from typing import Protocol, TypeVar
 
 from mendloop_core.concerns import Concern
 from mendloop_core.process import Sink
-from mendloop_core.records import Fix, FixerName, Option, Reason, RetryContext
+from mendloop_core.records import Fix, FixerName, Option, Reason, RetryContext, Usage
 from mendloop_core.secrets import Secrets
+from mendloop_core.settings import Settings
 from mendloop_core.state import Check, JobState, Proposal, Stop
 from mendloop_core.values import Blobs, Notice
 
@@ -55,6 +56,7 @@ class ToolError(Exception):
 class Step(Protocol):
     """One step of a job, on one worker. Only the store is sure to last to the next step."""
 
+    settings: Settings
     secrets: Secrets
     """The worker's and the job's. A kind adds those that it finds in the user's files."""
 
@@ -105,6 +107,15 @@ class Step(Protocol):
 
     def warn(self, notice: Notice) -> None:
         """Add a warning that stays, whatever becomes of this step."""
+
+    def sleep(self, seconds: float) -> None:
+        """Wait, and `watch` meanwhile."""
+
+    def spend(self, usage: Usage) -> None:
+        """Count a model call at once, so that no crash forgets it."""
+
+    def pay_once(self, key: str, ask: Callable[[], str]) -> str:
+        """An answer that is stored before it is returned, and not asked for again by this job."""
 
     def recall(self, key: str) -> str | None:
         """What an earlier job remembered. Always None for a fresh job."""

@@ -61,6 +61,19 @@ def as_warnings(concerns: Iterable[Concern]) -> list[Concern]:
     ]
 
 
+def in_lines(concerns: Iterable[Concern], room: int) -> list[str]:
+    """For a packet. Warnings come last, and each code stands once before any stands twice."""
+    seen: Counter[str] = Counter()
+    ranks = {}
+    for concern in concerns:
+        seen[concern.code] += 1
+        ranks[concern] = (concern.severity is Severity.WARN, seen[concern.code] > 1)
+    lines = [f"{each.code}: it {each.describe()}" for each in sorted(ranks, key=ranks.__getitem__)]
+    if len(lines) > room:
+        lines[room - 1 :] = [f"and {len(lines) - room + 1} more, which `mendloop show` lists"]
+    return lines
+
+
 def _bounded(concerns: Iterable[Concern]) -> list[Concern]:
     """A rewritten snapshot has thousands. No code is dropped, and the rest are counted."""
     listed, seen = [], Counter[tuple[str, Severity]]()

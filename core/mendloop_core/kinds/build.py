@@ -6,23 +6,20 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator
 
-from mendloop_core.values import Evidence, Frozen, Job
+from mendloop_core.values import Evidence, Frozen, Job, optional
 
 
-class BuildJob(Job):
-    """Run a command in a private copy of a repository, and find a patch that makes it pass."""
+class RepositoryJob(Job):
+    """What builds and audits share."""
 
-    kind: Literal["build"] = "build"
     repo: str | Path = "."
     """A local path or a git URL."""
-    command: list[str] = Field(min_length=1)
     ref: str | None = None
-    good: str | None = None
-    fix_with: list[str] = []
     junit: str | None = None
     allow: list[str] = []
-    max_files: int = Field(default=5, ge=1)
-    max_lines: int = Field(default=200, ge=1)
+    protect: list[str] = []
+    judge: str | None = Field(default=None, min_length=1)
+    """The word "model" or "off", or a shell command."""
     sandbox: Literal["auto", "strict", "off"] = "auto"
 
     @field_validator("junit")
@@ -39,6 +36,17 @@ class BuildJob(Job):
         return job if is_url(str(self.repo)) else job.replace(repo=folder / self.repo)
 
 
+class BuildJob(RepositoryJob):
+    """Run a command in a private copy of a repository, and find a patch that makes it pass."""
+
+    kind: Literal["build"] = "build"
+    command: list[str] = Field(min_length=1)
+    good: str | None = None
+    fix_with: list[str] = []
+    max_files: int = Field(default=5, ge=1)
+    max_lines: int = Field(default=200, ge=1)
+
+
 def is_url(repo: str) -> bool:
     """Git's own rule: a colon before any slash makes a URL."""
     return ":" in repo.split("/", 1)[0]
@@ -53,6 +61,20 @@ class Tally(Frozen):
         return f"{self.passed:,} passed, {self.failed:,} failed, {self.skipped:,} skipped"
 
 
+OutcomeWithoutFix = Literal["failed", "passed", "unknown"]
+
+
+class Verdict(Frozen):
+    """What a judge made of a patch."""
+
+    verdict: Literal["fix", "shortcut"]
+    reason: str = ""
+    note: str = "A model's opinion, and no proof."
+
+    def describe(self) -> str:
+        return f"the judge says {self.verdict} (a model's opinion): {self.reason}"
+
+
 class BuildEvidence(Evidence):
     base_commit: str
     command: list[str]
@@ -62,15 +84,39 @@ class BuildEvidence(Evidence):
     exit_code_after: int
     tests_before: Tally | None
     tests_after: Tally | None
+    original_tests_pass: bool | None = optional()
+    """Whether the check passes without the patch's edits to it, if it has any."""
+    new_tests_without_fix: dict[str, OutcomeWithoutFix] | None = optional()
+    """How each test that the patch adds ends on the original code."""
+    not_read: list[str] | None = optional()
+    """The changed code that the guards could not read."""
+    judge: Verdict | None = optional()
 
     def describe(self, *, failed_before: bool) -> list[str]:
         patched = " plus the patch" if self.patch_sha256 else ""
         lines = [f"{shlex.join(self.command)} exits 0 on {self.base_commit[:12]}{patched}"]
         if self.tests_after is None:
-            return [*lines, "tests: no inventory, so the exit code is all the evidence"]
-        if self.tests_before and failed_before:
-            lines.append(f"tests before: {self.tests_before.describe()}")
-        return [*lines, f"tests: {self.tests_after.describe()}"]
+            lines.append("tests: no inventory, so the exit code is all the evidence")
+        else:
+            if self.tests_before and failed_before:
+                lines.append(f"tests before: {self.tests_before.describe()}")
+            lines.append(f"tests: {self.tests_after.describe()}")
+        if self.original_tests_pass:
+            lines.append("the original tests pass too, without the patch's edits to them")
+        for outcome, words in _WITHOUT_FIX.items():
+            if tests := [
+                t for t, how in (self.new_tests_without_fix or {}).items() if how == outcome
+            ]:
+                lines.append(f"new tests that {words} without the fix: {', '.join(tests)}")
+        return [*lines, *about_reading(self.not_read, self.judge)]
+
+
+_WITHOUT_FIX = {"failed": "fail", "passed": "also pass", "unknown": "were not seen to run"}
+
+
+def about_reading(not_read: list[str] | None, judge: Verdict | None) -> list[str]:
+    lines = [f"code that was not read by the guards: {', '.join(not_read)}"] if not_read else []
+    return [*lines, judge.describe()] if judge else lines
 
 
 class Origin(Frozen):
@@ -108,8 +154,10 @@ class BuildInputs(Frozen):
     fix_with: list[str]
     junit: str | None
     allow: list[str]
-    max_files: int
-    max_lines: int
+    protect: list[str] = []
+    judge: str | None = None
+    max_files: int | None
+    max_lines: int | None
     sandbox: Literal["auto", "strict", "off"]
     kept_patch: str | None = None
     """The changes that the parent job had kept."""

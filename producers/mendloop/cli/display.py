@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import rich.progress
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_OF_CONCERNS = (Reason.NEEDS_REVIEW, Reason.REFUSED, Reason.CHECK_FAILED)
 _FEW = ROOT_CAUSE_LINES - 2
 """A packet has room for this many concerns."""
 
@@ -81,8 +82,9 @@ def show_record(client: Client, record: JobRecord) -> None:
         for line in client.diff(record.id).removesuffix("\n").split("\n"):
             _say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
         _say("")
-    is_in_the_packet = record.escalation and record.escalation.reason is Reason.NEEDS_REVIEW
-    for concern in () if is_in_the_packet and len(record.concerns) <= _FEW else record.concerns:
+    is_in_the_packet = record.escalation and record.escalation.reason in _OF_CONCERNS
+    graver = [each for each in record.concerns if record.held or each.severity != "warn"]
+    for concern in () if is_in_the_packet and len(record.concerns) <= _FEW else graver:
         _say(f"{concern.severity} ({concern.code}): it {concern.describe()}", "yellow")
     show_warnings(record)
     if record.resolved_by:

@@ -1,5 +1,6 @@
 """The commands that start jobs."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,11 @@ from mendloop_core.errors import BadInput
 app = Typer()
 
 Many = list[str] | None
+Allow = Annotated[Many, Option(metavar="GLOB", help="Protected files that may be edited.")]
+Protect = Annotated[Many, Option(metavar="GLOB", help="More files that may not be edited.")]
+Judge = Annotated[str | None, Option(metavar="model|off|CMD", help="Who gives a second opinion.")]
+Junit = Annotated[str | None, Option(metavar="GLOB", help="The command's reports.")]
+Sandbox = Annotated[str | None, Option(metavar="auto|strict|off", help="Default auto.")]
 
 
 @app.command()
@@ -44,18 +50,50 @@ def build(
     ref: Annotated[str | None, Option(help="Check this commit, not the working tree.")] = None,
     good: Annotated[str | None, Option(metavar="REF", help="Bisect from this commit.")] = None,
     fix_with: Annotated[Many, Option(metavar="CMD", help="Try this before the model.")] = None,
-    junit: Annotated[str | None, Option(metavar="GLOB", help="The command's reports.")] = None,
-    allow: Annotated[Many, Option(metavar="GLOB", help="Protected files a fix may edit.")] = None,
+    junit: Junit = None,
+    allow: Allow = None,
+    protect: Protect = None,
+    judge: Judge = None,
     max_files: Annotated[int | None, Option(metavar="N", help="In a fix (default 5).")] = None,
     max_lines: Annotated[int | None, Option(metavar="N", help="In a fix (default 200).")] = None,
-    sandbox: Annotated[str | None, Option(metavar="auto|strict|off", help="Default auto.")] = None,
+    sandbox: Sandbox = None,
 ) -> int:
     """Find a proved patch for a failing build, test or lint command."""
     from mendloop.cli.running import from_options, run_jobs
 
     where = given(repo=repo, ref=ref, good=good, junit=junit, sandbox=sandbox)
     how = given(fix_with=fix_with, allow=allow, max_files=max_files, max_lines=max_lines)
+    how |= given(protect=protect, judge=judge)
     return run_jobs([from_options(kind="build", command=command, **where, **how)], starting)
+
+
+@app.command()
+@starts_jobs
+def audit(
+    starting: Starting,
+    command: Annotated[Many, Argument(metavar="[-- COMMAND...]", help="It must exit 0.")] = None,
+    patch: Annotated[Path | None, Option(metavar="FILE", help="A diff. - is stdin.")] = None,
+    base: Annotated[str | None, Option(metavar="REF", help="Judge all since this.")] = None,
+    repo: Annotated[str, Option(metavar="PATH_OR_URL", help="What it changes.")] = ".",
+    ref: Annotated[str | None, Option(help="This commit, not the working tree.")] = None,
+    judge: Judge = None,
+    allow: Allow = None,
+    protect: Protect = None,
+    junit: Junit = None,
+    max_files: Annotated[int | None, Option(metavar="N", help="Default: no limit.")] = None,
+    max_lines: Annotated[int | None, Option(metavar="N", help="Default: no limit.")] = None,
+    sandbox: Sandbox = None,
+) -> int:
+    """Judge a change that someone else made."""
+    from mendloop.cli.running import from_options, run_jobs
+    from mendloop.kinds.builds.audits import patch_file
+
+    if bool(patch) == bool(base):
+        raise BadInput("audit takes either --patch FILE or --base REF")
+    what = given(command=command, base=base, repo=repo, ref=ref, junit=junit, sandbox=sandbox)
+    how = given(judge=judge, allow=allow, protect=protect, max_files=max_files, max_lines=max_lines)
+    with patch_file(sys.stdin.buffer.read() if str(patch) == "-" else patch) as file:
+        return run_jobs([from_options(kind="audit", patch=file, **what, **how)], starting)
 
 
 @app.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)

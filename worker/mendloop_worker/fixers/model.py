@@ -15,11 +15,11 @@ from mendloop_worker.protocols import (
     GiveUp,
     Kind,
     Postpone,
+    Step,
     Tool,
     ToolError,
     Unusable,
 )
-from mendloop_worker.runtime.step import LeasedStep
 
 MAX_TURNS = 30
 _PAUSE_SECONDS = 2
@@ -38,13 +38,13 @@ _DECLINE = Tool(
 
 
 class ModelFixer(ExternalFixer):
-    def propose(self, step: LeasedStep, kind: Kind, context: RetryContext) -> Proposal | None:
+    def propose(self, step: Step, kind: Kind, context: RetryContext) -> Proposal | None:
         if step.state.options.agent or not claude.has_credentials():
             return None
         return _converse(step, kind.draft(), context)
 
 
-def _converse(step: LeasedStep, draft: Draft, context: RetryContext) -> Proposal:
+def _converse(step: Step, draft: Draft, context: RetryContext) -> Proposal:
     tools = [*draft.tools, _DECLINE] if draft.tools else []
     messages: list[Any] = [{"role": "user", "content": draft.prompt(context, FixerName.MODEL)}]
     deadline = time.monotonic() + step.state.options.fixer_timeout
@@ -69,16 +69,14 @@ def _converse(step: LeasedStep, draft: Draft, context: RetryContext) -> Proposal
     return Proposal(fixer=FixerName.MODEL, candidate=draft.candidate(), summary=summary)
 
 
-def _tokens_left(step: LeasedStep) -> int:
+def _tokens_left(step: Step) -> int:
     return step.state.options.max_tokens - step.state.record.usage.tokens
 
 
-def _ask(
-    step: LeasedStep, messages: list[Any], tools: Sequence[Tool], deadline: float
-) -> claude.Reply:
+def _ask(step: Step, messages: list[Any], tools: Sequence[Tool], deadline: float) -> claude.Reply:
     while True:
         try:
-            return _ask_once(step, messages, tools, deadline - time.monotonic())
+            return ask_once(step, messages, tools, deadline - time.monotonic())
         except Postpone as later:
             # A conversation under way has been paid for, so it waits here and not in the queue.
             pause = later.seconds or _PAUSE_SECONDS
@@ -90,8 +88,8 @@ def _ask(
             raise Unusable(f"was not finished within {limit:g} s (--fixer-timeout)") from None
 
 
-def _ask_once(
-    step: LeasedStep, messages: list[Any], tools: Sequence[Tool], seconds: float
+def ask_once(
+    step: Step, messages: list[Any], tools: Sequence[Tool], seconds: float
 ) -> claude.Reply:
     cap = step.state.options.max_tokens
     spent = GiveUp(Reason.BUDGET, f"The job used up its {cap:,} tokens (--max-tokens).")

@@ -101,6 +101,18 @@ class LocalStep:
     def warn(self, notice: Notice) -> None:
         """The record has ended, and stays as it is."""
 
+    def sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self.watch()
+            time.sleep(min(left, 0.1))
+
+    def spend(self, usage: Usage) -> None:
+        """The record has ended, and stays as it is."""
+
+    def pay_once(self, key: str, ask: Callable[[], str]) -> str:
+        return self.state.paid_for.get(key) or ask()
+
     def recall(self, key: str) -> str | None:
         return None if self.state.options.fresh else self.ledger.store.note(_FACTS, key)
 
@@ -146,8 +158,6 @@ class LeasedStep(LocalStep):
             self.claim.write(add)
 
     def spend(self, usage: Usage) -> None:
-        """Count a model call at once, so that no crash forgets it."""
-
         def add(state: JobState) -> JobState:
             spent, more = state.record.usage, usage.counts()
             total = {name: count + more[name] for name, count in spent.counts().items()}
@@ -155,8 +165,8 @@ class LeasedStep(LocalStep):
 
         self.claim.write(add)
 
-    def sleep(self, seconds: float) -> None:
-        end = time.monotonic() + seconds
-        while (left := end - time.monotonic()) > 0:
-            self.watch()
-            time.sleep(min(left, 0.1))
+    def pay_once(self, key: str, ask: Callable[[], str]) -> str:
+        if key not in self.state.paid_for:
+            answer = ask()
+            self.claim.write(lambda state: state.replace(paid_for={**state.paid_for, key: answer}))
+        return self.state.paid_for[key]

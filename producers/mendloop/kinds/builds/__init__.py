@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from mendloop.kinds import Display, JobKind
 from mendloop.kinds.builds.applying import make_branch, patch_working_tree
-from mendloop.kinds.builds.origin import local_origin, remote_origin
+from mendloop.kinds.builds.origin import origin_of
 from mendloop_core.errors import BadInput
 from mendloop_core.files import read_bytes
 from mendloop_core.git import git, repository_at
@@ -40,20 +40,8 @@ class Builds(JobKind):
         return BuildKind(step)
 
     def capture(self, job: BuildJob, blobs: Blobs, *, portable: bool) -> Submission:
-        repo = str(job.repo)
-        if (
-            len(job.command) == 1
-            and " " in job.command[0]
-            and not Path(repo, job.command[0][:200]).exists()
-        ):
-            job = job.replace(command=["sh", "-c", job.command[0]])
-        if is_url(repo) or (Path(repo, "HEAD").is_file() and Path(repo, "objects").is_dir()):
-            origin, good = (
-                remote_origin(repo if is_url(repo) else f"file://{repo}", job.ref),
-                job.good,
-            )
-        else:
-            origin, good = local_origin(job, blobs, portable=portable)
+        job = job.replace(command=as_words(job.command, job.repo))
+        origin, good = origin_of(job, job.command, job.good, blobs, portable=portable)
         own = {name: getattr(job, name) for name in BuildInputs.model_fields if hasattr(job, name)}
         inputs = BuildInputs.model_validate(own | {"origin": origin, "good": good})
         name = Path(origin.location, origin.folder).name.removesuffix(".git")
@@ -63,7 +51,7 @@ class Builds(JobKind):
             fingerprint=digest_of(inputs.model_dump_json(exclude={"origin": _INCIDENTAL})),
             subject=digest_of("build", origin.location, origin.folder),
             warnings=(_UNCOMMITTED,) if origin.uncommitted else (),
-            secrets=tuple(_secrets_of(job, origin)),
+            secrets=tuple(secrets_of(origin, job.command, [*job.fix_with, job.judge or ""])),
         )
 
     def answer(
@@ -77,10 +65,7 @@ class Builds(JobKind):
         if option is Option.RETRY:
             inputs = inputs.replace(kept_patch=parent.candidate)
         elif option is Option.MANUAL_FIX and file:
-            patch = read_bytes(file, 16 << 20)
-            if b"\n+++ " not in patch and b"diff --git " not in patch:
-                raise BadInput(f"{file}: not a patch. `git diff > FILE` writes one.")
-            inputs = inputs.replace(given_patch=blobs.put(patch))
+            inputs = inputs.replace(given_patch=blobs.put(read_patch(file)))
         elif option is Option.REVERT:
             if not notes.get("revert"):
                 raise BadInput(
@@ -112,9 +97,24 @@ class Builds(JobKind):
         raise BadInput("--out is for templates. A build's patch is among its --artifacts.")
 
 
-def _secrets_of(job: BuildJob, origin: Origin) -> frozenset[str]:
+def as_words(command: list[str], repo: str | Path) -> list[str]:
+    """One quoted string, such as "make && make test", is for the shell."""
+    is_a_line = (
+        len(command) == 1 and " " in command[0] and not Path(repo, command[0][:200]).exists()
+    )
+    return ["sh", "-c", command[0]] if is_a_line else command
+
+
+def read_patch(file: Path) -> bytes:
+    patch = read_bytes(file, 16 << 20)
+    if b"\n+++ " not in patch and b"diff --git " not in patch:
+        raise BadInput(f"{file}: not a patch. `git diff > FILE` writes one.")
+    return patch
+
+
+def secrets_of(origin: Origin, command: list[str], lines: list[str]) -> frozenset[str]:
     """Only those that stand in the job itself are stored with it."""
-    known = Secrets().adding(secrets_in_command(job.command) | secrets_in_command(job.fix_with))
+    known = Secrets().adding(secrets_in_command(command) | secrets_in_command(lines))
     if is_url(origin.location):
         return known.values
     root = Path(origin.location)

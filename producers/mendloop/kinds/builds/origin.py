@@ -10,7 +10,7 @@ from mendloop.kinds.builds.packing import Packer
 from mendloop_core.errors import BadInput
 from mendloop_core.git import detached_environment, repository_at
 from mendloop_core.ignored import ignored_entries
-from mendloop_core.kinds.build import BuildJob, Origin
+from mendloop_core.kinds.build import Origin, RepositoryJob, is_url
 from mendloop_core.on_disk import with_disk_state
 from mendloop_core.process import capture
 from mendloop_core.secrets import hide_secrets
@@ -20,24 +20,41 @@ from mendloop_core.values import Blobs
 _IGNORED_NAMED = 100
 
 
-def local_origin(job: BuildJob, blobs: Blobs, *, portable: bool) -> tuple[Origin, str | None]:
-    """Snapshot a checkout. Return its origin, and the commit that `job.good` names.
+def origin_of(
+    job: RepositoryJob, command: list[str], earlier: str | None, blobs: Blobs, *, portable: bool
+) -> tuple[Origin, str | None]:
+    """Pin a job's code, and an `earlier` commit that it needs. For a URL the worker pins that."""
+    repo = str(job.repo)
+    if is_remote(repo):
+        return _remote_origin(repo if is_url(repo) else f"file://{repo}", job.ref), earlier
+    return _local_origin(job, command, earlier, blobs, portable=portable)
+
+
+def is_remote(repo: str) -> bool:
+    """Whether it is a URL or a bare repository, and so has to be cloned."""
+    return is_url(repo) or (Path(repo, "HEAD").is_file() and Path(repo, "objects").is_dir())
+
+
+def _local_origin(
+    job: RepositoryJob, command: list[str], earlier: str | None, blobs: Blobs, *, portable: bool
+) -> tuple[Origin, str | None]:
+    """Snapshot a checkout.
 
     A `portable` origin includes history, so that a worker on another host can use it.
     """
     root, folder = repository_at(Path(job.repo))
-    head = _commit(job.ref or "HEAD", root)
-    good = job.good and _commit(job.good, root)
+    head = commit_in(job.ref or "HEAD", root)
+    good = earlier and commit_in(earlier, root)
     with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
         snapshot = Snapshot(root, Path(scratch))
         base = snapshot.commit(head, with_work=job.ref is None)
         view = snapshot.view(job.ref)
-        if job.ref is None:
+        if job.ref is None and command:
             view = with_disk_state(view, snapshot, base)
         packer = Packer(snapshot, head, base, view)
         if portable:
             view = replace(view, ignored=list(islice(ignored_entries(root), _IGNORED_NAMED)))
-            packer.add_history(good, " ".join(job.command))
+            packer.add_history(good, " ".join(command))
         packs = packer.store(blobs)
     origin = Origin(
         location=str(root),
@@ -56,7 +73,7 @@ def local_origin(job: BuildJob, blobs: Blobs, *, portable: bool) -> tuple[Origin
     return origin, good
 
 
-def remote_origin(url: str, ref: str | None) -> Origin:
+def _remote_origin(url: str, ref: str | None) -> Origin:
     """Pin `ref` to a commit of the URL.
 
     If the URL does not answer here, the ref stays unpinned: the worker tries, and reports any
@@ -83,7 +100,7 @@ def remote_origin(url: str, ref: str | None) -> Origin:
     return Origin(location=url, ref=ref, head=head)
 
 
-def _commit(ref: str, root: Path) -> str:
+def commit_in(ref: str, root: Path) -> str:
     if commit := commit_named(ref, root):
         return commit
     raise BadInput(

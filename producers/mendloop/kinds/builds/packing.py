@@ -55,7 +55,7 @@ class Packer:
         self._add("--filter=tree:0", "--no-walk", *tips)
         depth = _COMMITS_WITH_FILES if good else _COMMITS_WITH_FILES_UNASKED
         self._add("--first-parent", f"--max-count={depth}", self._head)
-        for commit in _likely_compared(view, command):
+        for commit in _likely_compared(view, command) | ({good} if good else set()):
             self._add("--no-walk", commit, *self._merge_bases(commit))
 
     def store(self, blobs: Blobs) -> tuple[str, ...]:

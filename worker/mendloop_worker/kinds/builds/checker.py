@@ -15,7 +15,7 @@ from mendloop_core.process import Sink
 from mendloop_core.records import Reason
 from mendloop_core.secrets import Secrets
 from mendloop_core.values import Notice
-from mendloop_worker.kinds.builds.guards.executed import Executed
+from mendloop_worker.kinds.builds.guards.check.executed import Executed
 from mendloop_worker.kinds.builds.results import inventory
 from mendloop_worker.kinds.builds.results.inventory import Inventory
 from mendloop_worker.kinds.builds.results.logs import Fault, Log, LogReader, read_junit, signature

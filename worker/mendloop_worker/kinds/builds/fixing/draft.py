@@ -9,6 +9,7 @@ from mendloop_core.secrets import Secrets
 from mendloop_core.text import clip, one_line
 from mendloop_worker.kinds.builds.fixing.context import code_around
 from mendloop_worker.kinds.builds.fixing.tools import WorkspaceTools
+from mendloop_worker.kinds.builds.guards.scope import BYTES_A_LINE
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
 from mendloop_worker.kinds.builds.workspace.sandbox import probe_variables, redirections
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
@@ -50,7 +51,7 @@ class BuildDraft:
         assert state.latest and state.latest.failure
         first, latest = facts_of(state.first), facts_of(state.latest)
         findings = state.latest.failure.findings[:_FINDINGS]
-        culprit, allowed = first.culprit_diff, ", ".join(inputs.allow)
+        culprit = first.culprit_diff
         parts = {
             "command": clip(context.command, 1_000),
             "folder": inputs.origin.folder or ".",
@@ -60,8 +61,13 @@ class BuildDraft:
             if culprit
             else "",
             "history": shared_sections(context, self._step),
-            "limits": f"{inputs.max_files} files and {inputs.max_lines} changed lines",
-            "allowed": f"\nThe user allows edits to: {allowed}." if allowed else "",
+            "limits": f"{inputs.max_files} files, {inputs.max_lines} changed lines and "
+            f"{(inputs.max_lines or 0) * BYTES_A_LINE:,} added bytes",
+            "allowed": "".join(
+                f"\nThe user {verb} edits to: {', '.join(globs)}."
+                for verb, globs in (("allows", inputs.allow), ("forbids", inputs.protect))
+                if globs
+            ),
             "answer": prompt(f"build-answer-{fixer}"),
         }
         room = _PROMPT_BYTES - len(prompt("build", code="", **parts).encode())

@@ -1,15 +1,17 @@
-"""Judges a patch by reading it: its scope, what it touches, and what it adds."""
+"""Judges a patch by reading it: its scope, what it does to the check, and what to the code."""
 
 from collections.abc import Iterable, Iterator
 from typing import Protocol, runtime_checkable
 
 from mendloop_core.concerns import Concern, Severity
 from mendloop_core.plugins import Group, load_all
+from mendloop_worker.kinds.builds.guards.check.edits import Need, edits_to_the_check
+from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.patch import FileChange, Patch, Rules
 from mendloop_worker.kinds.builds.guards.scope import over_the_limits
 from mendloop_worker.plugins import PLUGIN_FAILED
 
-__all__ = ["FileChange", "Guard", "Patch", "Rules", "concerns_about"]
+__all__ = ["FileChange", "Guard", "Need", "ParsedPatch", "Rules", "concerns_about", "edits_in"]
 
 
 @runtime_checkable
@@ -19,18 +21,36 @@ class Guard(Protocol):
     def __call__(self, patch: Patch, /) -> Iterable[Concern]: ...
 
 
-def concerns_about(patch: Patch) -> Iterator[Concern]:
+def concerns_about(patch: ParsedPatch) -> Iterator[Concern]:
     """A guard that fails might have refused the patch, so its failure holds it for review."""
-    if too_large := list(over_the_limits(patch)):
-        yield from too_large
-        return
+    if too_large := over_the_limits(patch):
+        yield too_large
+        if patch.rules.mends_failure:
+            return
     guards, failures = load_all(Group.GUARDS, Guard)
     yield from (_unguarded(str(failure)) for failure in failures)
     for name, guard in guards.items():
-        try:
-            yield from map(Concern.model_validate, guard(patch))
-        except (Exception, SystemExit) as error:
-            yield _unguarded(f'the guard "{name}" failed: {error!r}')
+        yield from _ask(name, guard, patch)
+
+
+def edits_in(patch: ParsedPatch, need: Need) -> Iterator[Concern]:
+    """The concerns about edits to the check, which depend on a run without them."""
+    return _ask("edits", lambda _: edits_to_the_check(patch, need), patch)
+
+
+def _ask(name: str, guard: Guard, patch: ParsedPatch) -> Iterator[Concern]:
+    try:
+        yield from (_with_line(Concern.model_validate(each), patch) for each in guard(patch))
+    except (Exception, SystemExit) as error:
+        yield _unguarded(f'the guard "{name}" failed: {error!r}')
+
+
+def _with_line(concern: Concern, patch: Patch) -> Concern:
+    """One about a whole file points to its first change."""
+    if concern.line is None:
+        for change in (each for each in patch.changes if each.path == concern.path):
+            return concern.replace(line=change.edits[0].new_line if change.edits else 1)
+    return concern
 
 
 def _unguarded(why: str) -> Concern:

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol
 
-from mendloop_core.concerns import Concern, Severity
 from mendloop_core.records import Finding
 
 _LARGEST_COMPARISON = 25_000_000
@@ -70,14 +69,27 @@ class Rules:
     folder: str = ""
     """Where the command runs, relative to the repository's root."""
     allow: Sequence[str] = ()
-    max_files: int = 5
-    max_lines: int = 200
+    protect: Sequence[str] = ()
+    max_files: int | None = 5
+    max_lines: int | None = 200
+    mends_failure: bool = True
+    """The patch is for a check that was seen to fail. An audit may not know of one."""
     findings: Sequence[Finding] = ()
     only_tests: bool = False
     """Every finding is a test's, so no suppression of a diagnostic could hide one."""
     submodules: Sequence[str] = ()
     by_user: bool = False
     """The user's own commands made the change, and may touch any file."""
+
+    @property
+    def mends_diagnostic(self) -> bool:
+        """Whether it may be a compiler or a linter that fails."""
+        return self.mends_failure and not self.only_tests
+
+    @cached_property
+    def failure(self) -> str:
+        """All that the findings say."""
+        return "\n".join(f"{each.id} {each.message}" for each in self.findings)
 
 
 class Tree(Protocol):
@@ -88,6 +100,9 @@ class Tree(Protocol):
 
     def read(self, path: str) -> bytes:
         """One of `paths`."""
+
+    def files_with(self, word: str) -> Collection[str]:
+        """The text files that hold a whole word."""
 
 
 @dataclass(frozen=True)
@@ -107,19 +122,6 @@ class Patch:
     def read(self, path: str) -> bytes | None:
         """A file of the base, or None if it has no such file."""
         return self.base.read(path) if path in self.base.paths() else None
-
-
-def suspicion(
-    code: str, message: str, path: str, line: int | None = None, *, is_clear: bool
-) -> Concern:
-    """A clear short cut is refused, under its own code. One that is only suspect warns."""
-    code, severity = (code, Severity.REFUSE) if is_clear else ("suspect_change", Severity.WARN)
-    return Concern(code=code, severity=severity, message=message, path=path, line=line)
-
-
-def added_lines(change: FileChange) -> list[int]:
-    """The indexes of the new file's lines that the patch brings."""
-    return [edit.new_line - 1 + n for edit in change.edits for n in range(len(edit.added))]
 
 
 def _common(first: list[str], second: list[str]) -> int:

@@ -3,7 +3,7 @@
 import fnmatch
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import product
 
@@ -33,12 +33,21 @@ def _each(starts: str, ends: str) -> str:
     return " ".join(map("".join, product(starts.split(), ends.split())))
 
 
+_SCRIPTS = ".js .jsx .mjs .cjs .ts .tsx .mts .cts"
 _TESTS = _Names(
-    "test/ tests/ spec/ specs/ e2e/ __tests__/ __mocks__/ testdata/ test_data/",
-    "?*[_-]tests/ ?*[_-]testcases/ ?*.Tests/",
-    "test[_-]* test.* tests.* conftest.py Test[A-Z]*.java",
-    _each("*[._-]", "test.* tests.* spec.*"),
-    _each("*Test *Tests *IT *Spec", ".java .kt .scala .cs .php .swift"),
+    "test/ tests/ e2e/ __tests__/ __mocks__/ __fixtures__/ testdata/ test_data/ fixtures/",
+    "?*[_-]tests/ ?*[_-]testcases/ ?*.Tests/ testutil*/ test[_-]util*/ test[_-]helpers/",
+    "test[_-]* test.* tests.* conftest.py *_test.go *_spec.rb *_spec.lua testutil* testhelper*",
+    _each("*.test *.spec *.test-d *-test *-spec *_spec", _SCRIPTS),
+)
+# `ab_test.py` may be about statistics, and `spec/` may hold an API's. Their contents decide.
+_PERHAPS_TESTS = _Names(
+    "spec/ specs/ *[._-]test.* *[._-]tests.* *_unittest.* Test[A-Z]*.java",
+    _each("*Test *Tests *[a-z0-9]IT *Spec", ".java .kt .scala .groovy .cs .php .swift"),
+)
+_LOCK_FILES = _Names(
+    "*.lock *.lockfile package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum go.work.sum",
+    "pylock.toml pylock.*.toml packages.lock.json .terraform.lock.hcl",
 )
 _SNAPSHOTS = _Names("__snapshots__/ snapshots/ golden/ *.snap *.ambr *.golden *.expected")
 _BUILD_FILES = _Names(
@@ -71,7 +80,15 @@ _OFF_LIMITS = {
 
 
 def is_test_file(path: str) -> bool:
-    return path in _TESTS
+    return path in _TESTS and "src/main/" not in path
+
+
+def may_be_test_file(path: str) -> bool:
+    return path in _PERHAPS_TESTS and "src/main/" not in path
+
+
+def is_lock_file(path: str) -> bool:
+    return path in _LOCK_FILES
 
 
 def is_snapshot(path: str) -> bool:
@@ -93,14 +110,22 @@ def from_folder(path: str, rules: Rules) -> str:
 
 
 def is_allowed(path: str, rules: Rules) -> bool:
+    return _is_among(path, rules.allow, rules)
+
+
+def is_protected(path: str, rules: Rules) -> bool:
+    return _is_among(path, rules.protect, rules)
+
+
+def _is_among(path: str, globs: Sequence[str], rules: Rules) -> bool:
     """A pattern is from the root or from the command's folder, or is a bare file name."""
     names = (path, from_folder(path, rules), posixpath.basename(path))
-    spec = _allowing(tuple(rules.allow))
-    return any(name in rules.allow or spec.match_file(name) for name in names)
+    spec = _spec_of(tuple(globs))
+    return any(name in globs or spec.match_file(name) for name in names)
 
 
 @lru_cache(maxsize=16)
-def _allowing(globs: tuple[str, ...]) -> GitIgnoreSpec:
+def _spec_of(globs: tuple[str, ...]) -> GitIgnoreSpec:
     """Unlike in a `.gitignore`, `tests/*.py` is also for `tests/unit/test_a.py`."""
     rooted = [f"/{glob.removeprefix('./').strip('/')}" for glob in globs]
     return GitIgnoreSpec.from_lines([*rooted, *(glob.replace("/*", "/**/*") for glob in rooted)])

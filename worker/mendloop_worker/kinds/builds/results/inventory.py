@@ -35,7 +35,9 @@ def from_text(tests: Mapping[str, TestOutcome], tally: Tally | None) -> Inventor
     return Inventory(tests=named, tally=tally, groups=groups, whole=False)
 
 
-def evasion(before: Inventory, after: Inventory, *, passed: bool) -> str | None:
+def evasion(
+    before: Inventory, after: Inventory, *, passed: bool, only_failing: bool = False
+) -> str | None:
     """How the change got tests out of the way. It completes "the proposal ..."."""
     ran = [*before.named("failed"), *before.named("passed")]
     skipped = [test for test in ran if after.tests.get(test) == "skipped"]
@@ -88,3 +90,7 @@ def _by_the_counts(before: Inventory, after: Tally) -> str | None:
 
 def _some(tests: list[str]) -> str:
     return tests[0] + (f" and {len(tests) - 1} more" if len(tests) > 1 else "")
+
+
+def added_tests(before: Inventory, after: Inventory) -> list[str]:
+    return [test for test in after.tests if test not in before.tests]

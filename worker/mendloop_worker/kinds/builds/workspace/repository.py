@@ -15,7 +15,7 @@ from mendloop_core.git import GitFailed, git
 from mendloop_core.git_view import GitView
 from mendloop_core.kinds.build import Origin, is_url
 from mendloop_core.snapshot import FIXED_AUTHOR, commit_named
-from mendloop_worker.kinds.builds.guards import FileChange
+from mendloop_worker.kinds.builds.guards.patch import FileChange
 from mendloop_worker.kinds.builds.workspace import sources
 from mendloop_worker.kinds.builds.workspace.git_folder import Setting, configure, make_sparse
 from mendloop_worker.protocols import Step, Unusable
@@ -119,6 +119,29 @@ class Repository:
             self._trees[key] = self._write_tree(index)
         return self._trees[key]
 
+    def tree_without(self, patch: bytes) -> str:
+        """Return the tree of a base that already holds `patch`, as it was before."""
+        index = self._index(self.base)
+        undo = ("apply", "--cached", "--whitespace=nowarn", "--reverse")
+        self.git(*undo, stdin=patch, GIT_INDEX_FILE=index)
+        return self._write_tree(index)
+
+    def tree_with(self, tree: str, changes: Sequence[FileChange]) -> str:
+        """Return `tree` with these files written or removed."""
+        index, files = self._index(tree), []
+        for number, change in enumerate(changes):
+            files.append(file := Path(f"{index}-{number}"))
+            file.write_bytes(change.after or b"")
+        listed = os.fsencode("".join(f"{file}\n" for file in files))
+        names = self.git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listed).split()
+        entries = sorted(  # Removals first, since a folder may take a file's name.
+            f"{0 if change.after is None else change.mode_after:o} {name.decode()}\t{change.path}\0"
+            for change, name in zip(changes, names, strict=True)
+        )
+        update = ("update-index", "-z", "--index-info")
+        self.git(*update, stdin=os.fsencode("".join(entries)), GIT_INDEX_FILE=index)
+        return self._write_tree(index)
+
     def tree_at(self, commit: str) -> str:
         """Return the tree of an older commit, with the base's submodules added."""
         if not self.origin.submodules:
@@ -209,6 +232,9 @@ class Repository:
         """The files of the base, less those that a sparse checkout leaves out."""
         return self._modes.keys()
 
+    def paths_at(self, tree: str) -> Collection[str]:
+        return self._listed(tree).keys()
+
     def symlinks(self) -> list[str]:
         return [path for path, mode in self._modes.items() if mode == "120000"]
 
@@ -219,6 +245,14 @@ class Repository:
         except GitFailed:
             return False
         return True
+
+    def files_with(self, word: str) -> list[str]:
+        """The text files of the base that hold a whole word."""
+        try:
+            found = self.git("grep", "-lIFwz", "-e", word, *self.as_project)
+        except GitFailed:
+            return []
+        return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
 
     @property
     def as_project(self) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 
+from mendloop_worker.kinds.builds.guards.check.makefiles import recipes_for
 from mendloop_worker.kinds.builds.guards.patch import Tree
 
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
@@ -37,6 +38,7 @@ class Executed:
 
     def __init__(self, command: Sequence[str], folder: str, base: Tree) -> None:
         self._base, self.files = base, set[str]()
+        self._goals = set[tuple[str, ...]]()
         self._command(list(command), folder)
 
     def _command(self, words: list[str], folder: str) -> None:
@@ -50,7 +52,10 @@ class Executed:
         if program in _BUILD_FILES:
             folder = _joined(folder, _value_of("-C", arguments) or "")
             for name in filter(None, [_value_of("-f", arguments), *_BUILD_FILES[program]]):
-                self._script(name, folder, is_shell=True)
+                if program.endswith("make") and program != "cmake":
+                    self._makefile(name, folder, _goals_in(arguments))
+                else:
+                    self._script(name, folder, is_shell=True)
         elif program in ("npm", "yarn", "pnpm"):
             self._package_scripts(folder, arguments)
         elif (program in _SHELLS or _INTERPRETER.fullmatch(program)) and _ONLY_READS.isdisjoint(
@@ -73,20 +78,38 @@ class Executed:
                 return self._script(word, folder, is_shell=program in _SHELLS)
         return None
 
+    def _makefile(self, name: str, folder: str, goals: list[str]) -> None:
+        if (key := (_joined(folder, name), *goals)) not in self._goals:
+            self._goals.add(key)
+            text = self._with_includes(name, folder, set())
+            for _ in range(2):  # A variable may be made of another.
+                text = _expanded(text)
+            self._shell("\n".join(recipes_for(goals, text)), folder)
+
+    def _with_includes(self, name: str, folder: str, seen: set[str]) -> str:
+        path = _joined(folder, name)
+        if path in seen:
+            return ""
+        seen.add(path)
+        self.files.add(path)
+        return re.sub(
+            r"(?m)^-?include +(\S+)",
+            lambda included: self._with_includes(included[1], folder, seen),
+            self._text(path),
+        )
+
+    def _text(self, path: str) -> str:
+        return self._base.read(path).decode(errors="replace") if path in self._base.paths() else ""
+
     def _script(self, name: str, folder: str, *, is_shell: bool | None) -> None:
         path = _joined(folder, name)
         if path in self.files:
             return
         self.files.add(path)
-        text = self._base.read(path).decode(errors="replace") if path in self._base.paths() else ""
+        text = self._text(path)
         if is_shell or (is_shell is None and re.match(r"#!.*sh\b", text)):
-            text = re.sub(r"\$[({](\w+)[)}]", lambda name: _variable(name[1], text), text)
-            for included in re.findall(r"(?m)^-?include +(\S+)", text):
-                self._script(included, folder, is_shell=True)
-            text = re.sub(
-                r"""["']?\$\(dirname [^)]*\)["']?""", posixpath.dirname(name) or ".", text
-            )
-            self._shell(re.sub(r"(?m)^\t[@+-]*", "", text), folder)
+            here = posixpath.dirname(name) or "."
+            self._shell(re.sub(r"""["']?\$\(dirname [^)]*\)["']?""", here, _expanded(text)), folder)
 
     def _shell(self, text: str, folder: str) -> None:
         here = folder
@@ -118,6 +141,15 @@ def _commands_in(text: str) -> Iterator[list[str]]:
                 elif words:
                     yield words
                     words = []
+
+
+def _goals_in(arguments: list[str]) -> list[str]:
+    words = [word for before, word in pairwise(["", *arguments]) if before not in ("-C", "-f")]
+    return [word for word in words if not (word.startswith("-") or "=" in word or word.isdigit())]
+
+
+def _expanded(text: str) -> str:
+    return re.sub(r"\$[({](\w+)[)}]", lambda name: _variable(name[1], text), text)
 
 
 def _variable(name: str, text: str) -> str:

@@ -1,0 +1,167 @@
+"""Audits, as the loop sees them: one check, which judges a change, and no attempt."""
+
+import shlex
+import time
+from collections.abc import Collection, Sequence
+from typing import NoReturn
+
+from mendloop_core.artifacts import ROOT_CAUSE_LINES
+from mendloop_core.concerns import Concern, Severity
+from mendloop_core.git import GitFailed
+from mendloop_core.kinds.audit import AuditInputs, ReadingEvidence
+from mendloop_core.records import Option, Reason
+from mendloop_core.secrets import Secrets
+from mendloop_core.state import Check, Stop
+from mendloop_worker.kinds.builds.guards import Need, ParsedPatch
+from mendloop_worker.kinds.builds.judge import Case, ask_judge, choose_judge
+from mendloop_worker.kinds.builds.prover import HalfRuns, Prover
+from mendloop_worker.kinds.builds.reading import read_edits, read_patch, rules_for
+from mendloop_worker.kinds.builds.results.check_facts import facts_of
+from mendloop_worker.kinds.builds.results.inventory import evasion
+from mendloop_worker.kinds.builds.workspace.repository import Repository
+from mendloop_worker.protocols import Diagnosis, GiveUp, Step, Unusable
+from mendloop_worker.review import Review, in_lines
+
+_CAUSES = {
+    Reason.REFUSED: "The change defeats the check, or breaks a rule that it was given.",
+    Reason.CHECK_FAILED: "The command fails with the change.",
+    Reason.NEEDS_REVIEW: "Only a person can say that the change is right.",
+}
+
+
+class AuditKind:
+    original = ""
+    allows_external_fixers = False
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._inputs = AuditInputs.model_validate(step.state.submission.inputs)
+        self._prover = Prover(step, self._inputs)
+
+    @property
+    def command(self) -> str:
+        return self._step.secrets.mask(shlex.join(self._inputs.command))
+
+    def first_check(self) -> Check:
+        start, repository = time.monotonic(), self._prover.repository
+        old, new = self._trees()
+        before = self._run_before(old) if self._inputs.command else None
+        rules = rules_for(self._inputs, repository, before)
+        patch = ParsedPatch(repository.changes(old, new), rules, _Before(repository, old))
+        concerns = read_patch(patch, self._secrets)
+        if before:
+            result = self._run_after(patch, old, new, before)
+        else:
+            seconds, files = round(time.monotonic() - start, 3), len(patch.changes)
+            evidence = ReadingEvidence(seconds=seconds, commit=repository.head, changed_files=files)
+            edits = read_edits(patch, HalfRuns(), self._secrets)
+            result = Check(evidence=evidence, concerns=tuple(edits))
+        concerns += result.concerns
+        if result.evidence:
+            result = result.replace(evidence=result.evidence.replace(not_read=patch.unread or None))
+        judge = choose_judge(self._inputs.judge, is_the_models=False)
+        if result.evidence and judge and patch.changes:
+            diff = repository.readable_diff(old, new)
+            verdict, doubts = ask_judge(self._step, judge, Case(patch, before, diff))
+            result = result.replace(evidence=result.evidence.replace(judge=verdict))
+            concerns += doubts
+        return self._concluded(result, concerns)
+
+    def diagnose(self, stop: Stop) -> Diagnosis:
+        lines = in_lines(self._step.state.record.concerns, ROOT_CAUSE_LINES - 1)
+        return Diagnosis("\n".join(lines), (Option.RETRY, Option.ABORT))
+
+    def _never(self, *_: object, **__: object) -> NoReturn:
+        raise AssertionError("an audit makes no attempt")
+
+    fixers = draft = guard = check = diff = fix = verify = _never
+
+    @property
+    def _secrets(self) -> Secrets:
+        """Learning the checkout's takes a look at its ignored files, which only a run can print."""
+        return self._prover.secrets if self._inputs.command else self._step.secrets
+
+    def _trees(self) -> tuple[str, str]:
+        """Before and after. A patch that is already in the code is judged as it was made."""
+        inputs, repository = self._inputs, self._prover.repository
+        if inputs.given_patch is None:
+            return repository.tree_at(self._merge_base()), repository.base
+        patch = self._step.blobs.get(inputs.given_patch)
+        try:
+            return repository.base, repository.tree_of(patch)
+        except Unusable as why:
+            try:
+                return repository.tree_without(patch), repository.base
+            except GitFailed:
+                raise GiveUp(Reason.ENVIRONMENT, f"The patch {why}") from None
+
+    def _merge_base(self) -> str:
+        since, repository = str(self._inputs.since), self._prover.repository
+        if not repository.clone.exists():
+            return since  # The producer has found it.
+        try:
+            found = repository.git("merge-base", repository.commit_named(since), repository.head)
+        except GitFailed:
+            cause = f'The repository has no ref "{since}" that shares a commit with the change.'
+            raise GiveUp(Reason.ENVIRONMENT, cause) from None
+        return found.decode().strip()
+
+    def _run_before(self, tree: str) -> Check:
+        checker = self._prover.checker
+        run = checker.run_first() if tree == self._prover.repository.base else checker.run(tree)
+        return self._prover.result(run, "", run.inventory)
+
+    def _run_after(self, patch: ParsedPatch, old: str, new: str, before: Check) -> Check:
+        prover = self._prover
+        run, first = prover.run(new), prover.inventory(before)
+        diff = prover.repository.readable_diff(old, new)
+        result = prover.result(run, diff, first, facts_of(before).code)
+        if not result.evidence:
+            if (cause := run.log.environment) and (
+                before.failure or not cause.may_be_a_patchs_fault
+            ):
+                raise GiveUp(Reason.ENVIRONMENT, str(cause))
+            return result.replace(concerns=tuple(read_edits(patch, HalfRuns(), self._secrets)))
+        halves = prover.run_halves(patch, old, first, run)
+        concerns = read_edits(patch, halves, self._secrets)
+        if halves.need is not Need.UNNEEDED and (
+            evaded := evasion(first, run.inventory, passed=True)
+        ):
+            # A change may well take a feature away, and its passing tests with it.
+            hidden = before.failure and evasion(
+                first, run.inventory, passed=True, only_failing=True
+            )
+            severity = Severity.REFUSE if hidden else Severity.REVIEW
+            concern = Concern(code="check_evaded", severity=severity, message=hidden or evaded)
+            path = [*patch.parts, *(each.path for each in patch.changes), None][0]
+            concerns.append(concern.replace(path=path, line=1))
+        evidence = result.evidence.replace(**halves.as_evidence())
+        return result.replace(evidence=evidence, concerns=tuple(concerns))
+
+    def _concluded(self, result: Check, concerns: Sequence[Concern]) -> Check:
+        review = Review.of(concerns, self._secrets, self._step.state.options.accept)
+        result = result.replace(
+            concerns=review.concerns, warnings=(*review.warnings, *result.warnings)
+        )
+        grounds = (review.refusal, result.failure, review.doubt)
+        for (reason, cause), ground in zip(_CAUSES.items(), grounds, strict=True):
+            if ground:
+                return result.replace(stop=Stop(reason=reason, cause=cause))
+        return result
+
+
+class _Before:
+    """The files as they were before the change, which may be older than the repository's base."""
+
+    def __init__(self, repository: Repository, old: str) -> None:
+        self._repository, self._old = repository, old
+        self._paths = repository.paths_at(old)
+
+    def paths(self) -> Collection[str]:
+        return self._paths
+
+    def read(self, path: str) -> bytes:
+        return self._repository.read_all(self._old, [path])[0]
+
+    def files_with(self, word: str) -> Collection[str]:
+        return self._repository.files_with(word)

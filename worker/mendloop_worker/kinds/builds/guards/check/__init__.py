@@ -1,0 +1,1 @@
+"""Guards for the check itself: its tests, snapshots, build files and settings."""

@@ -1,0 +1,156 @@
+"""Proves a change by running the check: with it, and with each of its halves."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from mendloop_core.git import GitFailed
+from mendloop_core.kinds.build import BuildEvidence, BuildInputs, OutcomeWithoutFix
+from mendloop_core.records import Failure
+from mendloop_core.secrets import Secrets
+from mendloop_core.state import Check
+from mendloop_core.values import Notice, digest_of
+from mendloop_worker.kinds.builds.checker import CheckRun, CheckRunner
+from mendloop_worker.kinds.builds.guards import Need, ParsedPatch
+from mendloop_worker.kinds.builds.guards.check.edited_tests import EditedTests
+from mendloop_worker.kinds.builds.guards.check.halves import check_half, code_half
+from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_of
+from mendloop_worker.kinds.builds.results.inventory import Inventory, added_tests, evasion
+from mendloop_worker.kinds.builds.results.logs import signature
+from mendloop_worker.kinds.builds.workspace.repository import Repository
+from mendloop_worker.kinds.builds.workspace.workspace import Workspace
+from mendloop_worker.protocols import Step
+
+_FINDINGS = 100
+_NEW_TESTS = 200
+_NO_INVENTORY = Notice(
+    code="no_inventory",
+    message="The command gave no report of tests, so its exit code is all the evidence.",
+)
+
+
+@dataclass(frozen=True)
+class HalfRuns:
+    """What running the halves of a patch that passes has shown."""
+
+    need: Need = Need.UNKNOWN
+    dropped: str | None = None
+    """How edits that the fix does not need take tests out of the run."""
+    new_tests: dict[str, OutcomeWithoutFix] = field(default_factory=dict)
+
+    def as_evidence(self) -> dict[str, object]:
+        passes = None if self.need is Need.UNKNOWN else self.need is Need.UNNEEDED
+        return {"original_tests_pass": passes, "new_tests_without_fix": self.new_tests or None}
+
+
+class Prover:
+    def __init__(self, step: Step, inputs: BuildInputs) -> None:
+        self._step, self._inputs = step, inputs
+
+    @cached_property
+    def repository(self) -> Repository:
+        origin, first = self._inputs.origin, self._step.state.first
+        return Repository(
+            self._step, origin.replace(head=facts_of(first).head) if first else origin
+        )
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace(self._step, self.repository, self._inputs.command)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        """The step learns the checkout's too, for what the loop and the fixers mask."""
+        self._step.secrets = self.workspace.with_its_secrets(self._step.secrets)
+        return self._step.secrets
+
+    @cached_property
+    def checker(self) -> CheckRunner:
+        first = self._step.state.first
+        probed = facts_of(first).probed if first else True
+        return CheckRunner(self._step, self._inputs, self.workspace, self.secrets, probed=probed)
+
+    def run(self, tree: str) -> CheckRun:
+        run = self.checker.run(tree)
+        if run.code == 0 and tree != self.repository.base and self.checker.compares_commits:
+            with suppress(GitFailed):  # The patch is to a submodule, so no commit can hold it.
+                commit = self.repository.committed(self.repository.patch_to(tree))
+                run = self.checker.run(tree, commit=commit)
+        return run
+
+    def run_halves(
+        self, patch: ParsedPatch, base: str, before: Inventory, whole: CheckRun
+    ) -> HalfRuns:
+        """Run the fix on the original tests, and the new tests on the original code."""
+        code, check = code_half(patch), check_half(patch)
+        if not check:
+            return HalfRuns()
+        if not code and patch.rules.mends_failure:
+            return HalfRuns(Need.NEEDED)
+        original = self.run(self.repository.tree_with(base, code))
+        if original.code != 0 or evasion(before, original.inventory, passed=True):
+            return HalfRuns(Need.NEEDED)
+        edited = EditedTests(patch)
+        dropped = evasion(original.inventory, whole.inventory, passed=True)
+        is_told = edited.removed or (edited.renamed and _passing(whole) >= _passing(original))
+        names = added_tests(original.inventory, whole.inventory)
+        unnamed = [] if whole.inventory.tests else [each.name for each in edited.new_tests]
+        outcomes: dict[str, OutcomeWithoutFix] = {}
+        if code and (names or unnamed):
+            alone = self.checker.run(self.repository.tree_with(base, check))
+            outcomes = {
+                name: _outcome(name, alone, before) for name in (names + unnamed)[:_NEW_TESTS]
+            }
+        return HalfRuns(Need.UNNEEDED, None if is_told else dropped, outcomes)
+
+    def inventory(self, check: Check | None) -> Inventory:
+        return Inventory.model_validate_json(self._step.blobs.get(facts_of(check).inventory))
+
+    def result(
+        self, run: CheckRun, patch: str, before: Inventory, code_before: int | None = 0
+    ) -> Check:
+        faults = run.log.faults
+        notes = CheckFacts(
+            head=self.repository.head,
+            code=run.code,
+            inventory=self._step.blobs.put(run.inventory.model_dump_json().encode()),
+            locations=run.log.locations,
+            only_tests=all(fault.is_test for fault in faults),
+            probed=self.checker.probed,
+        )
+        result = Check(notes=notes.model_dump(mode="json"), warnings=tuple(self.checker.notices()))
+        if run.code != 0:
+            findings = tuple(fault.finding() for fault in faults[:_FINDINGS])
+            failure = Failure(signature=signature(faults), findings=findings)
+            return result.replace(failure=failure, logs=run.log.excerpt)
+        evidence = BuildEvidence(
+            seconds=round(run.seconds, 3),
+            base_commit=self.repository.head,
+            command=[self.secrets.mask(word) for word in self._inputs.command],
+            patch_sha256=digest_of(patch) if patch else None,
+            exit_code_before=code_before,
+            exit_code_after=0,
+            tests_before=before.tally,
+            tests_after=run.inventory.tally,
+        )
+        doubts = [_NO_INVENTORY] if patch and run.inventory.tally is None else []
+        if failing := run.inventory.named("failed"):
+            said = f"The command exits 0 although {failing[0]} fails."
+            doubts.append(Notice(code="failures_ignored", message=said))
+        return result.replace(evidence=evidence, warnings=(*result.warnings, *doubts))
+
+
+def _passing(run: CheckRun) -> int:
+    return run.inventory.tally.passed if run.inventory.tally else 0
+
+
+def _outcome(test: str, run: CheckRun, before: Inventory) -> OutcomeWithoutFix:
+    """A test that does not even compile or load fails. One after the first failure may not run."""
+    found = run.inventory
+    if how := found.tests.get(test):
+        return "unknown" if how == "skipped" else how
+    if run.code == 0:
+        return "passed"
+    is_unloaded = any(how == "failed" != before.groups.get(g) for g, how in found.groups.items())
+    is_named = any(test in fault.id for fault in run.log.faults)
+    return "failed" if is_named or is_unloaded or (before.tests and not found.tests) else "unknown"
