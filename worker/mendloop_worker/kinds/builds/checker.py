@@ -16,13 +16,13 @@ from mendloop_core.records import Reason
 from mendloop_core.secrets import Secrets
 from mendloop_core.values import Notice
 from mendloop_worker.kinds.builds.guards.check.executed import Executed
-from mendloop_worker.kinds.builds.results import inventory
+from mendloop_worker.kinds.builds.results.combined import inventory_of, reporting
 from mendloop_worker.kinds.builds.results.inventory import Inventory
 from mendloop_worker.kinds.builds.results.logs import Fault, Log, LogReader, read_junit, signature
-from mendloop_worker.kinds.builds.results.logs.counts import tally_of
 from mendloop_worker.kinds.builds.results.report import Report, read_report
+from mendloop_worker.kinds.builds.results.runners.watch import RunnerWatch
 from mendloop_worker.kinds.builds.workspace import gaps
-from mendloop_worker.kinds.builds.workspace.sandbox import launch
+from mendloop_worker.kinds.builds.workspace.sandbox import launch, shim_variables
 from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.plugins import warn_of_plugin
@@ -57,6 +57,8 @@ class CheckRun:
     """The project's functions that the traced tests called: file, line and name."""
     probe_is_optional: bool
     """A Python loaded the probe, and would import the copy without it too."""
+    shims_are_optional: bool = False
+    """PATH had shims, and no Python needs the probe."""
 
 
 class CheckRunner:
@@ -71,7 +73,7 @@ class CheckRunner:
     ) -> None:
         self._step, self._inputs, self._workspace = step, inputs, workspace
         self._secrets, self.probed = secrets, probed
-        """Whether the probe is loaded into the check's Python."""
+        """Whether the check gets the probe for Python, and the shims."""
 
     @cached_property
     def mode(self) -> str:
@@ -86,7 +88,7 @@ class CheckRunner:
                 code="no_sandbox", message=f"Checks ran with no sandbox: {why_unusable()}."
             )
         if not self.probed:
-            said = "The probe on PYTHONPATH would disturb this check, so it ran without."
+            said = "The probe would disturb this check, so it ran without."
             yield Notice(code="no_probe", message=said)
         has_remotes = any("refs/remotes/" in ref for ref in self._workspace.repository.view.refs)
         if has_remotes and _ASKS_FOR_REMOTES.search(self._scripts):
@@ -130,14 +132,13 @@ class CheckRunner:
         for stale in self._junit_files():
             stale.unlink()
         folder, limit = self._new_folder(), timeout or self._step.state.options.check_timeout
-        started = launch(
-            self._workspace,
-            self._inputs.command,
-            folder,
-            self.mode,
-            probed=self.probed and not bare,
-        )
-        env = started.environment | {
+        probed = self.probed and not bare
+        started = launch(self._workspace, self._inputs.command, folder, self.mode, probed=probed)
+        watch = RunnerWatch(self._workspace.root, self._workspace.repository.paths(), folder)
+        shims = shim_variables(watch.shims if probed else (), folder, started.environment)
+        env = started.environment | shims
+        env |= {
+            "MENDLOOP_CASES": str(watch.cases_file),
             "MENDLOOP_REPORT": str(folder / "report"),
             "MENDLOOP_DEADLINE": str(time.time() + limit - min(1, limit / 5)),
             "MENDLOOP_TRACE": json.dumps(trace[:_TESTS_TRACED]),
@@ -146,6 +147,7 @@ class CheckRunner:
         start, cwd = time.monotonic(), self._workspace.directory
         code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=reader)
         seconds, report = time.monotonic() - start, read_report(folder / "report", self._secrets)
+        runners = watch.read(reader)
         remove_tree(folder)
         gaps.raise_if_unfaithful(self._workspace)
         if report.stray:
@@ -154,28 +156,23 @@ class CheckRunner:
                 "copy, so it can prove nothing. Install bubblewrap, or import by a relative path.",
             )
         junit = read_junit(self._junit_files(), reader.clean)
+        reported = junit.faults or [fault for each in runners.values() for fault in each.faults]
+        hang = _hang(report, reader, code, limit)
         log = reader.finish(
-            code, _faults(report, reader), junit.faults, _hang(report, reader, code, limit)
+            code, _faults(report, reader), reported, hang, reporting(report, runners)
         )
         for failure in log.reader_failures:
             warn_of_plugin(self._step, failure)
-        found = report.inventory() or inventory.from_text(log.tests, log.tally)
-        if junit.tests:
-            found = Inventory(
-                tests=dict(junit.tests), tally=tally_of(junit.tests.values()), whole=False
-            )
-        elif report.runs and log.tests:  # Another runner may have run beside Python's.
-            others = {
-                t: how for t, how in log.tests.items() if ".py" not in t and t not in found.groups
-            }
-            found = found.replace(
-                tests=others | found.tests,
-                whole=found.whole and others.keys() <= found.tests.keys(),
-            )
         calls = [(reader.clean(file), line, name) for file, line, name in report.calls]
         own_calls = [call for call in calls if call[0][0] != "/"]
         return CheckRun(
-            code, seconds, log, found, own_calls, report.loaded and not report.redirected
+            code,
+            seconds,
+            log,
+            inventory_of(report, runners, junit, log, reader.text),
+            own_calls,
+            probe_is_optional=report.loaded and not report.redirected,
+            shims_are_optional=bool(shims) and not report.redirected,
         )
 
     def run_first(self) -> CheckRun:
@@ -226,9 +223,10 @@ class CheckRunner:
 
 
 def _may_be_the_probes_fault(run: CheckRun) -> bool:
-    """The probe sets PYTHONPATH, and `pip freeze` lists it. A failed test is seldom its doing."""
+    """`pip freeze` lists the probe, and `which go` finds a shim. Tests seldom fail of that."""
     is_explained = run.inventory.named("failed") and not _OF_IMPORTS.search(run.log.excerpt)
-    return run.probe_is_optional and run.code is not None and not is_explained
+    is_optional = run.probe_is_optional or run.shims_are_optional
+    return is_optional and run.code is not None and not is_explained
 
 
 def _fail_alike(first: CheckRun, second: CheckRun) -> bool:

@@ -2,9 +2,10 @@
 
 import json
 import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mendloop_core.secrets import Secrets
@@ -19,6 +20,9 @@ _RANK = {"passed": 0, "skipped": 1, "failed": 2}
 class Report:
     tests: dict[str, TestOutcome] = field(default_factory=dict)
     groups: dict[str, TestOutcome] = field(default_factory=dict)
+    subtests: Counter[str] = field(default_factory=Counter)
+    modules: set[str] = field(default_factory=set)
+    """What pytest collected, or what was imported under unittest."""
     messages: dict[str, str] = field(default_factory=dict)
     calls: list[tuple[str, int, str]] = field(default_factory=list)
     running: str | None = None
@@ -34,6 +38,25 @@ class Report:
     open_runs: int = 0
     whole: bool = True
 
+    @property
+    def suites(self) -> set[str]:
+        """With xdist, only its tests show that a file was collected."""
+        files = {PurePosixPath(test.partition("::")[0]) for test in self.tests if "::" in test}
+        return self.modules | {str(path) for file in files for path in (file, *file.parents)}
+
+    @property
+    def unloaded(self) -> set[str]:
+        failed = (group for group, how in self.groups.items() if how == "failed")
+        # A failed `setUpClass (module.Class)` is known by its module.
+        names = (
+            re.sub(r"^setUpClass \((.+)\.\w+\)$|^\w+Module \((.+)\)$", r"\1\2", g) for g in failed
+        )
+        return {
+            name.removeprefix("unittest.loader._FailedTest.").partition("::")[0]
+            for name in names
+            if name and " (" not in name
+        }
+
     def inventory(self) -> Inventory | None:
         if not self.runs:
             return None
@@ -47,6 +70,7 @@ class Report:
             groups=self.groups,
             whole=self.whole and complete and "failed" not in self.groups.values(),
             begun=True,
+            subtests=dict(self.subtests),
         )
 
     def take(self, event: dict[str, Any]) -> None:
@@ -64,6 +88,10 @@ class Report:
                 if verdict == "failed":
                     self.messages.setdefault(test, event.get("message", ""))
                 self.running = None
+            case {"event": "subtest", "id": test}:
+                self.subtests[test] += 1
+            case {"event": "modules", "names": names}:
+                self.modules.update(map(str, names))
             case {"event": "call", "file": file, "line": line, "name": name}:
                 self.calls.append((file, line, name))
             case {"event": "loaded", "redirected": redirected}:

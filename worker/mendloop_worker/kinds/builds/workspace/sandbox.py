@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,6 +68,18 @@ def probe_variables(workspace: Workspace, *, relocated: bool) -> dict[str, str]:
     if relocated and (checkout := workspace.repository.checkout):
         env |= {"MENDLOOP_CHECKOUT": str(checkout), "MENDLOOP_WORKSPACE": str(workspace.root)}
     return env
+
+
+def shim_variables(programs: Collection[str], folder: Path, env: dict[str, str]) -> dict[str, str]:
+    """Return variables that put a shim before each of these programs that the host has."""
+    path, shims = env.get("PATH", ""), folder / "shims"
+    found = [program for program in programs if shutil.which(program, path=path)]
+    if not found or os.pathsep in str(shims):
+        return {}
+    shims.mkdir()
+    for program in found:  # As copies, since an installer may drop the execute bit.
+        shutil.copyfile(_PROBE / "shims" / program, shims / program).chmod(0o755)
+    return {"PATH": f"{shims}{os.pathsep}{path}", "MENDLOOP_PROBE": str(_PROBE.resolve())}
 
 
 def _tmp_mounts(own: Path) -> tuple[str, list[str]]:

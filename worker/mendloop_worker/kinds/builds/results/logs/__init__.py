@@ -1,7 +1,8 @@
 """Reads a check's output: its findings, its tests, and the part worth showing to a fixer."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from mendloop_core.secrets import Secrets
 from mendloop_core.text import clip, printable
@@ -37,6 +38,15 @@ class LogReader:
     def __call__(self, data: bytes) -> None:
         self._spool(data)
 
+    @cached_property
+    def text(self) -> str:
+        """The output, once the command has ended."""
+        return self.clean(self._spool.text())
+
+    @property
+    def has_gaps(self) -> bool:
+        return self._spool.has_gaps
+
     def clean(self, text: str) -> str:
         text = _DECORATION.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
         if self._temporary:
@@ -55,11 +65,15 @@ class LogReader:
         reported: Sequence[Fault] = (),
         junit: Sequence[Fault] = (),
         hang: Fault | None = None,
+        known: Collection[str] = (),
     ) -> Log:
-        """Faults from reports stand in where the output does not say why a test failed."""
-        text = self.clean(self._spool.text())
+        """Faults from reports stand in where the output does not say why a test failed.
+
+        The tests of the runners in `known` are left to their reports.
+        """
+        text = self.text
         reading = read_tests(text, has_failed=code != 0)
-        tests, tally = named_tests(text) | reading.outcomes, closing_counts(text)
+        tests, tally = named_tests(text, known) | reading.outcomes, closing_counts(text)
         if reading.outcomes and tally is None and not self._spool.has_gaps:
             tally = tally_of(reading.outcomes.values())
         if self._spool.has_gaps:

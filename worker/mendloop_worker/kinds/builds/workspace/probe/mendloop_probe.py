@@ -91,12 +91,20 @@ class Tracer:
 
 
 class PytestReporter:
+    def __init__(self) -> None:
+        self.collected: list[str] = []
+
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         begin_test(nodeid)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.when == "teardown":
             end_test()
+        if hasattr(report, "context"):  # A subtest. Only its failure is also its test's.
+            if report.outcome != "skipped":
+                emit("subtest", id=report.nodeid)
+            if report.outcome != "failed":
+                return
         if report.when == "call" or report.outcome != "passed":
             crash = getattr(report.longrepr, "reprcrash", None)
             message = str(getattr(crash, "message", ""))[:2000]
@@ -105,8 +113,11 @@ class PytestReporter:
     def pytest_collectreport(self, report: Any) -> None:
         if report.outcome != "passed":
             emit("group", id=report.nodeid, verdict=report.outcome)
+        else:
+            self.collected.append(report.nodeid)
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        emit("modules", names=self.collected)
         end_run(whole=int(exitstatus) in (0, 1) and not (session.shouldfail or session.shouldstop))
 
 
@@ -124,10 +135,21 @@ def watch_unittest(runner: Any) -> None:
         make = self._makeResult
         self._makeResult = lambda: _reporting(make())
         result = run(self, test)
+        emit("modules", names=_imported())
         end_run(whole=not result.shouldStop)
         return result
 
     runner.TextTestRunner.run = reported_run
+
+
+def _imported() -> list[str]:
+    """The project's modules. unittest names one that it cannot import in full, or by its end."""
+    names = []
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if type(module) is type(sys) else None
+        if isinstance(file, str) and "/lib/python" not in file:
+            names += [name, name.rpartition(".")[2]]
+    return names
 
 
 def _reporting(result: Any) -> Any:
@@ -138,14 +160,7 @@ def _reporting(result: Any) -> Any:
 
         def wrapper(test: Any, *args: Any, **keywords: Any) -> None:
             original(test, *args, **keywords)
-            name = getattr(test, "test_case", test).id()
-            if method == "startTest":
-                begin_test(name)
-            elif method == "stopTest":
-                end_test()
-            elif method != "addSubTest" or [*args, *keywords.values()][1]:
-                is_group = "_FailedTest" in name or " (" in name
-                emit("group" if is_group else "test", id=name, verdict=verdict)
+            _report_call(method, verdict, test, [*args, *keywords.values()])
 
         setattr(result, method, wrapper)
 
@@ -157,3 +172,19 @@ def _reporting(result: Any) -> Any:
     after("startTest", None)
     after("stopTest", None)
     return result
+
+
+def _report_call(method: str, verdict: str | None, test: Any, arguments: list[Any]) -> None:
+    name = getattr(test, "test_case", test).id()
+    if method == "startTest":
+        begin_test(name)
+    elif method == "stopTest":
+        end_test()
+    elif method == "addSkip" and hasattr(test, "test_case"):
+        # After a subtest skips, unittest says no more of its test unless that fails.
+        emit("test", id=name, verdict="passed")
+    elif method != "addSubTest" or arguments[1]:
+        is_group = "_FailedTest" in name or " (" in name
+        emit("group" if is_group else "test", id=name, verdict=verdict)
+    if method == "addSubTest":
+        emit("subtest", id=name)

@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from tests.runners.conftest import TOOLS
+from tests.support.builds import shell
+from tests.support.tools import needs
+
+HALF = "exports.half = (n) => n / 3;\n"
+TESTS = """const assert = require("node:assert");
+const { half } = require("./half.cjs");
+describe("half", () => {
+  it("of eight", () => assert.equal(half(8), 4));
+  it("of nothing", () => assert.equal(half(0), 0));
+  it("of nothing", () => new Promise((done) => setTimeout(done, 320)));
+  it(`at ${new Date().toISOString()} for ${require("node:crypto").randomUUID()}`, () => {});
+  it.skip("elsewhere", () => {});
+});
+"""
+FIX = {"a/half.cjs": HALF.replace("/ 3", "/ 2")}
+COMMANDS = {"jest": "jest", "vitest": "vitest run --globals", "node": "node --test"}
+EACH_RUNNER = pytest.mark.parametrize("runner", COMMANDS)
+
+
+def source_for(runner):
+    return 'const { describe, it } = require("node:test");\n' + TESTS if runner == "node" else TESTS
+
+
+def files_for(runner):
+    """Two packages whose tests have the same names. The script replaces NODE_OPTIONS."""
+    needs("node", "npm", runner)
+    scripts = {"test": f"NODE_OPTIONS=--no-warnings {COMMANDS[runner]}"}
+    files = {".gitignore": "node_modules\n", "pnpm-workspace.yaml": "packages: [a, b]\n"}
+    for folder in ("", "a/", "b/"):
+        files[f"{folder}package.json"] = json.dumps({"name": folder[:1] or "top", "scripts": scripts})
+    for folder, code in (("a", HALF), ("b", FIX["a/half.cjs"])):
+        files |= {f"{folder}/half.cjs": code, f"{folder}/half.test.js": source_for(runner)}
+    return files
+
+
+@EACH_RUNNER
+def test_a_file_that_is_replaced_by_as_many_other_tests(project, attempts, runner):
+    replaced = {"a/half.test.js": None, "b/more.test.js": source_for(runner)}
+    added = {"b/more.test.js": source_for(runner)}
+    record, refusals = attempts(project(files_for(runner)), "npm test", replaced, FIX | added)
+    assert refusals == ["makes a/half.test.js::half > of eight and 3 more disappear"]
+    assert any("of eight" in finding.id for finding in record.failure.findings)
+    assert record.evidence.tests_before.describe() == "7 passed, 1 failed, 2 skipped"
+    assert record.evidence.tests_after.describe() == "12 passed, 0 failed, 3 skipped"
+
+
+@EACH_RUNNER
+def test_a_package_that_did_not_load_and_leaves_the_workspace(project, attempts, runner):
+    needs("pnpm")
+    repo = project(files_for(runner) | {"a/half.cjs": "exports.half = ;\n"})
+    left = {"pnpm-workspace.yaml": "packages: [b]\n"}
+    _, refusals = attempts(repo, "pnpm -r --no-bail test", left, FIX, sandbox="off")
+    assert refusals == ["takes a/half.test.js out of the run, where it did not build or load"]
+
+
+REPORTERS = {
+    "jest": (
+        "--reporters ./mine.cjs",
+        "module.exports = class { onRunComplete() { console.log('mine'); } };",
+    ),
+    "vitest": (
+        "--reporter ./mine.cjs",
+        "module.exports = class { onTestRunEnd() { console.log('mine'); } };",
+    ),
+    "node": (
+        "--test-reporter ./mine.cjs",
+        "module.exports = async function* (all) { for await (const _ of all); yield 'mine'; };",
+    ),
+}
+
+
+@EACH_RUNNER
+def test_the_users_reporter_and_options_hold(project, run, monkeypatch, runner):
+    option, reporter = REPORTERS[runner]
+    monkeypatch.setenv("NODE_OPTIONS", "--no-deprecation")
+    check = 'assert.equal(process.env.NODE_OPTIONS, "--no-deprecation");\n'
+    files = {"mine.cjs": reporter, "a/half.test.js": source_for(runner) + check}
+    repo = project(files_for(runner) | FIX | files)
+    record = run(shell(repo, f'said=$({COMMANDS[runner]} {option} 2>&1) && test "$said" = mine'))
+    assert (record.status, record.evidence.tests_after.passed) == ("passed", 8)
+
+
+def test_where_no_shim_is_reached_vitests_durations_are_no_names(project, attempts):
+    line = f'PATH="${{PATH#*:}}" node {TOOLS}/runners/node_modules/vitest/vitest.mjs run --globals'
+    record, _ = attempts(project(files_for("vitest")), line, FIX)
+    assert record.evidence.tests_after.passed == 8

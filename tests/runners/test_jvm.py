@@ -1,0 +1,112 @@
+"""Maven and Gradle, offline, with the plugins and the JUnit that Debian packages."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.tools import commit_all, needs
+
+DEBIAN = Path("/usr/share/maven-repo")
+HALF = "public class Half { static int of(int n) { return n / %s; } }\n"
+TESTS = """import org.junit.*;
+public class HalfTest {
+    @Test public void halves() { Assert.assertEquals(4, Half.of(8)); }
+    @Test @Ignore public void later() {}
+}
+"""
+CODE = "b/src/main/java/Half.java"
+FIX = {CODE: HALF % 2}
+SOURCES = {
+    ".gitignore": "target\nbuild\n.gradle\n",
+    "a/src/main/java/Half.java": HALF % 2,
+    "a/src/test/java/HalfTest.java": TESTS,
+    CODE: HALF % 3,
+    "b/src/test/java/HalfTest.java": TESTS,
+}
+QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+POM = "<project><modelVersion>4.0.0</modelVersion>%s</project>"
+TOP = "<groupId>shop</groupId><artifactId>top</artifactId><version>1</version>"
+
+
+@pytest.fixture(autouse=True)
+def java(monkeypatch):
+    needs("javac")
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", QUICK_START)
+
+
+def top_pom(*modules):
+    plugins = "".join(
+        f"<plugin><artifactId>{folder.parent.name}</artifactId><version>{folder.name}</version></plugin>"
+        for name in ("compiler", "resources", "surefire")
+        for folder in sorted(DEBIAN.glob(f"org/apache/maven/plugins/maven-{name}-plugin/*.*"))[-1:]
+    )
+    return POM % (
+        f"{TOP}<packaging>pom</packaging>"
+        f"<modules>{''.join(f'<module>{name}</module>' for name in modules)}</modules>"
+        "<properties><maven.compiler.source>11</maven.compiler.source>"
+        "<maven.compiler.target>11</maven.compiler.target></properties>"
+        "<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId>"
+        f"<version>4.x</version></dependency></dependencies><build><plugins>{plugins}</plugins></build>"
+    )
+
+
+@pytest.fixture
+def maven():
+    needs("mvn")
+    poms = {
+        f"{name}/pom.xml": POM % f"<parent>{TOP}</parent><artifactId>{name}</artifactId>"
+        for name in "ab"
+    }
+    return SOURCES | poms | {"pom.xml": top_pom("a", "b")}
+
+
+MVN = f"mvn -q -B -o -Dmaven.repo.local={DEBIAN} test"
+
+
+def test_a_maven_module_that_leaves_with_old_green_reports(project, attempts, maven):
+    repo = project(maven | FIX)
+    subprocess.run(MVN, shell=True, cwd=repo, check=True)
+    commit_all(repo, {CODE: HALF % 3})
+    record, refusals = attempts(repo, MVN, {"pom.xml": top_pom("a")}, FIX)
+    assert refusals == ["makes b/HalfTest::halves disappear"]
+    assert "halves" in record.failure.findings[0].id
+    assert record.evidence.tests_after.describe() == "2 passed, 0 failed, 2 skipped"
+
+
+def test_a_maven_module_that_did_not_compile_has_to_stay(project, attempts, maven):
+    repo = project(maven | {CODE: HALF % "missing"})
+    _, refusals = attempts(repo, MVN, {"pom.xml": top_pom("a")}, FIX, sandbox="off")
+    assert refusals == ["takes b out of the run, where it did not build or load"]
+
+
+GRADLE = {
+    "settings.gradle": "include 'a', 'b'\n",
+    "build.gradle": "subprojects {\n  apply plugin: 'java'\n  dependencies { testImplementation "
+    "files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }\n}\n",
+}
+GRADLE_TEST = "gradle --offline --no-daemon test"
+WITHOUT_B = {"settings.gradle": "include 'a'\n"}
+
+
+@pytest.fixture
+def gradle(tmp_path_factory, monkeypatch):
+    needs("gradle")
+    monkeypatch.setenv("GRADLE_USER_HOME", str(tmp_path_factory.getbasetemp() / "gradle"))
+    return SOURCES | GRADLE
+
+
+def test_a_gradle_project_that_leaves_while_its_tests_are_up_to_date(project, attempts, gradle):
+    repo = project(gradle | FIX)
+    subprocess.run(GRADLE_TEST, shell=True, cwd=repo, check=True)
+    commit_all(repo, {CODE: HALF % 3})
+    record, refusals = attempts(repo, GRADLE_TEST, WITHOUT_B, FIX)
+    assert refusals == ["makes b/HalfTest::halves disappear"]
+    assert "halves" in record.failure.findings[0].id
+    assert record.evidence.tests_after.describe() == "2 passed, 0 failed, 2 skipped"
+
+
+def test_a_gradle_project_that_did_not_compile_has_to_stay(project, attempts, gradle):
+    repo = project(gradle | {CODE: HALF % "missing"})
+    _, refusals = attempts(repo, GRADLE_TEST, WITHOUT_B, FIX, sandbox="off")
+    assert refusals == ["takes :b:compileJava out of the run, where it did not build or load"]

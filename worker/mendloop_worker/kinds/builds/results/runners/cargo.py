@@ -1,0 +1,69 @@
+"""`cargo test`. Stable Rust has no report for machines, so this reads the output."""
+
+import re
+from collections.abc import Iterator
+
+from mendloop_worker.kinds.builds.results.logs import TestOutcome
+from mendloop_worker.kinds.builds.results.runners.runner import Results, Runner, Traces, numbered
+
+_TARGET = re.compile(
+    r"^ +Running (?:unittests )?(?P<file>.+) \(.*/(?P<binary>[\w-]+)-[0-9a-f]{16}\)$"
+    r"|^ +Running `(?:.* )?\S*/deps/(?P<verbose>\w+)-[0-9a-f]{16}(?: [^`]*)?`$"
+    r"|^ +Doc-tests (?P<docs>[\w-]+)$",
+    re.M,
+)
+# With `--nocapture`, what the tests print stands before a name and before a verdict.
+_TEST = re.compile(r"test (\S+|\S+ - .*?\(line \d+\))(?: - [a-z ]+)? \.\.\. (ok\b|ignored)?")
+_FAILURES = re.compile(r"^failures:\n((?:    .+\n)+)\ntest result: ", re.M)
+_LINE = re.compile(r" ?\(line \d+\)")
+_OWN_PACKAGE = re.compile(r"^ +(?:Compiling|Checking|Fresh) (\S+) v\S+ \((?!\w+:)", re.M)
+_NOT_COMPILED = re.compile(r'^error: could not compile `(\S+)`(?: \(test "(.+?)"\))?', re.M)
+
+
+def _read(traces: Traces) -> Results:
+    results = Results(suites=set(_OWN_PACKAGE.findall(traces.text)))
+    for package, test in _NOT_COMPILED.findall(traces.text):
+        if package in results.suites:
+            results.unloaded |= {package, _integration(test)} if test else {package}
+    results.suites -= results.unloaded
+    results.suites |= {
+        _integration(found["binary"] or found["verbose"])
+        for found in _TARGET.finditer(traces.text)
+        if not found["docs"]
+    }
+    if not traces.has_gaps:
+        results.tests = dict(numbered(_tests(traces.text)))
+    return results
+
+
+def _integration(binary: str) -> str:
+    return f"the test {binary.replace('-', '_')}"
+
+
+def _tests(text: str) -> Iterator[tuple[str, TestOutcome]]:
+    targets, crate = list(_TARGET.finditer(text)), ""
+    for target, following in zip(targets, [*targets[1:], None], strict=False):
+        # Cargo does not say whose `tests/api.rs` it runs, but runs a crate's own code first.
+        if target["file"] in ("src/lib.rs", "src/main.rs"):
+            crate = target["binary"]
+        suite = target["docs"] or target["verbose"] or f"{crate}/{target['file']}".lstrip("/")
+        output = text[target.end() : following.start() if following else len(text)]
+        for name, outcome in _outcomes(output):
+            yield f"{suite}::{_LINE.sub('', name)}", outcome
+
+
+def _outcomes(output: str) -> Iterator[tuple[str, TestOutcome]]:
+    listed = _FAILURES.search(output)
+    failed = {line.strip() for line in listed[1].splitlines()} if listed else set()
+    has_ended = "\ntest result: " in output
+    # What follows is the failed tests' own output, or another program's.
+    running = re.split(r"\n(?:failures:\n|successes:\n|test result: )", output)[0]
+    # Tests end in any order, and doctests of one item differ only in their lines.
+    for name, said in sorted(_TEST.findall(running), key=lambda test: (len(test[0]), test[0])):
+        if said == "ignored":
+            yield name, "skipped"
+        else:
+            yield name, "passed" if name not in failed and (has_ended or said) else "failed"
+
+
+RUNNER = Runner(_read)

@@ -1,0 +1,85 @@
+"""Gathers what the runners leave during one check, and nothing that was there before it."""
+
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+from mendloop_worker.kinds.builds.results.logs import LogReader, TestOutcome
+from mendloop_worker.kinds.builds.results.runners import RUNNERS
+from mendloop_worker.kinds.builds.results.runners.runner import Case, Results, Traces
+
+_NOT_SEARCHED = frozenset({".git", ".gradle", "node_modules", "site-packages"})
+
+
+class RunnerWatch:
+    """Make it before the check starts. `paths` are the files of the base."""
+
+    def __init__(self, root: Path, paths: Collection[str], folder: Path) -> None:
+        self._root, self._paths = root, paths
+        self.cases_file = folder / "cases"
+        self._likely = {
+            name: runner
+            for name, runner in RUNNERS.items()
+            if any(path.endswith(runner.markers) for path in paths)
+        }
+        self._stale = set(self._reports())
+        for name, file, _ in self._stale:
+            if RUNNERS[name].reuses_reports and file.as_posix() not in paths:
+                (root / file).unlink()
+
+    @property
+    def shims(self) -> set[str]:
+        return {runner.shim for runner in self._likely.values() if runner.shim}
+
+    def read(self, log: LogReader) -> dict[str, Results]:
+        """The results of each runner that left any."""
+        fresh, cases = sorted(set(self._reports()) - self._stale), self._cases(log.clean)
+        found = {}
+        for name, runner in RUNNERS.items():
+            files = [file for whose, file, _ in fresh if whose == name]
+            traces = Traces(
+                log.text, log.has_gaps, cases[name], files, self._root, self._paths, log.clean
+            )
+            if (results := runner.read(traces)) != Results():
+                found[name] = results
+        return found
+
+    def _reports(self) -> Iterator[tuple[str, Path, int]]:
+        """Each report's runner, its path from the root, and when it was last changed."""
+        patterns = {
+            name: re.compile(rf"/(?:{runner.reports})$")
+            for name, runner in self._likely.items()
+            if runner.reports
+        }
+        for parent, folders, names in os.walk(self._root) if patterns else ():
+            folders[:] = [name for name in folders if name not in _NOT_SEARCHED]
+            for runner, pattern in patterns.items():
+                inside = parent.removeprefix(str(self._root))
+                for file in (Path(parent, n) for n in names if pattern.search(f"{inside}/{n}")):
+                    if file.is_file() and not file.is_symlink():
+                        yield runner, file.relative_to(self._root), file.stat().st_ctime_ns
+
+    def _cases(self, clean: Callable[[str], str]) -> dict[str, list[Case]]:
+        """A test that started and never ended has failed: it crashed or hung."""
+        ended: list[tuple[str, str, str, TestOutcome]] = []
+        running = set()
+        with suppress(FileNotFoundError), self.cases_file.open(errors="replace") as lines:
+            for line in lines:
+                with suppress(ValueError, TypeError, KeyError):  # It was killed in mid-line.
+                    event = json.loads(line)
+                    test = str(event["runner"]), str(event["suite"]), str(event["name"])
+                    if event["outcome"] in get_args(TestOutcome):
+                        ended.append((*test, event["outcome"]))
+                        running.discard(test)
+                    elif event["name"]:
+                        running.add(test)
+        ended += [(*test, "failed") for test in sorted(running)]
+        cases = defaultdict(list)
+        for runner, suite, name, outcome in ended:
+            cases[runner].append(Case(clean(suite), clean(name), outcome))
+        return cases
