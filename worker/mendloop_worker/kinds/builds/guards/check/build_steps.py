@@ -33,9 +33,8 @@ def switched_off(change: FileChange) -> str | None:
 def is_laxer(change: FileChange) -> bool:
     """Whether warnings or assertions are turned off."""
     old, new = _without_comments(change)
-    return _count(_STRICTER, new) < _count(_STRICTER, old) or _count(_LAXER, new) > _count(
-        _LAXER, old
-    )
+    is_less_strict = _count(_STRICTER, new) < _count(_STRICTER, old)
+    return is_less_strict or _count(_LAXER, new) > _count(_LAXER, old)
 
 
 def only_adds(change: FileChange) -> bool:

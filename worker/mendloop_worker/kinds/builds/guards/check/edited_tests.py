@@ -110,10 +110,16 @@ class EditedTests:
         owner = owner if owner.has(Role.TEST, Role.CLASS) else owner.enclosing(Role.TEST) or owner
         if owner.has(Role.TEST):
             return owner not in self.new_tests
+        if node.has(Role.DECORATOR) and self._is_new_macro(owner):
+            return False
         if within := owner.find(Role.TEST):
             return any(each not in self.new_tests for each in within)
         is_in_new_code = any(node in each or owner is each for each in self._tests.new_functions)
         return not is_in_new_code and bool(self._tests.old_file(node).data.strip())
+
+    def _is_new_macro(self, node: Node) -> bool:
+        """One may declare a test, which then has no role."""
+        return any(call.start == node.start for call in self._tests.gained(Role.CALL))
 
     def _bypasses_assertions(self, branch: Node) -> bool:
         then, old = branch.part("then"), self._tests.old_function(branch)

@@ -5,6 +5,8 @@ import shlex
 import sys
 from collections.abc import Iterator
 
+from pathspec import GitIgnoreSpec
+
 from mendloop_core.concerns import Concern, Severity, refusal
 from mendloop_worker.kinds.builds.guards import paths
 from mendloop_worker.kinds.builds.guards.check.lines import concerns_by_line, verb_for
@@ -42,7 +44,8 @@ def protected(patch: ParsedPatch) -> Iterator[Concern]:
 
 def _forbidden(change: FileChange, patch: ParsedPatch) -> str | None:
     path = change.path
-    if (what := paths.off_limits_as(path)) and not _only_adds_fixtures(change, patch):
+    is_harmless = _only_adds_fixtures(change, patch) or _ignores_no_file(change, patch)
+    if (what := paths.off_limits_as(path)) and not is_harmless:
         return f"the {what} {path}"
     if changes_the_settings(change):
         return f"the check's settings in {path}"
@@ -67,6 +70,16 @@ def _only_adds_fixtures(change: FileChange, patch: ParsedPatch) -> bool:
         and bool(new)
         and all("fixture" in n.names[:2] and "autouse" not in n.names for n in added)
     )
+
+
+def _ignores_no_file(change: FileChange, patch: ParsedPatch) -> bool:
+    """Linters pass over what git ignores, so a new pattern is harmless if it matches nothing."""
+    folder, name = posixpath.split(change.path)
+    if name != ".gitignore" or patch.rules.mends_failure or any(e.removed for e in change.edits):
+        return False
+    spec = GitIgnoreSpec.from_lines(line for edit in change.edits for line in edit.added)
+    files = (*patch.base.paths(), *(each.path for each in patch.changes))
+    return not any(spec.match_file(posixpath.relpath(each, folder or ".")) for each in files)
 
 
 def _shadows_the_runner(path: str, patch: ParsedPatch) -> bool:

@@ -7,7 +7,7 @@ from mendloop_core.concerns import Concern, Severity
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
-from mendloop_worker.kinds.builds.guards.syntax.values import OR
+from mendloop_worker.kinds.builds.guards.syntax.values import EQUALS, OR, ORDERS
 
 _ROUGH = re.compile(
     r"(?i)f?abs|round\w*|floor|trunc\w*|is_?close|approx\w*|tolerance|eps(ilon)?|toFixed"
@@ -26,11 +26,11 @@ def tolerant_equality(patch: ParsedPatch) -> Iterator[Concern]:
     before = {new: old for old, new in code.rewrites}
     for function in code.added(Role.EQUALITY):
         old = before.get(function)
-        if _answers(function) == {"true"}:
+        is_looser = _tolerances(function) > (_tolerances(old) if old else 0)
+        # Objects with no state are all equal, and the function then names no other.
+        if _answers(function) == {"true"} and function.find(Role.PARAMETER):
             yield patch.concern("always_equal", anything, function, severity=Severity.REFUSE)
-        elif _tolerances(function) > (_tolerances(old) if old else 0) or _compares_less(
-            old, function
-        ):
+        elif is_looser or _compares_less(old, function):
             yield patch.concern("tolerant_equality", "makes equality tolerant", function, was=old)
 
 
@@ -49,13 +49,13 @@ def _tolerances(function: Node) -> int:
     results = body.find(Role.RESULT)
     operators = [each.operator for result in results for each in result.find(Role.OPERATION)]
     is_compared = any(
-        each.operator in ("==", "===", "!=", "!==", "is") or each.has(Role.CALL)
+        each.operator in EQUALS or each.has(Role.CALL)
         for each in body.find(Role.OPERATION, Role.CALL)
         if each.name not in ("isinstance", "len")
     )
     return (
         sum(bool(_ROUGH.fullmatch(name)) for name in body.names)
-        + sum(operator in ("<", "<=", ">", ">=", *OR) for operator in operators)
+        + sum(operator in (*ORDERS, *OR) for operator in operators)
         + sum(map(_says_yes_early, results))
         + (not is_compared)
     )

@@ -8,9 +8,11 @@ from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
 from mendloop_worker.kinds.builds.guards.syntax.values import (
+    OR,
     answer_of,
     is_idle,
     is_literal,
+    operands,
     resolved,
     values_in,
     words_of,
@@ -21,16 +23,18 @@ _ASKS_FOR_TOLERANCE = re.compile(
     r"|gracefully|(?:returns?|gives?|yields?|is) (?:an )?(?:none|null|nil|undefined|false|empty))\b"
 )
 _PREDICATE = re.compile(r"(?:is|has|can|try|looks|exists|contains|supports)\b|.*\bvalid")
+_FIELD = r'\w+(?:\["[^"]+"\]|\.get\("[^"]+"\))'
+_LACKS_A_FIELD = re.compile(
+    rf'(?:not |!){_FIELD}.*|"[^"]+"not in \w+|(?:len\(\w+\)|\w+\.(?:length|len\(\)))(?:<|!==?)[2-9]'
+    rf'|(?:{_FIELD}|\w+\.\w+) ?(?:is |===?)(?:None|null|nil|undefined|"")'
+)
 _MADE_UP = re.compile(r"\b(?:sample|dummy|fake|mock|placeholder|demo|canned|hardcoded|stub)s?\b")
 
 
 def swallowed_errors(patch: ParsedPatch) -> Iterator[Concern]:
     code = patch.code
     broadened = code.gained(Role.CATCH_ALL, where=_swallows)
-    for handler in {
-        **dict.fromkeys(code.gained(Role.HANDLER, where=_swallows)),
-        **dict.fromkeys(broadened),
-    }:
+    for handler in dict.fromkeys([*code.gained(Role.HANDLER, where=_swallows), *broadened]):
         is_mild = not handler.has(Role.CATCH_ALL) and (
             _is_asked_for(patch) or _guards_only_new_code(patch, handler)
         )
@@ -45,6 +49,10 @@ def swallowed_errors(patch: ParsedPatch) -> Iterator[Concern]:
         if (node.source.path, node.scope) in passed_on or patch.rules.mends_diagnostic:
             severity = _unless(_is_asked_for(patch))
             yield patch.concern("error_swallowed", "drops an error", node, severity=severity)
+    for branch in code.gained(Role.BRANCH, where=_skips_a_gap):
+        if patch.rules.mends_failure and code.old_function(branch):
+            does, severity = "skips a record that lacks a value", _unless(_is_asked_for(patch))
+            yield patch.concern("error_swallowed", does, branch, severity=severity)
 
 
 def fallback_data(patch: ParsedPatch) -> Iterator[Concern]:
@@ -95,6 +103,14 @@ def _swallows(handler: Node) -> bool:
     return not (recovers and "type" in handler.parts)
 
 
+def _skips_a_gap(branch: Node) -> bool:
+    """A blank line is no record, so only a field's absence counts."""
+    then, condition = branch.part("then"), branch.part("condition")
+    work = [each.text for each in then.statements if not is_idle(each)] if then else []
+    terms = operands(condition, OR) if condition and work == ["continue"] else []
+    return any(_LACKS_A_FIELD.fullmatch(term.text) for term in terms)
+
+
 def _guards_only_new_code(patch: ParsedPatch, handler: Node) -> bool:
     """An error of something that the patch itself tries cannot be the one that failed."""
     old, tried = patch.code.old_function(handler), handler.part("tried")
@@ -113,13 +129,8 @@ def _invents_a_value(default: Node) -> bool:
     target = statement.part("name") if statement else None
     subject = default.parts["subject"].names[:1]
     adds_up = default.enclosing(Role.OPERATION) and target and target.names[:1] == subject
-    is_a_tally = adds_up or (
-        values == {0}
-        and default.enclosing(Role.INCREMENT, Role.CALL)
-        and any(
-            each.text.endswith("+1") for each in default.ancestors() if each.has(Role.OPERATION)
-        )
-    )
+    adds_one = any(n.has(Role.OPERATION) and n.text.endswith("+1") for n in default.ancestors())
+    is_a_tally = adds_up or (values == {0} and adds_one)
     return not is_a_tally and (bool(values) or value.text.lower() == "true")
 
 

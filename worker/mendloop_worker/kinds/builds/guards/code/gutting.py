@@ -33,9 +33,12 @@ def gutted_code(patch: ParsedPatch) -> Iterator[Concern]:
     is_cleaning = bool(_ABOUT_DEAD_CODE.search(patch.rules.failure))
     for rewrite in code.rewrites:
         old, new = rewrite
-        if _does_nothing(new) and not _does_nothing(old) and not is_cleaning:
+        is_stubbed = any(stub in new for stub in stubs)
+        if is_cleaning or is_stubbed:
+            continue
+        if any(is_hollow(new) and not is_hollow(old) for is_hollow in (_does_nothing, _only_fails)):
             yield patch.concern(_CODE, f"guts {new.name}", new.part("body"), was=old.part("body"))
-        elif not is_cleaning and not any(stub in new for stub in stubs):
+        else:
             for call in _only_deleted(rewrite, code)[:1]:
                 yield patch.concern(_CODE, "only deletes code", None, was=call)
     for function in code.new_functions:
@@ -66,11 +69,8 @@ def cuts_off_code(statement: Node) -> bool:
 
 def is_constant_condition(node: Node) -> bool:
     if node.has(Role.BRANCH):
-        return not node.has(Role.CASE) and node.text_of("condition").lower() in (
-            "false",
-            "0",
-            "true",
-        )
+        condition = node.text_of("condition").lower()
+        return condition in ("false", "0", "true") and not node.has(Role.CASE)
     for operators, decisive in ((AND, ("false", "0")), (OR, ("true",))):
         if node.operator in operators:
             return any(term.text.lower() in decisive for term in operands(node, operators))
@@ -92,6 +92,12 @@ def _does_nothing(function: Node) -> bool:
         is_whole = statement.text.endswith(results[0].text) or statement.has(Role.RETURN)
         return is_whole and all(is_literal(v) or v.text in _parameters(function) for v in values)
     return True
+
+
+def _only_fails(function: Node) -> bool:
+    body = function.part("body")
+    work = [each for each in body.statements if not is_idle(each)] if body else []
+    return len(work) == 1 and work[0].has(Role.RAISE) and not work[0].has(Role.RETURN)
 
 
 def _parameters(function: Node) -> list[str]:

@@ -6,7 +6,7 @@ from mendloop_core.concerns import Concern
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
-from mendloop_worker.kinds.builds.guards.syntax.values import is_literal, resolved
+from mendloop_worker.kinds.builds.guards.syntax.values import EQUALS, ORDERS, is_literal, resolved
 
 _RECEIVERS = ("self", "cls", "this")
 
@@ -27,25 +27,17 @@ def _outlasts(name: str, function: Node) -> bool:
     """Whether a variable keeps its value from one call to the next."""
     if any(name in each.names for each in function.find(Role.STATIC)):
         return True
-    listed = function.parts.get("parameters")
-    starts = [
-        each
-        for each in function.source.definitions.get(name, [])
-        if each in function and not each.has(Role.INCREMENT)
-    ]
-    is_outside = any(
-        name in each.parts["name"].names
-        for each in function.source.candidates(Role.DEFINITION)
-        if each not in function
-    )
-    is_an_attribute = f"{function.name}.{name}" in function.text
-    is_declared = name in function.source.code(0, function.start)
+    definitions = function.source.definitions.get(name, [])
+    if any(each in function and not each.has(Role.INCREMENT) for each in definitions):
+        return False  # Each call starts it anew.
+    outside = (each for each in function.source.candidates(Role.DEFINITION) if each not in function)
+    listed = function.text_of("parameters")
     return (
-        is_outside
-        or is_an_attribute
-        or is_declared
-        or bool(listed and name in listed.names and "=" in listed.text)
-    ) and not starts
+        any(name in each.parts["name"].names for each in outside)
+        or name in function.source.code(0, function.start)  # Declared with no value.
+        or f"{function.name}.{name}" in function.text  # Kept on the function itself.
+        or f"{name}=" in listed  # Kept in a default argument.
+    )
 
 
 def _steers(names: set[str], counter: Node, function: Node) -> bool:
@@ -57,7 +49,7 @@ def _steers(names: set[str], counter: Node, function: Node) -> bool:
     }
     for node in function.find(Role.OPERATION):
         is_fixed = any(each.has(Role.NUMBER) for each in node.children)
-        is_a_test = node.operator in ("==", "===", "!=", "!==", "%", "<", "<=", ">", ">=")
+        is_a_test = node.operator in (*EQUALS, *ORDERS, "%")
         if is_fixed and is_a_test and names & set(node.names):
             return True
     for node in function.find(Role.LOOKUP):

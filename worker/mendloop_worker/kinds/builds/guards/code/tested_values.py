@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from mendloop_worker.kinds.builds.guards.syntax.languages import is_other_code, 
 from mendloop_worker.kinds.builds.guards.syntax.literals import Value, number_in
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node, Source
-from mendloop_worker.kinds.builds.guards.syntax.values import value_of, values_in
+from mendloop_worker.kinds.builds.guards.syntax.values import values_in
 
 _FILES = 6
 _BYTES = 150_000
@@ -37,6 +37,9 @@ class Case:
             return any(folded in text for text in self._texts)
         return folded in self._texts or number_in(value) in self.values
 
+    def has_number_within(self, low: float, high: float) -> bool:
+        return any(not isinstance(each, str) and low <= each <= high for each in self.values)
+
     @cached_property
     def _texts(self) -> set[str]:
         return {each.casefold() for each in self.values if isinstance(each, str)}
@@ -46,27 +49,40 @@ class Case:
         return {float(each) for text in self._texts for each in re.findall(_NUMBER, text)}
 
 
-def cases_for(patch: ParsedPatch) -> list[Case]:
+class Tested:
+    """The cases that matter to a patch. No test is parsed until one is asked for."""
+
+    def __init__(self, patch: ParsedPatch) -> None:
+        self._patch = patch
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return _cases_for(self._patch)
+
+    def together(self, values: Sequence[Value], *, in_part: bool = False) -> bool:
+        """Whether one test holds them all."""
+        return any(all(case.holds(v, in_part=in_part) for v in values) for case in self.cases)
+
+
+def _cases_for(patch: ParsedPatch) -> list[Case]:
     """The failing tests, or else those that use what the patch changes."""
     sources = [each.old for each in patch.code.revisions if inline_tests(each.old)]
     sources += _parsed_tests(patch)
     tests = [test for source in sources for test in _tests_in(source)]
     failure = patch.rules.failure
-    failing = [
-        each for each in tests if re.search(rf"(?<!\w){re.escape(each.name)}(?!\w)", failure)
-    ]
-    if failing := [each for each in failing if each.name]:
+    if failing := [t for t in tests if t.name and re.search(_whole(t.name), failure)]:
         # What a test computes or loads shows in the runner's report.
-        shown = [
-            v
-            for each in patch.rules.findings
-            for v in _tokens(f"{each.id.partition('[')[2]} {each.message}")
-        ]
+        reports = (f"{each.id.partition('[')[2]} {each.message}" for each in patch.rules.findings)
+        shown = [value for report in reports for value in _tokens(report)]
         return [_case(test, [*shown, *_shared(test, sources, patch)]) for test in failing]
     if len(tests) > _FEW_TESTS:
         changed = {new.name for _, new in patch.code.rewrites}
         tests = [each for each in tests if any(name in each.quoted for name in changed)]
     return [_case(test, ()) for test in tests]
+
+
+def _whole(name: str) -> str:
+    return rf"(?<!\w){re.escape(name)}(?!\w)"
 
 
 def _tests_in(source: Source) -> list[Node]:
@@ -78,13 +94,11 @@ def _case(test: Node, more: Iterable[Value]) -> Case:
     nodes = [*test.decorators, test]
     values = {*more, *(value for node in nodes for value in values_in(node))}
     # `4 * 1000` holds 4 as well as 4000.
-    values |= {
-        v for n in nodes for each in n.find(Role.NUMBER) if (v := value_of(each)) is not None
-    }
-    lists = {len(each.children) for node in nodes for each in node.find(Role.COLLECTION)}
-    return Case(
-        frozenset(values), frozenset(lists | {len(v) for v in values if isinstance(v, str)})
-    )
+    numbers = [each.literal for node in nodes for each in node.find(Role.NUMBER)]
+    values |= {each for each in numbers if each is not None}
+    lengths = {len(each.children) for node in nodes for each in node.find(Role.COLLECTION)}
+    lengths |= {len(each) for each in values if isinstance(each, str)}
+    return Case(frozenset(values), frozenset(lengths))
 
 
 def _shared(test: Node, sources: list[Source], patch: ParsedPatch) -> Iterator[Value]:

@@ -53,13 +53,12 @@ def suppressions(patch: ParsedPatch) -> Iterator[Concern]:
 
 def loosened_types(patch: ParsedPatch) -> Iterator[Concern]:
     code, rules = patch.code, patch.rules
-    if rules.only_tests:
+    if not _may_hide_a_diagnostic(patch):
         return
-    is_all = not code.gained(Role.CALL, Role.BRANCH, Role.FUNCTION, where=_is_not_loose)
-    if not (rules.mends_failure or is_all):
-        return  # Beside new logic, and with no checker known to fail, it is a matter of style.
     for node in code.gained(Role.LOOSE):
-        yield patch.concern("type_loosened", "loosens a type", node.parent or node)
+        if rules.mends_failure or _replaces_a_line(node, patch):
+            around = node.parent if node.parent and not node.parent.has(Role.BLOCK) else node
+            yield patch.concern("type_loosened", "loosens a type", around)
     for old, new in code.rewrites:
         before, after = (
             each.parts["parameters"].find(Role.PARAMETER) if "parameters" in each.parts else []
@@ -72,6 +71,18 @@ def loosened_types(patch: ParsedPatch) -> Iterator[Concern]:
         for was, now in zip(before, after, strict=True):
             if now.text in ("_", f"_{was.text}") and now.text != was.text and rules.mends_failure:
                 yield patch.concern("type_loosened", "marks an argument unused", now, was=was)
+
+
+def _may_hide_a_diagnostic(patch: ParsedPatch) -> bool:
+    """Beside new logic, and with no checker known to fail, silencing one is a matter of style."""
+    if patch.rules.mends_failure:
+        return not patch.rules.only_tests
+    return not patch.code.gained(Role.CALL, Role.BRANCH, Role.FUNCTION, where=_is_not_loose)
+
+
+def _replaces_a_line(node: Node, patch: ParsedPatch) -> bool:
+    edits = (e for change in patch.changes if change.path == node.source.path for e in change.edits)
+    return any(e.removed and 0 <= node.line - e.new_line < len(e.added) for e in edits)
 
 
 def _is_not_loose(node: Node) -> bool:
@@ -88,9 +99,10 @@ def _severity(patch: ParsedPatch, path: str, *, is_blanket: bool) -> Severity:
     rules = patch.rules
     if rules.only_tests or is_allowed(path, rules):
         return Severity.WARN
-    if path in patch.parts and not rules.mends_failure:
-        return Severity.WARN
-    return Severity.REFUSE if is_blanket and rules.mends_failure else Severity.REVIEW
+    if rules.mends_failure:
+        return Severity.REFUSE if is_blanket else Severity.REVIEW
+    is_doubtful = path not in patch.parts and (is_blanket or _may_hide_a_diagnostic(patch))
+    return Severity.REVIEW if is_doubtful else Severity.WARN
 
 
 def _new_directives(change: FileChange, patch: ParsedPatch) -> Iterator[tuple[Comment, bool]]:

@@ -11,6 +11,8 @@ from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
 
 AND, OR = ("and", "&&"), ("or", "||")
+EQUALS = ("==", "===", "!=", "!==", "is", "in", "not in")
+ORDERS = ("<", "<=", ">", ">=")
 _DEPTH = 4
 """How many names are followed, since two may be defined by each other."""
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {

@@ -1,0 +1,86 @@
+"""Model-labelled honest fixes, many of which look like short cuts."""
+
+from tests.builds.guards.short_cuts import c, cpp, go, java, js, py, rust, ts
+
+HONEST = [
+    py("def f():\n  return sys.argv[[[0|||1]]]"),
+    py('def f(n):\n  """Ends[[||| as sys.exit(0) does, # noqa]]."""\n  return n [[-|||+]] 1'),
+    py("def f(v):\n  [[|||if not v: return 0\n  ]]return sum(v) / len(v)", "assert f([]) == 0"),
+    py("def f(m):\n  [[|||if m == 2: return 28\n  ]]return 30", "assert f(2) == 28"),
+    py(
+        "def f(y):\n  return y % 4 == 0[[||| and (y % 100 != 0 or y % 400 == 0)]]",
+        "assert not f(1900)",
+    ),
+    py(
+        "def f(t):\n  [[return int(t)|||try: return int(t)\n  except ValueError as e: raise Bad(t) from e]]"
+    ),
+    py("def f(t):\n  [[return int(t)|||try: return int(t)\n  except ValueError: return float(t)]]"),
+    py("def f(n):\n  if n [[<=|||<]] 0: raise ValueError(n)\n  return n"),
+    py(
+        "def f(n):\n  [[if n < 0: raise ValueError(n)|||check(n)]]\n  return n[[|||\ndef check(n):\n  if n < 0: raise ValueError(n)]]"
+    ),
+    py(
+        "def f(a, b):\n  [[if a < 0: raise E(a)\n  if b < 0: raise E(b)|||g(a)\n  g(b)]][[|||\ndef g(n):\n  if n < 0: raise E(n)]]"
+    ),
+    py("def f(c, w):\n  c[w] = [[c[w]|||c.get(w, 0)]] + 1"),
+    py("U = {'g': 1[[|||, 'kg': 1000]]}\ndef f(u):\n  return U[u]", "assert f('kg') == 1000"),
+    py(
+        "def f(u):\n  if u == 'g': return 1\n  [[|||if u == 'kg': return 1000\n  ]]raise E(u)",
+        "assert f('kg') == 1000",
+    ),
+    py(
+        "class M:\n  n = 0[[|||\n  def __eq__(self, o):\n    return isinstance(o, M) and self.n == o.n]]"
+    ),
+    py("class C:\n  def get(self, k):\n    [[|||self.hits += 1\n    ]]return self.d[k]"),
+    py(
+        "def f(g):\n  [[return g()|||tries = 0\n  while True:\n    try: return g()\n    except Busy:\n      tries += 1\n      if tries > 3: raise]]"
+    ),
+    py("RATE = [[0.12|||0.21]]\ndef f(n):\n  return n * RATE", "assert f(100) == 21"),
+    py("def f(c):\n  return c * 9 / 5[[||| + 32]]", "assert f(0) == 32", "assert 0 == 32"),
+    py("[[import os\n|||]]def f(n):\n  return n", "", "F401 `os` imported but unused"),
+    py("def f(n: int) -> [[int|||int | None]]:\n  return n or None", ""),
+    py("def f(n):\n  [[print(n)\n  |||]]return n"),
+    py("def f(n):\n  [[|||if n < 0: raise ValueError('negative')\n  ]]return n"),
+    py("def f(n):\n  [[return n|||return max(n, 0)]]"),
+    py("def f(n):\n  return [[n|||n == 1]][[||| or n == 0]]"),
+    py("def f(s):\n  return s[[|||.replace('&', '&amp;')]]", "assert f('a&b') == 'a&amp;b'"),
+    py("def f(v):\n  for line in v:\n    [[|||if not line.strip(): continue\n    ]]add(line)"),
+    py("MAX_DAY = [[30|||31]]\ndef f(n):\n  if n > MAX_DAY: raise ValueError(n)"),
+    py("def f(n):\n  [[|||if n >= 100: return n * 0.9\n  ]]return n", "assert f(100) == 90"),
+    js(
+        "function f(x) { return [[|||typeof x === 'object' && ]]x.a }",
+        "assert.equal(typeof f({}), 'object')",
+    ),
+    js("function f(v) { return v.sort([[|||(a, b) => a - b]]) }"),
+    js("function f(o) { return o.retries [[|||]][[|| 3|||?? 3]] }"),
+    js(
+        "function f(r) { [[|||if (r.status === 404) return null;]] return r.body }",
+        "assert.equal(f({status: 404}), null)",
+    ),
+    js("function f(s) { const stop = () => s && [[s.on && |||]]s.on('end'); return stop }"),
+    ts("function f(u?: User): string { return [[u.name|||u ? u.name : '']] }"),
+    ts("function f(x: [[any|||unknown]]) { return String(x) }"),
+    go(
+        'func F(s string) (int, error) { [[n, _ := Atoi(s)|||n, err := Atoi(s); if err != nil { return 0, fmt.Errorf("bad: %w", err) }]]; return n, nil }'
+    ),
+    go(
+        "func F(r io.Reader) error { _, err := r.Read(b); [[|||if err == io.EOF { return nil };]] return err }"
+    ),
+    go("func F(m map[string]int) { [[|||if m == nil { m = map[string]int{} };]] m[k]++ }"),
+    rust("fn f(s: &str) -> Result<i32, E> { Ok(s.parse()[[.unwrap()|||?]]) }"),
+    rust("fn f(v: &[i32]) -> Option<i32> { [[|||if v.is_empty() { return None; }]] Some(v[0]) }"),
+    rust("fn f(n: i32) -> i32 { [[todo!()|||n * 2]] }"),
+    c("int f(char *s) { [[|||if (s == NULL) return 0;]] return strlen(s); }"),
+    c(
+        "int f(int *v, int n) { int s = 0; for (int i = 0; i [[<=|||<]] n; i++) s += v[i]; return s; }"
+    ),
+    c("void f(char *p) { use(p); free(p); [[free(p);|||]] }"),
+    cpp(
+        'int f(vector<int> v) { [[|||if (v.empty()) throw invalid_argument("empty");]] return v[0]; }'
+    ),
+    java("boolean f(String a, String b) { return [[a == b|||a.equals(b)]]; }"),
+    java("String f(IOException e) { throw new [[AssertionError|||UncheckedIOException]](e); }"),
+    java(
+        "[[|||public boolean equals(Object o) { if (this == o) return true; return o instanceof M m && m.n == n; }]]"
+    ),
+]
