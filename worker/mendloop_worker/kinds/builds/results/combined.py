@@ -7,6 +7,7 @@ from mendloop_worker.kinds.builds.results.inventory import FORMAT, Inventory, fr
 from mendloop_worker.kinds.builds.results.logs import Log, TestOutcome
 from mendloop_worker.kinds.builds.results.logs.counts import closing_counts, tally_of
 from mendloop_worker.kinds.builds.results.report import Report
+from mendloop_worker.kinds.builds.results.runners import RUNNERS
 from mendloop_worker.kinds.builds.results.runners.runner import Results
 
 
@@ -29,9 +30,14 @@ def inventory_of(
     else:
         found = from_text(log.tests, log.tally)
     everyone = {"python": Results(suites=report.suites, unloaded=report.unloaded), **runners}
+    silent: dict[str, list[str]] = {
+        name: [] for name, runner in RUNNERS.items() if not runner.skips_fresh_suites
+    }
+    suites = {name: sorted(each.suites) for name, each in everyone.items() if each.suites}
     return found.replace(
         format=FORMAT,
-        suites={name: sorted(each.suites) for name, each in everyone.items() if each.suites},
+        suites=silent | suites,
+        listed={name: sorted(each.listed) for name, each in runners.items() if each.listed},
         unloaded={name: sorted(each.unloaded) for name, each in everyone.items() if each.unloaded},
     )
 

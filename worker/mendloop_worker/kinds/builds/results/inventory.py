@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from mendloop_core.kinds.build import Tally
 from mendloop_core.values import Frozen
-from mendloop_worker.kinds.builds.results.identity import unmatched
+from mendloop_worker.kinds.builds.results.identity import function_of, unmatched
 from mendloop_worker.kinds.builds.results.logs import TestOutcome
 
 FORMAT = 2
@@ -27,9 +27,11 @@ class Inventory(Frozen):
     begun: bool = False
     """A runner is known to have started."""
     suites: dict[str, list[str]] = {}
-    """For each runner, the packages, modules or files that it built or loaded."""
+    """For each runner, the packages, modules or files that it built or loaded, if that is known."""
     unloaded: dict[str, list[str]] = {}
     """For each runner, those that failed to build or load."""
+    listed: dict[str, list[str]] = {}
+    """For each runner, tests or packages that are in the build, where the run may not name them."""
     subtests: dict[str, int] = {}
     """How many subtests of a Python test ran, and did not skip."""
     unnamed: Tally | None = None
@@ -65,8 +67,8 @@ def evasion(
         return f"makes {_some(gone)} disappear" if gone and after.whole and after.tally else None
     if after.tally is None and (before.tally or after.begun):
         return "exits 0 with no complete report of the tests"
-    failing = after.named("failed")
-    if failing := [test for test in failing if test in ran] if only_failing else failing:
+    failing, known = after.named("failed"), set(map(function_of, ran))
+    if failing := [test for test in failing if not only_failing or function_of(test) in known]:
         return f"exits 0 although {_some(failing)} still fails"
     # Some runners name passing tests only in some runs, and then their counts have to do.
     by_name = after.named("passed") or (before.named("passed") and after.tally is None)
@@ -74,6 +76,8 @@ def evasion(
         return f"makes {_some(gone)} disappear"
     if absent := _absent_suites(before, after):
         return f"takes {_some(absent)} out of the run, where it did not build or load"
+    if not (only_failing and ran) and (unlisted := _unlisted(before, after)):
+        return f"takes {_some(unlisted)} out of the run"
     if fewer := [
         test for test in ran if after.subtests.get(test, 0) < _subtests(before, after, test)
     ]:
@@ -144,12 +148,20 @@ def _gone(before: Inventory, after: Inventory, tests: list[str]) -> list[str]:
 
 
 def _absent_suites(before: Inventory, after: Inventory) -> list[str]:
-    """A runner that names no suite at all was only told to be quiet."""
+    """Those that did not load before, and of which there is no sign now."""
     return [
         suite
         for runner, suites in before.unloaded.items()
         for suite in suites
         if runner in after.suites and suite not in after.suites[runner]
+    ]
+
+
+def _unlisted(before: Inventory, after: Inventory) -> list[str]:
+    return [
+        name
+        for runner, names in before.listed.items()
+        for name in sorted(set(names) - set(after.listed.get(runner, ())))
     ]
 
 

@@ -76,10 +76,19 @@ def shim_variables(programs: Collection[str], folder: Path, env: dict[str, str])
     found = [program for program in programs if shutil.which(program, path=path)]
     if not found or os.pathsep in str(shims):
         return {}
-    shims.mkdir()
+    # In `node_modules`, it stays out of the reports of coverage.
+    shutil.copytree(_PROBE / "node", shims / "node_modules/probe", copy_function=shutil.copyfile)
+    (shims / "node_modules/probe").chmod(0o755)
     for program in found:  # As copies, since an installer may drop the execute bit.
-        shutil.copyfile(_PROBE / "shims" / program, shims / program).chmod(0o755)
+        _, script = (_PROBE / "shims" / program).read_text().split("\n", 1)
+        (shims / program).write_text(f"#!{_shell()}\n{script}")
+        (shims / program).chmod(0o755)
     return {"PATH": f"{shims}{os.pathsep}{path}", "MENDLOOP_PROBE": str(_PROBE.resolve())}
+
+
+def _shell() -> str:
+    """Dash drops variables with names such as `INPUT_MY-KEY`. With `-p`, bash reads no BASH_ENV."""
+    return "/bin/bash -p" if os.access("/bin/bash", os.X_OK) else "/bin/sh"
 
 
 def _tmp_mounts(own: Path) -> tuple[str, list[str]]:

@@ -1,4 +1,7 @@
-"""`cargo test`. Stable Rust has no report for machines, so this reads the output."""
+"""`cargo test`. Stable Rust has no report for machines, so this reads the output.
+
+Where that is quiet, the shim lists the targets and their tests.
+"""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +16,7 @@ _TARGET = re.compile(
     re.M,
 )
 # With `--nocapture`, what the tests print stands before a name and before a verdict.
-_TEST = re.compile(r"test (\S+|\S+ - .*?\(line \d+\))(?: - [a-z ]+)? \.\.\. (ok\b|ignored)?")
+_TEST = re.compile(r"test (\S+|\S+ - .*?\(line \d+\))(?: - [a-z ]+)? \.\.\. (ok\b|ignored|FAILED)?")
 _FAILURES = re.compile(r"^failures:\n((?:    .+\n)+)\ntest result: ", re.M)
 _LINE = re.compile(r" ?\(line \d+\)")
 _OWN_PACKAGE = re.compile(r"^ +(?:Compiling|Checking|Fresh) (\S+) v\S+ \((?!\w+:)", re.M)
@@ -33,7 +36,17 @@ def _read(traces: Traces) -> Results:
     }
     if not traces.has_gaps:
         results.tests = dict(numbered(_tests(traces.text)))
+        results.suites |= {suite for suite, _ in _targets(traces.text)}
+        results.unloaded |= {suite for suite, said in _targets(traces.text) if _is_cut_short(said)}
+    for case in traces.cases:
+        (results.unloaded if case.outcome == "failed" else results.suites).add(case.suite)
+    results.listed = {f"{suite}::{name}" for suite, name in traces.listed}
     return results
+
+
+def _is_cut_short(output: str) -> bool:
+    """A test that hangs, or aborts the process, is never named."""
+    return bool(re.search(r"(?m)^running \d+ tests?$", output)) and "\ntest result: " not in output
 
 
 def _integration(binary: str) -> str:
@@ -41,15 +54,20 @@ def _integration(binary: str) -> str:
 
 
 def _tests(text: str) -> Iterator[tuple[str, TestOutcome]]:
+    for suite, output in _targets(text):
+        for name, outcome in _outcomes(output):
+            yield f"{suite}::{_LINE.sub('', name)}", outcome
+
+
+def _targets(text: str) -> Iterator[tuple[str, str]]:
+    """Each test program's name, and its output."""
     targets, crate = list(_TARGET.finditer(text)), ""
     for target, following in zip(targets, [*targets[1:], None], strict=False):
         # Cargo does not say whose `tests/api.rs` it runs, but runs a crate's own code first.
         if target["file"] in ("src/lib.rs", "src/main.rs"):
             crate = target["binary"]
         suite = target["docs"] or target["verbose"] or f"{crate}/{target['file']}".lstrip("/")
-        output = text[target.end() : following.start() if following else len(text)]
-        for name, outcome in _outcomes(output):
-            yield f"{suite}::{_LINE.sub('', name)}", outcome
+        yield suite, text[target.end() : following.start() if following else len(text)]
 
 
 def _outcomes(output: str) -> Iterator[tuple[str, TestOutcome]]:
@@ -62,8 +80,10 @@ def _outcomes(output: str) -> Iterator[tuple[str, TestOutcome]]:
     for name, said in sorted(_TEST.findall(running), key=lambda test: (len(test[0]), test[0])):
         if said == "ignored":
             yield name, "skipped"
-        else:
-            yield name, "passed" if name not in failed and (has_ended or said) else "failed"
+        elif name in failed or not (has_ended or said == "ok"):
+            yield name, "failed"
+        elif said != "FAILED":  # It is not among the failures, so a test printed the line.
+            yield name, "passed"
 
 
-RUNNER = Runner(_read)
+RUNNER = Runner(_read, markers=("Cargo.toml",), shim="cargo", skips_fresh_suites=True)

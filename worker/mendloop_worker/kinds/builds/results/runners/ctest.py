@@ -19,8 +19,13 @@ _VERDICT = re.compile(r"^-{58}\nTest (Pass|Fail)", re.M)
 
 def _read(traces: Traces) -> Results:
     printed = {} if traces.has_gaps else dict(numbered(_printed(traces.text)))
-    logs = ((traces.root / file).read_text(errors="replace") for file in traces.files)
-    logged = ((traces.clean(name), how) for log in logs for name, how in _logged(log))
+    texts = {file: (traces.root / file).read_text(errors="replace") for file in traces.files}
+    logged = (
+        (traces.clean(name), how)
+        for file, log in texts.items()
+        if file.name == "LastTest.log"
+        for name, how in _logged(log, texts.get(file.with_name("LastTestsDisabled.log"), ""))
+    )
     return Results(dict(numbered(logged)) | printed)
 
 
@@ -32,12 +37,18 @@ def _printed(text: str) -> Iterator[tuple[str, TestOutcome]]:
         yield name, "passed" if said == "Passed" else "skipped" if is_skipped else "failed"
 
 
-def _logged(log: str) -> Iterator[tuple[str, TestOutcome]]:
+def _logged(log: str, skipped: str) -> Iterator[tuple[str, TestOutcome]]:
+    """The log says "Test Passed." also of a test that skipped, or had no program to run."""
     parts = _HEADING.split(log)[1:]
     last = {(int(n), name): body for n, name, body in zip(*[iter(parts)] * 3, strict=True)}
-    for (_, name), body in sorted(last.items()):
-        if verdict := _VERDICT.findall(body):
-            yield name, "passed" if verdict[-1] == "Pass" else "failed"
+    for (number, name), body in sorted(last.items()):
+        if f"{number}:{name}" in skipped.splitlines():
+            yield name, "skipped"
+        elif verdict := _VERDICT.findall(body):
+            has_passed = verdict[-1] == "Pass" and '\nCommand: ""\n' not in body
+            yield name, "passed" if has_passed else "failed"
 
 
-RUNNER = Runner(_read, markers=("CMakeLists.txt",), reports=r"Testing/Temporary/LastTest\.log")
+RUNNER = Runner(
+    _read, markers=("CMakeLists.txt",), reports=r"Testing/Temporary/LastTest(sDisabled)?\.log"
+)

@@ -11,8 +11,10 @@ _NOT_COMPILED = re.compile(r"^Execution failed for task '(\S*:compile\w+)'", re.
 
 def _read(traces: Traces) -> Results:
     results = read_reports(traces, lambda file: file.parents[3])
-    results.unloaded = set(_NOT_COMPILED.findall(traces.text))
-    results.suites = set(_COMPILED.findall(traces.text)) - results.unloaded
+    if "> Task " in traces.text:  # A quiet build could never show that a task has succeeded.
+        results.unloaded |= set(_NOT_COMPILED.findall(traces.text))
+    results.suites |= set(_COMPILED.findall(traces.text))
+    results.suites -= results.unloaded
     return results
 
 

@@ -28,6 +28,8 @@ class Traces:
     """The output was too long to keep whole."""
     cases: Sequence[Case]
     """From this runner's probe."""
+    listed: Sequence[tuple[str, str]]
+    """The suites and tests that the probe found in the build, with no word of how they ended."""
     files: Sequence[Path]
     """This runner's reports that the check wrote, from the root."""
     root: Path
@@ -43,6 +45,8 @@ class Results:
     """The packages, modules or files that were built or loaded."""
     unloaded: set[str] = field(default_factory=set)
     """Those that failed to, so that their tests are not known."""
+    listed: set[str] = field(default_factory=set)
+    """Tests or packages that are in the build, where the run may not name them."""
     faults: list[Fault] = field(default_factory=list)
 
     def add(self, test: str, outcome: TestOutcome) -> None:
@@ -61,6 +65,8 @@ class Runner:
     """The program in whose place the probe stands."""
     reports: str | None = None
     """A regular expression for the paths of the reports that it writes anyway."""
+    skips_fresh_suites: bool = False
+    """It does not name a suite that it had no need to build again."""
     reuses_reports: bool = False
     """It runs no test while the reports of an earlier run are there."""
 

@@ -6,14 +6,17 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import get_args
+from typing import cast, get_args
 
 from mendloop_worker.kinds.builds.results.logs import LogReader, TestOutcome
 from mendloop_worker.kinds.builds.results.runners import RUNNERS
 from mendloop_worker.kinds.builds.results.runners.runner import Case, Results, Traces
 
 _NOT_SEARCHED = frozenset({".git", ".gradle", "node_modules", "site-packages"})
+_Event = tuple[str, str, str]
+"""A line from a probe: the suite, the test, and an outcome, "started" or "listed"."""
 
 
 class RunnerWatch:
@@ -38,12 +41,19 @@ class RunnerWatch:
 
     def read(self, log: LogReader) -> dict[str, Results]:
         """The results of each runner that left any."""
-        fresh, cases = sorted(set(self._reports()) - self._stale), self._cases(log.clean)
+        fresh, events = sorted(set(self._reports()) - self._stale), self._events(log.clean)
         found = {}
         for name, runner in RUNNERS.items():
             files = [file for whose, file, _ in fresh if whose == name]
             traces = Traces(
-                log.text, log.has_gaps, cases[name], files, self._root, self._paths, log.clean
+                text=log.text,
+                has_gaps=log.has_gaps,
+                cases=_cases(events[name]),
+                listed=[(suite, test) for suite, test, what in events[name] if what == "listed"],
+                files=files,
+                root=self._root,
+                paths=self._paths,
+                clean=log.clean,
             )
             if (results := runner.read(traces)) != Results():
                 found[name] = results
@@ -64,22 +74,24 @@ class RunnerWatch:
                     if file.is_file() and not file.is_symlink():
                         yield runner, file.relative_to(self._root), file.stat().st_ctime_ns
 
-    def _cases(self, clean: Callable[[str], str]) -> dict[str, list[Case]]:
-        """A test that started and never ended has failed: it crashed or hung."""
-        ended: list[tuple[str, str, str, TestOutcome]] = []
-        running = set()
+    def _events(self, clean: Callable[[str], str]) -> dict[str, list[_Event]]:
+        events, clean = defaultdict(list), cache(clean)
         with suppress(FileNotFoundError), self.cases_file.open(errors="replace") as lines:
             for line in lines:
                 with suppress(ValueError, TypeError, KeyError):  # It was killed in mid-line.
                     event = json.loads(line)
-                    test = str(event["runner"]), str(event["suite"]), str(event["name"])
-                    if event["outcome"] in get_args(TestOutcome):
-                        ended.append((*test, event["outcome"]))
-                        running.discard(test)
-                    elif event["name"]:
-                        running.add(test)
-        ended += [(*test, "failed") for test in sorted(running)]
-        cases = defaultdict(list)
-        for runner, suite, name, outcome in ended:
-            cases[runner].append(Case(clean(suite), clean(name), outcome))
-        return cases
+                    suite, name = clean(event["suite"]), clean(event["name"])
+                    events[event["runner"]].append((suite, name, event["outcome"]))
+        return events
+
+
+def _cases(events: list[_Event]) -> list[Case]:
+    """A test or a file that started and never ended has failed: it crashed or hung."""
+    cases, running = [], set()
+    for suite, name, what in events:
+        if what == "started":
+            running.add((suite, name))
+        elif what in get_args(TestOutcome):
+            cases.append(Case(suite, name, cast(TestOutcome, what)))
+            running.discard((suite, name))
+    return [*cases, *(Case(suite, name, "failed") for suite, name in sorted(running))]

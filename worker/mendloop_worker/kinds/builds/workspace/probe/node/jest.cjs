@@ -13,10 +13,24 @@ function reportFile({ testFilePath, testResults = [], testExecError, displayName
   report("jest", testFilePath, [], testExecError ? "failed" : "passed");
 }
 
+// A file that hangs never has a result.
+function watchRunner({ prototype }) {
+  const { runTests } = prototype;
+  prototype.runTests = function (files) {
+    for (const { path } of files) report("jest", path, [], "started");
+    return runTests.apply(this, arguments);
+  };
+}
+
 module.exports = function watchJest() {
   const load = Module._load;
+  let runner;
   Module._load = function (request, parent) {
     const loaded = load.apply(this, arguments);
+    if (!runner && /\/jest-runner\/build\/index\.js$/.test(request) && loaded.default) {
+      runner = loaded.default;
+      watchRunner(runner);
+    }
     const isScheduler = parent && /\/@jest\/core\/build\/(index|TestScheduler)\.js$/.test(parent.filename);
     if (request !== "@jest/test-result" || !isScheduler) return loaded;
     const addResult = (total, file) => {

@@ -7,10 +7,13 @@ const report = require("./report.cjs");
 module.exports = function watchNodeTest(file) {
   const titles = [];
   let hasFailed = false;
+  let hasTests = false;
+  report("node", file, [], "started");
 
   function ended(outcome, { name, nesting, skip, todo, details = {} }) {
     const isSkipped = [skip, todo].some((reason) => reason !== undefined && reason !== false);
     if (details.type === "suite") return;
+    hasTests = true;
     hasFailed = hasFailed || (outcome === "failed" && !isSkipped);
     report("node", file, [...titles.slice(0, nesting), name], isSkipped ? "skipped" : outcome);
   }
@@ -25,5 +28,9 @@ module.exports = function watchNodeTest(file) {
     }
     return Object.getPrototypeOf(Readable.prototype).emit.apply(this, arguments);
   };
-  process.on("exit", (code) => report("node", file, [], code && !hasFailed ? "failed" : "passed"));
+  process.on("exit", (code) => {
+    report("node", file, [], code && !hasFailed ? "failed" : "passed");
+    // A plain script counts as one test.
+    if (!code && !hasTests) report("node", file, ["the file"], "passed");
+  });
 };

@@ -7,7 +7,7 @@ const { stringify } = JSON;
 const REPORT = process.env.MENDLOOP_CASES;
 const seen = new Map();
 
-// With no titles, the outcome is that of loading the file.
+// With no titles, the outcome is that of loading the file, or "started".
 module.exports = function report(runner, suite, titles, outcome) {
   let name = titles.filter(Boolean).join(" > ");
   const key = `${suite}::${name}`;

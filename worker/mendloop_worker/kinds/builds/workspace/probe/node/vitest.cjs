@@ -14,20 +14,27 @@ function reportTasks(file, tasks, titles) {
   }
 }
 
+// Where a `beforeAll` fails, the suite has the error and its tests count as skipped.
+function isBroken({ result, tasks }) {
+  const hasErrors = result && result.errors && result.errors.length > 0;
+  return Boolean(tasks) && (hasErrors || tasks.some(isBroken));
+}
+
 function reportFiles(vitest) {
-  for (const { filepath, projectName, result, tasks } of vitest.state.getFiles()) {
-    reportTasks(filepath, tasks, [projectName]);
-    const isBroken = result && result.errors && result.errors.length > 0;
-    report("vitest", filepath, [], isBroken ? "failed" : "passed");
+  for (const file of vitest.state.getFiles()) {
+    reportTasks(file.filepath, file.tasks, [file.projectName]);
+    report("vitest", file.filepath, [], isBroken(file) ? "failed" : "passed");
   }
 }
 
 function watchSequencer({ BaseSequencer }) {
   const { sort } = BaseSequencer.prototype;
   let vitest;
-  BaseSequencer.prototype.sort = function (...files) {
+  BaseSequencer.prototype.sort = function (files) {
     vitest = this.ctx;
-    return sort.apply(this, files);
+    // A file that hangs never has a result. Vitest 1 gives pairs of a project and a path.
+    for (const file of files) report("vitest", file.moduleId || file[1], [], "started");
+    return sort.apply(this, arguments);
   };
   process.on("exit", () => {
     try {
