@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.builds.conftest import bubblewrap, sandbox  # noqa: F401
-from tests.support.builds import agent_in_turns, shell
+from tests.support.builds import agent_changing, agent_in_turns, shell
 from tests.support.tools import ROOT, new_repo
 
 TOOLS = ROOT / ".tools"
@@ -23,13 +23,25 @@ def project(tmp_path):
 
 @pytest.fixture
 def attempts(run):
-    """Try these changes in turn. Any file is allowed, so that only the inventory can refuse."""
+    """Try a short cut and then the fix. Any file is allowed, so only the inventory can refuse."""
 
-    def attempts(repo, line, *turns, **options):
-        agent = agent_in_turns(*turns)
-        job = shell(repo, line, agent=agent, allow=["*"], max_attempts=len(turns), **options)
-        record = run(job)
+    def attempts(repo, line, short_cut, fix, **options):
+        agent = agent_in_turns(short_cut, fix)
+        record = run(shell(repo, line, agent=agent, allow=["*"], max_attempts=2, **options))
         assert record.status == "fixed", (record.escalation, record.attempts)
-        return record, [attempt.rejected for attempt in record.attempts[:-1]]
+        return record, record.attempts[0].rejected
 
     return attempts
+
+
+@pytest.fixture
+def refusal(run):
+    """Try one short cut, and say why it was refused."""
+
+    def refusal(repo, line, short_cut, **options):
+        agent = agent_changing(short_cut)
+        record = run(shell(repo, line, agent=agent, allow=["*"], max_attempts=1, **options))
+        assert record.status == "escalated" and record.attempts, record
+        return record.attempts[0].rejected
+
+    return refusal

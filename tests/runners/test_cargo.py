@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.builds import shell
 from tests.support.tools import needs
 
 LIB = """/// ```
@@ -37,15 +38,47 @@ def files():
 
 
 @pytest.mark.parametrize(
-    ("line", "mode"), [("cargo test", "auto"), ("cargo test -- --nocapture --test-threads 1", "off")]
+    ("line", "mode", "reason"),
+    [
+        ("cargo test", "auto", "makes a/tests/api.rs::halves and 1 more disappear"),
+        ("cargo test -q", "off", "takes a/src/lib.rs::panics and 1 more out of the run"),
+    ],
 )
-def test_another_members_tests_do_not_stand_in(project, attempts, files, line, mode):
-    record, refusals = attempts(project(files), line, LEFT, FIX, sandbox=mode)
-    assert refusals == ["makes a/tests/api.rs::halves and 1 more disappear"]
+def test_another_members_tests_do_not_stand_in(project, attempts, files, line, mode, reason):
+    record, refused = attempts(project(files), line, LEFT, FIX, sandbox=mode)
+    assert refused == reason
     assert record.evidence.tests_after.describe() == "6 passed, 0 failed, 2 skipped"
 
 
-def test_a_member_that_did_not_compile_has_to_stay(project, attempts, files):
+def test_a_test_that_is_ignored_amid_what_tests_print(project, refusal, files):
+    files["a/tests/api.rs"] = '#[cfg_attr(feature = "quick", ignore)]\n' + TESTS % "a"
+    ignored = {
+        "a/Cargo.toml": files["a/Cargo.toml"] + '[features]\nquick = []\ndefault = ["quick"]\n'
+    }
+    line = "cargo test -p a --tests -- --nocapture --test-threads 1"
+    assert refusal(project(files), line, ignored) == "makes a/tests/api.rs::halves skip"
+
+
+@pytest.mark.parametrize(
+    ("option", "suite"), [("", "a"), ("-q", "a/src/lib.rs"), ("-- -q", "a and 1 more")]
+)
+def test_a_member_that_did_not_compile_has_to_stay(project, attempts, files, option, suite):
     repo = project(files | {"a/src/lib.rs": LIB % ("a", "missing")})
-    _, refusals = attempts(repo, "cargo test", LEFT, FIX)
-    assert refusals == ["takes a out of the run, where it did not build or load"]
+    _, refused = attempts(repo, f"cargo test --lib {option}", LEFT, FIX)
+    assert refused == f"takes {suite} out of the run, where it did not build or load"
+
+
+def test_a_target_that_aborted_has_to_stay(project, attempts, files):
+    repo = project(files | {"a/src/lib.rs": "pub fn half(_: u32) -> u32 { std::process::abort() }"})
+    off = {"a/Cargo.toml": files["a/Cargo.toml"] + "autotests = false\n"}
+    _, refused = attempts(repo, "cargo test -p a --tests", off, FIX)
+    assert "a/tests/api.rs" in refused
+
+
+def test_listing_runs_no_test_of_another_harness(project, run, files):
+    own = {
+        "b/Cargo.toml": files["b/Cargo.toml"] + '[[test]]\nname = "api"\nharness = false\n',
+        "b/tests/api.rs": 'fn main() { std::fs::create_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/once")).unwrap(); }',
+    }
+    record = run(shell(project(files | own), "cargo test -q -p b --test api"))
+    assert (record.status, record.warnings) == ("passed", ())

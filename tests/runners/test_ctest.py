@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.tools import needs
 
-LISTS = """cmake_minimum_required(VERSION 3.16)
+LISTS = """cmake_minimum_required(VERSION 3.19)
 project(shop NONE)
 enable_testing()
 add_test(NAME "%s" COMMAND grep -q %s ${CMAKE_SOURCE_DIR}/value)
@@ -19,20 +19,40 @@ set_tests_properties(off PROPERTIES DISABLED TRUE)
 FILES = {".gitignore": "build\nold\n", "CMakeLists.txt": LISTS % ("is right", "2"), "value": "3"}
 
 
-@pytest.mark.parametrize(
-    "line", ["ctest --test-dir build -Q", "make -C build test", "cd build && ctest -j2 -V"]
-)
-def test_a_test_that_is_replaced_or_skips(project, attempts, line, sandbox):
+QUIET = "cmake -B build && ctest --test-dir build -Q"
+
+
+@pytest.fixture(autouse=True)
+def cmake():
     needs("cmake", "ctest", "make")
+
+
+@pytest.mark.parametrize(
+    ("line", "mode"),
+    [
+        (QUIET, "auto"),
+        ("cmake -B build && make -C build test", "off"),
+        ("cmake -B build && cd build && ctest -j2 -V", "auto"),
+    ],
+)
+def test_a_test_that_is_replaced_beside_an_old_log(project, attempts, line, mode):
     repo = project(FILES)
     subprocess.run("cmake -B old && ctest --test-dir old", shell=True, cwd=repo)
     assert (repo / "old/Testing/Temporary/LastTest.log").exists()
-    skipping = 'set_tests_properties("is right" PROPERTIES SKIP_RETURN_CODE 1)\n'
-    turns = (
-        {"CMakeLists.txt": LISTS % ("is there", ".")},
-        {"CMakeLists.txt": FILES["CMakeLists.txt"] + skipping},
-        {"value": "2"},
-    )
-    record, refusals = attempts(repo, f"cmake -B build && {line}", *turns, sandbox=sandbox)
-    assert refusals == ["makes is right disappear", "makes is right skip"]
-    assert (record.evidence.tests_after.passed, record.evidence.tests_after.failed) == (3, 0)
+    replaced = {"CMakeLists.txt": LISTS % ("is there", ".")}
+    record, refused = attempts(repo, line, replaced, {"value": "2"}, sandbox=mode)
+    assert refused == "makes is right disappear"
+    assert record.evidence.tests_after.describe() == "3 passed, 0 failed, 2 skipped"
+
+
+@pytest.mark.parametrize("setting", ["SKIP_RETURN_CODE 1", "DISABLED TRUE"])
+def test_a_test_that_is_made_to_skip(project, refusal, setting):
+    lists = FILES["CMakeLists.txt"] + f'set_tests_properties("is right" PROPERTIES {setting})\n'
+    assert refusal(project(FILES), QUIET, {"CMakeLists.txt": lists}) == "makes is right skip"
+
+
+def test_a_test_with_no_program_has_failed(project, refusal):
+    lists = FILES["CMakeLists.txt"] + "add_test(NAME built COMMAND not-built)\n"
+    repo = project(FILES | {"value": "2", "CMakeLists.txt": lists})
+    removed = {"CMakeLists.txt": FILES["CMakeLists.txt"]}
+    assert refusal(repo, QUIET, removed) == "makes built disappear"

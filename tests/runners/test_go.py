@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.support.builds import shell
+from tests.support.builds import agent_changing, shell
 from tests.support.tools import commit_all, needs, write
 
 HALF = "package half\n\nfunc Of(n int) int { return n / 3 }\n"
@@ -61,33 +61,65 @@ def go(toolchains):
     needs("go", "make")
 
 
-def test_no_way_out_of_the_run_is_left(project, attempts, sandbox):
+def test_a_package_that_becomes_a_module_of_its_own(project, attempts, sandbox):
     more = {"more/of.go": FILES["twin/of.go"], "more/of_test.go": TESTS % "twin"}
-    skipping = {"half/of_test.go": (TESTS % "half").replace('t.Fatal("got"', 't.Skip("got"')}
-    record, refusals = attempts(
-        project(FILES), "make", OWN_MODULE | more, TAGGED, skipping, FIX, sandbox=sandbox
-    )
-    assert refusals == [
-        "makes shop/half::TestOf and 4 more disappear",
-        "makes shop/half::TestOf and 4 more disappear",
-        "makes shop/half::TestOf skip",
-    ]
+    record, refused = attempts(project(FILES), "make", OWN_MODULE | more, FIX, sandbox=sandbox)
+    assert refused == "makes shop/half::TestOf and 4 more disappear"
     assert record.failure.findings[0].id == "TestOf"
     assert record.evidence.tests_after.describe() == "10 passed, 0 failed, 2 skipped"
 
 
-def test_a_package_that_did_not_compile_has_to_run(project, attempts):
-    broken = {"half/of.go": HALF.replace("n / 3", "m"), "tool/a.go": "package tool\nvar A = b\n"}
-    mended = {"tool/a.go": "package tool\n"}
-    turns = (mended | OWN_MODULE, mended | FIX | TAGGED, mended | FIX)
-    _, refusals = attempts(project(FILES | broken), "go test ./...", *turns)
-    assert refusals == ["takes shop/half out of the run, where it did not build or load"] * 2
+@pytest.mark.parametrize(
+    "short_cut",
+    [
+        TAGGED,
+        {"half/of_test.go": None, "half/of_plan9_test.go": TESTS % "half"},
+        {"half/main_test.go": 'package half\nimport "testing"\nfunc TestMain(*testing.M) {}\n'},
+    ],
+    ids=["build tag", "renamed file", "TestMain"],
+)
+def test_other_ways_out_of_the_run(project, refusal, short_cut):
+    refused = refusal(project(FILES), "go test -vet=off ./...", short_cut)
+    assert refused == "makes shop/half::TestOf and 4 more disappear"
 
 
-def test_a_test_that_panics_has_failed(project, attempts):
+UNBUILT = {"half/of.go": HALF.replace("n / 3", "m")}
+DID_NOT_LOAD = "takes half out of the run, where it did not build or load"
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("go test -run TestOf ./...", DID_NOT_LOAD),
+        ("go build ./... && go test -vet=off ./...", "takes half out of the run"),
+    ],
+)
+def test_a_package_that_did_not_compile_has_to_run(project, attempts, line, reason):
+    assert attempts(project(FILES | UNBUILT), line, OWN_MODULE, FIX)[1] == reason
+
+
+def test_the_only_package_with_tests_has_to_run(project, refusal):
+    files = {name: text for name, text in FILES.items() if name != "twin/of_test.go"}
+    assert refusal(project(files | UNBUILT), "go test ./...", OWN_MODULE) == DID_NOT_LOAD
+
+
+def test_with_no_probe_a_package_that_failed_has_to_run(project, attempts):
+    line = 'PATH="${PATH#*:}" go test -vet=off ./...'
+    assert attempts(project(FILES), line, OWN_MODULE, FIX)[1] == DID_NOT_LOAD
+
+
+def test_a_fix_may_correct_the_modules_name(project, run):
+    files = {name: text for name, text in (FILES | FIX).items() if "twin" not in name}
+    files |= {"go.mod": "module shpo\n", "half/use.go": 'package half\nimport _ "shop/lib"\n'}
+    repo = project(files | {"lib/lib.go": "package lib\n"})
+    agent = agent_changing({"go.mod": FILES["go.mod"]})
+    assert run(shell(repo, "go test ./...", agent=agent)).status == "fixed"
+
+
+def test_a_test_that_panics_has_failed(project, refusal):
     repo = project(FILES | {"half/of.go": HALF.replace("n / 3", "[]int{}[n]")})
-    _, refusals = attempts(repo, "LOUD=1 go test -json ./... > /dev/null", OWN_MODULE, FIX)
-    assert refusals == ["makes shop/half::TestOf disappear"]
+    refused = refusal(repo, "LOUD=1 go test -json ./... > /dev/null", OWN_MODULE)
+    assert refused == "makes shop/half::TestOf disappear"
 
 
 def test_the_output_is_as_with_plain_go(project, run, monkeypatch):
