@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test test-install hook-tools lint chaos bench
+.PHONY: demo test test-install test-runners hook-tools runner-tools lint chaos bench
 
 demo: $(VENV)/.installed
 	@sh examples/demo.sh
@@ -12,6 +12,16 @@ test: $(VENV)/.installed-dev
 
 test-install: $(VENV)/.installed-dev
 	$(VENV)/bin/pytest -q tests/install
+
+test-runners: $(VENV)/.installed-dev
+	$(VENV)/bin/pytest -q -n auto --dist worksteal tests/runners
+
+# Jest, Vitest, pnpm, Go and Gradle, for the tests of inventories.
+runner-tools:
+	mkdir -p .tools/runners && cp tests/runners/tools/package.json .tools/runners/
+	npm install --prefix .tools/runners --ignore-scripts --no-audit --no-fund --no-package-lock
+	test -x .tools/toolchains/bin/gradle || { command -v go && command -v gradle; } || \
+		micromamba create -y -q -p "$(CURDIR)/.tools/toolchains" -c conda-forge go gradle
 
 # husky, lint-staged, commitlint and lefthook, for the tests of commits.
 hook-tools:
