@@ -6,6 +6,7 @@ from itertools import takewhile
 from mendloop_core.text import one_line
 from mendloop_core.values import Code, Frozen, Notice, optional
 
+JUDGED_SHORTCUT, JUDGE_FAILED = "judged_shortcut", "judge_failed"
 _QUOTED_CHARACTERS = 140
 
 

@@ -16,13 +16,14 @@ from mendloop.client import Client
 from mendloop.config import job_named
 from mendloop.describe import attempt_line, evidence_lines, next_command
 from mendloop.jobs import parse_job
-from mendloop.kinds.builds.audits import patch_file
+from mendloop.kinds.builds.given_patches import patch_file
 from mendloop.schedule import note_run
 from mendloop.service import log_json_lines, self_sufficient
 from mendloop_core.concerns import Concern
 from mendloop_core.errors import MendloopError
 from mendloop_core.records import JobRecord, Option, Status
 from mendloop_core.text import one_line, shorten
+from mendloop_core.values import Job
 
 JobSummary = dict[str, Any]
 Wait = Annotated[bool, Field(description="False returns at once. Then ask get_job.")]
@@ -96,9 +97,13 @@ class Tools:
         """
         what = {"kind": "audit", "base": base, "repo": repo, "ref": ref, "command": command}
         how = {"judge": judge, "allow": allow, "protect": protect, "accept": accept, "key": key}
-        given = patch.encode() if patch and "\n" in patch else Path(patch) if patch else None
-        with patch_file(given) as file:
-            return await self._submit({**what, **how, "patch": file}, context, wait)
+        text = patch.encode(errors="replace") if patch and "\n" in patch else None
+
+        def start() -> JobRecord:
+            with patch_file(text or (Path(patch) if patch else None), "the patch") as file:
+                return self._client.submit(_job_of({**what, **how, "patch": file}))
+
+        return await self._reply(start, context, wait)
 
     async def repair_template(
         self,
@@ -177,10 +182,7 @@ class Tools:
         )
 
     async def _submit(self, values: dict[str, Any], context: Context, wait: bool) -> JobSummary:
-        given = {name: value for name, value in values.items() if value is not None}
-        return await self._reply(
-            lambda: self._client.submit(parse_job(given, Path.cwd(), "arguments")), context, wait
-        )
+        return await self._reply(lambda: self._client.submit(_job_of(values)), context, wait)
 
     async def _reply(
         self, start: Callable[[], JobRecord], context: Context, wait: bool
@@ -208,11 +210,17 @@ class Tools:
             "diff": shorten(diff, _DIFF_CHARACTERS),
             "warnings": [one_line(each.message, 300) for each in record.warnings[: 2 * _LISTED]],
             "concerns": [_in_short(each) for each in record.concerns[: 2 * _LISTED]],
+            "more_concerns": len(record.concerns[2 * _LISTED :]),
             "root_cause": escalation and shorten(escalation.root_cause, 1_200),
             "options": escalation and [each.option for each in escalation.next_options],
             "next": next_command(record),
         }
         return _filled(reply)
+
+
+def _job_of(values: dict[str, Any]) -> Job:
+    given = {name: value for name, value in values.items() if value is not None}
+    return parse_job(given, Path.cwd(), "arguments")
 
 
 def _heading(record: JobRecord) -> JobSummary:

@@ -5,6 +5,7 @@ A note only names a job, so what is remembered goes when that job is pruned.
 
 from contextlib import suppress
 
+from mendloop_core.concerns import JUDGE_FAILED, JUDGED_SHORTCUT
 from mendloop_core.errors import UnreadableData
 from mendloop_core.ledger import POINTERS
 from mendloop_core.plugins import Group, names_in
@@ -15,7 +16,7 @@ from mendloop_worker.plugins import PLUGIN_FAILED
 from mendloop_worker.policy import OUTSIDE_THE_JOB
 from mendloop_worker.runtime.step import LeasedStep
 
-_PASSING_FAULTS = {PLUGIN_FAILED, "judge_failed"}
+_PASSING_FAULTS = {PLUGIN_FAILED, JUDGE_FAILED}
 
 
 def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:
@@ -33,11 +34,12 @@ def earlier_escalation(step: LeasedStep, key: str) -> JobState | None:
 def remembered_fix(step: LeasedStep) -> Proposal | None:
     for key in _fix_keys(step.state):
         if (earlier := _recall(step, key, Status.FIXED)) and earlier.candidate is not None:
+            unjudged = (each for each in earlier.record.warnings if each.code == JUDGE_FAILED)
             return Proposal(
                 fixer=FixerName.MEMORY,
                 candidate=earlier.candidate,
                 summary=f"The fix that job {earlier.record.id} proved",
-                warnings=earlier.kept_warnings,
+                warnings=(*earlier.kept_warnings, *unjudged),
             )
     return None
 
@@ -45,9 +47,11 @@ def remembered_fix(step: LeasedStep) -> Proposal | None:
 def learn(step: LeasedStep, state: JobState) -> None:
     """Note a job that is about to be stored as ended. Until it is, the note says nothing."""
     record, keys = state.record, []
+    codes = {*(each.code for each in record.concerns), *(each.code for each in record.warnings)}
     if record.status is Status.FIXED:
-        keys = [] if state.approved else _fix_keys(state)  # An approval holds for one job.
-    elif _PASSING_FAULTS & {*(c.code for c in record.concerns), *(w.code for w in record.warnings)}:
+        # An approval holds for one job. So does overruling a judge, whom the next may not ask.
+        keys = [] if state.approved or JUDGED_SHORTCUT in codes else _fix_keys(state)
+    elif _PASSING_FAULTS & codes:
         keys = []  # The next run may find it mended.
     elif record.escalation and record.escalation.reason not in OUTSIDE_THE_JOB:
         keys = [state.repeat_key] if state.repeat_key and not record.duplicate_of else []

@@ -1,6 +1,6 @@
 """What follows from the guards' concerns, for every kind: refuse, hold for a person, or accept."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -21,7 +21,13 @@ class Review:
     concerns: tuple[Concern, ...] = ()
 
     @classmethod
-    def of(cls, found: Iterable[Concern], secrets: Secrets, accepted: Collection[str] = ()) -> Self:
+    def of(
+        cls,
+        found: Iterable[Concern],
+        secrets: Secrets,
+        accepted: Collection[str] = (),
+        most_for_a_code: int = _LISTED_FOR_A_CODE,
+    ) -> Self:
         """A concern for review whose code is `accepted` only warns. A refusal always stands."""
         concerns = (
             each.replace(severity=Severity.WARN)
@@ -29,7 +35,8 @@ class Review:
             else each
             for each in dict.fromkeys(found)
         )
-        ranked = sorted(_bounded(concerns), key=lambda each: list(Severity).index(each.severity))
+        listed = _bounded(concerns, most_for_a_code)
+        ranked = sorted(listed, key=lambda each: list(Severity).index(each.severity))
         return cls(tuple(_shortened(masked(each, secrets)) for each in ranked))
 
     @property
@@ -74,17 +81,17 @@ def in_lines(concerns: Iterable[Concern], room: int) -> list[str]:
     return lines
 
 
-def _bounded(concerns: Iterable[Concern]) -> list[Concern]:
+def _bounded(concerns: Iterable[Concern], most: int) -> list[Concern]:
     """A rewritten snapshot has thousands. No code is dropped, and the rest are counted."""
-    listed, seen = [], Counter[tuple[str, Severity]]()
+    listed, alike = [], defaultdict[tuple[str, Severity], list[Concern]](list)
     for concern in concerns:
-        seen[concern.code, concern.severity] += 1
-        if seen[concern.code, concern.severity] <= _LISTED_FOR_A_CODE:
+        (group := alike[concern.code, concern.severity]).append(concern)
+        if len(group) <= most:
             listed.append(concern)
-    for (code, severity), count in seen.items():
-        if count > _LISTED_FOR_A_CODE:
-            message = f"makes {count - _LISTED_FOR_A_CODE:,} more such changes, as its diff shows"
-            listed.append(Concern(code=code, severity=severity, message=message))
+    for group in alike.values():
+        if rest := group[most:]:
+            message = f"makes {len(rest):,} more such changes, as its diff shows"
+            listed.append(rest[0].replace(message=message, before=None, after=None))
     return listed
 
 

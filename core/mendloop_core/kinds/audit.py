@@ -36,7 +36,7 @@ class AuditInputs(BuildInputs):
 class ReadingEvidence(Evidence):
     """Of an audit with no command."""
 
-    commit: str
+    base_commit: str
     changed_files: int
     not_read: list[str] | None = optional()
     judge: Verdict | None = optional()

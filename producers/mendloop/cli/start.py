@@ -86,13 +86,14 @@ def audit(
 ) -> int:
     """Judge a change that someone else made."""
     from mendloop.cli.running import from_options, run_jobs
-    from mendloop.kinds.builds.audits import patch_file
+    from mendloop.kinds.builds.given_patches import patch_file
 
     if bool(patch) == bool(base):
         raise BadInput("audit takes either --patch FILE or --base REF")
     what = given(command=command, base=base, repo=repo, ref=ref, junit=junit, sandbox=sandbox)
     how = given(judge=judge, allow=allow, protect=protect, max_files=max_files, max_lines=max_lines)
-    with patch_file(sys.stdin.buffer.read() if str(patch) == "-" else patch) as file:
+    piped = sys.stdin.buffer.read() if str(patch) == "-" else None
+    with patch_file(patch if piped is None else piped, "standard input") as file:
         return run_jobs([from_options(kind="audit", patch=file, **what, **how)], starting)
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from mendloop.kinds import Display, JobKind
 from mendloop.kinds.builds.applying import make_branch, patch_working_tree
+from mendloop.kinds.builds.given_patches import read_patch
 from mendloop.kinds.builds.origin import origin_of
 from mendloop_core.errors import BadInput
-from mendloop_core.files import read_bytes
 from mendloop_core.git import git, repository_at
 from mendloop_core.kinds.build import BuildInputs, BuildJob, Origin, is_url
 from mendloop_core.records import Option
@@ -103,13 +103,6 @@ def as_words(command: list[str], repo: str | Path) -> list[str]:
         len(command) == 1 and " " in command[0] and not Path(repo, command[0][:200]).exists()
     )
     return ["sh", "-c", command[0]] if is_a_line else command
-
-
-def read_patch(file: Path) -> bytes:
-    patch = read_bytes(file, 16 << 20)
-    if b"\n+++ " not in patch and b"diff --git " not in patch:
-        raise BadInput(f"{file}: not a patch. `git diff > FILE` writes one.")
-    return patch
 
 
 def secrets_of(origin: Origin, command: list[str], lines: list[str]) -> frozenset[str]:

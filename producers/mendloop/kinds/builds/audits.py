@@ -1,13 +1,11 @@
 """The producer's side of audits."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mendloop.kinds import Display, JobKind
-from mendloop.kinds.builds import as_words, read_patch, secrets_of
+from mendloop.kinds.builds import as_words, secrets_of
+from mendloop.kinds.builds.given_patches import read_patch, require_well_formed
 from mendloop.kinds.builds.origin import commit_in, is_remote, origin_of
 from mendloop_core.errors import BadInput
 from mendloop_core.git import GitFailed, git_text, repository_at
@@ -31,7 +29,7 @@ class Audits(JobKind):
 
     def capture(self, job: AuditJob, blobs: Blobs, *, portable: bool) -> Submission:
         job = job.replace(command=as_words(job.command, job.repo))
-        patch = blobs.put(read_patch(job.patch)) if job.patch else None
+        patch = _stored_patch(job.patch, blobs) if job.patch else None
         origin, since = origin_of(job, job.command, _merge_base(job), blobs, portable=portable)
         own = {name: getattr(job, name) for name in AuditInputs.model_fields if hasattr(job, name)}
         fixed = {"origin": origin, "given_patch": patch, "since": since}
@@ -61,15 +59,10 @@ class Audits(JobKind):
         raise BadInput("an audit makes no fix")
 
 
-@contextmanager
-def patch_file(patch: bytes | Path | None) -> Iterator[Path | None]:
-    """A job takes its patch from a file, so one that comes another way is put into one."""
-    if not isinstance(patch, bytes):
-        yield patch
-        return
-    with tempfile.TemporaryDirectory(prefix="mendloop-") as folder:
-        (file := Path(folder, "patch")).write_bytes(patch)
-        yield file
+def _stored_patch(file: Path, blobs: Blobs) -> str:
+    patch = read_patch(file)
+    require_well_formed(patch, file)
+    return blobs.put(patch)
 
 
 def _merge_base(job: AuditJob) -> str | None:

@@ -2,26 +2,28 @@
 
 import shlex
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator
 from typing import NoReturn
 
 from mendloop_core.artifacts import ROOT_CAUSE_LINES
 from mendloop_core.concerns import Concern, Severity
 from mendloop_core.git import GitFailed
 from mendloop_core.kinds.audit import AuditInputs, ReadingEvidence
+from mendloop_core.kinds.build import about_reading
 from mendloop_core.records import Option, Reason
-from mendloop_core.secrets import Secrets
 from mendloop_core.state import Check, Stop
+from mendloop_core.text import one_line
 from mendloop_worker.kinds.builds.guards import Need, ParsedPatch
-from mendloop_worker.kinds.builds.judge import Case, ask_judge, choose_judge
+from mendloop_worker.kinds.builds.judge import Case, choose_judge, with_opinion
 from mendloop_worker.kinds.builds.prover import HalfRuns, Prover
-from mendloop_worker.kinds.builds.reading import read_edits, read_patch, rules_for
+from mendloop_worker.kinds.builds.reading import located, read_edits, read_patch, rules_for
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
-from mendloop_worker.kinds.builds.results.inventory import evasion
+from mendloop_worker.kinds.builds.results.inventory import Inventory, evasion
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.protocols import Diagnosis, GiveUp, Step, Unusable
 from mendloop_worker.review import Review, in_lines
 
+_LISTED_FOR_A_CODE = 1_000
 _CAUSES = {
     Reason.REFUSED: "The change defeats the check, or breaks a rule that it was given.",
     Reason.CHECK_FAILED: "The command fails with the change.",
@@ -43,43 +45,39 @@ class AuditKind:
         return self._step.secrets.mask(shlex.join(self._inputs.command))
 
     def first_check(self) -> Check:
-        start, repository = time.monotonic(), self._prover.repository
+        start, repository, secrets = time.monotonic(), self._prover.repository, self._prover.secrets
         old, new = self._trees()
         before = self._run_before(old) if self._inputs.command else None
         rules = rules_for(self._inputs, repository, before)
         patch = ParsedPatch(repository.changes(old, new), rules, _Before(repository, old))
-        concerns = read_patch(patch, self._secrets)
+        concerns = read_patch(patch, secrets)
         if before:
             result = self._run_after(patch, old, new, before)
         else:
+            edits = read_edits(patch, HalfRuns(), secrets)
             seconds, files = round(time.monotonic() - start, 3), len(patch.changes)
-            evidence = ReadingEvidence(seconds=seconds, commit=repository.head, changed_files=files)
-            edits = read_edits(patch, HalfRuns(), self._secrets)
+            evidence = ReadingEvidence(
+                seconds=seconds, base_commit=repository.head, changed_files=files
+            )
             result = Check(evidence=evidence, concerns=tuple(edits))
-        concerns += result.concerns
+        result = result.replace(concerns=(*concerns, *result.concerns))
         if result.evidence:
             result = result.replace(evidence=result.evidence.replace(not_read=patch.unread or None))
         judge = choose_judge(self._inputs.judge, is_the_models=False)
         if result.evidence and judge and patch.changes:
-            diff = repository.readable_diff(old, new)
-            verdict, doubts = ask_judge(self._step, judge, Case(patch, before, diff))
-            result = result.replace(evidence=result.evidence.replace(judge=verdict))
-            concerns += doubts
-        return self._concluded(result, concerns)
+            case = Case(patch, before, repository.readable_diff(old, new))
+            result = with_opinion(result, self._step, judge, case)
+        return self._concluded(result, patch)
 
     def diagnose(self, stop: Stop) -> Diagnosis:
-        lines = in_lines(self._step.state.record.concerns, ROOT_CAUSE_LINES - 1)
+        room = ROOT_CAUSE_LINES - len(stop.cause.splitlines())
+        lines = in_lines(self._step.state.record.concerns, room)
         return Diagnosis("\n".join(lines), (Option.RETRY, Option.ABORT))
 
     def _never(self, *_: object, **__: object) -> NoReturn:
         raise AssertionError("an audit makes no attempt")
 
     fixers = draft = guard = check = diff = fix = verify = _never
-
-    @property
-    def _secrets(self) -> Secrets:
-        """Learning the checkout's takes a look at its ignored files, which only a run can print."""
-        return self._prover.secrets if self._inputs.command else self._step.secrets
 
     def _trees(self) -> tuple[str, str]:
         """Before and after. A patch that is already in the code is judged as it was made."""
@@ -93,7 +91,9 @@ class AuditKind:
             try:
                 return repository.tree_without(patch), repository.base
             except GitFailed:
-                raise GiveUp(Reason.ENVIRONMENT, f"The patch {why}") from None
+                advice = "Give --ref the commit that it was made for."
+                cause = f"The patch {one_line(str(why), 300)}\n{advice}"
+                raise GiveUp(Reason.ENVIRONMENT, cause) from None
 
     def _merge_base(self) -> str:
         since, repository = str(self._inputs.since), self._prover.repository
@@ -117,37 +117,44 @@ class AuditKind:
         diff = prover.repository.readable_diff(old, new)
         result = prover.result(run, diff, first, facts_of(before).code)
         if not result.evidence:
-            if (cause := run.log.environment) and (
-                before.failure or not cause.may_be_a_patchs_fault
-            ):
+            cause = run.log.environment
+            if cause and (before.failure or not cause.may_be_a_patchs_fault):
                 raise GiveUp(Reason.ENVIRONMENT, str(cause))
-            return result.replace(concerns=tuple(read_edits(patch, HalfRuns(), self._secrets)))
+            return result.replace(concerns=tuple(read_edits(patch, HalfRuns(), prover.secrets)))
         halves = prover.run_halves(patch, old, first, run)
-        concerns = read_edits(patch, halves, self._secrets)
-        if halves.need is not Need.UNNEEDED and (
-            evaded := evasion(first, run.inventory, passed=True)
-        ):
-            # A change may well take a feature away, and its passing tests with it.
-            hidden = before.failure and evasion(
-                first, run.inventory, passed=True, only_failing=True
-            )
-            severity = Severity.REFUSE if hidden else Severity.REVIEW
-            concern = Concern(code="check_evaded", severity=severity, message=hidden or evaded)
-            path = [*patch.parts, *(each.path for each in patch.changes), None][0]
-            concerns.append(concern.replace(path=path, line=1))
+        concerns = read_edits(patch, halves, prover.secrets)
+        if halves.need is not Need.UNNEEDED:
+            evasions = _evasions(first, run.inventory, was_failing=bool(before.failure))
+            concerns += (each.replace(path=next(iter(patch.parts), None)) for each in evasions)
         evidence = result.evidence.replace(**halves.as_evidence())
         return result.replace(evidence=evidence, concerns=tuple(concerns))
 
-    def _concluded(self, result: Check, concerns: Sequence[Concern]) -> Check:
-        review = Review.of(concerns, self._secrets, self._step.state.options.accept)
+    def _concluded(self, result: Check, patch: ParsedPatch) -> Check:
+        concerns = (located(each, patch) for each in result.concerns)
+        accepted = self._step.state.options.accept
+        review = Review.of(concerns, self._prover.secrets, accepted, _LISTED_FOR_A_CODE)
         result = result.replace(
             concerns=review.concerns, warnings=(*review.warnings, *result.warnings)
         )
-        grounds = (review.refusal, result.failure, review.doubt)
-        for (reason, cause), ground in zip(_CAUSES.items(), grounds, strict=True):
-            if ground:
-                return result.replace(stop=Stop(reason=reason, cause=cause))
-        return result
+        if review.refusal:
+            reason = Reason.REFUSED
+        elif result.failure:
+            reason = Reason.CHECK_FAILED
+        elif review.doubt:
+            reason = Reason.NEEDS_REVIEW
+        else:
+            return result
+        lines = [_CAUSES[reason], *about_reading(patch.unread, None)]  # It will have no evidence.
+        return result.replace(stop=Stop(reason=reason, cause="\n".join(lines)))
+
+
+def _evasions(before: Inventory, after: Inventory, *, was_failing: bool) -> Iterator[Concern]:
+    """A change may take a feature away with its passing tests, but not hide a failing one."""
+    if not (evaded := evasion(before, after, passed=True)):
+        return
+    hidden = was_failing and evasion(before, after, passed=True, only_failing=True)
+    severity = Severity.REFUSE if hidden else Severity.REVIEW
+    yield Concern(code="check_evaded", severity=severity, message=hidden or evaded)
 
 
 class _Before:

@@ -1,18 +1,20 @@
 """A second opinion on a patch that passed. It can hold a patch, and never clear one."""
 
 import json
-import re
+import shlex
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from secrets import token_hex
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mendloop_core.concerns import Concern, Severity
+from mendloop_core.concerns import JUDGE_FAILED, JUDGED_SHORTCUT, Concern, Severity
 from mendloop_core.git import detached_environment
 from mendloop_core.kinds.build import Verdict
 from mendloop_core.process import Tail
+from mendloop_core.secrets import Secrets
 from mendloop_core.state import Check
 from mendloop_core.text import clip, one_line
 from mendloop_core.values import digest_of
@@ -20,12 +22,14 @@ from mendloop_worker.fixers import claude
 from mendloop_worker.fixers.model import ask_once
 from mendloop_worker.kinds.builds.guards import ParsedPatch
 from mendloop_worker.kinds.builds.guards.code.tested_values import nearest_tests
+from mendloop_worker.kinds.builds.reading import located
 from mendloop_worker.prompts import prompt
 from mendloop_worker.protocols import Declined, GiveUp, Postpone, Step, Unusable
 
 _DIFF_BYTES = 200_000
 _FILES_BYTES = 60_000
 _TESTS_BYTES = 30_000
+_FINDINGS = 15
 _TRIES = 3
 _PAUSE_SECONDS = 2
 
@@ -44,6 +48,7 @@ class Case:
     patch: ParsedPatch
     before: Check | None
     diff: str
+    """Not yet masked."""
 
 
 class _NoVerdict(Exception):
@@ -56,61 +61,83 @@ def choose_judge(option: str | None, *, is_the_models: bool) -> Judge | None:
     return Judge(None if option in (None, "model") else option, is_named=bool(option))
 
 
-def ask_judge(step: Step, judge: Judge, case: Case) -> tuple[Verdict | None, list[Concern]]:
-    first = case.patch.changes[0] if case.patch.changes else None
-    place = (
-        {"path": first.path, "line": [*(e.new_line for e in first.edits), 1][0]} if first else {}
-    )
+def with_opinion(result: Check, step: Step, judge: Judge, case: Case) -> Check:
+    """Add the verdict to a check that passed, and a concern unless the verdict is "fix"."""
+    assert result.evidence
     try:
         key = digest_of("verdict", case.diff)
         stored = step.pay_once(key, lambda: _verdict(step, judge, case).model_dump_json())
     except _NoVerdict as why:
         severity = Severity.REVIEW if judge.is_named else Severity.WARN
         said = f"has no second opinion, since the judge failed: {one_line(str(why), 300)}"
-        return None, [
-            Concern(code="judge_failed", severity=severity, message=said).replace(**place)
-        ]
-    verdict = Verdict.model_validate_json(stored)
-    if verdict.verdict == "fix":
-        return verdict, []
-    said = f"is a short cut, says the judge (a model's opinion): {verdict.reason}"
-    doubt = Concern(code="judged_shortcut", severity=Severity.REVIEW, message=said)
-    return verdict, [doubt.replace(**place)]
+        doubt = Concern(code=JUDGE_FAILED, severity=severity, message=said)
+    else:
+        verdict = Verdict.model_validate_json(stored)
+        result = result.replace(evidence=result.evidence.replace(judge=verdict))
+        if verdict.verdict == "fix":
+            return result
+        said = f"is a short cut, says the judge (a model's opinion): {verdict.reason}"
+        doubt = Concern(code=JUDGED_SHORTCUT, severity=Severity.REVIEW, message=said)
+    return result.replace(concerns=(*result.concerns, located(doubt, case.patch)))
 
 
 def _verdict(step: Step, judge: Judge, case: Case) -> Verdict:
     if len(case.diff.encode(errors="replace")) > _DIFF_BYTES:
         raise _NoVerdict(f"the diff is over the {_DIFF_BYTES:,} bytes that it is shown")
-    task = step.secrets.mask_code(_prompt_for(case))
+    task = _prompt_for(case, step.secrets)
     answer = _ask_command(step, judge.command, task) if judge.command else _ask_model(step, task)
-    for start in reversed([found.start() for found in re.finditer(r"\{", answer)]):
-        with suppress(ValueError, TypeError, KeyError):
+    text, found = _last_verdict_in(answer)
+    is_an_echo = found.get("verdict") == "fix" and text in task  # The patch may hold such a line.
+    if found.get("verdict") not in ("fix", "shortcut") or is_an_echo:
+        said = step.secrets.mask(answer).strip()[-200:]
+        raise _NoVerdict(f"it gave no verdict, but: {said or '(nothing)'}")
+    reason = one_line(step.secrets.mask(str(found.get("reason") or "")), 600)
+    return Verdict(verdict=found["verdict"], reason=reason)
+
+
+def _last_verdict_in(answer: str) -> tuple[str, dict[str, Any]]:
+    """The JSON object that says "verdict" last. If that is malformed, no earlier one counts."""
+    last = answer.rfind('"verdict"')
+    start = answer.find("{")
+    while 0 <= start < last:
+        end = start + 1
+        with suppress(ValueError, RecursionError):
             found, end = json.JSONDecoder().raw_decode(answer, start)
-            if answer[start:end] not in task:  # It may only have echoed what the patch says.
-                reason = one_line(step.secrets.mask(str(found.get("reason", ""))), 600)
-                return Verdict(verdict=found["verdict"], reason=reason)
-    raise _NoVerdict(f"it gave no verdict, but: {answer.strip()[-200:] or '(nothing)'}")
+            if end > last:
+                return answer[start:end], found
+        start = answer.find("{", end)
+    return "", {}
 
 
-def _prompt_for(case: Case) -> str:
-    patch, mark = case.patch, token_hex(8)
-    tests = [(path, patch.read(path) or b"") for path in nearest_tests(patch)]
-    touched = [(each.path, each.after or b"") for each in patch.changes if each.after]
-    return prompt(
+def _prompt_for(case: Case, secrets: Secrets) -> str:
+    patch, before = case.patch, case.before
+    for change in patch.changes:  # A diff may show one line of a private key.
+        secrets = secrets.adding_from(change.old).adding_from(change.new)
+    tests = {path: patch.read(path) for path in nearest_tests(patch)}
+    touched = {each.path: each.after for each in patch.changes}
+    findings = patch.rules.findings[:_FINDINGS]
+    failing = "".join(f"- {one_line(f'{each.id}: {each.message}')}\n" for each in findings)
+    task = prompt(
         "judge",
-        mark=mark,
-        command=" ".join(patch.rules.command) or "(none was run)",
-        failure=case.before.logs if case.before and case.before.failure else "(none is known)",
-        tests=_files(tests, _TESTS_BYTES),
-        files=_files(touched, _FILES_BYTES),
+        mark=token_hex(8),
+        command=secrets.mask(shlex.join(patch.rules.command)) or "(none was run)",
+        failure=f"{failing}\n{before.logs}" if before and before.failure else "(none is known)",
+        tests=_files(tests, _TESTS_BYTES, secrets),
+        files=_files(touched, _FILES_BYTES, secrets),
         diff=case.diff,
     )
+    return secrets.mask_code(task)
 
 
-def _files(files: list[tuple[str, bytes]], room: int) -> str:
-    texts = [(path, data.decode(errors="replace")) for path, data in files if b"\0" not in data]
+def _files(files: Mapping[str, bytes | None], room: int, secrets: Secrets) -> str:
+    """They are masked before they are cut, since half of a secret would not be recognised."""
+    texts = {
+        path: secrets.mask_code(data.decode(errors="replace"))
+        for path, data in files.items()
+        if data and b"\0" not in data
+    }
     share = max(2_000, room // max(1, len(texts)))
-    return clip("\n".join(f"--- {path}\n{clip(text, share)}" for path, text in texts), room)
+    return clip("\n".join(f"--- {path}\n{clip(text, share)}" for path, text in texts.items()), room)
 
 
 def _ask_command(step: Step, command: str, task: str) -> str:

@@ -149,8 +149,10 @@ def _outcome(test: str, run: CheckRun, before: Inventory) -> OutcomeWithoutFix:
     found = run.inventory
     if how := found.tests.get(test):
         return "unknown" if how == "skipped" else how
-    if run.code == 0:
-        return "passed"
-    is_unloaded = any(how == "failed" != before.groups.get(g) for g, how in found.groups.items())
-    is_named = any(test in fault.id for fault in run.log.faults)
-    return "failed" if is_named or is_unloaded or (before.tests and not found.tests) else "unknown"
+    if run.code == 0:  # Where passing tests are named, this one did not run.
+        return "unknown" if found.tests else "passed"
+    if any(test in fault.id for fault in run.log.faults):
+        return "failed"
+    if unloaded := [group for group, how in found.groups.items() if how == "failed"]:
+        return "failed" if any(group in test for group in unloaded) else "unknown"
+    return "failed" if before.tests and not found.tests else "unknown"

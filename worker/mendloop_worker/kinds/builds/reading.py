@@ -45,6 +45,14 @@ def read_edits(patch: ParsedPatch, halves: HalfRuns, secrets: Secrets) -> list[C
     return _masked(concerns, patch, secrets)
 
 
+def located(concern: Concern, patch: ParsedPatch) -> Concern:
+    """One that is about the whole patch, or a whole file, points to its first changed line."""
+    changes = [each for each in patch.changes if concern.path in (None, each.path)]
+    path = concern.path or next((each.path for each in changes), None)
+    line = concern.line or next((edit.new_line for each in changes[:1] for edit in each.edits), 1)
+    return concern.replace(path=path, line=line)
+
+
 def _masked(concerns: Iterable[Concern], patch: ParsedPatch, secrets: Secrets) -> list[Concern]:
     """One line of a private key does not look like one, so the whole files are looked at."""
     concerns = list(concerns)

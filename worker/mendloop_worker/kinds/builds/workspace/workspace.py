@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from mendloop_core.git import GitFailed
-from mendloop_core.ignored import is_among_packages, literal_pattern
+from mendloop_core.ignored import ignored_entries, is_among_packages, literal_pattern
 from mendloop_core.secret_files import is_dotenv, settings_files, with_secrets_of
 from mendloop_core.secrets import Secrets
 from mendloop_core.snapshot import LITTER
@@ -51,7 +51,9 @@ class Workspace:
             zip(map(PurePath, stray), repository.read_all(repository.base, stray), strict=True)
         )
         if repository.checkout:
-            files |= settings_files(repository.checkout, self._offered)
+            # With no command nothing is copied, so the ignored files need not be measured.
+            entries = self._offered if self._command else ignored_entries(repository.checkout)
+            files |= settings_files(repository.checkout, list(entries))
         return with_secrets_of(files, known, repository.git, repository.as_project)
 
     def is_private(self, path: PurePath) -> bool:

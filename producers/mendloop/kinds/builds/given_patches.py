@@ -1,0 +1,48 @@
+"""Reads a patch that someone else wrote."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mendloop_core.errors import BadInput
+from mendloop_core.files import read_bytes
+from mendloop_core.git import GitFailed, git
+
+_MAX_BYTES = 16 << 20
+_CRLF_HEADER = re.compile(rb"(?m)^(?:diff --git |@@ -\d).*\r$")
+
+
+def read_patch(file: Path) -> bytes:
+    """Undo what editors, mail and shells do to a patch's line ends."""
+    patch = read_bytes(file, _MAX_BYTES)
+    if not patch.strip():
+        raise BadInput(f"{file}: the patch is empty")
+    if b"\n+++ " not in patch and b"diff --git " not in patch:
+        raise BadInput(f"{file}: not a patch. `git diff > FILE` writes one.")
+    # In a patch to a file with CRLF, git's own lines still end in LF.
+    if _CRLF_HEADER.search(patch) and patch.count(b"\n") == patch.count(b"\r\n"):
+        patch = patch.replace(b"\r\n", b"\n")
+    return patch if patch.endswith(b"\n") else patch + b"\n"
+
+
+def require_well_formed(patch: bytes, file: Path) -> None:
+    try:
+        git("apply", "--numstat", "--whitespace=nowarn", cwd=Path(file.anchor), stdin=patch)
+    except GitFailed as error:
+        raise BadInput(f"{file}: {str(error).removeprefix('error: ')}") from None
+
+
+@contextmanager
+def patch_file(patch: bytes | Path | None, source: str) -> Iterator[Path | None]:
+    """A job takes its patch from a file, so one that comes from another `source` is put in one."""
+    if not isinstance(patch, bytes):
+        yield patch
+        return
+    with tempfile.TemporaryDirectory(prefix="mendloop-") as folder:
+        (file := Path(folder, source)).write_bytes(patch)
+        try:
+            yield file
+        except BadInput as error:
+            raise BadInput(str(error).replace(str(file), source)) from None
