@@ -9,7 +9,7 @@ import pytest
 from mendloop import BadInput, BuildJob, Client
 from mendloop_worker.kinds.builds.fixing.tools import replaced
 from tests.support.builds import BROKEN, FIXING, MENDED, agent_changing, agent_in_turns, pytest_job
-from tests.support.servers import calls, fails, says
+from tests.support.servers import calls, fails, judges, says
 from tests.support.tools import commit_all, git, mendloop, record_of, write
 
 EDIT = calls("edit_file", path="rates.py", old="weight * 2", new="weight * 3")
@@ -163,9 +163,10 @@ def test_the_model_is_answered_within_the_attempt(run, repo, model):
         fails(529, retry_after="0.1"),
         EDIT,
         says("The rate was too low."),
+        judges("fix"),
     ]
     record = run(pytest_job(repo))
-    turns = model.requests[-1]["messages"]
+    turns = model.requests[-2]["messages"]
     results = [turn["content"][0] for turn in turns[2::2]]
     assert "return weight * 2" in model.prompt(0)
     assert results[0]["content"] == "rates.py:1:def price(weight):"

@@ -13,7 +13,7 @@ from mcp import Client as McpClient
 from mcp import StdioServerParameters
 
 from tests.support.installed import output_of, submit
-from tests.support.servers import calls, says
+from tests.support.servers import calls, judges, says
 from tests.support.templates import obj, text
 from tests.support.tools import ORDERS, ROOT, git, new_repo, shared_data, until, write
 
@@ -71,6 +71,20 @@ def test_an_outdated_test_goes_through_review_to_the_checkout(backend):
     assert held["id"] not in output_of("mendloop", "list", "--open")
 
 
+def test_an_audit_reads_a_change_with_the_installed_grammars():
+    stubs = {
+        "calc.py": "def add(a, b):\n    return 5\n",
+        "a.go": "package a\n",
+        "a.rs": "fn a() {}\n",
+    }
+    write("calc", stubs | {f"a.{suffix}": "// A\n" for suffix in ("js", "ts", "c", "cpp", "java")})
+    audit = ("mendloop", "audit", "--repo", "calc", "--base", "HEAD", "--json")
+    record = json.loads(output_of(*audit, status=1))
+    assert record["escalation"]["reason"] == "needs_review"
+    assert {each["path"] for each in record["concerns"]} == {"calc.py"}
+    assert "plugin_failed" not in [each["code"] for each in record["concerns"]]
+
+
 @pytest.mark.parametrize("installed", ["plain", "git"])
 def test_two_workers_repair_northwinds_orders_and_a_build(redis_server, model, start_worker):
     orders = {
@@ -80,7 +94,11 @@ def test_two_workers_repair_northwinds_orders_and_a_build(redis_server, model, s
         "rows": shared_data("rows/northwind_orders.csv"),
         "out": "payloads.jsonl",
     }
-    model.script = [calls("edit_file", path="calc.py", old="a - b", new="a + b"), says("Done.")]
+    model.script = [
+        calls("edit_file", path="calc.py", old="a - b", new="a + b"),
+        says("Done."),
+        judges("fix"),
+    ]
     workers = [start_worker("--concurrency", "1") for _ in range(2)]
     template, build = submit(orders, BUILD)
     assert (template["status"], build["status"]) == ("fixed", "fixed")

@@ -10,7 +10,7 @@ from tests.support.tools import ORDERS, new_repo, until, write
 
 @pytest.fixture
 def configured(tmp_path):
-    """A config file with a build that is fixed, one that is held, one that prints markup, and rows with a gap."""
+    """A config file with builds that are fixed, held, slow or print markup, an audit, and rows with a gap."""
     new_repo(tmp_path / "repo", RATES)
     shout = ["sh", "-c", "echo 'error: <script>document.title=\"owned\"</script>'; exit 1"]
     config = f"""
@@ -27,6 +27,11 @@ command = ["pytest", "-q"]
 agent = {json.dumps(UPDATING)}
 max_attempts = 1
 fresh = true
+
+[jobs.review]
+kind = "audit"
+repo = "repo"
+base = "HEAD"
 
 [jobs.shout]
 kind = "build"

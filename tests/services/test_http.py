@@ -2,8 +2,9 @@ from pathlib import Path
 
 import httpx2
 
+from tests.support.builds import UPDATED
 from tests.support.templates import obj, text
-from tests.support.tools import until
+from tests.support.tools import until, write
 
 INLINE = {"template": '{"country": "{{ c }}"}', "schema": obj("country", country=text(2))}
 
@@ -133,3 +134,16 @@ def test_a_held_patch_is_listed_as_open_until_it_is_approved(server):
     ]
     first, second = (end_of(server, click) for click in clicks)
     assert (first["status"], first["id"], unanswered()) == ("fixed", second["id"], [])
+
+
+def test_a_named_audit_runs_and_its_page_shows_each_concern(server):
+    write("repo", {"test_rates.py": UPDATED.replace("10", "10, '<b>'")})
+    record = end_of(server, server.post("/v1/jobs", json={"name": "review"}))
+    assert (record["kind"], record["escalation"]["reason"]) == ("audit", "needs_review")
+    page = server.get(f"/jobs/{record['id']}").text
+    assert ("test_rates.py:4" in page, "+    assert price(5) == 10" in page) == (True, True)
+    assert ("&lt;b&gt;" in page, "A hint for the fixer" in page) == (True, False)
+    accepting = {"option": "retry", "accept": ["test_changed"]}
+    passed = end_of(server, server.post(f"/v1/jobs/{record['id']}/resolve", json=accepting))
+    assert "read 1 changed file, and ran nothing" in server.get(f"/jobs/{passed['id']}").text
+    assert server.post("/v1/jobs", json={"kind": "audit", "base": "HEAD"}).status_code == 422

@@ -55,6 +55,20 @@ def test_an_mcp_client_uses_every_tool(configured, tmp_path):
             ]
             assert (await call("resolve_job", id=held["id"], option="approve"))["status"] == "fixed"
 
+            patch = held["diff"].rstrip()  # As a model would send it.
+            audited = await call("audit_change", repo="repo", patch=patch)
+            [concern] = audited["concerns"]
+            assert (audited["reason"], concern["path"], concern["line"]) == (
+                "needs_review",
+                "test_rates.py",
+                4,
+            )
+            assert (await call("audit_change", repo="repo", base="HEAD"))["status"] == "passed"
+            assert ": the patch: not a patch" in await call(
+                "audit_change", repo="repo", patch="a\nb"
+            )
+            assert 'either "patch" or "base"' in await call("audit_change", repo="repo")
+
             files = {
                 "template": "ship_to.j2",
                 "schema": "ship_to.schema.yaml",

@@ -67,6 +67,10 @@ def gives_template(template):
     return says(f"```jinja2\n{template}\n```\nChanged what was needed.")
 
 
+def judges(verdict="fix", reason="It mends the cause."):
+    return says(f"I have read it.\n{json.dumps({'verdict': verdict, 'reason': reason})}")
+
+
 def calls(name, **arguments):
     return _message(
         [{"type": "tool_use", "id": "t1", "name": name, "input": arguments}], "tool_use"
