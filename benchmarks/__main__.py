@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("builds", "rows", "workers", "store", "commit", "template_guards", "build_guards")
+NAMES = ("builds", "audit", "rows", "workers", "store", "commit", "template_guards", "build_guards")
 
 for name in sys.argv[1:] or NAMES:
     import_module(f"benchmarks.{name}").main()

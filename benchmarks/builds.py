@@ -14,7 +14,7 @@ from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.runtime.step import LocalStep
 from tests.support.builds import FIXING, RATES
 from tests.support.harness import cost_of, private_folder
-from tests.support.servers import Model, calls, says
+from tests.support.servers import Model, calls, judges, says
 from tests.support.tools import MENDLOOP, new_repo, write
 
 MANY_FILES = {f"part-{n // 100}/file-{n}.dat": f"{n}\n" * 50 for n in range(10_000)}
@@ -29,6 +29,7 @@ def red_to_green(folder):
             model.script = [
                 calls("edit_file", path="rates.py", old="* 2", new="* 3"),
                 says("Done."),
+                judges("fix"),
             ]
             return cost_of([*build, "--", "pytest", "-q"], 4, env=os.environ | model.environment)
 
