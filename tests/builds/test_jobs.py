@@ -189,7 +189,7 @@ def test_an_edit_keeps_line_ends_and_encoding_all_the_way_to_apply(run, repo, mo
     original = b"# coding: latin-1\r\n# caf\xe9\r\n" + BROKEN.replace("\n", "\r\n").encode()
     commit_all(repo, {"rates.py": original})
     edit = calls("edit_file", path="rates.py", old=BROKEN, new=MENDED)
-    model.script = [edit, says("Done.")]
+    model.script = [edit, says("Done."), judges("fix")]
     record = run(pytest_job(repo))
     assert "+    return weight * 3" in Client().diff(record.id)
     Client().apply(record.id)

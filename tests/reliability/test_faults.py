@@ -13,7 +13,7 @@ import pytest
 from mendloop import BuildJob, Client
 from tests.support import chaos
 from tests.support.builds import agent_changing
-from tests.support.servers import calls, says
+from tests.support.servers import calls, judges, says
 from tests.support.templates import EXAMPLE, sizes_job
 from tests.support.tools import MENDLOOP, mendloop, new_repo, record_of, until
 
@@ -85,15 +85,19 @@ def test_a_killed_workers_job_goes_on_within_a_lease_and_its_command_dies(
 
 
 def test_a_paid_proposal_is_not_asked_for_again_and_dead_workspaces_go(held, model, spawn):
-    model.script = [calls("edit_file", path="state", old="red", new="green"), says("Done.")]
+    model.script = [
+        calls("edit_file", path="state", old="red", new="green"),
+        says("Done."),
+        judges("fix"),
+    ]
     job_id = held.submit(f"grep green state && {held.wait.replace(';', ' &&', 1)}")
     embedded = spawn("wait", job_id)
     held.started()
     embedded.kill()
     held.let_go()
     record = record_of(mendloop("wait", job_id, "--json"))
-    assert (record["status"], len(record["attempts"]), len(model.requests)) == ("fixed", 1, 2)
-    assert record["usage"]["input_tokens"] == 240
+    assert (record["status"], len(record["attempts"]), len(model.requests)) == ("fixed", 1, 3)
+    assert record["usage"]["input_tokens"] == 360
     assert list(Path(os.environ["MENDLOOP_HOME"], "workspaces").iterdir()) == []
 
 
