@@ -55,7 +55,7 @@ def test_a_test_that_is_ignored_amid_what_tests_print(project, refusal, files):
     ignored = {
         "a/Cargo.toml": files["a/Cargo.toml"] + '[features]\nquick = []\ndefault = ["quick"]\n'
     }
-    line = "cargo test -p a --tests -- --nocapture --test-threads 1"
+    line = "cargo test -p a --tests -- --nocapture --test-threads 1 > out; c=$?; cat out; exit $c"
     assert refusal(project(files), line, ignored) == "makes a/tests/api.rs::halves skip"
 
 

@@ -17,6 +17,7 @@ _TARGET = re.compile(
 )
 # With `--nocapture`, what the tests print stands before a name and before a verdict.
 _TEST = re.compile(r"test (\S+|\S+ - .*?\(line \d+\))(?: - [a-z ]+)? \.\.\. (ok\b|ignored|FAILED)?")
+_RUNNING = re.compile(r"^running \d+ tests?$", re.M)
 _FAILURES = re.compile(r"^failures:\n((?:    .+\n)+)\ntest result: ", re.M)
 _LINE = re.compile(r" ?\(line \d+\)")
 _OWN_PACKAGE = re.compile(r"^ +(?:Compiling|Checking|Fresh) (\S+) v\S+ \((?!\w+:)", re.M)
@@ -46,7 +47,7 @@ def _read(traces: Traces) -> Results:
 
 def _is_cut_short(output: str) -> bool:
     """A test that hangs, or aborts the process, is never named."""
-    return bool(re.search(r"(?m)^running \d+ tests?$", output)) and "\ntest result: " not in output
+    return bool(_RUNNING.search(output)) and "\ntest result: " not in output
 
 
 def _integration(binary: str) -> str:
@@ -62,12 +63,15 @@ def _tests(text: str) -> Iterator[tuple[str, TestOutcome]]:
 def _targets(text: str) -> Iterator[tuple[str, str]]:
     """Each test program's name, and its output."""
     targets, crate = list(_TARGET.finditer(text)), ""
-    for target, following in zip(targets, [*targets[1:], None], strict=False):
+    # Cargo's lines go to stderr and the tests' to stdout, and a pipe may hold the latter back.
+    runs = list(_RUNNING.finditer(text))
+    starts = [found.start() for found in (runs if len(runs) == len(targets) else targets)]
+    for target, start, end in zip(targets, starts, [*starts[1:], len(text)], strict=False):
         # Cargo does not say whose `tests/api.rs` it runs, but runs a crate's own code first.
         if target["file"] in ("src/lib.rs", "src/main.rs"):
             crate = target["binary"]
         suite = target["docs"] or target["verbose"] or f"{crate}/{target['file']}".lstrip("/")
-        yield suite, text[target.end() : following.start() if following else len(text)]
+        yield suite, text[start:end]
 
 
 def _outcomes(output: str) -> Iterator[tuple[str, TestOutcome]]:
