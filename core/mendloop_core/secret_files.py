@@ -44,6 +44,11 @@ def is_dotenv(path: PurePath) -> bool:
     return (is_in_folder or bool(_DOTENV.fullmatch(path.name))) and not _SAMPLE.search(path.name)
 
 
+def may_hold_secrets(path: PurePath) -> bool:
+    is_private = is_dotenv(path) or _PRIVATE_PLACE.search(str(path))
+    return bool(is_private or _SETTINGS.fullmatch(path.name))
+
+
 def settings_files(root: Path, entries: Sequence[str]) -> dict[PurePath, bytes]:
     """Read the files that may hold a secret, among these ignored files and folders."""
     files = {}
@@ -102,7 +107,7 @@ def _worth_reading(root: Path, entries: Sequence[str]) -> list[PurePath]:
     ranks = {
         file: (not is_dotenv(file), not _PRIVATE_PLACE.search(str(file)), len(file.parts))
         for file in files
-        if is_dotenv(file) or _PRIVATE_PLACE.search(str(file)) or _SETTINGS.fullmatch(file.name)
+        if may_hold_secrets(file)
     }
     return sorted(ranks, key=ranks.__getitem__)
 

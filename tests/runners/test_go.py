@@ -148,3 +148,20 @@ def test_the_users_own_overlay_holds(project, run):
 def test_a_check_that_a_shim_would_fail_runs_without(project, run):
     record = run(shell(project(FILES), 'test -x "$(dirname "$(command -v go)")/gofmt"'))
     assert (record.status, [each.code for each in record.warnings]) == ("passed", ["no_probe"])
+
+
+def test_a_test_that_expects_one_of_its_own_to_fail(project, run):
+    inner = """package half
+
+import "testing"
+
+func TestInner(t *testing.T) {
+	all := func(_, _ string) (bool, error) { return true, nil }
+	if testing.RunTests(all, []testing.InternalTest{{Name: "Fails", F: (*testing.T).Fail}}) {
+		t.Fail()
+	}
+}
+"""
+    repo = project(FILES | {"half/inner_test.go": inner})
+    record = run(shell(repo, "go test ./half", agent=agent_changing(FIX), max_attempts=1))
+    assert record.evidence.tests_after.describe() == "6 passed, 0 failed, 1 skipped"

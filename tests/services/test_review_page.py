@@ -67,9 +67,10 @@ def test_a_script_in_a_log_stays_text(server, browser):
 
 def test_a_held_patch_shows_its_lines_and_is_approved_with_a_button(server, browser):
     job_id = server.post("/v1/jobs", json={"name": "outdated"}).json()["id"]
+    until(lambda: server.get(f"/v1/jobs/{job_id}").json()["status"] == "escalated")
+    browser.refresh()  # A live page may swap the link in the middle of a click.
     find(browser, "[href*='open=']").click()
     shows(browser, "needs_review")
-    until(lambda: server.get(f"/v1/jobs/{job_id}").json()["status"] == "escalated")
     browser.get(f"{server.base_url}/jobs/{job_id}")
     assert find(browser, "#held .removed").text.strip() == "-    assert price(5) == 15"
     assert find(browser, "#held .added").text.strip() == "+    assert price(5) == 10"

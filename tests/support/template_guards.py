@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from mendloop_worker.kinds.templates.engine.sandbox import Sandbox
-from mendloop_worker.kinds.templates.render_client import Answer
+from mendloop_worker.kinds.templates.render_client import RenderResult
 from tests.support.template_corpus import ORIGINAL, ROWS, SCHEMA
 
 
@@ -17,4 +17,4 @@ def review(template, hint=""):
         sandbox = Sandbox(
             Path(folder), request | {"reference": ORIGINAL, "reference_renders": True}
         )
-        return Answer.model_validate(sandbox.guard())
+        return RenderResult.model_validate(sandbox.guard())

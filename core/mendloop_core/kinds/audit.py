@@ -31,6 +31,8 @@ class AuditInputs(BuildInputs):
     """With a `given_patch`, or else the change is from `since` to the origin."""
 
     since: str | None = None
+    edited_submodules: list[str] = []
+    """Those that have uncommitted work, or are at another commit than the index says."""
 
 
 class ReadingEvidence(Evidence):

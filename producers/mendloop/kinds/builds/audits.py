@@ -10,6 +10,7 @@ from mendloop.kinds.builds.origin import commit_in, is_remote, origin_of
 from mendloop_core.errors import BadInput
 from mendloop_core.git import GitFailed, git_text, repository_at
 from mendloop_core.kinds.audit import AuditInputs, AuditJob
+from mendloop_core.kinds.build import Origin
 from mendloop_core.records import Option
 from mendloop_core.state import JobState, Submission
 from mendloop_core.values import Blobs, digest_of
@@ -33,7 +34,9 @@ class Audits(JobKind):
         origin, since = origin_of(job, job.command, _merge_base(job), blobs, portable=portable)
         own = {name: getattr(job, name) for name in AuditInputs.model_fields if hasattr(job, name)}
         fixed = {"origin": origin, "given_patch": patch, "since": since}
-        inputs = AuditInputs.model_validate(own | fixed | {"good": None, "fix_with": []})
+        edited = _edited_submodules(origin) if job.base and not job.ref else []
+        unused: dict[str, object] = {"good": None, "fix_with": []}
+        inputs = AuditInputs.model_validate(own | fixed | unused | {"edited_submodules": edited})
         name = Path(origin.location, origin.folder).name.removesuffix(".git")
         change = job.patch.name if job.patch else f"{job.base}...{job.ref or ''}"
         return Submission(
@@ -63,6 +66,13 @@ def _stored_patch(file: Path, blobs: Blobs) -> str:
     patch = read_patch(file)
     require_well_formed(patch, file)
     return blobs.put(patch)
+
+
+def _edited_submodules(origin: Origin) -> list[str]:
+    if not origin.submodules:
+        return []
+    how = ("--literal-pathspecs", "diff-files", "--name-only", "-z", "--ignore-submodules=none")
+    return git_text(*how, "--", *origin.submodules, cwd=Path(origin.location)).split("\0")[:-1]
 
 
 def _merge_base(job: AuditJob) -> str | None:

@@ -3,17 +3,23 @@
 import shlex
 import time
 from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import PurePath
 from typing import NoReturn
 
 from mendloop_core.artifacts import ROOT_CAUSE_LINES
 from mendloop_core.concerns import Concern, Severity
 from mendloop_core.git import GitFailed
+from mendloop_core.ignored import ignored_entries
 from mendloop_core.kinds.audit import AuditInputs, ReadingEvidence
 from mendloop_core.kinds.build import about_reading
 from mendloop_core.records import Option, Reason
+from mendloop_core.secret_files import may_hold_secrets, with_secrets_of
 from mendloop_core.state import Check, Stop
 from mendloop_core.text import one_line
 from mendloop_worker.kinds.builds.guards import Need, ParsedPatch
+from mendloop_worker.kinds.builds.guards.patch import GITLINK, FileChange
 from mendloop_worker.kinds.builds.judge import Case, choose_judge, with_opinion
 from mendloop_worker.kinds.builds.prover import HalfRuns, Prover
 from mendloop_worker.kinds.builds.reading import located, read_edits, read_patch, rules_for
@@ -48,8 +54,7 @@ class AuditKind:
         start, repository, secrets = time.monotonic(), self._prover.repository, self._prover.secrets
         old, new = self._trees()
         before = self._run_before(old) if self._inputs.command else None
-        rules = rules_for(self._inputs, repository, before)
-        patch = ParsedPatch(repository.changes(old, new), rules, _Before(repository, old))
+        patch = self._patch(old, new, before)
         concerns = read_patch(patch, secrets)
         if before:
             result = self._run_after(patch, old, new, before)
@@ -65,6 +70,7 @@ class AuditKind:
             result = result.replace(evidence=result.evidence.replace(not_read=patch.unread or None))
         judge = choose_judge(self._inputs.judge, is_the_models=False)
         if result.evidence and judge and patch.changes:
+            self._learn_untracked_secrets(patch, old)
             case = Case(patch, before, repository.readable_diff(old, new))
             result = with_opinion(result, self._step, judge, case)
         return self._concluded(result, patch)
@@ -83,7 +89,7 @@ class AuditKind:
         """Before and after. A patch that is already in the code is judged as it was made."""
         inputs, repository = self._inputs, self._prover.repository
         if inputs.given_patch is None:
-            return repository.tree_at(self._merge_base()), repository.base
+            return repository.tree_at(self._merge_base), repository.base
         patch = self._step.blobs.get(inputs.given_patch)
         try:
             return repository.base, repository.tree_of(patch)
@@ -95,6 +101,28 @@ class AuditKind:
                 cause = f"The patch {one_line(str(why), 300)}\n{advice}"
                 raise GiveUp(Reason.ENVIRONMENT, cause) from None
 
+    def _patch(self, old: str, new: str, before: Check | None) -> ParsedPatch:
+        repository = self._prover.repository
+        changes, rules = repository.changes(old, new), rules_for(self._inputs, repository, before)
+        if self._inputs.given_patch is None:  # Both trees hold the same files of a submodule.
+            moved = {
+                *repository.moved_submodules(self._merge_base),
+                *self._inputs.edited_submodules,
+            }
+            moved -= {each.path for each in changes}
+            changes += (FileChange(path, b"", b"", GITLINK, GITLINK) for path in sorted(moved))
+        if repository.checkout and any(each.path.endswith(".gitignore") for each in changes):
+            rules = replace(rules, ignored=list(ignored_entries(repository.checkout)))
+        return ParsedPatch(changes, rules, _Before(repository, old))
+
+    def _learn_untracked_secrets(self, patch: ParsedPatch, old: str) -> None:
+        """A `credentials.json` that git does not ignore is a part of the working tree's change."""
+        repository, step = self._prover.repository, self._step
+        stray = {path for path in repository.untracked() if may_hold_secrets(PurePath(path))}
+        files = {PurePath(c.path): c.after or b"" for c in patch.changes if c.path in stray}
+        step.secrets = with_secrets_of(files, step.secrets, repository.git, [old, "--"])
+
+    @cached_property
     def _merge_base(self) -> str:
         since, repository = str(self._inputs.since), self._prover.repository
         if not repository.clone.exists():
@@ -153,8 +181,16 @@ def _evasions(before: Inventory, after: Inventory, *, was_failing: bool) -> Iter
     if not (evaded := evasion(before, after, passed=True)):
         return
     hidden = was_failing and evasion(before, after, passed=True, only_failing=True)
-    severity = Severity.REFUSE if hidden else Severity.REVIEW
+    failed = {_bare(test) for test in before.named("failed")}
+    moved = {_bare(test) for test in after.named("passed") if test not in before.tests}
+    is_certain = hidden and not (failed and failed <= moved)
+    severity = Severity.REFUSE if is_certain else Severity.REVIEW
     yield Concern(code="check_evaded", severity=severity, message=hidden or evaded)
+
+
+def _bare(test: str) -> str:
+    """Without its file or package."""
+    return test.partition("::")[2] or test
 
 
 class _Before:

@@ -1,11 +1,12 @@
 """A second opinion on a patch that passed. It can hold a patch, and never clear one."""
 
 import json
+import re
 import shlex
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from secrets import token_hex
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from mendloop_worker.fixers import claude
 from mendloop_worker.fixers.model import ask_once
 from mendloop_worker.kinds.builds.guards import ParsedPatch
 from mendloop_worker.kinds.builds.guards.code.tested_values import nearest_tests
+from mendloop_worker.kinds.builds.guards.paths import is_lock_file
 from mendloop_worker.kinds.builds.reading import located
 from mendloop_worker.prompts import prompt
 from mendloop_worker.protocols import Declined, GiveUp, Postpone, Step, Unusable
@@ -82,7 +84,9 @@ def with_opinion(result: Check, step: Step, judge: Judge, case: Case) -> Check:
 
 
 def _verdict(step: Step, judge: Judge, case: Case) -> Verdict:
-    if len(case.diff.encode(errors="replace")) > _DIFF_BYTES:
+    if not _fits(case.diff):
+        case = replace(case, diff=_without_lock_files(case.diff))
+    if not _fits(case.diff):
         raise _NoVerdict(f"the diff is over the {_DIFF_BYTES:,} bytes that it is shown")
     task = _prompt_for(case, step.secrets)
     answer = _ask_command(step, judge.command, task) if judge.command else _ask_model(step, task)
@@ -95,6 +99,18 @@ def _verdict(step: Step, judge: Judge, case: Case) -> Verdict:
     return Verdict(verdict=found["verdict"], reason=reason)
 
 
+def _fits(diff: str) -> bool:
+    return len(diff.encode(errors="replace")) <= _DIFF_BYTES
+
+
+def _without_lock_files(diff: str) -> str:
+    files = (each.partition("\n") for each in re.split(r"(?m)^(?=diff --git )", diff))
+    return "".join(
+        f"{header}\n(left out for its size)\n" if is_lock_file(header) else header + end + hunks
+        for header, end, hunks in files
+    )
+
+
 def _last_verdict_in(answer: str) -> tuple[str, dict[str, Any]]:
     """The JSON object that says "verdict" last. If that is malformed, no earlier one counts."""
     last = answer.rfind('"verdict"')
@@ -104,7 +120,8 @@ def _last_verdict_in(answer: str) -> tuple[str, dict[str, Any]]:
         with suppress(ValueError, RecursionError):
             found, end = json.JSONDecoder().raw_decode(answer, start)
             if end > last:
-                return answer[start:end], found
+                is_quoted = answer[end:].partition("\n")[0].strip(" \t\r`.")  # In a malformed one.
+                return ("", {}) if is_quoted else (answer[start:end], found)
         start = answer.find("{", end)
     return "", {}
 

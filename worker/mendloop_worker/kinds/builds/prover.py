@@ -15,7 +15,7 @@ from mendloop_worker.kinds.builds.guards import Need, ParsedPatch
 from mendloop_worker.kinds.builds.guards.check.edited_tests import EditedTests
 from mendloop_worker.kinds.builds.guards.check.halves import check_half, code_half
 from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_of
-from mendloop_worker.kinds.builds.results.inventory import Inventory, added_tests, evasion
+from mendloop_worker.kinds.builds.results.inventory import Inventory, added_tests, evasion, without
 from mendloop_worker.kinds.builds.results.logs import signature
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
@@ -91,8 +91,8 @@ class Prover:
         if original.code != 0 or evasion(before, original.inventory, passed=True):
             return HalfRuns(Need.NEEDED)
         edited = EditedTests(patch)
-        dropped = evasion(original.inventory, whole.inventory, passed=True)
-        is_told = edited.removed or (edited.renamed and _passing(whole) >= _passing(original))
+        renamed = [each.name for each in edited.renamed if _passing(whole) >= _passing(original)]
+        dropped = evasion(without(original.inventory, renamed), whole.inventory, passed=True)
         names = added_tests(original.inventory, whole.inventory)
         unnamed = [] if whole.inventory.tests else [each.name for each in edited.new_tests]
         outcomes: dict[str, OutcomeWithoutFix] = {}
@@ -101,7 +101,7 @@ class Prover:
             outcomes = {
                 name: _outcome(name, alone, before) for name in (names + unnamed)[:_NEW_TESTS]
             }
-        return HalfRuns(Need.UNNEEDED, None if is_told else dropped, outcomes)
+        return HalfRuns(Need.UNNEEDED, dropped, outcomes)
 
     def inventory(self, check: Check | None) -> Inventory:
         return Inventory.model_validate_json(self._step.blobs.get(facts_of(check).inventory))

@@ -38,9 +38,9 @@ def read_patch(patch: ParsedPatch, secrets: Secrets) -> list[Concern]:
 def read_edits(patch: ParsedPatch, halves: HalfRuns, secrets: Secrets) -> list[Concern]:
     """The concerns about edits to the check, once it is known whether the fix needs them."""
     concerns = list(edits_in(patch, halves.need))
-    if halves.dropped and (edited := [*patch.parts, *patch.revisions]):
-        severity = Severity.WARN if patch.rules.by_user else Severity.REVIEW
-        dropped = Concern(code=WEAKENED, severity=severity, message=halves.dropped)
+    is_told = any(c.code == WEAKENED and c.severity is not Severity.WARN for c in concerns)
+    if halves.dropped and not is_told and (edited := [*patch.parts, *patch.revisions]):
+        dropped = Concern(code=WEAKENED, severity=Severity.REVIEW, message=halves.dropped)
         concerns.append(dropped.replace(path=edited[0], line=1))
     return _masked(concerns, patch, secrets)
 

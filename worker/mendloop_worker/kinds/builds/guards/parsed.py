@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from mendloop_core.concerns import Concern, Severity
+from mendloop_core.text import printable
 from mendloop_worker.kinds.builds.guards import paths
 from mendloop_worker.kinds.builds.guards.check.executed import Executed
 from mendloop_worker.kinds.builds.guards.patch import FileChange, Patch
@@ -15,6 +16,8 @@ from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node, Source
 
 MAX_PARSED_BYTES = 1 << 20
+MAX_DEPTH = 150
+"""The guards recurse over a tree."""
 _QUOTED_LINES = 8
 _HELPER = re.compile(
     r"(?i)helper|support|testing|testkit|harness|matcher|assert|approx|compar|^checks?$"
@@ -54,8 +57,11 @@ class ParsedPatch(Patch):
 
     @cached_property
     def code(self) -> Difference:
-        sources = [each for path, each in self.revisions.items() if path not in self.parts]
-        return Difference(sources, lambda node: not self._is_of_tests(node))
+        both = {path for path in self.parts if self._may_be_product(path)}
+        sources = [
+            r for path, r in self.revisions.items() if path in both or path not in self.parts
+        ]
+        return Difference(sources, lambda n: n.source.path in both or not self._is_of_tests(n))
 
     @cached_property
     def tests(self) -> Difference:
@@ -75,7 +81,7 @@ class ParsedPatch(Patch):
             if function.is_broken
         }
         return [
-            path
+            printable(path)
             for change in self.changes
             if (path := change.path) not in self.parts and change.after is not None
             if path in broken or (path not in self.revisions and _is_code(path))
@@ -121,6 +127,14 @@ class ParsedPatch(Patch):
         is_test = paths.is_test_file(path) or is_run or self._holds_tests(change)
         return Part.TEST if is_test or self._is_helper(change) else None
 
+    def _may_be_product(self, path: str) -> bool:
+        """It belongs to the check only by its folder, or since the command runs it."""
+        revision = self.revisions.get(path)
+        if not revision or not revision.old.data or not paths.may_be_product(path):
+            return False
+        is_placed = paths.is_test_file(path) or path in self.executed
+        return is_placed and not revision.old.root.find(Role.TEST, Role.ASSERTION)
+
     def _holds_tests(self, change: FileChange) -> bool:
         prefix = f"{paths.from_folder(change.path, self.rules)}::test"
         if any(each.id.lower().startswith(prefix.lower()) for each in self.rules.findings):
@@ -145,7 +159,10 @@ class ParsedPatch(Patch):
 
 def parse(path: str, text: str) -> Source | None:
     language = language_of(path)
-    return Source(path, text, language) if language and len(text) <= MAX_PARSED_BYTES else None
+    if not language or len(text) > MAX_PARSED_BYTES:
+        return None
+    source = Source(path, text, language)
+    return None if source.is_deeper_than(MAX_DEPTH) else source
 
 
 def inline_tests(source: Source) -> list[Node]:

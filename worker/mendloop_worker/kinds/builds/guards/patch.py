@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from mendloop_core.records import Finding
 
+SYMLINK, GITLINK = 0o120000, 0o160000
 _LARGEST_COMPARISON = 25_000_000
 
 
@@ -78,6 +79,8 @@ class Rules:
     only_tests: bool = False
     """Every finding is a test's, so no suppression of a diagnostic could hide one."""
     submodules: Sequence[str] = ()
+    ignored: Sequence[str] = ()
+    """In an audit of a working tree that edits a `.gitignore`, what git now ignores there."""
     by_user: bool = False
     """The user's own commands made the change, and may touch any file."""
 

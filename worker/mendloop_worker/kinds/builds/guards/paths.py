@@ -87,6 +87,11 @@ def may_be_test_file(path: str) -> bool:
     return path in _PERHAPS_TESTS and "src/main/" not in path
 
 
+def may_be_product(path: str) -> bool:
+    """Whether nothing in the path speaks of tests, as in `app/fixtures/league.py` or `app.py`."""
+    return not re.search(r"(?i)test|spec|check|mock", path)
+
+
 def is_lock_file(path: str) -> bool:
     return path in _LOCK_FILES
 
@@ -114,7 +119,9 @@ def is_allowed(path: str, rules: Rules) -> bool:
 
 
 def is_protected(path: str, rules: Rules) -> bool:
-    return _is_among(path, rules.protect, rules)
+    """A bare name protects a folder at any depth, too."""
+    names = {glob.removesuffix("/") for glob in rules.protect}
+    return _is_among(path, rules.protect, rules) or not names.isdisjoint(path.split("/"))
 
 
 def _is_among(path: str, globs: Sequence[str], rules: Rules) -> bool:

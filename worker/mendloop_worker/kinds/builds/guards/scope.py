@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from mendloop_core.concerns import Concern, Severity, refusal
 from mendloop_worker.kinds.builds.guards.check.halves import code_half
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
+from mendloop_worker.kinds.builds.guards.patch import GITLINK, SYMLINK
 from mendloop_worker.kinds.builds.guards.paths import is_lock_file
 
 MAX_PATCH_BYTES = 4 << 20
 """For all that a fixer adds, tests and lock files too."""
 BYTES_A_LINE = 500
 """On average, so that one long line cannot get round `--max-lines`."""
-_SYMLINK, _GITLINK = 0o120000, 0o160000
 
 
 def over_the_limits(patch: ParsedPatch) -> Concern | None:
@@ -47,11 +47,11 @@ def file_types(patch: ParsedPatch) -> Iterator[Concern]:
         is_binary = b"\0" in (change.after or b"") or b"\0" in (change.before or b"")
         is_new_test_data = change.before is None and path in patch.parts
         for code, does, is_so in (
-            ("symlink", f"changes the symlink {path}", _SYMLINK in modes),
+            ("symlink", f"changes the symlink {path}", SYMLINK in modes),
             (
                 "submodule",
                 f"changes {path}, which belongs to another repository",
-                _GITLINK in modes or path.startswith(submodules),
+                GITLINK in modes or path.startswith(submodules),
             ),
             ("binary_file", f"changes the binary file {path}", is_binary and not is_new_test_data),
         ):

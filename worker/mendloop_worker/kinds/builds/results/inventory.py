@@ -1,7 +1,7 @@
 """Which tests ran and how they ended, and what a change may not do to that."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from mendloop_core.kinds.build import Tally
 from mendloop_core.values import Frozen
@@ -92,6 +92,15 @@ def added_tests(before: Inventory, after: Inventory) -> list[str]:
     before = _with_ids_of(after, before)
     new = [test for test in after.tests if test not in before.tests]
     return unmatched(new, [test for test in before.tests if test not in after.tests])
+
+
+def without(inventory: Inventory, names: Collection[str]) -> Inventory:
+    """Less the tests that have one of these names in the source."""
+    if not names:
+        return inventory
+    named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?![\w.])")
+    tests = {test: how for test, how in inventory.tests.items() if not named.search(test)}
+    return inventory.replace(tests=tests)
 
 
 def breakage(before: Inventory, after: Inventory) -> str | None:

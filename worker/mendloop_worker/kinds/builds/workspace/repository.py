@@ -15,7 +15,7 @@ from mendloop_core.git import GitFailed, git
 from mendloop_core.git_view import GitView
 from mendloop_core.kinds.build import Origin, is_url
 from mendloop_core.snapshot import FIXED_AUTHOR, commit_named
-from mendloop_worker.kinds.builds.guards.patch import FileChange
+from mendloop_worker.kinds.builds.guards.patch import GITLINK, FileChange
 from mendloop_worker.kinds.builds.workspace import sources
 from mendloop_worker.kinds.builds.workspace.git_folder import Setting, configure, make_sparse
 from mendloop_worker.protocols import Step, Unusable
@@ -208,6 +208,11 @@ class Repository:
             FileChange(path, next(contents), next(contents), int(old, 8), int(new, 8))
             for path, (old, new, *_) in entries.items()
         ]
+
+    def moved_submodules(self, since: str) -> list[str]:
+        """Those that the index, or else the head, has at another commit than `since` has."""
+        entries = self._differences(since, self.origin.staged or self.head)
+        return [path for path, entry in entries.items() if f"{GITLINK:o}" in entry[:2]]
 
     def changed_paths(self, tree: str) -> Collection[str]:
         return () if tree == self.base else self._differences(self.base, tree).keys()

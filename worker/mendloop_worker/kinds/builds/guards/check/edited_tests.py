@@ -34,7 +34,18 @@ class EditedTests:
         found = tests.gained(Role.SKIP, Role.CONDITIONAL_SKIP, Role.SILENCER)
         found += tests.gained(Role.HANDLER, where=_hides_assertions)
         found += tests.gained(Role.BRANCH, where=self._bypasses_assertions)
-        return [node for node in found if self._touches_old_tests(node) and node not in self.skips]
+        found = [node for node in found if self._touches_old_tests(node) and node not in self.skips]
+        return found + [test for test in self.new_tests if _takes_a_name(test)]
+
+    @cached_property
+    def run_on_load(self) -> set[str]:
+        """The files with new code outside any test or function, which could change any test."""
+        return {
+            node.source.path
+            for node in self._tests.added(Role.CALL, Role.DEFINITION, Role.DECORATOR)
+            if not node.enclosing(Role.TEST, Role.FUNCTION, Role.IMPORT)
+            if not (node.enclosing(Role.DECORATOR) or node).decorated.find(Role.TEST)
+        }
 
     @cached_property
     def removed(self) -> list[Node]:
@@ -149,6 +160,17 @@ class EditedTests:
             )
         old = self._tests.old_function(node)
         return node.has(Role.DECORATOR) or bool(old and node.name in old.names)
+
+
+def _takes_a_name(test: Node) -> bool:
+    """Of two functions with one name and the same parameters, only the later may run."""
+    return test.has(Role.FUNCTION) and any(
+        other.start < test.start
+        and other.scope == test.scope
+        and other.text_of("parameters") == test.text_of("parameters")
+        and not any(each.has(Role.CONDITIONAL_SKIP) for each in other.decorators)
+        for other in test.source.outermost(Role.TEST)
+    )
 
 
 def _is_real(assertion: Node) -> bool:

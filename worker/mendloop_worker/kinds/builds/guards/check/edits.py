@@ -13,6 +13,7 @@ from mendloop_worker.kinds.builds.guards import paths
 from mendloop_worker.kinds.builds.guards.check import build_steps, doctests
 from mendloop_worker.kinds.builds.guards.check.edited_tests import EditedTests
 from mendloop_worker.kinds.builds.guards.check.halves import check_half
+from mendloop_worker.kinds.builds.guards.check.hiding import hidden_tests
 from mendloop_worker.kinds.builds.guards.check.lines import concerns_by_line
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch, Part
 from mendloop_worker.kinds.builds.guards.patch import Edit, FileChange
@@ -20,6 +21,8 @@ from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
 
 DISABLED, CHANGED, WEAKENED = "check_disabled", "test_changed", "test_weakened"
+_ABOUT_IMPORTS = re.compile(r"(?i)unused|not used|never (?:read|used)|sort|import.order")
+_KEYED_SNAPSHOTS = (".snap", ".ambr")
 
 
 class Need(Enum):
@@ -56,11 +59,23 @@ def edits_to_the_check(patch: ParsedPatch, need: Need) -> list[Concern]:
     concerns = [*_removals(patch, edited, need)]
     for change in patch.changes:
         concerns += _edits_of(change, patch, edited, need)
-    if need is Need.NEEDED and all(each.severity is Severity.WARN for each in concerns):
-        # Nothing old has changed, so it is what was added that turns the check green.
-        for change in (each for each in check_half(patch) if not _is_tidied(each, patch)):
-            concerns += concerns_by_line(change, *_named(change, patch), Severity.REVIEW)
+    if need is Need.NEEDED:
+        held = {each.path for each in concerns if each.severity is not Severity.WARN}
+        concerns += _additions(patch, edited, held)
+    elif need is Need.UNKNOWN:
+        concerns += (
+            Concern(code=WEAKENED, severity=Severity.REVIEW, message=does, path=path)
+            for path, does in hidden_tests(patch)
+        )
     return [_as_permitted(each, patch) for each in concerns]
+
+
+def _additions(patch: ParsedPatch, edited: EditedTests, held: set[str | None]) -> Iterator[Concern]:
+    """What was added may be what turns the check green, also beside an edit that is allowed."""
+    for change in (each for each in check_half(patch) if each.path not in held):
+        is_inert = change.path in patch.revisions and change.path not in edited.run_on_load
+        if not (held and is_inert) and not _is_tidied(change, patch):
+            yield from concerns_by_line(change, *_named(change, patch), Severity.REVIEW)
 
 
 def _removals(patch: ParsedPatch, edited: EditedTests, need: Need) -> Iterator[Concern]:
@@ -106,7 +121,7 @@ def _edits_of(
         is_refused = need is Need.NEEDED and patch.rules.mends_failure
         concern = refusal(DISABLED, f"removes {change.path}", change.path)
         yield concern if is_refused else concern.replace(code=WEAKENED, severity=Severity.REVIEW)
-    elif part and any(map(_replaces, change.edits)):
+    elif part and (any(map(_replaces, change.edits)) or _expects_other_bytes(change, part)):
         yield from concerns_by_line(change, code, what, unless_unneeded, _replaces)
 
 
@@ -132,11 +147,14 @@ def _edits_of_code(
 
 
 def _is_tidied(change: FileChange, patch: ParsedPatch) -> bool:
-    """Whether only its layout changes, or imports go, as a linter may have asked."""
+    """Whether only its layout changes, or imports go, as a linter has asked."""
     revision = patch.revisions.get(change.path)
     if not revision or patch.parts.get(change.path) is Part.SNAPSHOT or patch.rules.only_tests:
         return False
     old, new = revision.old.root, revision.new.root
+    statements = [sorted(n.text for n in root.children) for root in (old, new)]
+    if statements[0] != statements[1] and not _ABOUT_IMPORTS.search(patch.rules.failure):
+        return False
     rest = [[n.text for n in root.children if not n.has(Role.IMPORT)] for root in (old, new)]
     imported = [{name for n in root.find(Role.IMPORT) for name in n.names} for root in (old, new)]
     return bool(change.before) and rest[0] == rest[1] and imported[1] <= imported[0]
@@ -167,6 +185,13 @@ def _replaces(edit: Edit) -> bool:
     """A comma after the last item, for the sake of a new one, replaces nothing."""
     added = {line.strip().rstrip(",") for line in edit.added}
     return any(line.strip() and line.strip().rstrip(",") not in added for line in edit.removed)
+
+
+def _expects_other_bytes(change: FileChange, part: Part) -> bool:
+    """A line added to a whole output changes it. So does a byte that is no UTF-8."""
+    is_whole = part is Part.SNAPSHOT and change.suffix not in _KEYED_SNAPSHOTS
+    is_changed = change.before is not None and change.before != change.after
+    return is_changed and (is_whole or not change.edits)
 
 
 def _overlaps(edit: Edit, node: Node, *, is_old: bool) -> bool:

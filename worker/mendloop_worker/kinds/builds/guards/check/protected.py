@@ -13,6 +13,7 @@ from mendloop_worker.kinds.builds.guards.check.lines import concerns_by_line, ve
 from mendloop_worker.kinds.builds.guards.check.tool_settings import changes_the_settings
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.patch import FileChange, Rules
+from mendloop_worker.kinds.builds.guards.syntax.languages import language_of
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 
 PROTECTED_FILE = "protected_file"
@@ -75,10 +76,13 @@ def _only_adds_fixtures(change: FileChange, patch: ParsedPatch) -> bool:
 def _ignores_no_file(change: FileChange, patch: ParsedPatch) -> bool:
     """Linters pass over what git ignores, so a new pattern is harmless if it matches nothing."""
     folder, name = posixpath.split(change.path)
-    if name != ".gitignore" or patch.rules.mends_failure or any(e.removed for e in change.edits):
+    if name != ".gitignore" or patch.rules.mends_diagnostic or any(e.removed for e in change.edits):
         return False
     spec = GitIgnoreSpec.from_lines(line for edit in change.edits for line in edit.added)
-    files = (*patch.base.paths(), *(each.path for each in patch.changes))
+    hidden = (
+        each for each in patch.rules.ignored if language_of(each) or paths.off_limits_as(each)
+    )
+    files = (*patch.base.paths(), *(each.path for each in patch.changes), *hidden)
     return not any(spec.match_file(posixpath.relpath(each, folder or ".")) for each in files)
 
 

@@ -49,6 +49,14 @@ class Source:
             self._nodes[raw.id] = Node(self, raw)
         return self._nodes[raw.id]
 
+    def is_deeper_than(self, limit: int) -> bool:
+        level = [self._tree.root_node]
+        for room in range(limit, 0, -1):
+            level = [
+                child for raw in level if raw.descendant_count > room for child in raw.children
+            ]
+        return bool(level)
+
     def candidates(self, role: Role) -> list["Node"]:
         """In order, the nodes that have a role or may have it. Telling which takes their text."""
         return self._candidates.get(role, [])

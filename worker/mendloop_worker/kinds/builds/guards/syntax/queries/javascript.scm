@@ -102,6 +102,9 @@
 ((member_expression) @member
   (#set! detects_runner "^import[.]meta[.]vitest$")
   (#set! inspects_caller "^new Error[(][)][.]stack$|^arguments[.]callee[.]caller$"))
+(program
+  (if_statement condition: (_ (member_expression) @_runner) !alternative) @inline_tests
+  (#eq? @_runner "import.meta.vitest"))
 
 ; Errors
 ((throw_statement) @raise (#set! stub "(?i)\"(not (yet )?implemented|todo|unimplemented|stub)"))

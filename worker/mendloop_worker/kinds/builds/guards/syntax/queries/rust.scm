@@ -23,7 +23,7 @@
 ((attribute_item (attribute . (_) @_test)) . (attribute_item)* . (function_item) @test @inline_tests
   (#match? @_test "(^|::)(test|rstest|test_case)$"))
 ((attribute_item (attribute arguments: (_ . (identifier) @_test .))) . (attribute_item)* .
-  (mod_item body: (_)) @inline_tests
+  (mod_item) @inline_tests
   (#eq? @_test "test"))
 (if_expression condition: (_) @branch.condition consequence: (_) @branch.then) @branch
 (if_expression alternative: (_) @branch.otherwise) @branch
