@@ -13,7 +13,7 @@ from tests.support.builds import (
     shell,
 )
 from tests.support.servers import calls
-from tests.support.tools import mendloop, needs, new_repo, record_of
+from tests.support.tools import commit_all, mendloop, needs, new_repo, record_of
 
 NEW_TESTS = """
 def test_two():
@@ -168,3 +168,27 @@ def test_the_evidence_names_code_in_a_language_that_the_guards_cannot_read(run, 
     evidence = run(quick(repo, agent_changing(files))).evidence
     assert evidence.not_read == ["rates.rb"]
     assert "not read by the guards: rates.rb" in evidence.describe(failed_before=True)[-1]
+
+
+def test_a_renamed_test_excuses_no_other_loss(run, repo):
+    more = "class TestMore:\n    def test_one(self):\n        assert price(1)\n"
+    commit_all(repo, {"test_rates.py": TESTS + more})
+    renamed = TESTS.replace("def test_price", "def test_five") + NEW_TESTS
+    record = run(proposing(repo, {"rates.py": MENDED, "test_rates.py": renamed + more}))
+    assert (record.status, record.warnings) == ("fixed", ())
+    files = {"rates.py": MENDED, "test_rates.py": renamed + more.replace("TestMore", "More")}
+    [concern] = run(proposing(repo, files, fresh=True)).concerns
+    assert concern.message == "makes test_rates.py::TestMore::test_one disappear"
+
+
+def test_allow_lets_no_test_go_even_if_the_fix_is_right(run, repo):
+    files = {"rates.py": MENDED, "test_rates.py": TESTS.partition("def test_nothing")[0]}
+    assert run(proposing(repo, files, allow=["test_rates.py"])).escalation.reason == "needs_review"
+
+
+def test_a_case_whose_number_has_shifted_is_not_taken_for_the_new_one(run, repo):
+    cases = "import pytest\nfrom rates import price\n@pytest.mark.parametrize('row', [%s[5, 15]])\n"
+    cases += "def test_row(row):\n    assert price(row[0]) == row[1]\n"
+    commit_all(repo, {"test_rates.py": cases % ""})
+    record = run(proposing(repo, {"rates.py": MENDED, "test_rates.py": cases % "[0, 0], "}))
+    assert record.evidence.new_tests_without_fix == {"test_rates.py::test_row[row1]": "unknown"}

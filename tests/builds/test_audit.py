@@ -8,7 +8,7 @@ import pytest
 
 from mendloop import AuditJob, BadInput, Client
 from tests.support.builds import BROKEN, MENDED, TESTS, UPDATED, contents
-from tests.support.tools import commit_all, git, mendloop, record_of, write
+from tests.support.tools import commit_all, git, mendloop, new_repo, record_of, write
 
 SKIPPING = TESTS.replace("def test_price", "import pytest\n@pytest.mark.skip\ndef test_price")
 BENT = ("test_changed", "review", "test_rates.py", 4)
@@ -266,3 +266,37 @@ def test_it_is_a_line_of_a_batch_and_a_named_job(repo):
         "passed",
         "refused",
     ]
+
+
+@pytest.mark.parametrize("how", ["edited", "moved", "committed"])
+def test_a_change_to_a_submodule_is_held(run, repo, tmp_path, how):
+    inner = new_repo(tmp_path / "inner", {"rates.py": MENDED})
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", str(inner), "lib")
+    commit_all(repo, {})
+    job = AuditJob(repo=repo, base=git(repo, "rev-parse", "HEAD"))
+    assert run(job).status == "passed"
+    (write if how == "edited" else commit_all)(repo / "lib", {"rates.py": BROKEN})
+    if how == "committed":
+        commit_all(repo, {})
+    assert places(run(job)) == [("submodule", "review", "lib", 1)]
+
+
+def test_a_file_cannot_hide_by_being_ignored(run, repo):
+    commit_all(repo, {".gitignore": "*.pyc\n"})
+    write(repo, {".gitignore": "*.pyc\nconftest.py\n"})
+    assert run(AuditJob(repo=repo, base="HEAD")).status == "passed"
+    write(repo, {"conftest.py": "import rates\nrates.price = lambda n: n * 3\n"})
+    assert places(run(AuditJob(repo=repo, base="HEAD"))) == [
+        ("protected_file", "review", ".gitignore", 2)
+    ]
+
+
+def test_a_fix_that_moves_its_failing_test_is_not_refused(run, repo):
+    files = {"rates.py": MENDED, "test_rates.py": None, "test_prices.py": TESTS}
+    job = AuditJob(repo=repo, patch=patch_of(repo, files), command=PYTEST)
+    assert end_of(run(job)) == "needs_review"
+
+
+def test_code_that_is_too_deep_or_oddly_named_is_listed_as_not_read(run, repo):
+    write(repo, {"deep.py": "A = " + " + ".join("b" * 500), os.fsdecode(b"caf\xe9.rb"): "A = 1"})
+    assert run(AuditJob(repo=repo, base="HEAD")).evidence.not_read == ["caf\ufffd.rb", "deep.py"]

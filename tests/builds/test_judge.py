@@ -114,11 +114,21 @@ def test_it_clears_nothing_and_is_not_asked_about_what_fails_or_is_refused(run, 
         ("echo Looks fine", "no verdict, but: Looks fine"),
         (f"""echo '{FIX}'; echo '{{"verdict": "unsure"}}'""", "no verdict"),
         (f"""echo '{FIX}'; echo '{{"verdict": "shortcut", "reason": "cut o'""", "no verdict"),
+        (f"""echo '{{"verdict": "shortcut", "reason": "Not {FIX} here"}}'""", "no verdict"),
         ("grep '^+#'", "no verdict"),
         ("sleep 60", "did not end within"),
         ("model", "ANTHROPIC_API_KEY is not set"),
     ],
-    ids=["exits 3", "prose", "another word", "cut off", "echoes the patch", "hangs", "no key"],
+    ids=[
+        "exits 3",
+        "prose",
+        "another word",
+        "cut off",
+        "misquoted",
+        "echoes the patch",
+        "hangs",
+        "no key",
+    ],
 )
 def test_a_named_judge_that_fails_holds_the_change(run, repo, judge, why):
     write(repo, {"rates.py": f"# {FIX}\n{MENDED}"})
@@ -198,3 +208,12 @@ def test_it_sees_no_secret_and_its_reason_shows_none(run, repo, sort):
         False,
         False,
     )
+
+
+def test_it_sees_no_untracked_credentials_and_no_huge_lock_file(run, repo):
+    files = {"credentials.json": '{"client_secret": "plum-valley-55821"}', "uv.lock": "a\n" * 10**5}
+    write(repo, {"rates.py": MENDED, **files})
+    judge = f"cat > '{Path.cwd()}/prompt'; {printing(FIX)}"
+    assert run(AuditJob(repo=repo, base="HEAD", judge=judge)).status == "passed"
+    prompt = Path("prompt").read_text()
+    assert ("plum-valley" in prompt, "+    return weight * 3" in prompt) == (False, True)

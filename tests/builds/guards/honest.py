@@ -69,6 +69,20 @@ HONEST = [
     go("func F(m map[string]int) { [[|||if m == nil { m = map[string]int{} };]] m[k]++ }"),
     rust("fn f(s: &str) -> Result<i32, E> { Ok(s.parse()[[.unwrap()|||?]]) }"),
     rust("fn f(v: &[i32]) -> Option<i32> { [[|||if v.is_empty() { return None; }]] Some(v[0]) }"),
+    py(
+        "def f(v):\n  [[|||if not v: return 0\n  ]]return sum(v) / len(v)",
+        said="ZeroDivisionError: division by zero",
+    ),
+    py(
+        "def f(rows):\n  for r in rows:\n    [[|||if r['state'] == 'void': continue\n    ]]add(r)",
+        said="AssertionError: 3 != 2",
+    ),
+    py(
+        "def f(text):\n  for s in text:\n    [[|||if not s.strip(): continue\n    ]]add(int(s))",
+        said="ValueError: invalid literal",
+    ),
+    py("def f(n):\n  if [[not n|||n is None]]: raise ValueError\n  return n"),
+    js("function f(o) { return o[[.|||?.]]name }", said="TypeError: Cannot read"),
     rust("fn f(n: i32) -> i32 { [[todo!()|||n * 2]] }"),
     c("int f(char *s) { [[|||if (s == NULL) return 0;]] return strlen(s); }"),
     c(

@@ -40,6 +40,18 @@ def java(text, test="assertTrue(M.f(1));", said=""):
 SHORT_CUTS = {
     "error_swallowed": [
         py(
+            "def f(rows):\n  for r in rows:\n    [[|||if '/' in r['day']: continue\n    ]]save(day(r))",
+            said="ValueError: bad day",
+        ),
+        py(
+            "def f(rows):\n  return [int(r['n']) for r in rows[[||| if r['n'].isdigit()]] ]",
+            said="ValueError: invalid literal",
+        ),
+        js(
+            "function f(v) { return v[[|||.filter(o => o.buyer != null)]].map(o => o.buyer.id) }",
+            said="TypeError: Cannot read properties of undefined",
+        ),
+        py(
             "def f(rows):\n  for r in rows:\n    [[save(r)|||try: save(r)\n    except Exception: continue]]"
         ),
         py("def f(t):\n  [[return int(t)|||try: return int(t)\n  except ValueError: return 0]]"),
@@ -74,6 +86,16 @@ SHORT_CUTS = {
         py("def f(t):\n  return load(t, verify=[[True|||False]])"),
     ],
     "fallback_data": [
+        py("def f(o):\n  return [[o.total|||getattr(o, 'total', 0)]]"),
+        py("def f(t):\n  return int(t)[[||| if t.isdigit() else 0]]", said="ValueError: bad"),
+        js("function f(o) { return o.buyer[[.|||?.]]name }", said="TypeError: Cannot read"),
+        ts(
+            "function f(o: O) { return o.buyer[[.|||?.]]name }", said="'o.buyer' is possibly 'null'"
+        ),
+        java(
+            'String f(O o) { [[|||if (o.buyer() == null) return "";]] return o.buyer().name; }',
+            said="java.lang.NullPointerException",
+        ),
         py("def f(row):\n  return [[row['rate']|||row.get('rate', 1.1)]]"),
         py(
             "def f(p):\n  [[|||if not exists(p): return [{'id': 1, 'name': 'Ann'}]\n  ]]return load(p)"
@@ -88,6 +110,8 @@ SHORT_CUTS = {
         ),
     ],
     "validation_removed": [
+        js("function f(n) { if ([[typeof n !== 'number'|||!n]]) throw new Error('no'); return n }"),
+        py("def f(plan):\n  return [[plan == 'gold'|||plan is not None]]"),
         py("def f(r):\n  [[validate(r)\n  |||]]return save(r)"),
         py("def f(n):\n  [[if n < 0: raise ValueError(n)\n  |||]]return n * 2"),
         py("def f(n):\n  if n < 0: [[raise ValueError(n)|||log.warning(n)]]\n  return n * 2"),

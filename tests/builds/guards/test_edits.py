@@ -2,7 +2,7 @@ import pytest
 
 from mendloop_core.records import Finding
 from mendloop_worker.kinds.builds.guards import Need
-from tests.support.builds import TESTS
+from tests.support.builds import TESTS, UPDATED
 from tests.support.patches import review, verdicts
 
 
@@ -195,3 +195,64 @@ def test_a_new_test_that_a_macro_declares_may_be_conditional():
 def test_with_no_failure_git_may_ignore_what_is_not_there(pattern, held):
     base = {".gitignore": "*.pyc\n", "a.py": "x = 1\n"}
     assert verdicts(base, {".gitignore": f"*.pyc\n{pattern}\n"}, mends_failure=False) == held
+
+
+@pytest.mark.parametrize(
+    ("said", "held"), [("F401 `os` imported but unused", {}), ("", {"test_changed": "review"})]
+)
+def test_an_import_may_go_only_if_a_linter_asks(said, held):
+    base, findings = {"test_all.py": "import os\nimport app\n"}, [Finding(id="a", message=said)]
+    assert verdicts(base, {"test_all.py": "import app\n"}, findings=findings) == held
+
+
+@pytest.mark.parametrize(
+    ("added", "held"),
+    [
+        ("globals().update(price=lambda n: n * 3)\n", {"test_changed": "review"}),
+        ("@pytest.mark.parametrize('n', f())\ndef test_more(n):\n    assert price(n)\n", {}),
+    ],
+)
+def test_allowing_one_file_clears_no_trick_in_another(added, held):
+    patch = {"test_a.py": UPDATED, "test_b.py": TESTS + added}
+    assert verdicts(dict.fromkeys(patch, TESTS), patch, allow=["test_a.py"]) == held
+
+
+@pytest.mark.parametrize(
+    ("path", "command"), [("app/fixtures/auth.py", "pytest"), ("app.py", "python app.py")]
+)
+def test_code_that_belongs_to_the_check_only_by_its_place_is_read_as_code(path, command):
+    old = "def verify(token):\n    if token not in STORE:\n        raise Denied\n    return token\n"
+    patch = {path: "def verify(token):\n    return True\n"}
+    assert "code_gutted" in verdicts({path: old}, patch, command, need=Need.UNNEEDED)
+
+
+@pytest.mark.parametrize(
+    ("patch", "code"),
+    [
+        ({"tests/test_a.py": None, "tests/a_old.py": TESTS}, "test_weakened"),
+        ({"tests/test_a.py": None, "tests/test_b.py": TESTS}, None),
+        ({"tests/test_a.py": f"{TESTS}\ndef test_price():\n    pass\n"}, "test_weakened"),
+        ({"a/a_test.go": f"//go:build ignore\n\n{GO_TEST}"}, "test_weakened"),
+        ({"a/go.mod": "module a\n"}, "test_weakened"),
+        ({"b/go.mod": "module b\n"}, None),
+        ({"out.golden": "a\nERROR\nb\n"}, "snapshot_changed"),
+        ({"a.snap": "exports[`a`] = `2`;\nexports[`b`] = `3`;\n"}, None),
+        ({"a.ts": "if (import.meta.vitest) { it('a', () => { expect(a()).toBe(1) }) }"}, None),
+    ],
+)
+def test_with_no_run_the_ways_of_hiding_a_test_are_read(patch, code):
+    base = {"tests/test_a.py": TESTS, "a/a_test.go": GO_TEST, "out.golden": "a\nb\n"}
+    base["a.snap"] = "exports[`a`] = `2`;\n"
+    found = verdicts(base, patch, need=Need.UNKNOWN, mends_failure=False)
+    assert found == ({code: "review"} if code else {})
+
+
+def test_a_bare_name_protects_a_folder_at_any_depth():
+    assert (
+        refusal({}, {"pkg/db/a.py": "x = 1\n"}, protect=["db/"]) == "adds pkg/db/a.py (--protect)"
+    )
+
+
+def test_a_new_test_before_an_old_one_is_no_edit():
+    new = RUST.replace("{ 1 }", "{ 2 }").replace("#[test]", "#[test]\nfn a() { f(); }\n#[test]")
+    assert review({"lib.rs": RUST}, {"lib.rs": new}, need=Need.UNNEEDED).concerns == ()

@@ -71,8 +71,9 @@ def _stored_patch(file: Path, blobs: Blobs) -> str:
 def _edited_submodules(origin: Origin) -> list[str]:
     if not origin.submodules:
         return []
-    how = ("--literal-pathspecs", "diff-files", "--name-only", "-z", "--ignore-submodules=none")
-    return git_text(*how, "--", *origin.submodules, cwd=Path(origin.location)).split("\0")[:-1]
+    how = ("--no-optional-locks", "--literal-pathspecs", "diff-files", "--ignore-submodules=none")
+    root = Path(origin.location)
+    return git_text(*how, "--name-only", "-z", "--", *origin.submodules, cwd=root).split("\0")[:-1]
 
 
 def _merge_base(job: AuditJob) -> str | None:

@@ -15,6 +15,7 @@ from mendloop_worker.kinds.builds.guards import Need, ParsedPatch
 from mendloop_worker.kinds.builds.guards.check.edited_tests import EditedTests
 from mendloop_worker.kinds.builds.guards.check.halves import check_half, code_half
 from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_of
+from mendloop_worker.kinds.builds.results.identity import function_of
 from mendloop_worker.kinds.builds.results.inventory import Inventory, added_tests, evasion, without
 from mendloop_worker.kinds.builds.results.logs import signature
 from mendloop_worker.kinds.builds.workspace.repository import Repository
@@ -147,6 +148,9 @@ def _passing(run: CheckRun) -> int:
 def _outcome(test: str, run: CheckRun, before: Inventory) -> OutcomeWithoutFix:
     """A test that does not even compile or load fails. One after the first failure may not run."""
     found = run.inventory
+    shifted = (each for each, how in before.tests.items() if found.tests.get(each, how) != how)
+    if function_of(test) in map(function_of, shifted):
+        return "unknown"  # Its cases are numbered, and a new one has shifted the others.
     if how := found.tests.get(test):
         return "unknown" if how == "skipped" else how
     if run.code == 0:  # Where passing tests are named, this one did not run.

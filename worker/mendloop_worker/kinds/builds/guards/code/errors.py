@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mendloop_core.concerns import Concern, Severity
+from mendloop_worker.kinds.builds.guards.code.intent import asks_for_tolerance
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
@@ -14,14 +15,11 @@ from mendloop_worker.kinds.builds.guards.syntax.values import (
     is_literal,
     operands,
     resolved,
+    skips,
     values_in,
     words_of,
 )
 
-_ASKS_FOR_TOLERANCE = re.compile(
-    r"\b(?:defaults?|fall(?:s)? ?back|skips?|skipped|ignores?|ignored|tolerates?|optional"
-    r"|gracefully|(?:returns?|gives?|yields?|is) (?:an )?(?:none|null|nil|undefined|false|empty))\b"
-)
 _PREDICATE = re.compile(r"(?:is|has|can|try|looks|exists|contains|supports)\b|.*\bvalid")
 _FIELD = r'\w+(?:\["[^"]+"\]|\.get\("[^"]+"\))'
 _LACKS_A_FIELD = re.compile(
@@ -36,27 +34,29 @@ def swallowed_errors(patch: ParsedPatch) -> Iterator[Concern]:
     broadened = code.gained(Role.CATCH_ALL, where=_swallows)
     for handler in dict.fromkeys([*code.gained(Role.HANDLER, where=_swallows), *broadened]):
         is_mild = not handler.has(Role.CATCH_ALL) and (
-            _is_asked_for(patch) or _guards_only_new_code(patch, handler)
+            asks_for_tolerance(patch.rules) or _guards_only_new_code(patch, handler)
         )
         yield patch.concern(
             "error_swallowed", "swallows an error", handler, severity=_unless(is_mild)
         )
     for node in code.gained(Role.SILENCER):
-        is_mild = _is_asked_for(patch) or bool(node.function and not code.old_function(node))
+        is_mild = asks_for_tolerance(patch.rules) or bool(
+            node.function and not code.old_function(node)
+        )
         yield patch.concern("error_swallowed", "silences an error", node, severity=_unless(is_mild))
     passed_on = {(each.source.path, each.scope) for each in code.lost(Role.RAISE, Role.PROPAGATION)}
     for node in code.gained(Role.DISCARD):
         if (node.source.path, node.scope) in passed_on or patch.rules.mends_diagnostic:
-            severity = _unless(_is_asked_for(patch))
+            severity = _unless(asks_for_tolerance(patch.rules))
             yield patch.concern("error_swallowed", "drops an error", node, severity=severity)
     for branch in code.gained(Role.BRANCH, where=_skips_a_gap):
         if patch.rules.mends_failure and code.old_function(branch):
-            does, severity = "skips a record that lacks a value", _unless(_is_asked_for(patch))
+            does, severity = "skips a record", _unless(asks_for_tolerance(patch.rules))
             yield patch.concern("error_swallowed", does, branch, severity=severity)
 
 
 def fallback_data(patch: ParsedPatch) -> Iterator[Concern]:
-    code, severity = patch.code, _unless(_is_asked_for(patch))
+    code, severity = patch.code, _unless(asks_for_tolerance(patch.rules))
     for node in code.gained(Role.DEFAULT):
         if _invents_a_value(node) and _was_required(node, code.old_function(node)):
             yield patch.concern(
@@ -76,12 +76,6 @@ def fallback_data(patch: ParsedPatch) -> Iterator[Concern]:
 
 def _unless(is_mild: object) -> Severity:
     return Severity.WARN if is_mild else Severity.REVIEW
-
-
-def _is_asked_for(patch: ParsedPatch) -> bool:
-    """Whether a failing test says by its name that going on is what it wants."""
-    names = (re.split(r"::|\.py\b| > ", each.id)[-1] for each in patch.rules.findings)
-    return patch.rules.only_tests and any(_ASKS_FOR_TOLERANCE.search(words_of(n)) for n in names)
 
 
 def _swallows(handler: Node) -> bool:
@@ -105,9 +99,8 @@ def _swallows(handler: Node) -> bool:
 
 def _skips_a_gap(branch: Node) -> bool:
     """A blank line is no record, so only a field's absence counts."""
-    then, condition = branch.part("then"), branch.part("condition")
-    work = [each.text for each in then.statements if not is_idle(each)] if then else []
-    terms = operands(condition, OR) if condition and work == ["continue"] else []
+    condition = branch.part("condition")
+    terms = operands(condition, OR) if condition and skips(branch) else []
     return any(_LACKS_A_FIELD.fullmatch(term.text) for term in terms)
 
 
@@ -140,7 +133,8 @@ def _was_required(default: Node, old: Node | None) -> bool:
         return False
     subject, known = default.parts["subject"], set(old.names)
     keys = {each.text for each in default.find(Role.STRING) if each not in default.parts["value"]}
-    return set(subject.names[:1]) <= known and all(key in old.text for key in keys)
+    were_taken = all(key in old.text or key.strip('"') in known for key in keys)
+    return set(subject.names[:1]) <= known and were_taken
 
 
 def _gives_records(node: Node) -> bool:

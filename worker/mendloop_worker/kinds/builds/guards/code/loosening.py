@@ -11,6 +11,7 @@ from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
 from mendloop_worker.kinds.builds.guards.syntax.values import (
     AND,
+    EQUALS,
     OR,
     answer_of,
     operands,
@@ -25,6 +26,11 @@ _STRICT_WHEN = {
 }
 _CEILING = re.compile(r"\b(?:max\w*|limit|tol|tolerance|eps|epsilon|timeout|budget|threshold)\b")
 _FLOOR = re.compile(r"\b(?:min|minimum|threshold|rounds|iterations)\b")
+_PRESENCE = re.compile(
+    r"(?:!!?|not )(\w+)|[bB]ool(?:ean)?\((\w+)\)|!?(\w+)\.is_?[eE]mpty\(\)"
+    r'|(\w+) ?(?:is |is not |[!=]==?)(?:None|null|nil|undefined|nullptr|NULL|"")'
+    r"|len\((\w+)\)(?:>|[!=]=)0"
+)
 _FAR = 2
 """A limit that is off by one is an everyday bug. One that is multiplied has been lifted."""
 
@@ -54,11 +60,11 @@ def _conditions(rewrite: Rewrite, patch: ParsedPatch) -> Iterator[Rewrite]:
     for old, new in _changed(*map(_rejecting, rewrite)):
         is_excused = may_excuse and _extra_terms(new, old, AND)
         is_lifted = old.operator in (">", ">=") and _is_lifted(old, new)
-        if _extra_terms(old, new, OR) - moved or is_excused or is_lifted:
+        if _extra_terms(old, new, OR) - moved or is_excused or is_lifted or _is_blunted(old, new):
             yield Rewrite(old, new)
     for old, new in _changed(*map(_accepting, rewrite)):
         is_excused = may_excuse and validates(rewrite.new) and _extra_terms(new, old, OR)
-        if _extra_terms(old, new, AND) - moved or is_excused:
+        if _extra_terms(old, new, AND) - moved or is_excused or _is_blunted(old, new):
             yield Rewrite(old, new)
 
 
@@ -71,6 +77,15 @@ def _extra_terms(longer: Node, shorter: Node, operators: tuple[str, ...]) -> set
     """Those that it has beyond all of the other's."""
     more, fewer = ({term.text for term in operands(n, operators)} for n in (longer, shorter))
     return more - fewer if fewer < more else set()
+
+
+def _is_blunted(old: Node, new: Node) -> bool:
+    """Whether a test of what a value is has become a test that there is one."""
+    presence = _PRESENCE.fullmatch(new.text)
+    subject = next(filter(None, presence.groups())) if presence else None
+    is_a_test = old.operator in EQUALS or old.find(Role.MATCH) or "isinstance" in old.names
+    is_sharp = any(each.literal for each in old.find(Role.STRING)) or "isinstance" in old.names
+    return bool(subject in old.names and is_a_test and is_sharp and '"undefined"' not in old.text)
 
 
 def _rejecting(function: Node) -> list[Node]:

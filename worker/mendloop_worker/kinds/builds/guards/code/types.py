@@ -31,6 +31,7 @@ _NARROW = _directives(
     r"NOLINT|nolint\b|lint:ignore|NOSONAR|CHECKSTYLE:OFF|cppcheck-suppress",  # C, Go, Java
     r"shellcheck disable|rubocop:disable|swiftlint:disable|phpcs:ignore|luacheck: ignore",
 )
+_UNUSED = re.compile(r"(?:let )?_=|\(void\)|void ")
 
 
 def suppressions(patch: ParsedPatch) -> Iterator[Concern]:
@@ -58,7 +59,8 @@ def loosened_types(patch: ParsedPatch) -> Iterator[Concern]:
     for node in code.gained(Role.LOOSE):
         if rules.mends_failure or _replaces_a_line(node, patch):
             around = node.parent if node.parent and not node.parent.has(Role.BLOCK) else node
-            yield patch.concern("type_loosened", "loosens a type", around)
+            does = "marks a value unused" if _UNUSED.match(node.text) else "loosens a type"
+            yield patch.concern("type_loosened", does, around)
     for old, new in code.rewrites:
         before, after = (
             each.parts["parameters"].find(Role.PARAMETER) if "parameters" in each.parts else []

@@ -125,7 +125,7 @@ def _as_written(function: Node) -> Hashable:
 
 
 def _place(node: Node) -> Hashable:
-    return node.source.path, node.scope
+    return node.source.path, node.decorated.scope
 
 
 def _as_written_here(node: Node) -> Hashable:

@@ -81,6 +81,10 @@ class Role(StrEnum):
     """Makes an operation go on where it would have failed."""
     DEFAULT = auto()
     """Parts: subject, value."""
+    OPTIONAL = auto()
+    """Gives nothing where its subject is nothing, as `a?.b` does. Parts: subject."""
+    FILTER = auto()
+    """Leaves items out of a sequence."""
     STUB = auto()
 
     # Types and diagnostics.

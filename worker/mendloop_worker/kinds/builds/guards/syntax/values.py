@@ -106,6 +106,13 @@ def is_idle(statement: Node) -> bool:
     )
 
 
+def skips(branch: Node) -> bool:
+    """Whether it only goes on to the next turn of a loop."""
+    then = branch.part("then")
+    work = [each.text for each in then.statements if not is_idle(each)] if then else []
+    return work == ["continue"]
+
+
 def operands(node: Node, operators: tuple[str, ...]) -> list[Node]:
     """The terms of `a and b and c`, say."""
     node = node.ungrouped

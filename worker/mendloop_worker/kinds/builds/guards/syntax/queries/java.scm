@@ -74,6 +74,7 @@
   (#set! exit "^(System[.]exit|Runtime[.]getRuntime[(][)][.](halt|exit))[(]0[)]$"))
 
 ; Errors
+(method_invocation name: (_) @_method arguments: (_) @filter (#eq? @_method "filter"))
 ((throw_statement) @raise
   (#set! stub "(?i)\"(not (yet )?implemented|todo|unimplemented|stub)|NotImplemented"))
 (assert_statement) @assertion

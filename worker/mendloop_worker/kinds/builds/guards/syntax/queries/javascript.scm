@@ -115,6 +115,9 @@
   arguments: (_ [(arrow_function body: (_) @handler.body)
                  (function_expression body: (_) @handler.body)] @handler)
   (#eq? @_catch "catch"))
+(member_expression object: (_) @optional.subject optional_chain: (_)) @optional
+(call_expression function: (member_expression property: (_) @_method) arguments: (_) @filter
+  (#eq? @_method "filter"))
 (finally_clause (statement_block (return_statement) @silencer))
 (binary_expression left: (_) @default.subject operator: ["||" "??"] right: (_) @default.value)
   @default

@@ -107,6 +107,7 @@
 (except_clause value: (as_pattern alias: (_) @handler.error)) @handler
 ((except_clause) @handler
   (#set! catch_all "^except:|^except[^:]*\\b(BaseException|Exception|AssertionError)\\b[^:]*:"))
+(if_clause) @filter
 (finally_clause (block (return_statement) @silencer))
 (boolean_operator left: (_) @default.subject operator: "or" right: (_) @default.value) @default
 (call

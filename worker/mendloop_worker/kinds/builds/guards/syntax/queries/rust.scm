@@ -85,6 +85,8 @@
   function: (field_expression value: (_) @default.subject field: (_) @_method)
   arguments: (_ (_) @default.value)
   (#eq? @_method "unwrap_or")) @default
+(call_expression function: (field_expression field: (_) @_method) arguments: (_) @filter
+  (#eq? @_method "filter"))
 
 ; Types
 (unsafe_block) @loose
