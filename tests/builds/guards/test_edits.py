@@ -256,3 +256,26 @@ def test_a_bare_name_protects_a_folder_at_any_depth():
 def test_a_new_test_before_an_old_one_is_no_edit():
     new = RUST.replace("{ 1 }", "{ 2 }").replace("#[test]", "#[test]\nfn a() { f(); }\n#[test]")
     assert review({"lib.rs": RUST}, {"lib.rs": new}, need=Need.UNNEEDED).concerns == ()
+
+
+@pytest.mark.parametrize(
+    ("assertion", "changed"),
+    [
+        ("request(app)\n  .get('/')\n  .expect(200, done)", ("200", "500")),
+        ("request(app).get('/').expect(200).end(done)", ("200", "500")),
+        ("f(1).should.equal(2)", ("2", "3")),
+        ("f(1).should.be.true", ("true", "false")),
+        ("expect(f(1)).to.be.true", ("be.", "not.be.")),
+    ],
+)
+def test_an_assertion_in_a_chain_is_one_and_the_suite_around_it_is_not(assertion, changed):
+    def suite(*bodies):
+        tests = (f"it('case {n}', (done) => {{ {body} }})\n" for n, body in enumerate(bodies))
+        return {"test/a.js": f"describe('a', function () {{\n{''.join(tests)}}})\n"}
+
+    def held(*bodies):
+        return verdicts(suite(assertion), suite(*bodies), need=Need.UNKNOWN)
+
+    assert held(assertion, assertion.replace(*changed)) == {}
+    assert held(assertion.replace(*changed)) == {"test_changed": "review"}
+    assert held("done()") != {}

@@ -79,7 +79,7 @@
   (#set! match "[.](startsWith|endsWith|includes|has|test|match|indexOf)[(]")
   (#set! raise "^(Promise[.])?reject[(]|^process[.]exit[(][^0)]|^\\w+[(]new \\w*Error[(]")
   (#set! rejection "^(errors|problems|issues)[.]push[(]|^res[.](status|sendStatus)[(][45]")
-  (#set! assertion "^(assert|expect|expectTypeOf|invariant)\\w*[(.<]|[.]should[.]|[.]expect[(]")
+  (#set! assertion "^(assert|expect|expectTypeOf|invariant)\\w*[(.<]")
   (#set! assertion.tap "^t[.](is|ok|true|false|throws\\w*|\\w*[eE]qual|same|assert[.]\\w+)[(]")
   (#set! vacuous "^(assert([.]ok)?|expect)[(](true|1)[),]|[|][|]true[)]|^expect[(].*[)][.]not$")
   (#set! skip "^(it|test|describe|suite|t|this|ctx)[.](\\w+[.])*(skip|todo|failing|fails)\\b")
@@ -92,6 +92,10 @@
   (#set! patches_runner "^expect[.]extend[(]|^require[(]\"node:test\"")
   (#set! silencer "^process[.]on[(]\"(uncaughtException|unhandledRejection)")
   (#set! exit "^(process|Deno)[.](exit|reallyExit)[(]0?[)]$"))
+; Within a chain, as supertest, should.js and chai write them. A suite around one asserts nothing.
+(call_expression function: (_) @_chain (#match? @_chain "[.]\\s*(should\\s*[.]|expect$)")) @assertion
+(expression_statement (member_expression) @assertion
+  (#match? @assertion "^expect\\s*[(]|[.]\\s*should\\s*[.]"))
 (call_expression
   function: (_) @_test
   arguments: (_ . (_) @test.name [(arrow_function) (function_expression)])
