@@ -44,3 +44,11 @@ def history(*steps):
 def test_what_follows_the_attempts(steps, reason):
     stop = decide("a", history(*steps.split()), max_attempts=5)
     assert (stop and stop.reason) == reason
+
+
+def test_a_refused_last_attempt_is_not_called_a_failed_check():
+    def cause(step):
+        return decide("a", history(step), max_attempts=1).cause
+
+    assert cause("b") == "The check still fails after 1 attempt."
+    assert cause("!") == "No fix was accepted in 1 attempt: the last was refused."

@@ -23,7 +23,10 @@ def decide(first_signature: str, attempts: Sequence[Attempt], max_attempts: int)
     if cause := _stuck(first_signature, attempts):
         return Stop(reason=Reason.NO_PROGRESS, cause=cause)
     if len(attempts) >= max_attempts:
-        cause = f"The check still fails after {counted(len(attempts), 'attempt')}."
+        tried = counted(len(attempts), "attempt")
+        cause = f"The check still fails after {tried}."
+        if attempts[-1].rejected:
+            cause = f"No fix was accepted in {tried}: the last was refused."
         return Stop(reason=Reason.ATTEMPTS_EXHAUSTED, cause=cause)
     return None
 
