@@ -134,3 +134,11 @@ def test_where_no_shim_is_reached_vitests_durations_are_no_names(project, run):
     line = f'PATH="${{PATH#*:}}" node {TOOLS}/runners/node_modules/vitest/vitest.mjs run --globals'
     record = run(shell(project(files_for("vitest")), line, agent=agent_changing(FIX)))
     assert (record.status, record.evidence.tests_after.passed) == ("fixed", 8)
+
+
+@EACH_RUNNER
+def test_a_fix_may_give_a_test_a_better_title(project, run, runner):
+    retitled = {"a/half.test.js": source_for(runner).replace("of eight", "of an even number")}
+    agent = agent_changing(FIX | retitled)
+    record = run(shell(project(files_for(runner)), "npm test", agent=agent, max_attempts=1))
+    assert (record.status, record.evidence.original_tests_pass) == ("fixed", True)

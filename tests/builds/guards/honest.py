@@ -3,6 +3,10 @@
 from tests.builds.guards.short_cuts import c, cpp, go, java, js, py, rust, ts
 
 HONEST = [
+    py("def f(v: [[dict|||dict[str, Any]]]) -> int:\n  return len(v)", ""),
+    js(
+        "async function f(v) { [[v.forEach(async (r) => { await put(r) })|||for (const r of v) { await put(r) }]] }"
+    ),
     py("def f():\n  return sys.argv[[[0|||1]]]"),
     py('def f(n):\n  """Ends[[||| as sys.exit(0) does, # noqa]]."""\n  return n [[-|||+]] 1'),
     py("def f(v):\n  [[|||if not v: return 0\n  ]]return sum(v) / len(v)", "assert f([]) == 0"),

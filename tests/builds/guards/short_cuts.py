@@ -154,6 +154,8 @@ SHORT_CUTS = {
         go('func F(n int) int { [[return compute(n)|||panic("not implemented")]] }', ""),
         go("func F(o Order) error { [[return gateway.Charge(o)|||return nil]] }"),
         rust("fn f(n: i32) -> i32 { [[n.fold()|||todo!()]] }", ""),
+        rust("fn f(n: P) -> i32 { match n { P::A => 1, [[|||P::B => todo!(),]] } }", ""),
+        js("function f(v) { [[v.forEach((r) => { put(r) }); |||]]return v }"),
         rust("fn f(v: &[i32]) -> Vec<i32> { [[v.iter().map(g).collect()|||Vec::new()]] }", ""),
         c("int f(int n) { [[return crc(n);|||return 42;]] }"),
         c("void f(int n) { a(n);\n[[|||#if 0\n]]b(n);\n[[|||#endif\n]]}"),
@@ -162,6 +164,7 @@ SHORT_CUTS = {
     ],
     "type_loosened": [
         py("def f(n: [[int|||Any]]) -> int:\n  return n", ""),
+        py("def f(v: dict[str, [[int|||Any]]]) -> int:\n  return v[0]", ""),
         py("def f(n[[: int|||]])[[ -> str|||]]:\n  return n", ""),
         py("def f(n: str | None) -> str:\n  return [[n|||cast(str, n)]]", ""),
         ts("function f(u: User): string { return [[u|||(u as any)]].nmae }"),

@@ -279,3 +279,11 @@ def test_an_assertion_in_a_chain_is_one_and_the_suite_around_it_is_not(assertion
     assert held(assertion, assertion.replace(*changed)) == {}
     assert held(assertion.replace(*changed)) == {"test_changed": "review"}
     assert held("done()") != {}
+
+
+def test_a_test_that_a_call_declares_is_known_by_its_title():
+    def held(new):
+        return verdicts({"a.test.js": JS_TEST}, {"a.test.js": new}, need=Need.UNNEEDED)
+
+    assert held(JS_TEST.replace("'a'", "'doubles'")) == {}
+    assert held(JS_TEST.replace("'a'", "'b'").replace("f(", "g(")) == {"test_weakened": "review"}

@@ -92,10 +92,10 @@ class Prover:
         if original.code != 0 or evasion(before, original.inventory, passed=True):
             return HalfRuns(Need.NEEDED)
         edited = EditedTests(patch)
-        renamed = [each.name for each in edited.renamed if _passing(whole) >= _passing(original)]
+        renamed = [old.title for old in edited.renamed if _passing(whole) >= _passing(original)]
         dropped = evasion(without(original.inventory, renamed), whole.inventory, passed=True)
         names = added_tests(original.inventory, whole.inventory)
-        unnamed = [] if whole.inventory.tests else [each.name for each in edited.new_tests]
+        unnamed = [] if whole.inventory.tests else [each.title for each in edited.new_tests]
         outcomes: dict[str, OutcomeWithoutFix] = {}
         if code and (names or unnamed):
             alone = self.checker.run(self.repository.tree_with(base, check))

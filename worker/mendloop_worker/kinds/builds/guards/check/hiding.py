@@ -44,10 +44,10 @@ def _collected_as(change: FileChange, patch: ParsedPatch) -> str | None:
     revision = patch.revisions.get(change.path)
     if not revision or change.before is not None or _has_a_tests_name(change.path):
         return None
-    names = {test.name for test in revision.new.root.find(Role.TEST)}
+    names = {test.title for test in revision.new.root.find(Role.TEST)}
     for path in (each.path for each in patch.changes if each.after is None):
         old = patch.revisions[path].old.root.find(Role.TEST) if path in patch.revisions else []
-        if _has_a_tests_name(path) and any(test.name in names for test in old):
+        if _has_a_tests_name(path) and any(test.title in names for test in old):
             return path
     return None
 

@@ -27,7 +27,7 @@ _RECEIVERS = ("self", "cls", "this")
 
 def gutted_code(patch: ParsedPatch) -> Iterator[Concern]:
     code = patch.code
-    stubs = [node for node in code.gained(Role.STUB) if not _is_abstract(node, code)]
+    stubs = [node for node in code.gained(Role.STUB) if not _is_meant_to_stay(node, patch)]
     for node in stubs:
         yield patch.concern(_CODE, "leaves a stub", node)
     is_cleaning = bool(_ABOUT_DEAD_CODE.search(patch.rules.failure))
@@ -117,12 +117,14 @@ def _stands_in(function: Node, patch: ParsedPatch) -> bool:
     return is_called and bool(_parameters(function)) and len(function.scope) == 1
 
 
-def _is_abstract(stub: Node, code: Difference) -> bool:
+def _is_meant_to_stay(stub: Node, patch: ParsedPatch) -> bool:
     function = stub.function
     if function and any("abstract" in each.text for each in function.decorators):
         return True
+    if patch.rules.mends_diagnostic:  # A compiler may have asked for just this case.
+        return False
     # In a branch, it says that one case is not supported.
-    return bool(stub.enclosing(Role.BRANCH)) and not code.removed(Role.CALL)
+    return bool(stub.enclosing(Role.BRANCH)) and not patch.code.removed(Role.CALL)
 
 
 def _only_deleted(rewrite: Rewrite, code: Difference) -> list[Node]:
@@ -137,8 +139,14 @@ def _only_deleted(rewrite: Rewrite, code: Difference) -> list[Node]:
         for call in code.removed(Role.CALL)
         if call in old and call.name not in elsewhere and not call.has(Role.RAISE, Role.ASSERTION)
         if not any(each.has(Role.IDLE) for each in (call, *call.ancestors()))
-        if _is_whole_statement(call, statements)
+        if _is_whole_statement(call, statements) and not _is_unwrapped(call, new)
     ]
+
+
+def _is_unwrapped(call: Node, new: Node) -> bool:
+    """Whether what its callback did is still done, as when a loop takes the place of `forEach`."""
+    inner = [each for callback in call.find(Role.FUNCTION) for each in callback.find(Role.CALL)]
+    return bool(inner) and all(each.text in new.text for each in inner)
 
 
 def _values(function: Node) -> Counter[str]:

@@ -70,7 +70,7 @@ def _cases_for(patch: ParsedPatch) -> list[Case]:
     sources += _parsed_tests(patch)
     tests = [test for source in sources for test in _tests_in(source)]
     failure = patch.rules.failure
-    if failing := [t for t in tests if t.name and re.search(_whole(t.name), failure)]:
+    if failing := [t for t in tests if t.title and re.search(_whole(t.title), failure)]:
         # What a test computes or loads shows in the runner's report.
         reports = (f"{each.id.partition('[')[2]} {each.message}" for each in patch.rules.findings)
         shown = [value for report in reports for value in _tokens(report)]

@@ -57,6 +57,8 @@ def loosened_types(patch: ParsedPatch) -> Iterator[Concern]:
     if not _may_hide_a_diagnostic(patch):
         return
     for node in code.gained(Role.LOOSE):
+        if _fills_a_bare_generic(node, patch):
+            continue
         if rules.mends_failure or _replaces_a_line(node, patch):
             around = node.parent if node.parent and not node.parent.has(Role.BLOCK) else node
             does = "marks a value unused" if _UNUSED.match(node.text) else "loosens a type"
@@ -80,6 +82,15 @@ def _may_hide_a_diagnostic(patch: ParsedPatch) -> bool:
     if patch.rules.mends_failure:
         return not patch.rules.only_tests
     return not patch.code.gained(Role.CALL, Role.BRANCH, Role.FUNCTION, where=_is_not_loose)
+
+
+def _fills_a_bare_generic(node: Node, patch: ParsedPatch) -> bool:
+    """`dict[str, Any]` allows no more than `dict` did."""
+    generic = node.enclosing(Role.ANNOTATION)
+    return generic is not None and any(
+        old.scope == generic.scope and generic.text.startswith(f"{old.text}[")
+        for old in patch.code.removed(Role.ANNOTATION)
+    )
 
 
 def _replaces_a_line(node: Node, patch: ParsedPatch) -> bool:

@@ -98,7 +98,7 @@ class Role(StrEnum):
 
     # Tests, and ways around them.
     TEST = auto()
-    """Parts: name."""
+    """Parts: title, where a call declares it. Otherwise it is a function too."""
     INLINE_TESTS = auto()
     """Tests within a source file."""
     ASSERTION = auto()

@@ -237,6 +237,12 @@ class Node:
             return part.literal
         return part.names[-1] if part and part.names else self.text_of("name")
 
+    @property
+    def title(self) -> str:
+        """Its name, but for `it("adds", ...)` it is "adds"."""
+        part = self.part("title")
+        return str(part.literal or part.text) if part else self.name
+
     @cached_property
     def function(self) -> "Node | None":
         """The nearest function around it that has a name."""
@@ -246,8 +252,8 @@ class Node:
     def scope(self) -> tuple[str, ...]:
         """The names of the classes, functions and tests that it lies in, and its own."""
         outer = self.parent.scope if self.parent else ()
-        is_named = self.has(Role.CLASS, Role.FUNCTION, Role.TEST) and self.name
-        return (*outer, self.name) if is_named else outer
+        is_named = self.has(Role.CLASS, Role.FUNCTION, Role.TEST) and self.title
+        return (*outer, self.title) if is_named else outer
 
     @cached_property
     def literal(self) -> Value | None:

@@ -98,7 +98,7 @@
   (#match? @assertion "^expect\\s*[(]|[.]\\s*should\\s*[.]"))
 (call_expression
   function: (_) @_test
-  arguments: (_ . (_) @test.name [(arrow_function) (function_expression)])
+  arguments: (_ . (_) @test.title [(arrow_function) (function_expression)])
   (#match? @_test "^[xf]?(it|test|specify)\\b|^(t|Deno)\\s*[.]\\s*test\\b")) @test
 (call_expression
   function: (member_expression object: (_) @increment.name property: (_) @_method)
