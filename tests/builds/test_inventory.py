@@ -1,5 +1,7 @@
 """What a change may do to the tests of a run. `tests/runners` has the real runners."""
 
+from pathlib import Path
+
 import pytest
 
 from mendloop_core.kinds.build import Tally
@@ -12,6 +14,8 @@ from mendloop_worker.kinds.builds.results.inventory import (
     evasion,
 )
 from mendloop_worker.kinds.builds.results.logs.counts import named_tests, tally_of
+from mendloop_worker.kinds.builds.results.runners import cargo
+from mendloop_worker.kinds.builds.results.runners.runner import Traces
 
 
 def ran(passed=(), failed=(), skipped=(), **more):
@@ -147,3 +151,14 @@ def test_the_durations_that_vitest_prints_make_no_names():
 def test_breakage_is_a_test_that_passed_and_now_fails():
     assert breakage(BEFORE, ran(["b::two"], ["a::one"])) == "a::one"
     assert breakage(BEFORE, BEFORE) is None
+
+
+def test_a_line_that_an_abort_cut_short_gives_cargo_no_verdict():
+    def read(end):
+        text = "     Running tests/api.rs (t/deps/api-0123456789abcdef)\n\nrunning 2 tests\n"
+        text += f"test later ... {end}"
+        return cargo.RUNNER.read(Traces(text, False, (), (), (), Path(), (), str))
+
+    aborted = read("error: test failed\n\nCaused by:\n  process didn't exit successfully: `api`")
+    assert (aborted.tests, aborted.unloaded) == ({}, {"tests/api.rs"})
+    assert read("").tests == {"tests/api.rs::later": "failed"}

@@ -78,10 +78,13 @@ def _outcomes(output: str) -> Iterator[tuple[str, TestOutcome]]:
     listed = _FAILURES.search(output)
     failed = {line.strip() for line in listed[1].splitlines()} if listed else set()
     has_ended = "\ntest result: " in output
+    has_died = not has_ended and "process didn't exit successfully" in output
     # What follows is the failed tests' own output, or another program's.
     running = re.split(r"\n(?:failures:\n|successes:\n|test result: )", output)[0]
     # Tests end in any order, and doctests of one item differ only in their lines.
     for name, said in sorted(_TEST.findall(running), key=lambda test: (len(test[0]), test[0])):
+        if has_died and not said:  # Another test's thread may have cut this line short.
+            continue
         if said == "ignored":
             yield name, "skipped"
         elif name in failed or not (has_ended or said == "ok"):
