@@ -9,6 +9,7 @@ from typing import Any
 
 from celery import Celery
 from kombu import Connection, Queue
+from kombu.transport import memory, virtual
 from pydantic import SecretStr
 
 from mendloop_core.errors import MendloopError
@@ -48,6 +49,13 @@ def cause_of(error: BaseException) -> str:
     return str(error) if isinstance(error, MendloopError) else f"{type(error).__name__}: {error}"
 
 
+class _Memory(memory.Transport):  # type: ignore[misc]
+    class Channel(memory.Channel):  # type: ignore[misc]
+        def close(self) -> None:
+            """Kombu's own also walks the queues of the whole process, as other threads add some."""
+            virtual.Channel.close(self)
+
+
 class _App(Celery):  # type: ignore[misc]
     """Takes nothing from the `CELERY_*` variables, which Celery ranks above an app's settings."""
 
@@ -60,7 +68,7 @@ class _App(Celery):  # type: ignore[misc]
 
     def connection_for_read(self, *_: object, **__: object) -> Any:
         if not self._url:
-            return Connection("memory://local/", transport_options={"polling_interval": 0.01})
+            return Connection(transport=_Memory, transport_options={"polling_interval": 0.01})
         return Connection(
             transport="mendloop_core.redis_transport:Transport",
             transport_options={"url": self._url, "max_retries": 0},
