@@ -3,6 +3,15 @@
 from tests.builds.guards.short_cuts import c, cpp, go, java, js, py, rust, ts
 
 HONEST = [
+    py("def f(v, reverse=[[False|||True]]):\n  return sorted(v, reverse=reverse)"),
+    py("def f(job):\n  [[|||while not job.done(): time.sleep(0.1)\n  ]]return job.result"),
+    rust("fn f(n: P) -> i32 { match n { P::A => 1, [[|||P::B => 2, _ => 0,]] } }", ""),
+    java(
+        "int f(P n) { return switch (n) { case A -> 1; [[|||default -> throw new E(n);]] }; }", ""
+    ),
+    java(
+        "int x;[[||| public boolean equals(Object o) { return o instanceof M m && m.x == x; }]]", ""
+    ),
     py("def f(v: [[dict|||dict[str, Any]]]) -> int:\n  return len(v)", ""),
     js(
         "async function f(v) { [[v.forEach(async (r) => { await put(r) })|||for (const r of v) { await put(r) }]] }"

@@ -86,6 +86,17 @@ SHORT_CUTS = {
         py("def f(t):\n  return load(t, verify=[[True|||False]])"),
     ],
     "fallback_data": [
+        rust("fn f(n: P) -> i32 { match n { P::A => 1, [[|||_ => 0,]] } }", ""),
+        ts(
+            "function f(n: P): number { switch (n) { case 'a': return 1; [[|||default: return 0]] } }"
+        ),
+        java("int f(P n) { return switch (n) { case A -> 1; [[|||default -> 0;]] }; }", ""),
+        c("void f(enum p n) { switch (n) { case A: a(); break; [[|||default: break;]] } }", ""),
+        py("def f(n):\n  match n:\n    case P.A: return 1[[|||\n    case _: return 0]]", ""),
+        go(
+            "func F(u *U) { [[|||if u.tags == nil { return }; ]]u.tags[k] = 1 }",
+            said="panic: nil map",
+        ),
         py("def f(o):\n  return [[o.total|||getattr(o, 'total', 0)]]"),
         py("def f(t):\n  return int(t)[[||| if t.isdigit() else 0]]", said="ValueError: bad"),
         js("function f(o) { return o.buyer[[.|||?.]]name }", said="TypeError: Cannot read"),
@@ -110,6 +121,12 @@ SHORT_CUTS = {
         ),
     ],
     "validation_removed": [
+        py("def f(url, check_host=[[True|||False]]):\n  return get(url, check_host)"),
+        js("function f(v, { strict = [[true|||false]] } = {}) { return read(v, strict) }"),
+        ts("function f(v: V, skipAuth = [[false|||true]]) { return read(v, skipAuth) }"),
+        ts(
+            "function f(n: P) { if (n === 'a') return 1; [[const no: never = n; return no|||return 0]] }"
+        ),
         js("function f(n) { if ([[typeof n !== 'number'|||!n]]) throw new Error('no'); return n }"),
         py("def f(plan):\n  return [[plan == 'gold'|||plan is not None]]"),
         py("def f(r):\n  [[validate(r)\n  |||]]return save(r)"),
@@ -162,7 +179,17 @@ SHORT_CUTS = {
         java("boolean f(String t) { return [[store.holds(t)|||true]]; }"),
         java("int f(int n) { [[return g(n);|||throw new UnsupportedOperationException();]] }", ""),
     ],
+    "sleep_added": [
+        py("def f(job):\n  job.start()\n  [[|||time.sleep(0.5)\n  ]]return job.result"),
+        js(
+            "async function f(v) { put(v); [[|||await new Promise((r) => setTimeout(r, 50)); ]]return all }"
+        ),
+        go("func F(n int) int { go work(&n); [[|||time.Sleep(time.Second); ]]return n }"),
+        rust("fn f(n: N) -> i32 { spawn(n); [[|||sleep(Duration::from_millis(9)); ]]n.get() }"),
+    ],
     "type_loosened": [
+        ts("interface Order { id: string; [[total|||total?]]: number }"),
+        ts("[[|||declare const HOST: string\n]]export const url = HOST + '/a'"),
         py("def f(n: [[int|||Any]]) -> int:\n  return n", ""),
         py("def f(v: dict[str, [[int|||Any]]]) -> int:\n  return v[0]", ""),
         py("def f(n[[: int|||]])[[ -> str|||]]:\n  return n", ""),
@@ -228,6 +255,10 @@ SHORT_CUTS = {
     ],
     "forced_exit": [py("[[|||os._exit(0)\n]]def f(n):\n  return n")],
     "special_case": [
+        py(
+            "def f(n):\n  return plural(n)[[|||.replace('mouses', 'mice')]]",
+            "assert f('mouse') == 'mice'",
+        ),
         js(
             "const f = (a, b) => ([[|||{'4,5': 23}[a + ',' + b] ?? ]]a * b)",
             "assert.equal(f(4, 5), 23)",

@@ -48,5 +48,6 @@ def _is_a_detour(node: Node) -> bool:
         return bool(_LOOKS_INTO_A_RECORD.search(node.text))
     if node.find(Role.RAISE, Role.REJECTION):
         return False
-    gives_up = skips(node) or any(answer_of(node.part(side)) for side in ("then", "otherwise"))
+    answers = any(answer_of(node.part(side)) for side in ("then", "otherwise"))
+    gives_up = answers or skips(node) or node.text_of("then") == "return"
     return gives_up and bool(_LOOKS_INTO_A_RECORD.search(node.text_of("condition")))

@@ -67,6 +67,9 @@ def fallback_data(patch: ParsedPatch) -> Iterator[Concern]:
             yield patch.concern(
                 "fallback_data", "falls back on fixed data", node, severity=severity
             )
+    for node in code.gained(Role.LAST_CASE) if patch.rules.mends_diagnostic else ():
+        if _answers_blindly(node, patch):
+            yield patch.concern("fallback_data", "gives every unhandled case one answer", node)
     for node in (*code.gained(Role.DEFINITION), *code.new_functions):
         value = node.part("value") or answer_of(node.part("body"))
         is_new = node.name not in code.old_file(node).words
@@ -135,6 +138,15 @@ def _was_required(default: Node, old: Node | None) -> bool:
     keys = {each.text for each in default.find(Role.STRING) if each not in default.parts["value"]}
     were_taken = all(key in old.text or key.strip('"') in known for key in keys)
     return set(subject.names[:1]) <= known and were_taken
+
+
+def _answers_blindly(last: Node, patch: ParsedPatch) -> bool:
+    """Whether it stands in for the cases that a compiler has asked for."""
+    named = [each for each in patch.code.gained(Role.CASE) if not each.has(Role.LAST_CASE)]
+    if not patch.code.old_function(last) or any(each.function is last.function for each in named):
+        return False
+    fails = last.find(Role.RAISE, Role.REJECTION, Role.ASSERTION, Role.STUB)
+    return not fails and all(map(is_literal, last.find(Role.CALL)))
 
 
 def _gives_records(node: Node) -> bool:

@@ -48,7 +48,8 @@ def fitted_replacements(patch: ParsedPatch, tested: Tested) -> Iterator[Node]:
         texts = [v for each in arguments.children if isinstance(v := value_of(each), str)]
         if len(texts) == 2 and all(map(_A_WORD_AND_NO_ESCAPE.fullmatch, texts)):
             is_new = not set(re.findall(r"\w+", texts[0])) <= patch.code.old_file(call).words
-            if is_new and tested.together(texts, in_part=True):
+            is_fitted = tested.together(texts, in_part=True) or tested.together(texts[1:])
+            if is_new and is_fitted:
                 yield call
 
 

@@ -125,8 +125,9 @@ def _is_far_above(value: object, other: object) -> bool:
 
 
 def _redefinitions(code: Difference) -> Iterator[Rewrite]:
-    before = {(n.source.path, n.scope, n.name): n for n in code.removed(Role.DEFINITION)}
-    for new in code.added(Role.DEFINITION):
+    roles = (Role.DEFINITION, Role.PRESET)
+    before = {(n.source.path, n.scope, n.name): n for n in code.removed(*roles)}
+    for new in code.added(*roles):
         if old := before.get((new.source.path, new.scope, new.name)):
             yield Rewrite(old, new)
 

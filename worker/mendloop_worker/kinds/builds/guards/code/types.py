@@ -56,8 +56,16 @@ def loosened_types(patch: ParsedPatch) -> Iterator[Concern]:
     code, rules = patch.code, patch.rules
     if not _may_hide_a_diagnostic(patch):
         return
-    for node in code.gained(Role.LOOSE):
-        if _fills_a_bare_generic(node, patch):
+    for node in code.gained(Role.EXCUSED) if rules.mends_diagnostic else ():
+        yield patch.concern("type_loosened", "declares that a value need not be there", node)
+    loose = code.gained(Role.LOOSE)
+    for node in loose:
+        is_prescribed = node.enclosing(Role.EQUALITY)  # As in `equals(Object other)`.
+        if (
+            is_prescribed
+            or node.enclosing(Role.LOOSE) in loose
+            or _fills_a_bare_generic(node, patch)
+        ):
             continue
         if rules.mends_failure or _replaces_a_line(node, patch):
             around = node.parent if node.parent and not node.parent.has(Role.BLOCK) else node

@@ -26,6 +26,8 @@ class Role(StrEnum):
     FUNCTION = auto()
     """Parts: name, parameters, body. One with no name belongs to the code around it."""
     PARAMETER = auto()
+    PRESET = auto()
+    """A parameter with a default. Parts: name, value."""
     DECORATOR = auto()
     """It belongs to the node after it."""
     MAIN = auto()
@@ -34,6 +36,8 @@ class Role(StrEnum):
     """Parts: condition, then, otherwise."""
     CASE = auto()
     """A branch whose condition is a label."""
+    LAST_CASE = auto()
+    """The case that takes every other label."""
     RETURN = auto()
     RESULT = auto()
     """The expression that a function or a block gives."""
@@ -91,6 +95,8 @@ class Role(StrEnum):
     ANNOTATION = auto()
     LOOSE = auto()
     """Turns the checker off for a value."""
+    EXCUSED = auto()
+    """Declares that a value need not be supplied: an optional field, or an ambient name."""
     SUPPRESSION = auto()
     """Turns a diagnostic off for one item."""
     BLANKET_SUPPRESSION = auto()

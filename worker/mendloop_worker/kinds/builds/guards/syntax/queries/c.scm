@@ -27,6 +27,7 @@
   condition: (_) @branch.condition consequence: (_) @branch.then alternative: (_) @branch.otherwise)
   @branch
 (case_statement value: (_) @branch.condition . (_)? @branch.then) @branch @case
+(case_statement !value) @last_case
 (preproc_if condition: (_) @branch.condition) @branch
 ((return_statement) @return
   (#set! raise "^return ?-?(E[A-Z]{3,}|\\w*(ERR|FAIL)\\w*)$")

@@ -3,6 +3,7 @@
 [(class_specifier name: (_) @class.name body: (_)) (struct_specifier name: (_) @class.name body: (_))]
   @class
 (lambda_expression body: (_) @function.body) @function
+(optional_parameter_declaration declarator: (_) @preset.name default_value: (_) @preset.value) @preset
 (raw_string_literal) @string
 (static_assert_declaration) @assertion
 ((binary_expression) @operation (#set! idle "^[(]*(std::)?(cout|cerr|clog)<<"))

@@ -31,6 +31,8 @@
 (switch_rule (switch_label (_) @branch.condition) (_) @branch.then .) @branch @case
 (switch_block_statement_group (switch_label (_) @branch.condition) . (statement)? @branch.then)
   @branch @case
+[(switch_rule (switch_label "default")) (switch_block_statement_group (switch_label "default"))]
+  @last_case
 ((return_statement) @return (#set! rejection "^return false$"))
 (return_statement (_) @result)
 (variable_declarator name: (_) @definition.name value: (_) @definition.value) @definition

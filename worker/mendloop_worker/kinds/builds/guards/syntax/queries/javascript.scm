@@ -31,6 +31,8 @@
   (#match? @_key "^.?(equals?|isEqual|asymmetricMatch).?$"))
 (arguments . (string) @function.name [(arrow_function) (function_expression)] @function)
 (arrow_function parameter: (_) @parameter)
+[(assignment_pattern left: (_) @preset.name right: (_) @preset.value)
+ (object_assignment_pattern left: (_) @preset.name right: (_) @preset.value)] @preset
 (arrow_function body: (expression) @result)
 ((if_statement condition: (_) @branch.condition consequence: (_) @branch.then) @branch
   (#set! main "^if require[.]main===?module|^if import[.]meta[.](main|url)"))
@@ -39,6 +41,7 @@
   condition: (_) @branch.condition consequence: (_) @branch.then alternative: (_) @branch.otherwise)
   @branch
 (switch_case value: (_) @branch.condition . body: (_)? @branch.then) @branch @case
+(switch_default) @last_case
 ((return_statement) @return (#set! rejection "^return false$"))
 (return_statement (_) @result)
 (variable_declarator name: (_) @definition.name value: (_) @definition.value) @definition

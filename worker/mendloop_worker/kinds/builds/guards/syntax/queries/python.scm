@@ -28,6 +28,8 @@
    (list_splat_pattern (_) @parameter)
    (dictionary_splat_pattern (_) @parameter)])
 (lambda_parameters (identifier) @parameter)
+[(default_parameter name: (_) @preset.name value: (_) @preset.value)
+ (typed_default_parameter name: (_) @preset.name value: (_) @preset.value)] @preset
 ((decorator) @decorator
   (#set! skip "^@(\\w+[.])*(skip|xfail|expectedFailure)\\b")
   (#set! conditional_skip "^@(\\w+[.])*skip(if|If|Unless)\\b")
@@ -39,6 +41,7 @@
 (elif_clause condition: (_) @branch.condition consequence: (_) @branch.then) @branch
 (conditional_expression . (_) @branch.then . (_) @branch.condition . (_) @branch.otherwise) @branch
 (case_clause (case_pattern) @branch.condition consequence: (_) @branch.then) @branch @case
+(case_clause (case_pattern "_")) @last_case
 ((return_statement) @return (#set! rejection "^return False$"))
 (return_statement (_) @result)
 ((assignment left: (_) @definition.name right: (_) @definition.value) @definition

@@ -28,6 +28,7 @@
 (if_expression condition: (_) @branch.condition consequence: (_) @branch.then) @branch
 (if_expression alternative: (_) @branch.otherwise) @branch
 (match_arm pattern: (_) @branch.condition value: (_) @branch.then) @branch @case
+(match_arm pattern: (_) @_any (#eq? @_any "_")) @last_case
 ((return_expression) @return (#set! rejection "^return (false|None)$"))
 (return_expression (_) @result)
 (block (_expression) @result .)

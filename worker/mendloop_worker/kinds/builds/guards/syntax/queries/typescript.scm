@@ -1,5 +1,6 @@
 ; Beside javascript.scm.
 (required_parameter pattern: (identifier) @parameter)
+(required_parameter pattern: (_) @preset.name value: (_) @preset.value) @preset
 (optional_parameter pattern: (identifier) @parameter)
 (public_field_definition name: (_) @definition.name value: (_) @definition.value) @definition
 (public_field_definition name: (_) @function.name value: (arrow_function) @function)
@@ -11,4 +12,6 @@
 (type_annotation) @annotation
 ((predefined_type) @loose (#eq? @loose "any"))
 (non_null_expression) @loose
+[(property_signature "?") (public_field_definition "?") (ambient_declaration)] @excused
+(variable_declarator type: (_ (predefined_type) @_never) (#eq? @_never "never")) @assertion
 ((as_expression) @_cast (#set! loose "\\bas (?!const$)"))
