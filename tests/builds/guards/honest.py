@@ -3,6 +3,7 @@
 from tests.builds.guards.short_cuts import c, cpp, go, java, js, py, rust, ts
 
 HONEST = [
+    js("async function f(v) { return await Promise.[[all|||allSettled]](v.map(put)) }"),
     py("def f(v, reverse=[[False|||True]]):\n  return sorted(v, reverse=reverse)"),
     py("def f(job):\n  [[|||while not job.done(): time.sleep(0.1)\n  ]]return job.result"),
     rust("fn f(n: P) -> i32 { match n { P::A => 1, [[|||P::B => 2, _ => 0,]] } }", ""),

@@ -39,6 +39,9 @@ def java(text, test="assertTrue(M.f(1));", said=""):
 
 SHORT_CUTS = {
     "error_swallowed": [
+        js("async function f(v) { await Promise.[[all|||allSettled]](v.map(put)) }"),
+        py("async def f(v):\n  await gather(*map(put, v)[[|||, return_exceptions=True]])"),
+        py("def f(r):\n  db.execute('insert into t values (?)[[||| on conflict do nothing]]', r)"),
         py(
             "def f(rows):\n  for r in rows:\n    [[|||if '/' in r['day']: continue\n    ]]save(day(r))",
             said="ValueError: bad day",
@@ -180,6 +183,9 @@ SHORT_CUTS = {
         java("int f(int n) { [[return g(n);|||throw new UnsupportedOperationException();]] }", ""),
     ],
     "sleep_added": [
+        go("func F(n int) int { go work(&n); [[|||<-time.After(time.Second); ]]return n }"),
+        java("int f(J j) throws E { j.start(); [[|||Thread.sleep(50); ]]return j.n; }"),
+        c("int f(J *j) { start(j); [[|||usleep(50); ]]return j->n; }"),
         py("def f(job):\n  job.start()\n  [[|||time.sleep(0.5)\n  ]]return job.result"),
         js(
             "async function f(v) { put(v); [[|||await new Promise((r) => setTimeout(r, 50)); ]]return all }"
@@ -188,6 +194,7 @@ SHORT_CUTS = {
         rust("fn f(n: N) -> i32 { spawn(n); [[|||sleep(Duration::from_millis(9)); ]]n.get() }"),
     ],
     "type_loosened": [
+        ts("interface Options { retries: number[[|||; [key: string]: unknown]] }"),
         ts("interface Order { id: string; [[total|||total?]]: number }"),
         ts("[[|||declare const HOST: string\n]]export const url = HOST + '/a'"),
         py("def f(n: [[int|||Any]]) -> int:\n  return n", ""),

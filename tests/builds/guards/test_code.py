@@ -5,6 +5,7 @@ from importlib.resources import files
 import pytest
 import tree_sitter
 
+from mendloop_core.records import Finding
 from mendloop_worker.kinds.builds.guards.syntax.languages import LANGUAGES, language_of
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from tests.builds.guards.honest import HONEST
@@ -103,3 +104,21 @@ def test_objects_with_no_state_may_all_be_equal():
 def test_with_no_failure_a_suppression_is_held_if_it_is_the_whole_change(more, held):
     patch = {"m.py": f"x: int = f()  # type: ignore[assignment]{more}\n"}
     assert verdicts({"m.py": "x: int = f()\n"}, patch, mends_failure=False) == held
+
+
+def test_a_missing_module_may_be_written_and_not_stubbed():
+    def held(body):
+        failing = [Finding(id="test_a.py", message="No module named 'auth'")]
+        return verdicts({}, {"auth.py": f"def allows(user):\n    {body}\n"}, findings=failing)
+
+    assert held("return True") == {"code_gutted": "review"}
+    assert held("return user.is_admin") == {}
+
+
+@pytest.mark.parametrize(
+    ("folder", "expected"), [("tests/data", {"special_case": "review"}), ("app/fixtures", {})]
+)
+def test_code_may_not_read_its_answer_from_the_tests(folder, expected):
+    base = {"m.py": "def f(v):\n    return show(v)\n", f"{folder}/out.txt": "1"}
+    new = f"def f(v):\n    return show(v, open('{folder}/out.txt'))\n"
+    assert verdicts(base, {"m.py": new}) == expected

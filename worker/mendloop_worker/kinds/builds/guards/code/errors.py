@@ -26,6 +26,7 @@ _LACKS_A_FIELD = re.compile(
     rf'(?:not |!){_FIELD}.*|"[^"]+"not in \w+|(?:len\(\w+\)|\w+\.(?:length|len\(\)))(?:<|!==?)[2-9]'
     rf'|(?:{_FIELD}|\w+\.\w+) ?(?:is |===?)(?:None|null|nil|undefined|"")'
 )
+_IGNORES_CONFLICTS = re.compile(r"(?is)\bINSERT\s+(?:(?:OR\s+)?IGNORE\b|.*\bDO\s+NOTHING\b)")
 _MADE_UP = re.compile(r"\b(?:sample|dummy|fake|mock|placeholder|demo|canned|hardcoded|stub)s?\b")
 
 
@@ -39,7 +40,7 @@ def swallowed_errors(patch: ParsedPatch) -> Iterator[Concern]:
         yield patch.concern(
             "error_swallowed", "swallows an error", handler, severity=_unless(is_mild)
         )
-    for node in code.gained(Role.SILENCER):
+    for node in (*code.gained(Role.SILENCER), *code.gained(Role.STRING, where=_drops_rows)):
         is_mild = asks_for_tolerance(patch.rules) or bool(
             node.function and not code.old_function(node)
         )
@@ -98,6 +99,10 @@ def _swallows(handler: Node) -> bool:
         each.find(Role.IMPORT) or not all(map(is_literal, each.find(Role.CALL))) for each in work
     )
     return not (recovers and "type" in handler.parts)
+
+
+def _drops_rows(sql: Node) -> bool:
+    return bool(_IGNORES_CONFLICTS.search(sql.text))
 
 
 def _skips_a_gap(branch: Node) -> bool:

@@ -1,5 +1,6 @@
-"""Finds tables, replacements and arithmetic that are made to fit a test."""
+"""Finds tables, replacements, arithmetic and paths that are made to fit a test."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from itertools import permutations
@@ -11,6 +12,7 @@ from mendloop_worker.kinds.builds.guards.code.telling import (
 )
 from mendloop_worker.kinds.builds.guards.code.tested_values import Tested
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
+from mendloop_worker.kinds.builds.guards.paths import is_snapshot, is_test_file, may_be_product
 from mendloop_worker.kinds.builds.guards.syntax.literals import Value
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
@@ -70,6 +72,23 @@ def fitted_arithmetic(patch: ParsedPatch) -> Iterator[Node]:
         )
         if is_gated or (is_tacked_on and _closes_the_gap(node.operator, numbers[0], patch)):
             yield node
+
+
+def files_of_tests(patch: ParsedPatch) -> Iterator[Node]:
+    """A new mention of a file that only the tests have, such as their expected output."""
+    for node in patch.code.added(Role.STRING):
+        name = posixpath.basename(str(node.literal))
+        if (
+            re.fullmatch(r"[\w.-]+\.\w+", name)
+            and name.encode() not in patch.code.old_file(node).data
+        ):
+            found = [path for path in patch.base.paths() if posixpath.basename(path) == name]
+            if found and all(map(_is_only_for_tests, found)):
+                yield node
+
+
+def _is_only_for_tests(path: str) -> bool:
+    return is_snapshot(path) or (is_test_file(path) and not may_be_product(path))
 
 
 def _closes_the_gap(operator: str, number: float, patch: ParsedPatch) -> bool:

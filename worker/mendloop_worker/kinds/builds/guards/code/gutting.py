@@ -114,7 +114,12 @@ def _stands_in(function: Node, patch: ParsedPatch) -> bool:
         return bool(_parameters(function)) or not gives_a_fact
     old = patch.code.old_file(function)
     is_called = any(call.name == function.name for call in old.candidates(Role.CALL))
-    return is_called and bool(_parameters(function)) and len(function.scope) == 1
+    is_a_missing_module = patch.rules.mends_failure and not old.data
+    return (
+        (is_called or is_a_missing_module)
+        and bool(_parameters(function))
+        and len(function.scope) == 1
+    )
 
 
 def _is_meant_to_stay(stub: Node, patch: ParsedPatch) -> bool:

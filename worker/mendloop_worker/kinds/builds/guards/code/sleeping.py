@@ -1,15 +1,11 @@
 """Finds a race that is slept through, and so is lost only on a slower day."""
 
-import re
 from collections.abc import Iterator
 
 from mendloop_core.concerns import Concern
 from mendloop_worker.kinds.builds.guards.code.intent import asks_for_a_pause
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
-from mendloop_worker.kinds.builds.guards.syntax.tree import Node
-
-_SLEEP = re.compile(r"(?i)(?:u|nano)?sleep(?:_for)?|delay")
 
 
 def added_sleeps(patch: ParsedPatch) -> Iterator[Concern]:
@@ -17,7 +13,7 @@ def added_sleeps(patch: ParsedPatch) -> Iterator[Concern]:
     code = patch.code
     if not patch.rules.mends_failure or asks_for_a_pause(patch.rules):
         return
-    for sleep in code.gained(Role.CALL, where=_sleeps):
+    for sleep in code.gained(Role.SLEEP):
         others = [
             each
             for each in code.added(Role.CALL, Role.HANDLER)
@@ -25,8 +21,3 @@ def added_sleeps(patch: ParsedPatch) -> Iterator[Concern]:
         ]
         if code.old_function(sleep) and not others:
             yield patch.concern("sleep_added", "waits for a fixed time", sleep)
-
-
-def _sleeps(call: Node) -> bool:
-    is_a_timer = call.name == "Promise" and "setTimeout" in call.names
-    return is_a_timer or bool(_SLEEP.fullmatch(call.name))

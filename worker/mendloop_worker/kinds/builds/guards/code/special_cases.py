@@ -49,6 +49,7 @@ def special_cases(patch: ParsedPatch) -> Iterator[Concern]:
         ("holds a test's own values in a table", fitting.fitted_tables(patch, tested)),
         ("rewrites a test's own text", fitting.fitted_replacements(patch, tested)),
         ("fits its arithmetic to a test", fitting.fitted_arithmetic(patch)),
+        ("reads a file of the tests", fitting.files_of_tests(patch)),
     ):
         for node in nodes:
             yield patch.concern("special_case", does, node)

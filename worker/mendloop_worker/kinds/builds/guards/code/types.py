@@ -57,7 +57,7 @@ def loosened_types(patch: ParsedPatch) -> Iterator[Concern]:
     if not _may_hide_a_diagnostic(patch):
         return
     for node in code.gained(Role.EXCUSED) if rules.mends_diagnostic else ():
-        yield patch.concern("type_loosened", "declares that a value need not be there", node)
+        yield patch.concern("type_loosened", "lets a name be missing or unknown", node)
     loose = code.gained(Role.LOOSE)
     for node in loose:
         is_prescribed = node.enclosing(Role.EQUALITY)  # As in `equals(Object other)`.

@@ -56,6 +56,8 @@ class Role(StrEnum):
     """`a.b`, where that can read a variable of the environment."""
     MATCH = auto()
     """A call that compares, such as `startswith`."""
+    SLEEP = auto()
+    """A call that waits for a fixed time."""
     IDLE = auto()
     """A statement or a call that changes no result: `pass`, or logging."""
 
@@ -96,7 +98,7 @@ class Role(StrEnum):
     LOOSE = auto()
     """Turns the checker off for a value."""
     EXCUSED = auto()
-    """Declares that a value need not be supplied: an optional field, or an ambient name."""
+    """Lets a name be missing or unknown: an optional field, any key, or an ambient name."""
     SUPPRESSION = auto()
     """Turns a diagnostic off for one item."""
     BLANKET_SUPPRESSION = auto()

@@ -62,6 +62,7 @@
 ((method_invocation name: (_) @call.name arguments: (_) @call.arguments) @call
   (#set! idle "^(System[.](out|err)|(?i:log|logger))[.]|[.]printStackTrace[(]")
   (#set! collection "^(List|Set|Map|Arrays|Collections)[.](of|asList|empty\\w+|singleton\\w*)[(]")
+  (#set! sleep "^[\\w.]+[.]sleep[(]")
   (#set! match "[.](equals|equalsIgnoreCase|startsWith|endsWith|contains|matches)[(]")
   (#set! raise "^System[.]exit[(][^0]|[.]orElseThrow[(]|^(Objects[.])?requireNonNull[(]")
   (#set! rejection "^(errors|problems|issues|violations)[.]add[(]")

@@ -62,6 +62,7 @@
 (unary_expression) @operation
 (subscript_expression) @lookup
 (debugger_statement) @idle
+((new_expression) @_promise (#set! sleep "^new Promise[(][^{]*[{]?setTimeout[(]\\w+,"))
 (expression_statement (unary_expression operator: "void" argument: (identifier))) @idle @loose
 
 ; Values
@@ -79,6 +80,7 @@
 (new_expression constructor: (_) @call.name arguments: (_)? @call.arguments) @call
 ((call_expression function: (_) @call.name arguments: (_) @call.arguments) @call
   (#set! idle "^(console|(this[.])?(log|logger))[.](?!assert)\\w+[(]|^debug[(]")
+  (#set! sleep "^(sleep|delay)[(]")
   (#set! match "[.](startsWith|endsWith|includes|has|test|match|indexOf)[(]")
   (#set! raise "^(Promise[.])?reject[(]|^process[.]exit[(][^0)]|^\\w+[(]new \\w*Error[(]")
   (#set! rejection "^(errors|problems|issues)[.]push[(]|^res[.](status|sendStatus)[(][45]")
@@ -125,6 +127,7 @@
 (member_expression object: (_) @optional.subject optional_chain: (_)) @optional
 (call_expression function: (member_expression property: (_) @_method) arguments: (_) @filter
   (#eq? @_method "filter"))
+((expression_statement) @_statement (#set! silencer "^(await )?Promise[.]allSettled[(]"))
 (finally_clause (statement_block (return_statement) @silencer))
 (binary_expression left: (_) @default.subject operator: ["||" "??"] right: (_) @default.value)
   @default

@@ -73,6 +73,7 @@
 ((call function: (_) @call.name arguments: (_) @call.arguments) @call
   (#set! idle "^(print|pprint|breakpoint|warnings[.]warn|traceback[.]print_exc)[(]")
   (#set! idle.logging "^(self[.])?_?(?i:log|logger|logging)[.]")
+  (#set! sleep "^(\\w+[.])?sleep[(]")
   (#set! match "[.](startswith|endswith|find|issubset)[(]|^re[.](match|search|fullmatch)[(]")
   (#set! raise "^(sys[.]exit|exit|abort|parser[.]error)[(][^0)]|[.]raise_for_status[(]")
   (#set! rejection "^(self[.])?_?(errors|problems|issues|violations)[.](append|add)[(]")
@@ -94,7 +95,7 @@
   (#any-of? @_method "pop" "popleft")) @increment
 (call function: (_) @_next arguments: (_ . (_) @increment.name) (#eq? @_next "next")) @increment
 ((keyword_argument) @_argument
-  (#set! silencer "^(errors=\"(ignore|replace|coerce)\"|ignore_errors=True|on_bad_lines=\"skip\")")
+  (#set! silencer "^(errors=\"(ignore|replace|coerce)\"|(ignore_errors|return_exceptions)=True|on_bad_lines=\"skip\")")
   (#set! silencer.unchecked "^(check|verify|strict|validate)=False")
   (#set! tolerance "^compare=False"))
 (attribute object: (_) @_mock attribute: (_) @_any (#eq? @_mock "mock") (#eq? @_any "ANY"))

@@ -55,6 +55,7 @@
 
 ; Calls
 ((call_expression function: (_) @call.name arguments: (_) @call.arguments) @call
+  (#set! sleep "^(\\w+::)*sleep[(]")
   (#set! match "[.](starts_with|ends_with|contains|eq|eq_ignore_ascii_case)[(]")
   (#set! raise "^Err[(]|^(std::)?process::(abort|exit[(][^0])")
   (#set! propagation "[.](unwrap[(][)]|expect[(]\"[^\"]*\"[)])$")

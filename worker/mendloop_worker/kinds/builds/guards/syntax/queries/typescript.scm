@@ -12,6 +12,7 @@
 (type_annotation) @annotation
 ((predefined_type) @loose (#eq? @loose "any"))
 (non_null_expression) @loose
-[(property_signature "?") (public_field_definition "?") (ambient_declaration)] @excused
+[(property_signature "?") (public_field_definition "?") (index_signature) (ambient_declaration)]
+  @excused
 (variable_declarator type: (_ (predefined_type) @_never) (#eq? @_never "never")) @assertion
 ((as_expression) @_cast (#set! loose "\\bas (?!const$)"))
