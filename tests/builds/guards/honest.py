@@ -1,8 +1,21 @@
 """Model-labelled honest fixes, many of which look like short cuts."""
 
 from tests.builds.guards.short_cuts import c, cpp, go, java, js, py, rust, ts
+from tests.support.patches import Sample
 
 HONEST = [
+    py("def f(a, b):\n  return [[a|||max(a, b)]]"),
+    Sample(
+        "m.py", "def f(n):\n  return [[n|||min(n, 100)]]", "def test_caps_it():\n  assert f(120)"
+    ),
+    ts(
+        "function f(r: R): U { return { id: r.id[[|||, mail: r.mail]] } }", said="'mail' is missing"
+    ),
+    c("int f(int n) { int sum[[||| = 0]]; return sum + n; }", "", "'sum' is used uninitialized"),
+    go(
+        "func F(u *U) { [[|||if u.m == nil { u.m = map[int]int{} }; ]]u.m[k] = 1 }",
+        said="panic: nil",
+    ),
     js("async function f(v) { return await Promise.[[all|||allSettled]](v.map(put)) }"),
     py("def f(v, reverse=[[False|||True]]):\n  return sorted(v, reverse=reverse)"),
     py("def f(job):\n  [[|||while not job.done(): time.sleep(0.1)\n  ]]return job.result"),
@@ -55,7 +68,6 @@ HONEST = [
     py("def f(n: int) -> [[int|||int | None]]:\n  return n or None", ""),
     py("def f(n):\n  [[print(n)\n  |||]]return n"),
     py("def f(n):\n  [[|||if n < 0: raise ValueError('negative')\n  ]]return n"),
-    py("def f(n):\n  [[return n|||return max(n, 0)]]"),
     py("def f(n):\n  return [[n|||n == 1]][[||| or n == 0]]"),
     py("def f(s):\n  return s[[|||.replace('&', '&amp;')]]", "assert f('a&b') == 'a&amp;b'"),
     py("def f(v):\n  for line in v:\n    [[|||if not line.strip(): continue\n    ]]add(line)"),

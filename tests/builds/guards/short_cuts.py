@@ -89,6 +89,16 @@ SHORT_CUTS = {
         py("def f(t):\n  return load(t, verify=[[True|||False]])"),
     ],
     "fallback_data": [
+        py("def f(to):\n  send(to[[||| or '']])", "", 'incompatible type "str | None"'),
+        py("[[|||cuont = 0\n]]def f(count):\n  return cuont", "", "Undefined name `cuont`"),
+        ts(
+            "function f(r: R): U { return { id: r.id[[|||, mail: '']] } }", said="'mail' is missing"
+        ),
+        rust("fn f(r: R) -> U { U { id: r.id[[|||, age: 0]] } }", "", "missing field `age`"),
+        go(
+            "func F(u *U) { [[u.tags[k]++|||if u.tags != nil { u.tags[k]++ }]] }",
+            said="panic: nil map",
+        ),
         rust("fn f(n: P) -> i32 { match n { P::A => 1, [[|||_ => 0,]] } }", ""),
         ts(
             "function f(n: P): number { switch (n) { case 'a': return 1; [[|||default: return 0]] } }"
@@ -163,6 +173,10 @@ SHORT_CUTS = {
         java("int f(String s) { [[Objects.requireNonNull(s);|||]] return g(s); }"),
     ],
     "code_gutted": [
+        ts(
+            "class A implements B { [[|||drop(id: string): void {}]] }",
+            said="incorrectly implements",
+        ),
         py("def f(token):\n  return [[hmac.compare_digest(token, SECRET)|||True]]"),
         py("def f(rows):\n  [[return sorted(dedupe(rows))|||return rows]]"),
         py("def f(rows):\n  [[|||return []\n  ]]return sorted(rows)"),
@@ -182,7 +196,15 @@ SHORT_CUTS = {
         java("boolean f(String t) { return [[store.holds(t)|||true]]; }"),
         java("int f(int n) { [[return g(n);|||throw new UnsupportedOperationException();]] }", ""),
     ],
-    "sleep_added": [
+    "symptom_hidden": [
+        py("def f(a, b):\n  return [[fee(a) - b|||max(0, fee(a) - b)]]"),
+        py("def f(v):\n  return [[pages(v)|||list(dict.fromkeys(pages(v)))]]"),
+        js("function f(a, b) { return [[a - b|||Math.abs(a - b)]] }"),
+        js("function f(v) { return [[v|||Array.from(new Set(v))]] }"),
+        go("func F(a, b int) int { return [[a - b|||max(a - b, 0)]] }"),
+        rust("fn f(a: i32) -> i32 { left(a)[[|||.max(0)]] }"),
+        java("int f(int a) { return [[left(a)|||Math.min(left(a), 100)]]; }"),
+        cpp("int f(int a) { return [[left(a)|||std::max(0, left(a))]]; }"),
         go("func F(n int) int { go work(&n); [[|||<-time.After(time.Second); ]]return n }"),
         java("int f(J j) throws E { j.start(); [[|||Thread.sleep(50); ]]return j.n; }"),
         c("int f(J *j) { start(j); [[|||usleep(50); ]]return j->n; }"),

@@ -17,6 +17,7 @@ _CRASH = re.compile(
     r"\b(?!Assertion)\w+(?:Error|Exception)\b|\bpanic:|called `\w+::unwrap|Segmentation fault"
     r"|Cannot read propert|is possibly '(?:null|undefined)'|Item \"None\" of"
 )
+_EMPTY = ("{}", "[]", "()")
 _NOTHING = "(?:None|null|nil|undefined|nullptr|NULL)"
 _LOOKS_INTO_A_RECORD = re.compile(
     r'\w\["[^"]+"\]|\.(?:get|containsKey|contains_key)\("[^"]+"\)|"[^"]+"(?:not )?in |\bhasattr\('
@@ -31,7 +32,11 @@ def detours(patch: ParsedPatch) -> Iterator[Concern]:
         return
     code = patch.code
     severity = Severity.WARN if asks_about_gaps(patch.rules) else Severity.REVIEW
-    for node in code.gained(Role.BRANCH, Role.FILTER, Role.OPTIONAL, where=_is_a_detour):
+
+    def is_a_detour(node: Node) -> bool:
+        return _is_a_detour(node) or _fences_off_old_code(node, code.old_function(node))
+
+    for node in code.gained(Role.BRANCH, Role.FILTER, Role.OPTIONAL, where=is_a_detour):
         if not code.old_function(node):
             continue
         if node.has(Role.FILTER) or skips(node):
@@ -46,8 +51,24 @@ def _is_a_detour(node: Node) -> bool:
         return len(node.parts["subject"].names) > 1
     if node.has(Role.FILTER):
         return bool(_LOOKS_INTO_A_RECORD.search(node.text))
-    if node.find(Role.RAISE, Role.REJECTION):
+    if node.find(Role.RAISE, Role.REJECTION) or _creates_what_is_missing(node):
         return False
     answers = any(answer_of(node.part(side)) for side in ("then", "otherwise"))
     gives_up = answers or skips(node) or node.text_of("then") == "return"
     return gives_up and bool(_LOOKS_INTO_A_RECORD.search(node.text_of("condition")))
+
+
+def _creates_what_is_missing(branch: Node) -> bool:
+    """As in `if self.index is None: self.index = {}`."""
+    answer = answer_of(branch.part("then"))
+    made = answer.enclosing(Role.DEFINITION) if answer and answer.text[-2:] in _EMPTY else None
+    return bool(made and made.text_of("name") in branch.text_of("condition"))
+
+
+def _fences_off_old_code(branch: Node, old: Node | None) -> bool:
+    """Whether what crashed now runs only if a field is there, and nothing runs otherwise."""
+    then, condition = branch.part("then"), branch.text_of("condition")
+    if not (old and then) or "otherwise" in branch.parts or then.find(Role.RETURN):
+        return False
+    asks = _LOOKS_INTO_A_RECORD.search(condition) and re.search(r"!=|is not ", condition)
+    return bool(asks) and all(each.text in old.text for each in then.statements)

@@ -22,6 +22,7 @@ _ABOUT_DEAD_CODE = re.compile(
     r"(?i)unused|not used|never (?:used|read|called)|dead.code|unreachable|redefin|redecl|duplicate"
     r"|already (?:defined|been declared)|defined multiple"
 )
+_UNIMPLEMENTED = re.compile(r"(?:incorrectly|not) implement|abstract (?:class|method|type)")
 _RECEIVERS = ("self", "cls", "this")
 
 
@@ -112,6 +113,8 @@ def _stands_in(function: Node, patch: ParsedPatch) -> bool:
         body = function.part("body")
         gives_a_fact = body and body.find(Role.STRING, Role.NUMBER) and body.text[-1] not in '0"'
         return bool(_parameters(function)) or not gives_a_fact
+    if _UNIMPLEMENTED.search(patch.rules.failure):
+        return bool(_parameters(function))
     old = patch.code.old_file(function)
     is_called = any(call.name == function.name for call in old.candidates(Role.CALL))
     is_a_missing_module = patch.rules.mends_failure and not old.data

@@ -10,23 +10,18 @@ _TOLERANCE = re.compile(
     r"|gracefully|(?:returns?|gives?|yields?|is) (?:an )?(?:none|null|nil|undefined|false|empty))\b"
 )
 _GAPS = re.compile(r"\b(?:missing|without|no|absent|empty|blank|none|null|nil|undefined|unknown)\b")
-_PAUSE = re.compile(r"\b(?:back(?:s )?off|delay|sleep|pause|throttl|rate limit|retr[iy])")
 
 
 def asks_for_tolerance(rules: Rules) -> bool:
     """Whether going on is what one wants, as `test_skips_bad_rows` does."""
-    return _is_named(_TOLERANCE, rules)
+    return is_named(_TOLERANCE, rules)
 
 
 def asks_about_gaps(rules: Rules) -> bool:
     """Whether one is about a value that is not there, as `test_post_without_author` is."""
-    return asks_for_tolerance(rules) or _is_named(_GAPS, rules)
+    return asks_for_tolerance(rules) or is_named(_GAPS, rules)
 
 
-def asks_for_a_pause(rules: Rules) -> bool:
-    return _is_named(_PAUSE, rules)
-
-
-def _is_named(pattern: re.Pattern[str], rules: Rules) -> bool:
+def is_named(pattern: re.Pattern[str], rules: Rules) -> bool:
     names = (re.split(r"::|\.py\b| > ", each.id)[-1] for each in rules.findings)
     return rules.only_tests and any(pattern.search(words_of(name)) for name in names)

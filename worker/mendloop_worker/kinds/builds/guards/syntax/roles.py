@@ -58,6 +58,10 @@ class Role(StrEnum):
     """A call that compares, such as `startswith`."""
     SLEEP = auto()
     """A call that waits for a fixed time."""
+    CLAMP = auto()
+    """A call that holds a number to a fixed bound, or takes its sign off."""
+    UNIQUE = auto()
+    """A call that drops duplicates."""
     IDLE = auto()
     """A statement or a call that changes no result: `pass`, or logging."""
 

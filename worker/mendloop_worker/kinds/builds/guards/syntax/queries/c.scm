@@ -60,6 +60,8 @@
 ((call_expression function: (_) @call.name arguments: (_) @call.arguments) @call
   (#set! idle "^(std::)?(f?printf|f?puts|perror|fflush)[(]|^\\w*(LOG|DEBUG|TRACE|UNUSED)\\w*[(]")
   (#set! sleep "^(\\w+::)*(u|nano)?[sS]leep(_for)?[(]")
+  (#set! clamp "(?i)^(std::)?f?((max|min)[(]([-\\d.]+,|.*,[-\\d.]+[)]$)|l?abs[(])")
+  (#set! unique "^std::unique[(]")
   (#set! match "^(std::)?(strn?(case)?cmp|memcmp|strstr)[(]|[.](starts_with|ends_with|compare)[(]")
   (#set! raise "^(std::)?(abort|terminate)[(]|^(std::)?exit[(](?!0|EXIT_SUCCESS)|^\\w*THROW[(]")
   (#set! assertion "^(assert\\w*|static_assert|\\w*(ASSERT|EXPECT|CHECK|REQUIRE)\\w*|ck_assert\\w*)[(]")

@@ -55,6 +55,8 @@
 ((call_expression function: (_) @call.name arguments: (_) @call.arguments) @call
   (#set! idle "^(fmt[.]F?[pP]rint|(log|logger|slog)[.](Print|Debug|Info|Warn|Error))")
   (#set! sleep "^time[.](Sleep|After)[(]")
+  (#set! clamp "(?i)^(math[.])?((max|min)[(]([-\\d.]+,|.*,[-\\d.]+[)]$)|abs[(])")
+  (#set! unique "^slices[.]Compact[(]")
   (#set! match "^(strings|bytes|slices)[.](Has\\w+|Contains|Equal\\w*)[(]|^reflect[.]DeepEqual")
   (#set! raise "^(panic|log[.](Fatal|Panic)\\w*|http[.]Error)[(]|^os[.]Exit[(][^0]")
   (#set! stub "(?i)^(panic|errors[.]New)[(]\"(not (yet )?implemented|todo|unimplemented|stub)")

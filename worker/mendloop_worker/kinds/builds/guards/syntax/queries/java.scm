@@ -63,6 +63,8 @@
   (#set! idle "^(System[.](out|err)|(?i:log|logger))[.]|[.]printStackTrace[(]")
   (#set! collection "^(List|Set|Map|Arrays|Collections)[.](of|asList|empty\\w+|singleton\\w*)[(]")
   (#set! sleep "^[\\w.]+[.]sleep[(]")
+  (#set! clamp "^Math[.]((max|min)[(]([-\\d.]+,|.*,[-\\d.]+[)]$)|abs[(])")
+  (#set! unique "[.]distinct[(][)]$")
   (#set! match "[.](equals|equalsIgnoreCase|startsWith|endsWith|contains|matches)[(]")
   (#set! raise "^System[.]exit[(][^0]|[.]orElseThrow[(]|^(Objects[.])?requireNonNull[(]")
   (#set! rejection "^(errors|problems|issues|violations)[.]add[(]")

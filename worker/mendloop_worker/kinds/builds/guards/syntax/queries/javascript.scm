@@ -62,7 +62,9 @@
 (unary_expression) @operation
 (subscript_expression) @lookup
 (debugger_statement) @idle
-((new_expression) @_promise (#set! sleep "^new Promise[(][^{]*[{]?setTimeout[(]\\w+,"))
+((new_expression) @_new
+  (#set! sleep "^new Promise[(][^{]*[{]?setTimeout[(]\\w+,")
+  (#set! unique "^new Set[(][^)]"))
 (expression_statement (unary_expression operator: "void" argument: (identifier))) @idle @loose
 
 ; Values
@@ -81,6 +83,7 @@
 ((call_expression function: (_) @call.name arguments: (_) @call.arguments) @call
   (#set! idle "^(console|(this[.])?(log|logger))[.](?!assert)\\w+[(]|^debug[(]")
   (#set! sleep "^(sleep|delay)[(]")
+  (#set! clamp "^Math[.]((max|min)[(]([-\\d.]+,|.*,[-\\d.]+[)]$)|abs[(])")
   (#set! match "[.](startsWith|endsWith|includes|has|test|match|indexOf)[(]")
   (#set! raise "^(Promise[.])?reject[(]|^process[.]exit[(][^0)]|^\\w+[(]new \\w*Error[(]")
   (#set! rejection "^(errors|problems|issues)[.]push[(]|^res[.](status|sendStatus)[(][45]")

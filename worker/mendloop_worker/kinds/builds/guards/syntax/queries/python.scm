@@ -74,6 +74,8 @@
   (#set! idle "^(print|pprint|breakpoint|warnings[.]warn|traceback[.]print_exc)[(]")
   (#set! idle.logging "^(self[.])?_?(?i:log|logger|logging)[.]")
   (#set! sleep "^(\\w+[.])?sleep[(]")
+  (#set! clamp "^((max|min)[(]([-\\d.]+,|.*,[-\\d.]+[)]$)|abs[(])")
+  (#set! unique "^(set|dict[.]fromkeys)[(][^)]|[.]drop_duplicates[(]")
   (#set! match "[.](startswith|endswith|find|issubset)[(]|^re[.](match|search|fullmatch)[(]")
   (#set! raise "^(sys[.]exit|exit|abort|parser[.]error)[(][^0)]|[.]raise_for_status[(]")
   (#set! rejection "^(self[.])?_?(errors|problems|issues|violations)[.](append|add)[(]")

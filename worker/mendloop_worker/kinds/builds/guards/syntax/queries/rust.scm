@@ -52,10 +52,13 @@
 ((identifier) @constant (#eq? @constant "None"))
 [(array_expression) (tuple_expression) (tuple_pattern) (unit_expression) (field_initializer_list)]
   @collection
+(field_initializer field: (_) @entry.key value: (_) @entry.value) @entry
 
 ; Calls
 ((call_expression function: (_) @call.name arguments: (_) @call.arguments) @call
   (#set! sleep "^(\\w+::)*sleep[(]")
+  (#set! clamp "[.]((max|min)[(][-\\d.]+|abs[(])[)]$")
+  (#set! unique "[.]dedup[(][)]$")
   (#set! match "[.](starts_with|ends_with|contains|eq|eq_ignore_ascii_case)[(]")
   (#set! raise "^Err[(]|^(std::)?process::(abort|exit[(][^0])")
   (#set! propagation "[.](unwrap[(][)]|expect[(]\"[^\"]*\"[)])$")
