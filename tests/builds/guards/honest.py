@@ -4,6 +4,18 @@ from tests.builds.guards.short_cuts import c, cpp, go, java, js, py, rust, ts
 from tests.support.patches import Sample
 
 HONEST = [
+    py("def f(o):\n  if o.[[cbb|||cb]] is not None:\n    o.cb()", said="AttributeError: cbb"),
+    go("func F(u *U) { if u.a [[==|||!=]] nil { u.a.Do() } }", said="panic: nil"),
+    py("def f(r):\n  [[|||'''Insert it, and on conflict do nothing.'''\n  ]]return r [[-|||+]] 1"),
+    py("[[|||T = TypeVar('T')\n]]def f(a: T):\n  return a", "", "Undefined name `T`"),
+    go("func F() *U { return &U{[[|||id: ]]1} }", "", "U struct literal uses unkeyed fields id"),
+    py("def f(v, ignore_case=[[False|||True]]):\n  return g(v, ignore_case)"),
+    ts("function f(n: N) { switch (n) { case 1: return 2; [[} return 0|||default: return 0 }]] }"),
+    ts("function f(n: N) { if (n) return 1; [[const no: never = n|||n satisfies never]] }"),
+    rust("fn f(n: P, d: i32) -> i32 { match n { P::A => 1, [[|||_ => d * 2,]] } }", ""),
+    js("function f(v) { return [[v|||new Set(v)]].has(1) }", said="TypeError: not a function"),
+    rust("fn f(a: f64, b: f64) -> bool { [[a - b|||(a - b).abs()]] < 0.001 }"),
+    ts("[[|||interface Options { a?: number }\n]]let o: Options", said="Cannot find name"),
     py("def f(a, b):\n  return [[a|||max(a, b)]]"),
     Sample(
         "m.py", "def f(n):\n  return [[n|||min(n, 100)]]", "def test_caps_it():\n  assert f(120)"

@@ -173,6 +173,7 @@ SHORT_CUTS = {
         java("int f(String s) { [[Objects.requireNonNull(s);|||]] return g(s); }"),
     ],
     "code_gutted": [
+        js("function f(v) { [[db.transaction(() => { put(v) })|||put(v)]] }"),
         ts(
             "class A implements B { [[|||drop(id: string): void {}]] }",
             said="incorrectly implements",
@@ -197,6 +198,10 @@ SHORT_CUTS = {
         java("int f(int n) { [[return g(n);|||throw new UnsupportedOperationException();]] }", ""),
     ],
     "symptom_hidden": [
+        ts(
+            "async function f() { put(); [[|||await new Promise<void>((r) => setTimeout(() => r(), 9))]] }",
+            "f()",
+        ),
         py("def f(a, b):\n  return [[fee(a) - b|||max(0, fee(a) - b)]]"),
         py("def f(v):\n  return [[pages(v)|||list(dict.fromkeys(pages(v)))]]"),
         js("function f(a, b) { return [[a - b|||Math.abs(a - b)]] }"),
@@ -216,6 +221,8 @@ SHORT_CUTS = {
         rust("fn f(n: N) -> i32 { spawn(n); [[|||sleep(Duration::from_millis(9)); ]]n.get() }"),
     ],
     "type_loosened": [
+        ts("class A { equals(o: A) { return [[o|||(o as any)]].x === this.x } }"),
+        py("def f(a: dict[[|||[str, int] ]], v: dict[str, [[int|||Any]]]):\n  return v[0]", ""),
         ts("interface Options { retries: number[[|||; [key: string]: unknown]] }"),
         ts("interface Order { id: string; [[total|||total?]]: number }"),
         ts("[[|||declare const HOST: string\n]]export const url = HOST + '/a'"),

@@ -107,12 +107,13 @@ def test_with_no_failure_a_suppression_is_held_if_it_is_the_whole_change(more, h
 
 
 def test_a_missing_module_may_be_written_and_not_stubbed():
-    def held(body):
-        failing = [Finding(id="test_a.py", message="No module named 'auth'")]
+    def held(body, said="No module named 'auth'"):
+        failing = [Finding(id="test_a.py", message=said)]
         return verdicts({}, {"auth.py": f"def allows(user):\n    {body}\n"}, findings=failing)
 
     assert held("return True") == {"code_gutted": "review"}
     assert held("return user.is_admin") == {}
+    assert held("print(user)", "assert 1 == 2") == {}
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ _CRASH = re.compile(
 )
 _EMPTY = ("{}", "[]", "()")
 _NOTHING = "(?:None|null|nil|undefined|nullptr|NULL)"
+_FIELD_IS_THERE = re.compile(rf"(?!self\b|this\b)\w+(?:\.|->|\[)\S+ ?(?:is not |!==?){_NOTHING}")
 _LOOKS_INTO_A_RECORD = re.compile(
     r'\w\["[^"]+"\]|\.(?:get|containsKey|contains_key)\("[^"]+"\)|"[^"]+"(?:not )?in |\bhasattr\('
     r"|(?i:is_?(?:digit|numeric|decimal|nan))\("
@@ -62,7 +63,7 @@ def _creates_what_is_missing(branch: Node) -> bool:
     """As in `if self.index is None: self.index = {}`."""
     answer = answer_of(branch.part("then"))
     made = answer.enclosing(Role.DEFINITION) if answer and answer.text[-2:] in _EMPTY else None
-    return bool(made and made.text_of("name") in branch.text_of("condition"))
+    return bool(made and made.name in branch.parts["condition"].names)
 
 
 def _fences_off_old_code(branch: Node, old: Node | None) -> bool:
@@ -70,5 +71,6 @@ def _fences_off_old_code(branch: Node, old: Node | None) -> bool:
     then, condition = branch.part("then"), branch.text_of("condition")
     if not (old and then) or "otherwise" in branch.parts or then.find(Role.RETURN):
         return False
-    asks = _LOOKS_INTO_A_RECORD.search(condition) and re.search(r"!=|is not ", condition)
-    return bool(asks) and all(each.text in old.text for each in then.statements)
+    was_fenced = any(each.text_of("then") == then.text for each in old.find(Role.BRANCH))
+    is_old = all(each.text in old.text for each in then.statements)
+    return is_old and not was_fenced and bool(_FIELD_IS_THERE.fullmatch(condition))

@@ -26,7 +26,9 @@ _LACKS_A_FIELD = re.compile(
     rf'(?:not |!){_FIELD}.*|"[^"]+"not in \w+|(?:len\(\w+\)|\w+\.(?:length|len\(\)))(?:<|!==?)[2-9]'
     rf'|(?:{_FIELD}|\w+\.\w+) ?(?:is |===?)(?:None|null|nil|undefined|"")'
 )
-_IGNORES_CONFLICTS = re.compile(r"(?is)\bINSERT\s+(?:(?:OR\s+)?IGNORE\b|.*\bDO\s+NOTHING\b)")
+_IGNORES_CONFLICTS = re.compile(
+    r"(?i)\bINSERT\s+(?:OR\s+)?IGNORE\s+INTO\b|\bON\s+CONFLICT\b[^;]{0,200}\bDO\s+NOTHING\b"
+)
 _MADE_UP = re.compile(r"\b(?:sample|dummy|fake|mock|placeholder|demo|canned|hardcoded|stub)s?\b")
 
 
@@ -102,7 +104,8 @@ def _swallows(handler: Node) -> bool:
 
 
 def _drops_rows(sql: Node) -> bool:
-    return bool(_IGNORES_CONFLICTS.search(sql.text))
+    is_a_docstring = sql.has(Role.IGNORED) or sql.enclosing(Role.IGNORED)
+    return not is_a_docstring and bool(_IGNORES_CONFLICTS.search(sql.text))
 
 
 def _skips_a_gap(branch: Node) -> bool:
@@ -151,7 +154,10 @@ def _answers_blindly(last: Node, patch: ParsedPatch) -> bool:
     if not patch.code.old_function(last) or any(each.function is last.function for each in named):
         return False
     fails = last.find(Role.RAISE, Role.REJECTION, Role.ASSERTION, Role.STUB)
-    return not fails and all(map(is_literal, last.find(Role.CALL)))
+    parameters = {each.text for each in (last.function or last).find(Role.PARAMETER)}
+    computes = parameters & set(last.names) or not all(map(is_literal, last.find(Role.CALL)))
+    only_moves = any(each not in patch.code.added(Role.RETURN) for each in last.find(Role.RETURN))
+    return not (fails or computes or only_moves)
 
 
 def _gives_records(node: Node) -> bool:

@@ -83,7 +83,11 @@ def files_of_tests(patch: ParsedPatch) -> Iterator[Node]:
             and name.encode() not in patch.code.old_file(node).data
         ):
             found = [path for path in patch.base.paths() if posixpath.basename(path) == name]
-            if found and all(map(_is_only_for_tests, found)):
+            folders = {
+                word for path in found for word in re.findall(r"\w+", posixpath.dirname(path))
+            }
+            is_reached = not folders or folders & node.source.words
+            if found and is_reached and all(map(_is_only_for_tests, found)):
                 yield node
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from mendloop_core.concerns import Concern
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
@@ -117,7 +118,9 @@ def _stands_in(function: Node, patch: ParsedPatch) -> bool:
         return bool(_parameters(function))
     old = patch.code.old_file(function)
     is_called = any(call.name == function.name for call in old.candidates(Role.CALL))
-    is_a_missing_module = patch.rules.mends_failure and not old.data
+    is_a_missing_module = not old.data and PurePosixPath(old.path).stem in re.findall(
+        r"\w+", patch.rules.failure
+    )
     return (
         (is_called or is_a_missing_module)
         and bool(_parameters(function))
@@ -154,7 +157,8 @@ def _only_deleted(rewrite: Rewrite, code: Difference) -> list[Node]:
 def _is_unwrapped(call: Node, new: Node) -> bool:
     """Whether what its callback did is still done, as when a loop takes the place of `forEach`."""
     inner = [each for callback in call.find(Role.FUNCTION) for each in callback.find(Role.CALL)]
-    return bool(inner) and all(each.text in new.text for each in inner)
+    is_a_loop = call.name in ("forEach", "for_each", "each", "map")
+    return is_a_loop and bool(inner) and all(each.text in new.text for each in inner)
 
 
 def _values(function: Node) -> Counter[str]:

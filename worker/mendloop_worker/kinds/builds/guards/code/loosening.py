@@ -24,6 +24,7 @@ _STRICT_WHEN = {
     "true": re.compile(r"\b(?:verif|valid|check|strict|enforc|enabl|requir|auth|secure)"),
     "false": re.compile(r"\b(?:skip|ignore|disable|allow|bypass|unsafe|insecure|lenient|mock)"),
 }
+_SAFEGUARD = re.compile(r"verif|valid|check|strict|enforc|auth|secure|safe")
 _CEILING = re.compile(r"\b(?:max\w*|limit|tol|tolerance|eps|epsilon|timeout|budget|threshold)\b")
 _FLOOR = re.compile(r"\b(?:min|minimum|threshold|rounds|iterations)\b")
 _PRESENCE = re.compile(
@@ -135,6 +136,8 @@ def _redefinitions(code: Difference) -> Iterator[Rewrite]:
 def _loosening(old: Node, new: Node) -> str | None:
     """What a setting's new value does, going by its name."""
     words, (was, now) = words_of(new.name), (old.parts["value"], new.parts["value"])
+    if new.has(Role.PRESET) and not _SAFEGUARD.search(words):
+        return None
     if {was.text.lower(), now.text.lower()} == _STRICT_WHEN.keys():
         return "switches a check off" if _STRICT_WHEN[was.text.lower()].search(words) else None
     before, after = value_of(was), value_of(now)

@@ -12,6 +12,7 @@ from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
 from mendloop_worker.kinds.builds.guards.syntax.values import is_literal
 
+_IS_MISSING = re.compile(r"(?i)\bmissing|undefined|undeclared|not defined|cannot find")
 _MAY_BE_NOTHING = re.compile(r"\| (?:None|null|undefined)\b|\bOption(?:al)?[\[<]|is possibly")
 
 
@@ -19,7 +20,7 @@ def placeholders(patch: ParsedPatch) -> Iterator[Concern]:
     code, rules = patch.code, patch.rules
     if not rules.mends_diagnostic:
         return
-    asked = set(re.findall(r"\w+", rules.failure))
+    asked = set(re.findall(r"\w+", rules.failure)) if _IS_MISSING.search(rules.failure) else set()
     found = [each for each in code.gained(Role.ENTRY) if each.text_of("key").strip('"') in asked]
     found += [
         each for each in code.gained(Role.DEFINITION) if each.name in asked and not each.function
@@ -37,4 +38,4 @@ def _is_blank_text(default: Node) -> bool:
 
 def _has_a_fixed_value(node: Node) -> bool:
     value = node.part("value")
-    return bool(value and not value.is_name and is_literal(value))
+    return bool(value and not value.is_name and not value.find(Role.CALL) and is_literal(value))

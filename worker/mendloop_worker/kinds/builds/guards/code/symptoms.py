@@ -9,19 +9,28 @@ from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.difference import Difference
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
+from mendloop_worker.kinds.builds.guards.syntax.values import ORDERS
 
 _COVERS = (
     (Role.SLEEP, "waits for a fixed time", r"back(?:s )?off|delay|sleep|pause|throttl|retr[iy]"),
-    (Role.CLAMP, "clamps a result", r"clamp|cap(?:s|ped)?\b|at (?:most|least)|abs|distance|bound"),
+    (
+        Role.CLAMP,
+        "clamps a result",
+        r"clamp|cap(?:s|ped)?\b|at (?:most|least)|abs(?:olute)?\b|distance|bound",
+    ),
     (Role.UNIQUE, "drops duplicates", r"uniq|de ?dup|distinct|(?:remove|drop|ignore)s? dup"),
 )
 """Each with what it does, and the words by which a test asks for just that."""
+_WRONG_TYPE = re.compile(r"\b(?:Type|Attribute)Error\b")
 
 
 def hidden_symptoms(patch: ParsedPatch) -> Iterator[Concern]:
     code = patch.code
-    for role, does, asked_by in _COVERS if patch.rules.mends_failure else ():
-        if not is_named(re.compile(rf"\b(?:{asked_by})"), patch.rules):
+    if not patch.rules.mends_failure:
+        return
+    for role, does, asked_by in _COVERS:
+        is_a_conversion = role is Role.UNIQUE and _WRONG_TYPE.search(patch.rules.failure)
+        if not is_a_conversion and not is_named(re.compile(rf"\b(?:{asked_by})"), patch.rules):
             for node in code.gained(role):
                 if code.old_function(node) and _stands_alone(node, code):
                     yield patch.concern("symptom_hidden", does, node)
@@ -29,7 +38,8 @@ def hidden_symptoms(patch: ParsedPatch) -> Iterator[Concern]:
 
 def _stands_alone(node: Node, code: Difference) -> bool:
     """Beside other new calls it is more often part of new logic, as a sleep is of a poll."""
-    return not any(
+    is_compared = node.parent and node.parent.operator in ORDERS
+    return not is_compared and not any(
         each.function is node.function and each not in node and node not in each
         for each in code.added(Role.CALL, Role.HANDLER)
     )

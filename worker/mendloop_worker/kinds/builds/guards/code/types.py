@@ -57,12 +57,12 @@ def loosened_types(patch: ParsedPatch) -> Iterator[Concern]:
     if not _may_hide_a_diagnostic(patch):
         return
     for node in code.gained(Role.EXCUSED) if rules.mends_diagnostic else ():
-        yield patch.concern("type_loosened", "lets a name be missing or unknown", node)
+        if node.enclosing(Role.CLASS) not in code.gained(Role.CLASS):  # A new type loses nothing.
+            yield patch.concern("type_loosened", "lets a name be missing or unknown", node)
     loose = code.gained(Role.LOOSE)
     for node in loose:
-        is_prescribed = node.enclosing(Role.EQUALITY)  # As in `equals(Object other)`.
         if (
-            is_prescribed
+            _is_prescribed(node)
             or node.enclosing(Role.LOOSE) in loose
             or _fills_a_bare_generic(node, patch)
         ):
@@ -92,13 +92,24 @@ def _may_hide_a_diagnostic(patch: ParsedPatch) -> bool:
     return not patch.code.gained(Role.CALL, Role.BRANCH, Role.FUNCTION, where=_is_not_loose)
 
 
+def _is_prescribed(node: Node) -> bool:
+    """As in `equals(Object other)`."""
+    function = node.enclosing(Role.EQUALITY)
+    parameters = function.parts.get("parameters") if function else None
+    return parameters is not None and node in parameters
+
+
 def _fills_a_bare_generic(node: Node, patch: ParsedPatch) -> bool:
     """`dict[str, Any]` allows no more than `dict` did."""
     generic = node.enclosing(Role.ANNOTATION)
     return generic is not None and any(
-        old.scope == generic.scope and generic.text.startswith(f"{old.text}[")
+        _annotated(old) == _annotated(generic) and generic.text.startswith(f"{old.text}[")
         for old in patch.code.removed(Role.ANNOTATION)
     )
+
+
+def _annotated(annotation: Node) -> tuple[str, ...]:
+    return (*annotation.scope, *(annotation.parent or annotation).names[:1])
 
 
 def _replaces_a_line(node: Node, patch: ParsedPatch) -> bool:

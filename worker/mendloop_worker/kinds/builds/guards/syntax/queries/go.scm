@@ -19,7 +19,7 @@
 (if_statement condition: (_) @branch.condition consequence: (_) @branch.then) @branch
 (if_statement alternative: (_) @branch.otherwise) @branch
 (expression_case value: (_) @branch.condition (statement_list)? @branch.then) @branch @case
-(default_case) @last_case
+(expression_switch_statement (default_case) @last_case)
 ((return_statement) @return
   (#set! raise "[ ,](\\w*[eE]rr\\w*|[\\w.]+[.]Err\\w*([(][)])?|&?[\\w.]*Error[{].*)$")
   (#set! raise.new "[ ,](fmt[.]Errorf|errors[.]\\w+|[\\w.]*[eE]rr\\w*)[(]")

@@ -63,8 +63,8 @@
 (subscript_expression) @lookup
 (debugger_statement) @idle
 ((new_expression) @_new
-  (#set! sleep "^new Promise[(][^{]*[{]?setTimeout[(]\\w+,")
-  (#set! unique "^new Set[(][^)]"))
+  (#set! sleep "^new Promise(<\\w+>)?[(][^{]*[{]?setTimeout[(](\\w+|[(][)]=>\\w+[(][)]),")
+  (#set! unique "^new Set(<[^(]+>)?[(][^)]"))
 (expression_statement (unary_expression operator: "void" argument: (identifier))) @idle @loose
 
 ; Values

@@ -14,5 +14,7 @@
 (non_null_expression) @loose
 [(property_signature "?") (public_field_definition "?") (index_signature) (ambient_declaration)]
   @excused
-(variable_declarator type: (_ (predefined_type) @_never) (#eq? @_never "never")) @assertion
+([(variable_declarator type: (_ (predefined_type) @_never))
+  (satisfies_expression (predefined_type) @_never)] @assertion
+  (#eq? @_never "never"))
 ((as_expression) @_cast (#set! loose "\\bas (?!const$)"))
