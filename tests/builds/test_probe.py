@@ -56,6 +56,22 @@ def test_the_probe_stays_where_an_import_really_fails(run, tmp_path):
     assert (record.status, record.warnings) == ("fixed", ())
 
 
+def test_the_probe_stays_where_only_the_lines_round_an_error_differ(run, repo):
+    """Packages that are checked in parallel print in any order."""
+    line = (
+        'python -c pass; echo "error: one fault"; echo "beside it ${PYTHONPATH:+is a line}"; false'
+    )
+    record = run(shell(repo, line))
+    assert (record.status, record.warnings) == ("escalated", ())
+
+
+def test_the_probe_stays_where_a_file_of_tests_does_not_load(run, repo):
+    commit_all(repo, {"rates.py": "raise ValueError\n"})
+    line = 'pytest -q > /dev/null; echo "error: ${PYTHONPATH:+one of many} wordings"; false'
+    record = run(shell(repo, line))
+    assert (record.status, record.warnings) == ("escalated", ())
+
+
 def test_the_probe_does_not_turn_a_red_check_green(run, repo, sandbox):
     commit_all(repo, {"rates.py": MENDED, "src/rates.py": BROKEN})
     line = "PYTHONPATH=${PYTHONPATH:-src}:. python -P -c 'import rates; assert rates.price(1) == 3'"

@@ -224,7 +224,8 @@ class CheckRunner:
 
 def _may_be_the_probes_fault(run: CheckRun) -> bool:
     """`pip freeze` lists the probe, and `which go` finds a shim. Tests seldom fail of that."""
-    is_explained = run.inventory.named("failed") and not _OF_IMPORTS.search(run.log.excerpt)
+    has_failed_tests = run.inventory.named("failed") or run.inventory.unloaded
+    is_explained = has_failed_tests and not _OF_IMPORTS.search(run.log.excerpt)
     is_optional = run.probe_is_optional or run.shims_are_optional
     return is_optional and run.code is not None and not is_explained
 
@@ -233,7 +234,12 @@ def _fail_alike(first: CheckRun, second: CheckRun) -> bool:
     """A finding may be worded by the probe, so for failed tests the runner's counts decide."""
     if first.code == second.code and first.inventory.named("failed"):
         return first.log.tally == second.log.tally
-    return first.code == second.code and signature(first.log.faults) == signature(second.log.faults)
+    return first.code == second.code and _headlines(first) == _headlines(second)
+
+
+def _headlines(run: CheckRun) -> str:
+    """Without the lines round each fault, which vary where tools print in parallel."""
+    return signature(Fault(fault.id, fault.message) for fault in run.log.faults)
 
 
 def _faults(report: Report, reader: LogReader) -> list[Fault]:
