@@ -8,7 +8,15 @@ import pytest
 
 from mendloop import BadInput, BuildJob, Client
 from mendloop_worker.kinds.builds.fixing.tools import replaced
-from tests.support.builds import BROKEN, FIXING, MENDED, agent_changing, agent_in_turns, pytest_job
+from tests.support.builds import (
+    BROKEN,
+    FIXING,
+    MENDED,
+    UPDATING,
+    agent_changing,
+    agent_in_turns,
+    pytest_job,
+)
 from tests.support.servers import calls, fails, judges, says
 from tests.support.tools import commit_all, git, mendloop, record_of, write
 
@@ -120,6 +128,20 @@ def test_a_remembered_fix_is_proved_again_and_costs_nothing_when_stale(run, repo
     assert [a.fixer for a in run(pytest_job(repo)).attempts] == ["memory"]
     commit_all(repo, {"rates.py": BROKEN.replace("weight * 2", "2 * weight")})
     assert [a.fixer for a in run(pytest_job(repo, agent=FIXING)).attempts] == ["agent"]
+
+
+@pytest.mark.parametrize("direction", [{"allow": ["test_rates.py"]}, {"hint": "The test is old."}])
+def test_new_directions_reach_the_fixer_in_place_of_a_remembered_fix(run, repo, direction):
+    run(pytest_job(repo, agent=FIXING))
+    assert [a.fixer for a in run(pytest_job(repo, agent=UPDATING)).attempts] == ["memory"]
+    record = run(pytest_job(repo, agent=UPDATING, max_attempts=1, **direction))
+    assert [a.fixer for a in record.attempts] == ["agent"]
+    assert "+    assert price(5) == 10" in (record.fix or record.held).patch
+
+
+def test_with_no_fixer_to_hear_a_hint_the_remembered_fix_is_used(run, repo):
+    run(pytest_job(repo, agent=FIXING))
+    assert [a.fixer for a in run(pytest_job(repo, hint="See rates.py.")).attempts] == ["memory"]
 
 
 def test_the_culprit_is_found_from_the_last_pass_and_can_be_reverted(run, repo, tmp_path):

@@ -114,7 +114,8 @@ def _propose(step: LeasedStep, kind: Kind) -> Proposal:
     if state.approved:
         raise GiveUp(Reason.ATTEMPTS_EXHAUSTED, "The approved proposal no longer passes the check.")
     may_recall = _asks_fixers(state, kind) and not (state.memory_tried or state.record.attempts)
-    if may_recall and (remembered := memory.remembered_fix(step)):
+    has_a_fixer = fixers.is_available(step)
+    if may_recall and (remembered := memory.remembered_fix(step, has_a_fixer=has_a_fixer)):
         return remembered
 
     def is_new(proposal: Proposal) -> bool:

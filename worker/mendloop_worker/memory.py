@@ -31,9 +31,12 @@ def earlier_escalation(step: LeasedStep, key: str) -> JobState | None:
     return _recall(step, key, Status.ESCALATED)
 
 
-def remembered_fix(step: LeasedStep) -> Proposal | None:
+def remembered_fix(step: LeasedStep, *, has_a_fixer: bool) -> Proposal | None:
+    """A job that has new directions for its fixer wants that fixer's answer, not the last one."""
     for key in _fix_keys(step.state):
         if (earlier := _recall(step, key, Status.FIXED)) and earlier.candidate is not None:
+            if has_a_fixer and _directions(step.state) - _directions(earlier):
+                continue
             unjudged = (each for each in earlier.record.warnings if each.code == JUDGE_FAILED)
             return Proposal(
                 fixer=FixerName.MEMORY,
@@ -59,6 +62,13 @@ def learn(step: LeasedStep, state: JobState) -> None:
         step.claim.confirm()
     for key in keys:
         step.ledger.store.set_note(POINTERS, key, record.id)
+
+
+def _directions(state: JobState) -> set[str]:
+    """What a person has said of where the fault lies: `--hint`, and a build's `--allow`."""
+    allowed = state.submission.inputs.get("allow")
+    globs = allowed if isinstance(allowed, list) else []
+    return {str(each) for each in (state.options.hint, *globs) if each}
 
 
 def _fix_keys(state: JobState) -> list[str]:

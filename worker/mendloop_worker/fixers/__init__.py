@@ -17,6 +17,10 @@ def paid_fixer(step: LeasedStep) -> FixerName:
     return FixerName.AGENT if step.state.options.agent else FixerName.MODEL
 
 
+def is_available(step: LeasedStep) -> bool:
+    return bool(step.state.options.agent) or claude.has_credentials()
+
+
 def identity(step: LeasedStep) -> str:
     """Differs whenever asking again could go otherwise."""
     return step.state.options.agent or f"{step.settings.model} {claude.has_credentials()}"
