@@ -149,6 +149,16 @@ class Fix(Frozen):
         return (".txt", self.text or "") if self.template is None else (".j2", self.template)
 
 
+class PartialFix(Frozen):
+    """A patch that mends some of a job's failures and breaks nothing."""
+
+    patch: str
+    mends: tuple[str, ...]
+    """The tests that failed on the base, and pass with it."""
+    still_failing: tuple[str, ...]
+    warnings: tuple[Notice, ...] = ()
+
+
 class NextOption(Frozen):
     option: Option
     command: str
@@ -175,6 +185,10 @@ class Usage(Frozen):
 
     def counts(self) -> dict[str, int]:
         return {name: getattr(self, name) for name in Usage.model_fields}
+
+    def plus(self, other: "Usage") -> "Usage":
+        more = other.counts()
+        return self.replace(**{name: count + more[name] for name, count in self.counts().items()})
 
 
 class Notification(Frozen):
@@ -206,6 +220,10 @@ class JobRecord(Frozen):
     """A proposal that passed the check, and waits for a person's approval."""
     concerns: tuple[Concern, ...] = ()
     """Those of `held`, or of the change that an audit judged."""
+    partial: PartialFix | None = None
+    """What an escalated job proved of its failures."""
+    flaky_tests: tuple[str, ...] = ()
+    """The tests that this job saw both fail and pass on the same code."""
     evidence: AnyEvidence | None = None
     escalation: Escalation | None = None
     notification: Notification | None = None

@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     model: str = "claude-sonnet-5-6"
     lease_seconds: float = Field(default=30, ge=0.5, le=86_400)
     server_token: SecretStr | None = None
+    setup_cache_gb: float = Field(default=10, ge=0)
 
     # For jobs that do not set their own.
     agent: str | None = None

@@ -97,8 +97,13 @@ class HeldProposal(Frozen):
 class Stage(StrEnum):
     CHECK = "check"
     ATTEMPT = "attempt"
+    SALVAGE = "salvage"
     ESCALATE = "escalate"
     NOTIFY = "notify"
+
+
+WORKING = (Stage.CHECK, Stage.ATTEMPT, Stage.SALVAGE)
+"""The stages that run the user's commands, and so count against the job's time."""
 
 
 class Lease(Frozen):

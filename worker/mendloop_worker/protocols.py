@@ -117,8 +117,8 @@ class Step(Protocol):
     def pay_once(self, key: str, ask: Callable[[], str]) -> str:
         """An answer that is stored before it is returned, and not asked for again by this job."""
 
-    def recall(self, key: str) -> str | None:
-        """What an earlier job remembered. Always None for a fresh job."""
+    def recall(self, key: str, *, even_if_fresh: bool = False) -> str | None:
+        """What an earlier job remembered. A fresh job gets None unless it insists."""
 
     def remember(self, key: str, value: str) -> None: ...
 

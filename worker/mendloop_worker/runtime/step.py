@@ -11,7 +11,7 @@ from mendloop_core.process import Sink, supervise
 from mendloop_core.records import Reason, Usage
 from mendloop_core.secrets import Secrets
 from mendloop_core.settings import Settings
-from mendloop_core.state import JobState, Stage
+from mendloop_core.state import WORKING, JobState
 from mendloop_core.values import Blobs, Notice
 from mendloop_worker.protocols import GiveUp, Result
 from mendloop_worker.runtime.folders import Folders
@@ -113,8 +113,9 @@ class LocalStep:
     def pay_once(self, key: str, ask: Callable[[], str]) -> str:
         return self.state.paid_for.get(key) or ask()
 
-    def recall(self, key: str) -> str | None:
-        return None if self.state.options.fresh else self.ledger.store.note(_FACTS, key)
+    def recall(self, key: str, *, even_if_fresh: bool = False) -> str | None:
+        is_wanted = even_if_fresh or not self.state.options.fresh
+        return self.ledger.store.note(_FACTS, key) if is_wanted else None
 
     def remember(self, key: str, value: str) -> None:
         self.ledger.store.set_note(_FACTS, key, value)
@@ -142,7 +143,7 @@ class LeasedStep(LocalStep):
     def watch(self) -> None:
         self.claim.watch()
         state, limit = self.state, self.state.options.job_timeout
-        working = state.stage in (Stage.CHECK, Stage.ATTEMPT)
+        working = state.stage in WORKING
         if working and self.claim.now - (state.started or self.claim.now) > limit:
             raise GiveUp(Reason.BUDGET, f"The job used up its {limit:g} s (--job-timeout).")
 
@@ -158,12 +159,7 @@ class LeasedStep(LocalStep):
             self.claim.write(add)
 
     def spend(self, usage: Usage) -> None:
-        def add(state: JobState) -> JobState:
-            spent, more = state.record.usage, usage.counts()
-            total = {name: count + more[name] for name, count in spent.counts().items()}
-            return state.with_record(usage=spent.replace(**total))
-
-        self.claim.write(add)
+        self.claim.write(lambda state: state.with_record(usage=state.record.usage.plus(usage)))
 
     def pay_once(self, key: str, ask: Callable[[], str]) -> str:
         if key not in self.state.paid_for:

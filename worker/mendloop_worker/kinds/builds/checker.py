@@ -18,9 +18,11 @@ from mendloop_core.values import Notice
 from mendloop_worker.kinds.builds.guards.check.executed import Executed
 from mendloop_worker.kinds.builds.results.combined import inventory_of, reporting
 from mendloop_worker.kinds.builds.results.inventory import Inventory
+from mendloop_worker.kinds.builds.results.live_log import live_log
 from mendloop_worker.kinds.builds.results.logs import Fault, Log, LogReader, read_junit, signature
 from mendloop_worker.kinds.builds.results.report import Report, read_report
 from mendloop_worker.kinds.builds.results.runners.watch import RunnerWatch
+from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.kinds.builds.workspace import gaps
 from mendloop_worker.kinds.builds.workspace.sandbox import launch, shim_variables
 from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
@@ -123,6 +125,8 @@ class CheckRunner:
         timeout: float | None = None,
         commit: str | None = None,
         bare: bool = False,
+        only: Selection | None = None,
+        title: str = "the check",
     ) -> CheckRun:
         """`trace` names tests whose calls are wanted, and `commit` is one that holds `tree`.
 
@@ -143,9 +147,11 @@ class CheckRunner:
             "MENDLOOP_DEADLINE": str(time.time() + limit - min(1, limit / 5)),
             "MENDLOOP_TRACE": json.dumps(trace[:_TESTS_TRACED]),
         }
+        env |= only.variables(folder) if only else {}
         reader = LogReader(started.roots, self._secrets, temporary=str(folder / "tmp"))
         start, cwd = time.monotonic(), self._workspace.directory
-        code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=reader)
+        with live_log(self._step, self._secrets, title, reader) as sink:
+            code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=sink)
         seconds, report = time.monotonic() - start, read_report(folder / "report", self._secrets)
         runners = watch.read(reader)
         remove_tree(folder)

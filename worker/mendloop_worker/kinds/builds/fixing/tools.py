@@ -1,5 +1,6 @@
 """The model's tools: read, search and edit, within the workspace."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from mendloop_core.errors import MendloopError
@@ -17,8 +18,11 @@ _TEXT = {"type": "string"}
 
 
 class WorkspaceTools:
-    def __init__(self, workspace: Workspace, secrets: Secrets) -> None:
-        self._workspace, self._secrets = workspace, secrets
+    def __init__(
+        self, workspace: Workspace, secrets: Secrets, libraries: Sequence[Path] = ()
+    ) -> None:
+        """`libraries` are the check's folders of installed packages outside the workspace."""
+        self._workspace, self._secrets, self._libraries = workspace, secrets, libraries
 
     def all(self) -> list[Tool]:
         line = {"type": "integer", "minimum": 1}

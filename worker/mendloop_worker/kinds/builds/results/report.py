@@ -34,6 +34,8 @@ class Report:
     """Some Python of the check loaded the probe."""
     redirected: bool = False
     """Without the probe, it would have imported from the user's checkout."""
+    libraries: set[str] = field(default_factory=set)
+    """The folders of installed packages on the path of each Python that ran tests."""
     runs: int = 0
     open_runs: int = 0
     whole: bool = True

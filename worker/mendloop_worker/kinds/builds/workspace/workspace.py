@@ -136,6 +136,11 @@ class Workspace:
         return [match for match in matches if match[0] not in private]
 
     @property
+    def installed(self) -> list[str]:
+        """The entries, from the root, that are in no tree: ignored ones, and the set-up's."""
+        return self._offered
+
+    @property
     def too_large(self) -> list[str]:
         """The ignored entries that are not copied."""
         return self._ignored[1]
