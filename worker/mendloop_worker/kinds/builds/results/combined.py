@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
+from mendloop_worker.kinds.builds.results.identity import suite_of
 from mendloop_worker.kinds.builds.results.inventory import FORMAT, Inventory, from_text
 from mendloop_worker.kinds.builds.results.logs import Log, TestOutcome
 from mendloop_worker.kinds.builds.results.logs.counts import closing_counts, tally_of
@@ -50,6 +51,9 @@ def _reported(report: Report, runners: Mapping[str, Results], log: Log) -> Inven
         tests |= results.tests
         groups |= dict.fromkeys(results.unloaded, "failed")
     tests |= python.tests
+    reported = report.runners | {
+        name: {*results.tests, *results.unloaded} for name, results in runners.items()
+    }
     tally = python.tally and tally_of([*tests.values(), *groups.values()])
     # A runner that only prints may have run beside these.
     known = _names_in([*tests, *groups])
@@ -61,6 +65,7 @@ def _reported(report: Report, runners: Mapping[str, Results], log: Log) -> Inven
         # Only Python's runners say whether they stopped early.
         whole=python.whole and not others and not runners,
         begun=True,
+        runners={name: sorted(set(map(suite_of, ids))) for name, ids in reported.items() if ids},
     )
 
 

@@ -31,6 +31,12 @@ def function_of(test: str) -> str:
     return f"{suite}::{name}"
 
 
+def suite_of(test: str) -> str:
+    """The file or package in an ID, or in unittest's the class."""
+    suite, separator, _ = test.partition("::")
+    return suite if separator or "/" in test else test.rpartition(".")[0] or test
+
+
 def unmatched(tests: Iterable[str], others: Iterable[str]) -> list[str]:
     """The tests that are left when each of `others` stands in for one case of its own function."""
     spare: dict[str, int] = defaultdict(int)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from mendloop_core.kinds.build import Tally
 from mendloop_core.values import Frozen
-from mendloop_worker.kinds.builds.results.identity import function_of, unmatched
+from mendloop_worker.kinds.builds.results.identity import function_of, suite_of, unmatched
 from mendloop_worker.kinds.builds.results.logs import TestOutcome
 
 FORMAT = 2
@@ -36,10 +36,19 @@ class Inventory(Frozen):
     """How many subtests of a Python test ran, and did not skip."""
     unnamed: Tally | None = None
     """The counts of the runners that have no report, where others have one."""
+    runners: dict[str, list[str]] = {}
+    """For each runner that reported tests or groups, their suites, as `suite_of` gives them."""
     format: int = 1
 
     def named(self, verdict: TestOutcome) -> list[str]:
         return [test for test, how in self.tests.items() if how == verdict]
+
+    def runners_of(self, test: str) -> list[str]:
+        """The runners that reported this test or group. None did if it was only printed."""
+        if test not in self.tests and test not in self.groups:
+            return []
+        suite = suite_of(test)
+        return [runner for runner, suites in self.runners.items() if suite in suites]
 
 
 def from_text(tests: Mapping[str, TestOutcome], tally: Tally | None) -> Inventory:

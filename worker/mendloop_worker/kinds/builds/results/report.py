@@ -36,6 +36,8 @@ class Report:
     """Without the probe, it would have imported from the user's checkout."""
     libraries: set[str] = field(default_factory=set)
     """The folders of installed packages on the path of each Python that ran tests."""
+    runners: dict[str, set[str]] = field(default_factory=dict)
+    """The tests and groups of pytest, and those of unittest."""
     runs: int = 0
     open_runs: int = 0
     whole: bool = True
@@ -76,6 +78,12 @@ class Report:
         )
 
     def take(self, event: dict[str, Any]) -> None:
+        if "runner" in event and "id" in event:
+            self.runners.setdefault(event["runner"], set()).add(event["id"])
+        self._take_result(event)
+        self._take_context(event)
+
+    def _take_result(self, event: dict[str, Any]) -> None:
         match event:
             case {"event": "begin"}:
                 self.runs, self.open_runs = self.runs + 1, self.open_runs + 1
@@ -92,8 +100,13 @@ class Report:
                 self.running = None
             case {"event": "subtest", "id": test}:
                 self.subtests[test] += 1
+
+    def _take_context(self, event: dict[str, Any]) -> None:
+        match event:
             case {"event": "modules", "names": names}:
                 self.modules.update(map(str, names))
+            case {"event": "libraries", "folders": folders}:
+                self.libraries.update(map(str, folders))
             case {"event": "call", "file": file, "line": line, "name": name}:
                 self.calls.append((file, line, name))
             case {"event": "loaded", "redirected": redirected}:

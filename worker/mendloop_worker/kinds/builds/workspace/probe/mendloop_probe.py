@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 REPORT = os.environ.get("MENDLOOP_REPORT", "")
 DEADLINE = float(os.environ.get("MENDLOOP_DEADLINE", "0"))
 TRACED = json.loads(os.environ.get("MENDLOOP_TRACE", "[]"))
+ONLY = os.environ.get("MENDLOOP_ONLY", "")
 _MOST_CALLS = 400
 _stacks: list[int] = []
 
@@ -39,6 +40,26 @@ def emit(event: str, **fields: Any) -> None:
 _dumps = json.JSONEncoder().encode
 
 
+def chosen_for(runner: str) -> list[str]:
+    """The IDs to which this run is narrowed."""
+    with suppress(FileNotFoundError), FileIO(os.path.join(ONLY, runner)) as file:
+        return list(json.loads(file.read()))
+    return []
+
+
+def _libraries() -> list[str]:
+    """The folders of installed packages on this Python's path."""
+    own, found = os.path.dirname(os.path.realpath(__file__)), []
+    for entry in sys.path:
+        with suppress(OSError, TypeError, ValueError):
+            folder = os.path.abspath(entry)
+            has_packages = any(name.endswith(".dist-info") for name in os.listdir(folder))
+            is_for_packages = folder.endswith(("site-packages", "dist-packages"))
+            if (has_packages or is_for_packages) and os.path.realpath(folder) != own:
+                found.append(folder)
+    return found
+
+
 def begin_run() -> bool:
     """Start reporting a run. Return False within another run, as in a worker of xdist."""
     if not REPORT or os.environ.get("MENDLOOP_IN_RUN"):
@@ -46,6 +67,7 @@ def begin_run() -> bool:
     os.environ["MENDLOOP_IN_RUN"] = "1"
     _stacks[:] = [os.open(REPORT + ".stacks", os.O_WRONLY | os.O_APPEND | os.O_CREAT)]
     emit("begin")
+    emit("libraries", folders=_libraries())
     return True
 
 
@@ -55,8 +77,8 @@ def end_run(*, whole: bool) -> None:
     emit("end", whole=whole)
 
 
-def begin_test(test: str) -> None:
-    emit("start", id=test)
+def begin_test(runner: str, test: str) -> None:
+    emit("start", runner=runner, id=test)
     left = DEADLINE - _clock()
     if left > 0:  # Shortly before the check is killed, say where it hangs.
         with suppress(OSError, RuntimeError, ValueError):
@@ -95,7 +117,7 @@ class PytestReporter:
         self.collected: list[str] = []
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        begin_test(nodeid)
+        begin_test("pytest", nodeid)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.when == "teardown":
@@ -108,33 +130,44 @@ class PytestReporter:
         if report.when == "call" or report.outcome != "passed":
             crash = getattr(report.longrepr, "reprcrash", None)
             message = str(getattr(crash, "message", ""))[:2000]
-            emit("test", id=report.nodeid, verdict=report.outcome, message=message)
+            emit("test", runner="pytest", id=report.nodeid, verdict=report.outcome, message=message)
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.outcome != "passed":
-            emit("group", id=report.nodeid, verdict=report.outcome)
-        else:
+            emit("group", runner="pytest", id=report.nodeid, verdict=report.outcome)
+        elif not hasattr(report, "mendloop_left_out"):
             self.collected.append(report.nodeid)
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         emit("modules", names=self.collected)
-        end_run(whole=int(exitstatus) in (0, 1) and not (session.shouldfail or session.shouldstop))
+        has_ended = int(session.exitstatus if ONLY else exitstatus) in (0, 1)
+        end_run(whole=has_ended and not (session.shouldfail or session.shouldstop))
 
 
 def pytest_configure(config: Any) -> None:
+    chosen = getattr(config, "workerinput", {}).get("mendloop_chosen")
     if begin_run():
         config.pluginmanager.register(PytestReporter())
+        chosen = chosen_for("pytest") if ONLY else None
+    if chosen is not None:
+        config.pluginmanager.register(__import__("mendloop_narrow_pytest").Narrower(chosen))
 
 
 def watch_unittest(runner: Any) -> None:
-    run = runner.TextTestRunner.run
+    run, narrower = runner.TextTestRunner.run, None
+    if ONLY:
+        narrower = __import__("mendloop_narrow_unittest").Narrower(chosen_for("unittest"))
+        narrower.watch(__import__("unittest.loader", fromlist=["TestLoader"]).TestLoader)
 
     def reported_run(self: Any, test: Any) -> Any:
         if not begin_run():
             return run(self, test)
         make = self._makeResult
         self._makeResult = lambda: _reporting(make())
-        result = run(self, test)
+        is_idle = narrower is not None and not narrower.keep(test)
+        result = run(self, sys.modules["unittest"].TestSuite() if is_idle else test)
+        if is_idle:
+            result.testsRun = 1  # From Python 3.12, a run of no tests exits 5.
         emit("modules", names=_imported())
         end_run(whole=not result.shouldStop)
         return result
@@ -177,7 +210,7 @@ def _reporting(result: Any) -> Any:
 def _report_call(method: str, verdict: str | None, test: Any, arguments: list[Any]) -> None:
     name = getattr(test, "test_case", test).id()
     if method == "startTest":
-        begin_test(name)
+        begin_test("unittest", name)
     elif method == "stopTest":
         end_test()
     elif method == "addSkip" and hasattr(test, "test_case"):
@@ -185,6 +218,6 @@ def _report_call(method: str, verdict: str | None, test: Any, arguments: list[An
         emit("test", id=name, verdict="passed")
     elif method != "addSubTest" or arguments[1]:
         is_group = "_FailedTest" in name or " (" in name
-        emit("group" if is_group else "test", id=name, verdict=verdict)
+        emit("group" if is_group else "test", runner="unittest", id=name, verdict=verdict)
     if method == "addSubTest":
         emit("subtest", id=name)
