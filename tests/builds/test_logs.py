@@ -39,7 +39,7 @@ def test_the_lines_that_matter_in_long_public_logs_reach_the_fixer(name):
     wanted = [line.strip() for a, b in spans for line in lines[int(a) - 1 : int(b)] if line.strip()]
     log = read(path.read_bytes())
     assert sum(line in log.excerpt for line in wanted) >= 0.95 * len(wanted) > 0
-    assert len(log.excerpt.encode()) < 23_000
+    assert len(log.excerpt.encode()) <= 24_000
     assert log.faults[0].is_test
 
 

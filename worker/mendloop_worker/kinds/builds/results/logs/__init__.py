@@ -1,27 +1,29 @@
 """Reads a check's output: its findings, its tests, and the part worth showing to a fixer."""
 
+import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 
 from mendloop_core.secrets import Secrets
 from mendloop_core.text import clip, printable
 from mendloop_worker.kinds.builds.results.logs.counts import closing_counts, named_tests, tally_of
 from mendloop_worker.kinds.builds.results.logs.diagnostics import COMPILERS, general
-from mendloop_worker.kinds.builds.results.logs.excerpt import EXCERPT_BYTES, excerpt
+from mendloop_worker.kinds.builds.results.logs.excerpt import EXCERPT_BYTES, excerpt, joined
 from mendloop_worker.kinds.builds.results.logs.junit import read_junit
+from mendloop_worker.kinds.builds.results.logs.killed import kill_of
 from mendloop_worker.kinds.builds.results.logs.log import Fault, Log, TestOutcome, signature
+from mendloop_worker.kinds.builds.results.logs.prefixes import Line, without_prefixes
 from mendloop_worker.kinds.builds.results.logs.reader import read_tests
 from mendloop_worker.kinds.builds.results.logs.spool import Spool
+from mendloop_worker.kinds.builds.results.logs.terminal import plain
 from mendloop_worker.kinds.builds.results.logs.triage import outside_cause
 
 __all__ = ["Fault", "Log", "LogReader", "TestOutcome", "read_junit", "signature"]
 
-_DECORATION = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\(B|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
-    r"|^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ",
-    re.M,
-)
+_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.M)
 # Beside failed tests, other lines that look like diagnostics are only what those printed.
 _HAS_A_CODE = re.compile(r"^(?:error )?[A-Z]{1,4}\d{3,4}\b| \[[a-z=W-]+\]$")
 _OVERLONG = re.compile(r"^(.{2000}).+", re.M)
@@ -40,15 +42,23 @@ class LogReader:
 
     @cached_property
     def text(self) -> str:
-        """The output, once the command has ended."""
-        return self.clean(self._spool.text())
+        """The output once the command has ended, as its tasks would print it with no wrapper."""
+        return "\n".join(line.text for line in self._lines)
+
+    @cached_property
+    def _printed(self) -> list[str]:
+        return self.clean(self._spool.text()).split("\n")
+
+    @cached_property
+    def _lines(self) -> list[Line]:
+        return without_prefixes(self._printed)
 
     @property
     def has_gaps(self) -> bool:
         return self._spool.has_gaps
 
     def clean(self, text: str) -> str:
-        text = _DECORATION.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+        text = _TIMESTAMP.sub("", plain(text))
         if self._temporary:
             text = text.replace(self._temporary, "<tmp>")
         for root in self._roots:
@@ -84,10 +94,10 @@ class LogReader:
         faults = reading.faults
         if not any(fault.detail for fault in faults):
             faults = list(junit or reported or faults)
-        compiled = [fault for read in COMPILERS for fault in read(text)]
+        compiled = list(_compiled(self._lines))
         faults += [fault for fault in compiled if not faults or _HAS_A_CODE.search(fault.message)]
         faults += [hang] if hang else []
-        is_understood = bool(faults)
+        is_understood, killed = bool(faults), kill_of(code, text, faults)
         faults = (
             faults or general(lines) or [Fault("output", f"exited {code}, and printed nothing")]
         )
@@ -95,14 +105,37 @@ class LogReader:
             f"\n\n{f.id}: {f.message}\n{f.shown}" for f in faults if f.shown or f is hang
         )
         extra = clip(extra, EXCERPT_BYTES // 3)
-        shown = excerpt(lines, EXCERPT_BYTES - len(extra.encode())) + extra
-        places = dict.fromkeys((f.removeprefix("./"), int(n)) for f, n in _LOCATION.findall(shown))
+        chosen = excerpt(self._printed, self._lines, EXCERPT_BYTES - len(extra.encode()))
+        shown = [line for line in sorted(self._lines) if line.number in chosen]
+        places = dict.fromkeys(_places([*shown, Line(0, extra)]))
         return Log(
             faults,
-            shown,
-            [place for place in places if not place[0].startswith("/")][:40],
+            joined(self._printed, chosen) + extra,
+            list(places)[:40],
             tests,
             tally,
-            outside_cause(faults, text, is_understood=is_understood),
+            killed or outside_cause(faults, text, is_understood=is_understood),
             reading.errors,
         )
+
+
+def _compiled(lines: Sequence[Line]) -> Iterator[Fault]:
+    """A workspace's packages have files of the same name, so a finding names the folder too."""
+    for folder, group in groupby(lines, key=lambda line: line.folder):
+        text = "\n".join(line.text for line in group)
+        for fault in (fault for read in COMPILERS for fault in read(text)):
+            yield replace(fault, id=_within(folder, fault.id)) if "." in fault.id else fault
+
+
+def _places(lines: Sequence[Line]) -> Iterator[tuple[str, int]]:
+    """A tool may give a path from its own folder or from the root, so both are offered."""
+    for line in lines:
+        for file, number in _LOCATION.findall(line.text):
+            if not file.startswith("/"):
+                yield _within(line.folder, file.removeprefix("./")), int(number)
+                yield file.removeprefix("./"), int(number)
+
+
+def _within(folder: str, file: str) -> str:
+    is_whole = not folder or file.startswith(f"{folder}/")
+    return file if is_whole else posixpath.normpath(posixpath.join(folder, file))

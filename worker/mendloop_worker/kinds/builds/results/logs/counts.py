@@ -41,7 +41,7 @@ _CLOSING = {
 _ENDS_WITHOUT_COUNTS = re.compile(r"^\s*--- PASS: |^=== RUN |^1\.\.\d+$", re.M)
 _NODE = re.compile(r"^[#\u2139] (pass|fail|cancelled|skipped|todo) (\d+)$", re.M)
 _OUT_OF_A_TOTAL = {
-    "python": r"^Ran (\d+) tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)",
+    "python": r"^Ran (\d+) tests? in .*\n\n?(?:OK|FAILED|NO TESTS RAN)(.*)",
     "maven": r"^(?:\[\w+\] )?Tests run: (\d+)(, Failures: \d+, Errors: \d+, Skipped: \d+)"
     r"(?:, Flakes: \d+)?$",
 }

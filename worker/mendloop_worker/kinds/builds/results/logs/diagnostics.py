@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from mendloop_worker.kinds.builds.results.logs.excerpt import ALARM, CALM
+from mendloop_worker.kinds.builds.results.logs.alarms import ALARM, CALM
 from mendloop_worker.kinds.builds.results.logs.log import Fault
 from mendloop_worker.kinds.builds.results.logs.noise import without_noise
 from mendloop_worker.kinds.builds.results.logs.runners import CODE_FRAME, python_exception
