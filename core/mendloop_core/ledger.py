@@ -20,6 +20,8 @@ from mendloop_core.values import Frozen
 
 POINTERS = "pointers"
 """The topic of notes whose value is a job's ID, and which go with that job."""
+MICRODOLLARS = "microdollars"
+"""The counter of what the model has cost."""
 
 _STAMP = "%Y%m%dT%H%M%S%f"
 
@@ -159,9 +161,9 @@ def _gauge(record: JobRecord) -> str:
 def _counts(record: JobRecord) -> Counter[str]:
     """What a job adds to the store's counters, which spare metrics a scan."""
     counts = Counter(f"attempts:{record.kind}:{attempt.fixer}" for attempt in record.attempts)
-    counts.update(
-        {_gauge(record): 1, **{name: by for name, by in record.usage.counts().items() if by}}
-    )
+    # The stores count only in whole numbers.
+    spent = record.usage.counts() | {MICRODOLLARS: round((record.usage.cost_usd or 0) * 1e6)}
+    counts.update({_gauge(record): 1, **{name: by for name, by in spent.items() if by}})
     if record.status is Status.QUEUED:
         counts[f"queued:{record.queue}"] = 1
     return counts

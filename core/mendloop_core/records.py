@@ -178,17 +178,40 @@ class Usage(Frozen):
     input_tokens: int = 0
     """Cached tokens, written and read, are counted too."""
     output_tokens: int = 0
+    cache_read_tokens: int = 0
+    """Those of `input_tokens` that were read from the cache."""
+    discounted_tokens: int = 0
+    """Those of the cache reads that do not count against `max_tokens`, for their lower price."""
+    cost_usd: float | None = None
+    """At list prices. None with no call, and if the price of any call is unknown."""
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def counted_tokens(self) -> int:
+        """What counts against `max_tokens`."""
+        return self.tokens - self.discounted_tokens
+
+    def describe_cost(self) -> str | None:
+        """For a person. None if the cost is not known."""
+        if self.cost_usd is None:
+            return None
+        return f"${self.cost_usd:,.{2 if self.cost_usd >= 1 else 4}f} at list prices"
+
     def counts(self) -> dict[str, int]:
-        return {name: getattr(self, name) for name in Usage.model_fields}
+        """The fields that are whole numbers."""
+        return {name: getattr(self, name) for name in Usage.model_fields if name != "cost_usd"}
 
     def plus(self, other: "Usage") -> "Usage":
         more = other.counts()
-        return self.replace(**{name: count + more[name] for name, count in self.counts().items()})
+        costs = [each.cost_usd for each in (self, other) if each.model_calls]
+        is_priced = bool(costs) and None not in costs
+        return self.replace(
+            **{name: count + more[name] for name, count in self.counts().items()},
+            cost_usd=round(sum(filter(None, costs), 0.0), 9) if is_priced else None,
+        )
 
 
 class Notification(Frozen):

@@ -55,6 +55,7 @@ _KNOWN_SHAPE = re.compile(
     r"\b(?:sk-(?:ant|proj)-[\w-]{16,}|sk-[A-Za-z0-9]{32,}|[sr]k_live_\w{16,}"
     r"|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{30,}"
+    r"|(?:ABSK|bedrock-api-key-)[A-Za-z0-9+/]{40,}={0,2}|ya29\.[\w.-]{20,}"
     r"|hf_[A-Za-z0-9]{30,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})"
     r"|(?<=hooks\.slack\.com/services/)[\w/]+"
 )

@@ -2,17 +2,18 @@
 
 import os
 import tomllib
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.parsing import first_problem, keys_of, suggestion
 from mendloop_core.redis_url import problem_with
-from mendloop_core.values import Seconds
+from mendloop_core.values import Dollars, Seconds
 
 JOB_DEFAULTS = frozenset(
     {
@@ -22,9 +23,20 @@ JOB_DEFAULTS = frozenset(
         "fixer_timeout",
         "job_timeout",
         "max_attempts",
+        "max_cost",
         "max_tokens",
     }
 )
+_MODEL = "claude-sonnet-5-6"
+
+
+class ProviderName(StrEnum):
+    """Who serves the model."""
+
+    ANTHROPIC = "anthropic"
+    BEDROCK = "bedrock"
+    VERTEX = "vertex"
+    FOUNDRY = "foundry"
 
 
 class Settings(BaseSettings):
@@ -35,7 +47,8 @@ class Settings(BaseSettings):
     redis_url: SecretStr | None = None
     home: Path = Field(default_factory=lambda: user_data_path("mendloop"))
     notify_url: SecretStr | None = None
-    model: str = "claude-sonnet-5-6"
+    provider: ProviderName = ProviderName.ANTHROPIC
+    model: str = _MODEL
     lease_seconds: float = Field(default=30, ge=0.5, le=86_400)
     server_token: SecretStr | None = None
     setup_cache_gb: float = Field(default=10, ge=0)
@@ -45,9 +58,18 @@ class Settings(BaseSettings):
     auto_confirm_fixes: bool | None = None
     max_attempts: int | None = Field(default=None, ge=1, le=5)
     max_tokens: int | None = Field(default=None, ge=1)
+    max_cost: Dollars | None = None
     check_timeout: Seconds | None = None
     fixer_timeout: Seconds | None = None
     job_timeout: Seconds | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_model_of_bedrock(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Bedrock refuses a model's bare name, and takes that of an inference profile."""
+        if given.get("provider") == ProviderName.BEDROCK:
+            return {"model": f"global.anthropic.{_MODEL}", **given}
+        return given
 
     @field_validator("home")
     @classmethod

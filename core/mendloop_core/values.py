@@ -51,6 +51,7 @@ class Evidence(Frozen):
 
 
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
+Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Code = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
 
@@ -60,7 +61,7 @@ class JobOptions(Frozen):
     model_config = ConfigDict(extra="forbid")
 
     agent: str | None = Field(default=None, min_length=1)
-    """A shell command that takes the model's place."""
+    """A shell command that takes the model's place, or `claude`, `codex` or `aider`."""
     hint: str | None = None
     """What a person knows that the fixer does not."""
     key: str | None = Field(default=None, min_length=1)
@@ -73,6 +74,8 @@ class JobOptions(Frozen):
     artifacts: Path | None = None
     max_attempts: int = Field(default=3, ge=1, le=5)
     max_tokens: int = Field(default=1_000_000, ge=1)
+    max_cost: Dollars | None = optional()
+    """For the model's calls, at list prices. It does not bound an agent."""
     check_timeout: Seconds = 1_800
     fixer_timeout: Seconds = 900
     job_timeout: Seconds = 14_400

@@ -13,11 +13,13 @@ from mendloop_core.errors import MendloopError
 from mendloop_core.git import GitFailed, git_text
 from mendloop_core.plugins import Group, load_all, names_in
 from mendloop_core.presence import live_workers
+from mendloop_core.prices import Prices
 from mendloop_core.settings import Settings, load_settings
 from mendloop_core.store import Store, open_store
 from mendloop_core.text import counted, one_line
 from mendloop_worker.fixers.base import ExternalFixer
-from mendloop_worker.fixers.claude import has_credentials
+from mendloop_worker.fixers.presets import why_missing
+from mendloop_worker.fixers.providers import PROVIDERS
 from mendloop_worker.kinds.builds.guards import Guard
 from mendloop_worker.kinds.builds.results.logs.reader import Reader
 from mendloop_worker.kinds.templates.installed import installed
@@ -38,7 +40,7 @@ def examine() -> list[HealthCheck]:
     """It sends nothing to the model or to the receiver of notifications."""
     settings = load_settings()
     config = HealthCheck("ok", "config", counted(len(named_jobs()), "named job"))
-    return [_git(), _sandbox(), *_plugins(), config, *_store(settings), _credentials(settings)]
+    return [_git(), _sandbox(), *_plugins(), config, *_store(settings), *_fixer(settings)]
 
 
 def _git() -> HealthCheck:
@@ -139,14 +141,23 @@ def _persistence(store: Store) -> HealthCheck:
     return HealthCheck("ok", "persistence", wanted)
 
 
-def _credentials(settings: Settings) -> HealthCheck:
+def _fixer(settings: Settings) -> Iterator[HealthCheck]:
     if settings.agent:
-        return HealthCheck(
-            "ok", "credentials", "none are needed, since an agent takes the model's place"
+        found = "none are needed, since an agent takes the model's place"
+        yield HealthCheck("ok", "credentials", found)
+        if why := why_missing(settings.agent):
+            yield HealthCheck("warn", "agent", f"{settings.agent} is missing", why)
+        return
+    model = f"{settings.model} at {settings.provider}"
+    if lack := PROVIDERS[settings.provider].lacks():
+        remedy = (
+            f"{lack}. Mend that on the workers to add the model. The free fixers run without it."
         )
-    if has_credentials():
-        return HealthCheck("ok", "credentials", f"present for {settings.model}, and not tried")
-    remedy = (
-        "Set ANTHROPIC_API_KEY on the workers to add the model. The free fixers run without it."
-    )
-    return HealthCheck("warn", "credentials", "none for the model", remedy)
+        yield HealthCheck("warn", "credentials", f"none for {model}", remedy)
+    elif not PROVIDERS[settings.provider].looks_for_credentials:
+        yield HealthCheck("ok", "credentials", f"present for {model}, and not tried")
+    else:
+        found = f"left to the cloud's own library for {model}, and not looked for"
+        yield HealthCheck("ok", "credentials", found)
+    if settings.max_cost and (why := Prices(settings.provider, settings.model).why_no_cap()):
+        yield HealthCheck("fail", "price", f"none is known for {model}", why)

@@ -13,6 +13,7 @@ from typing import TypeVar
 from mendloop.kinds import kind_named
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.ledger import Ledger
+from mendloop_core.prices import Prices
 from mendloop_core.records import JobRecord, Reason
 from mendloop_core.secrets import Secrets, hide_secrets, secrets_in_command
 from mendloop_core.settings import JOB_DEFAULTS, Settings
@@ -32,7 +33,17 @@ def settled(job: Job, settings: Settings) -> Job:
     """The job with absolute paths, and the settings' defaults for what it leaves unsaid."""
     unsaid = (JOB_DEFAULTS & type(job).model_fields.keys()) - job.model_fields_set
     defaults = {name: value for name in unsaid if (value := getattr(settings, name)) is not None}
-    return storable(job.replace(**defaults).under(Path.cwd()))
+    job = storable(job.replace(**defaults).under(Path.cwd()))
+    # With Redis, only the worker knows which model it asks.
+    is_capped_here = job.max_cost and not settings.redis_url and _may_ask_the_model(job)
+    if is_capped_here and (why := Prices(settings.provider, settings.model).why_no_cap()):
+        raise BadInput(why)
+    return job
+
+
+def _may_ask_the_model(job: Job) -> bool:
+    is_its_fixer = not job.agent and job.kind not in ("audit", "commit")
+    return is_its_fixer or getattr(job, "judge", None) == "model"
 
 
 def captured(ledger: Ledger, jobs: Sequence[Job], *, portable: bool) -> list[JobState]:

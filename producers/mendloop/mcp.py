@@ -30,6 +30,7 @@ Wait = Annotated[bool, Field(description="False returns at once. Then ask get_jo
 Hint = Annotated[str | None, Field(description="What the fixer should know.")]
 Accept = Annotated[list[str] | None, Field(description="Codes of concerns to approve in advance.")]
 Judge = Annotated[str | None, Field(description="model, off, or a shell command.")]
+MaxCost = Annotated[float | None, Field(description="Dollars that the model may cost.")]
 Key = Annotated[str | None, Field(description="The same key gives the same job.")]
 _DIFF_CHARACTERS = 3_000
 _LISTED = 5
@@ -65,6 +66,7 @@ class Tools:
         max_attempts: int | None = None,
         key: Key = None,
         wait: Wait = True,
+        max_cost: MaxCost = None,
     ) -> JobSummary:
         """Find a proved patch for a failing build, test or lint command, in a private copy.
 
@@ -74,7 +76,7 @@ class Tools:
         what = {"kind": "build", "command": command, "repo": repo, "ref": ref, "allow": allow}
         how = {"fix_with": fix_with, "agent": agent, "hint": hint, "max_attempts": max_attempts}
         more = {"protect": protect, "judge": judge, "accept": accept, "key": key}
-        return await self._submit({**what, **how, **more}, context, wait)
+        return await self._submit({**what, **how, **more, "max_cost": max_cost}, context, wait)
 
     async def audit_change(
         self,
@@ -117,6 +119,7 @@ class Tools:
         max_attempts: int | None = None,
         key: Key = None,
         wait: Wait = True,
+        max_cost: MaxCost = None,
     ) -> JobSummary:
         """Repair a Jinja2 template until its JSON satisfies a schema for every row.
 
@@ -124,7 +127,8 @@ class Tools:
         """
         what = {"kind": "template", "template": template, "schema": schema, "rows": rows}
         how = {"out": out, "hint": hint, "max_attempts": max_attempts, "key": key}
-        return await self._submit({**what, **how, "accept": accept}, context, wait)
+        more = {"accept": accept, "max_cost": max_cost}
+        return await self._submit({**what, **how, **more}, context, wait)
 
     async def commit(
         self,
@@ -207,6 +211,7 @@ class Tools:
             "failed": [one_line(f"{each.id}: {each.message}") for each in findings],
             "attempts": [shorten(attempt_line(attempt), 300) for attempt in record.attempts],
             "evidence": evidence_lines(record),
+            "cost_usd": record.usage.cost_usd,
             "diff": shorten(diff, _DIFF_CHARACTERS),
             "warnings": [one_line(each.message, 300) for each in record.warnings[: 2 * _LISTED]],
             "concerns": [_in_short(each) for each in record.concerns[: 2 * _LISTED]],

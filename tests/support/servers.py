@@ -17,10 +17,12 @@ class JsonServer:
 
     def __init__(self):
         outer = self
+        self.paths = []
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                outer.paths.append(self.path)
                 status, reply, headers = outer.answer(self.headers, body)
                 data = json.dumps(reply).encode()
                 headers = {
@@ -83,9 +85,15 @@ def fails(status, message="No.", code=None, **headers):
     return status, {"type": "error", "error": error}, headers
 
 
+def using(reply, **usage):
+    """The same reply, with these counts of tokens."""
+    status, message, headers = reply
+    return status, {**message, "usage": {"input_tokens": 0, "output_tokens": 0, **usage}}, headers
+
+
 def _message(content, stop_reason):
     thinking = {"type": "thinking", "thinking": "Let me see.", "signature": "signed"}
-    usage = {"input_tokens": 100, "cache_read_input_tokens": 20, "output_tokens": 30}
+    usage = {"input_tokens": 100, "cache_creation_input_tokens": 20, "output_tokens": 30}
     message = {"id": "m", "type": "message", "role": "assistant", "model": "m", "usage": usage}
     return 200, {**message, "content": [thinking, *content], "stop_reason": stop_reason}, {}
 
@@ -98,6 +106,7 @@ class Model(JsonServer):
         self.script = []
         self.always = None
         self.requests = []
+        self.headers = []
         self._said = []
 
     @property
@@ -109,11 +118,13 @@ class Model(JsonServer):
 
     def answer(self, headers, body):
         self.requests.append(body)
+        self.headers.append(headers)
         if why := self._objection(headers, body):
             return fails(400, why)
         reply = self.script.pop(0) if self.script else self.always or fails(400, "Script ended.")
         reply = reply(body) if callable(reply) else reply
-        self._said.append(reply[1].get("content"))
+        if reply[0] == 200:
+            self._said.append(reply[1].get("content"))
         return reply
 
     def _objection(self, headers, body):
@@ -123,6 +134,8 @@ class Model(JsonServer):
             "sampling is gone": {"temperature", "top_p", "top_k"} & body.keys(),
             "thinking cannot be set": "thinking" in body,
             "no forced tool": body.get("tool_choice", {"type": "auto"})["type"] != "auto",
+            # Only the requests to Bedrock and Vertex name their version in the body.
+            "cache_control is for blocks": {"anthropic_version", "cache_control"} <= body.keys(),
             "no prefill": messages[-1]["role"] != "user",
             "max_tokens needs streaming": not 0 < body["max_tokens"] <= 21_333,
             "an earlier turn was edited": any(

@@ -3,13 +3,14 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
 from typing import TYPE_CHECKING, Self
 
 from mendloop.client import Client
 from mendloop.describe import STATUS_COLOURS, attempt_line, evidence_lines, next_command
 from mendloop.kinds import display_for
 from mendloop_core.artifacts import ROOT_CAUSE_LINES, packet
-from mendloop_core.records import JobRecord, Reason
+from mendloop_core.records import JobRecord, Reason, Usage
 from mendloop_core.text import counted, one_line, printable
 
 if TYPE_CHECKING:
@@ -77,6 +78,8 @@ def show_record(client: Client, record: JobRecord) -> None:
         _say(f"{record.status}: {record.title} (job {record.id})", STATUS_COLOURS[record.status])
         for line in [*map(attempt_line, record.attempts), *evidence_lines(record)]:
             _say(f"  {line}")
+    if cost := record.usage.describe_cost():
+        _say(f"The model cost {cost}." if record.escalation else f"  the model cost {cost}")
     if record.fix or record.held:
         _say("The held proposal:" if record.held else "")
         for line in client.diff(record.id).removesuffix("\n").split("\n"):
@@ -128,6 +131,8 @@ def show_table(records: Sequence[JobRecord], *, summary: bool = False) -> None:
         warned = sum(bool(record.warnings) for record in records)
         note = f"; {warned} with warnings" if warned else ""
         _say(f"{counted(len(records), 'job')}: {', '.join(parts)}{note}.")
+        if cost := reduce(Usage.plus, (each.usage for each in records), Usage()).describe_cost():
+            _say(f"The model cost {cost}.")
         _say(
             "`mendloop show ID` has a job's diff or packet, and `mendloop apply ID` accepts a fix."
         )

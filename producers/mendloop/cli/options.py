@@ -27,7 +27,12 @@ class Starting:
     as_json: AsJson = False
     detach: Annotated[bool, Option("--detach", help="Queue the job and return.")] = False
     exit_zero: ExitZero = False
-    agent: Annotated[str | None, Option(metavar="CMD", help="A fixer in the model's place.")] = None
+    agent: Annotated[
+        str | None,
+        Option(
+            metavar="CMD", help="A fixer in the model's place: claude, codex, aider, or a command."
+        ),
+    ] = None
     hint: Annotated[str | None, Option(metavar="TEXT", help="Tell the fixer something.")] = None
     accept: Annotated[
         list[str] | None, Option(metavar="CODE", help="Approve such a concern in advance.")
@@ -38,6 +43,9 @@ class Starting:
     fresh: Annotated[bool, Option("--fresh", help="Ignore what earlier jobs taught.")] = False
     max_attempts: Annotated[int | None, Option(metavar="N", help="1 to 5 (default 3).")] = None
     max_tokens: Annotated[int | None, Option(metavar="N", help="In all (default 1000000).")] = None
+    max_cost: Annotated[
+        float | None, Option(metavar="DOLLARS", help="For the model in all, at list prices.")
+    ] = None
     check_timeout: Annotated[float | None, _seconds("For one check (default 1800).")] = None
     fixer_timeout: Annotated[float | None, _seconds("For one proposal (default 900).")] = None
     job_timeout: Annotated[float | None, _seconds("For the whole job (default 14400).")] = None

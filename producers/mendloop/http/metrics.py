@@ -7,6 +7,7 @@ from fastapi.responses import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from mendloop_core.ledger import MICRODOLLARS
 from mendloop_core.presence import live_workers
 from mendloop_core.store import Store
 
@@ -35,6 +36,16 @@ class _Collector:
         for direction in ("input", "output"):
             tokens.add_metric([direction], counts.get(f"{direction}_tokens", 0))
         yield tokens
+        yield CounterMetricFamily(
+            "mendloop_cache_read_tokens",
+            "The input tokens that were read from the cache.",
+            counts.get("cache_read_tokens", 0),
+        )
+        yield CounterMetricFamily(
+            "mendloop_cost_usd",
+            "The model's cost at list prices, where those are known.",
+            counts.get(MICRODOLLARS, 0) / 1e6,
+        )
         yield CounterMetricFamily("mendloop_model_calls", "Calls.", counts.get("model_calls", 0))
         yield GaugeMetricFamily("mendloop_workers", "Live workers.", len(live_workers(self.store)))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from mendloop_core.errors import StoreUnavailable
 from mendloop_core.plugins import Group
-from mendloop_core.records import FixerName, Reason, RetryContext
+from mendloop_core.records import FixerName, RetryContext
 from mendloop_core.state import Proposal
 from mendloop_worker.fixers import claude
 from mendloop_worker.fixers.base import ExternalFixer, Fixer
@@ -18,16 +18,16 @@ def paid_fixer(step: LeasedStep) -> FixerName:
 
 
 def is_available(step: LeasedStep) -> bool:
-    return bool(step.state.options.agent) or claude.has_credentials()
+    return bool(step.state.options.agent) or _has_a_model(step)
 
 
 def identity(step: LeasedStep) -> str:
     """Differs whenever asking again could go otherwise."""
-    return step.state.options.agent or f"{step.settings.model} {claude.has_credentials()}"
+    return step.state.options.agent or f"{step.settings.model} {_has_a_model(step)}"
 
 
 def warm_up(step: LeasedStep) -> None:
-    if paid_fixer(step) is FixerName.MODEL and claude.has_credentials():
+    if paid_fixer(step) is FixerName.MODEL and _has_a_model(step):
         claude.load_in_background()
 
 
@@ -50,4 +50,8 @@ def ask_external(
     for name, fixer in installed.items():
         if name not in plugins and (proposal := fixer.propose(step, kind, context)):
             return proposal
-    raise GiveUp(Reason.NO_FIXER, claude.NO_CREDENTIALS)
+    raise claude.no_fixer(step.settings.provider)
+
+
+def _has_a_model(step: LeasedStep) -> bool:
+    return claude.has_credentials(step.settings.provider)

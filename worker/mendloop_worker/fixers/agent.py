@@ -6,21 +6,25 @@ from mendloop_core.records import FixerName, Reason, RetryContext
 from mendloop_core.state import Proposal
 from mendloop_core.text import one_line
 from mendloop_worker.fixers.base import ExternalFixer
+from mendloop_worker.fixers.presets import command_for, why_missing
 from mendloop_worker.protocols import Declined, Draft, GiveUp, Kind, Step, Unusable
 
 
 class AgentFixer(ExternalFixer):
     def propose(self, step: Step, kind: Kind, context: RetryContext) -> Proposal | None:
-        command = step.state.options.agent
-        return _run(step, kind.draft(), context, command) if command else None
+        if not (agent := step.state.options.agent):
+            return None
+        if why := why_missing(agent):
+            raise GiveUp(Reason.ENVIRONMENT, why)
+        return _run(step, kind.draft(), context, agent)
 
 
-def _run(step: Step, draft: Draft, context: RetryContext, command: str) -> Proposal:
+def _run(step: Step, draft: Draft, context: RetryContext, agent: str) -> Proposal:
     context_file = step.scratch / "context.json"
     context_file.write_text(context.model_dump_json(indent=2), encoding="utf-8")
     before, output, limit = draft.candidate(), Tail(), step.state.options.fixer_timeout
     code = step.run(
-        ["/bin/sh", "-c", command],
+        ["/bin/sh", "-c", command_for(agent, draft.path)],
         cwd=draft.directory,
         env={
             **detached_environment(),

@@ -1,14 +1,15 @@
-"""Claude as a fixer: one new conversation for each attempt, bounded in turns, tokens and time."""
+"""Claude as a fixer: one new conversation for each attempt, bounded in turns, cost and time."""
 
 import time
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from mendloop_core.records import FixerName, Reason, RetryContext
+from mendloop_core.records import FixerName, RetryContext
 from mendloop_core.secrets import Secrets
 from mendloop_core.state import Proposal
 from mendloop_worker.fixers import claude
 from mendloop_worker.fixers.base import ExternalFixer
+from mendloop_worker.fixers.budget import longest_reply
 from mendloop_worker.protocols import (
     Declined,
     Draft,
@@ -39,16 +40,32 @@ _DECLINE = Tool(
 
 class ModelFixer(ExternalFixer):
     def propose(self, step: Step, kind: Kind, context: RetryContext) -> Proposal | None:
-        if step.state.options.agent or not claude.has_credentials():
+        if step.state.options.agent or not claude.has_credentials(step.settings.provider):
             return None
-        return _converse(step, kind.draft(), context)
+        return _propose(step, kind.draft(), context)
 
 
-def _converse(step: Step, draft: Draft, context: RetryContext) -> Proposal:
-    tools = [*draft.tools, _DECLINE] if draft.tools else []
+def _propose(step: Step, draft: Draft, context: RetryContext) -> Proposal:
     messages: list[Any] = [{"role": "user", "content": draft.prompt(context, FixerName.MODEL)}]
-    deadline = time.monotonic() + step.state.options.fixer_timeout
     before = draft.candidate()
+    try:
+        last_words = _converse(step, messages, [*draft.tools, _DECLINE] if draft.tools else [])
+    except (GiveUp, Postpone, Unusable) as why:
+        step.watch()  # If it is the job's own time that is up, that stands.
+        if draft.candidate() == before:
+            raise
+        # They have been paid for, and are often the whole fix.
+        cause = f"Its answer {why}." if isinstance(why, Unusable) else why
+        summary = f"The model's edits, from a conversation that was cut short. {cause}"
+    else:
+        summary = draft.take_reply(last_words)
+    summary = step.secrets.mask(summary)
+    return Proposal(fixer=FixerName.MODEL, candidate=draft.candidate(), summary=summary)
+
+
+def _converse(step: Step, messages: list[Any], tools: Sequence[Tool]) -> str:
+    """Answer the model's calls until it makes no more, and return its last words."""
+    deadline = time.monotonic() + step.state.options.fixer_timeout
     for _ in range(MAX_TURNS):
         reply = _ask(step, messages, tools, deadline)
         messages.append({"role": "assistant", "content": reply.content})
@@ -56,33 +73,27 @@ def _converse(step: Step, draft: Draft, context: RetryContext) -> Proposal:
             results = [_answer(call, tools, step.secrets) for call in reply.calls]
             messages.append({"role": "user", "content": results})
         elif reply.stop_reason != "pause_turn":
-            summary = draft.take_reply(reply.text)
-            break
-        if reply.calls and _tokens_left(step) <= 0 and draft.candidate() != before:
-            summary = "The model's edits when its tokens ran out"
-            break
-    else:
-        if draft.candidate() == before:
-            raise Unusable(f"was not made within {MAX_TURNS} turns")
-        summary = f"The model's edits after {MAX_TURNS} turns"
-    summary = step.secrets.mask(summary)
-    return Proposal(fixer=FixerName.MODEL, candidate=draft.candidate(), summary=summary)
-
-
-def _tokens_left(step: Step) -> int:
-    return step.state.options.max_tokens - step.state.record.usage.tokens
+            return reply.text
+    raise Unusable(f"was not made within {MAX_TURNS} turns")
 
 
 def _ask(step: Step, messages: list[Any], tools: Sequence[Tool], deadline: float) -> claude.Reply:
+    since, is_under_way = time.monotonic(), len(messages) > 1
     while True:
         try:
             return ask_once(step, messages, tools, deadline - time.monotonic())
         except Postpone as later:
             # A conversation under way has been paid for, so it waits here and not in the queue.
             pause = later.seconds or _PAUSE_SECONDS
-            if len(messages) == 1 or time.monotonic() + pause > deadline:
+            end = min(deadline, since + later.patience) if later.patience else deadline
+            if not is_under_way or time.monotonic() + pause > end:
                 raise
             step.sleep(pause)
+        except claude.BadRequest as refusal:
+            if not is_under_way:
+                raise
+            # The first request was taken, so the fault is this conversation's, and not the host's.
+            raise Unusable(f"was broken off. {str(refusal).rstrip('.')}") from None
         except TimeoutError:
             limit = step.state.options.fixer_timeout
             raise Unusable(f"was not finished within {limit:g} s (--fixer-timeout)") from None
@@ -91,25 +102,23 @@ def _ask(step: Step, messages: list[Any], tools: Sequence[Tool], deadline: float
 def ask_once(
     step: Step, messages: list[Any], tools: Sequence[Tool], seconds: float
 ) -> claude.Reply:
-    cap = step.state.options.max_tokens
-    spent = GiveUp(Reason.BUDGET, f"The job used up its {cap:,} tokens (--max-tokens).")
-    room = min(_tokens_left(step), claude.REPLY_TOKENS)
-    if room <= 0:
-        raise spent
+    room = min(longest_reply(step), claude.REPLY_TOKENS)
     if seconds <= 0:
         raise TimeoutError
     offered = [
         {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
         for tool in tools
     ]
-    model = step.settings.model
+    provider, model = step.settings.provider, step.settings.model
     reply = step.blocking(
-        lambda: claude.ask(model, messages, tools=offered, max_tokens=room, timeout=seconds),
+        lambda: claude.ask(
+            model, messages, provider=provider, tools=offered, max_tokens=room, timeout=seconds
+        ),
         seconds,
     )
     step.spend(reply.usage)
-    if reply.stop_reason == "max_tokens" and _tokens_left(step) <= 0:
-        raise spent
+    if reply.stop_reason == "max_tokens":
+        longest_reply(step)  # If it is the budget that cut the reply off, that is the reason.
     reply.require_whole()
     return reply
 
@@ -118,8 +127,9 @@ def _answer(call: dict[str, Any], tools: Sequence[Tool], secrets: Secrets) -> di
     result = {"type": "tool_result", "tool_use_id": call["id"]}
     try:
         return {**result, "content": secrets.mask_code(_run(call, tools)) or "(nothing)"}
-    except ToolError as error:
-        return {**result, "content": secrets.mask(str(error)), "is_error": True}
+    except (ToolError, OSError) as error:
+        said = secrets.mask(str(error)).encode(errors="replace").decode()
+        return {**result, "content": said, "is_error": True}
 
 
 def _run(call: dict[str, Any], tools: Sequence[Tool]) -> str:

@@ -19,8 +19,8 @@ from mendloop_core.secrets import Secrets
 from mendloop_core.state import Check
 from mendloop_core.text import clip, one_line
 from mendloop_core.values import digest_of
-from mendloop_worker.fixers import claude
 from mendloop_worker.fixers.model import ask_once
+from mendloop_worker.fixers.providers import PROVIDERS
 from mendloop_worker.kinds.builds.guards import ParsedPatch
 from mendloop_worker.kinds.builds.guards.code.tested_values import nearest_tests
 from mendloop_worker.kinds.builds.guards.paths import is_lock_file
@@ -178,8 +178,8 @@ def _ask_command(step: Step, command: str, task: str) -> str:
 
 
 def _ask_model(step: Step, task: str) -> str:
-    if not claude.has_credentials():
-        raise _NoVerdict("ANTHROPIC_API_KEY is not set")
+    if lack := PROVIDERS[step.settings.provider].lacks():
+        raise _NoVerdict(lack)
     deadline = time.monotonic() + step.state.options.fixer_timeout
     messages = [{"role": "user", "content": task}]
     for tries in count(1):
