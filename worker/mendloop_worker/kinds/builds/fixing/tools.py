@@ -1,6 +1,8 @@
-"""The model's tools: read, search and edit, within the workspace."""
+"""The model's tools: read and search the workspace and its packages, and change its files."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from mendloop_core.errors import MendloopError
@@ -8,12 +10,15 @@ from mendloop_core.files import encoding_of, write_whole
 from mendloop_core.git import GitFailed
 from mendloop_core.secrets import Secrets
 from mendloop_core.text import shorten
+from mendloop_worker.kinds.builds.fixing.packages import InstalledPackages, Match
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.protocols import Tool, ToolError
 
 _LARGEST_FILE = 8 << 20
 _REPLY_CHARACTERS = 20_000
 _LINES = 400
+_MATCHES = 80
+_MATCHES_BESIDE_THE_PROJECTS = 15
 _TEXT = {"type": "string"}
 
 
@@ -22,7 +27,8 @@ class WorkspaceTools:
         self, workspace: Workspace, secrets: Secrets, libraries: Sequence[Path] = ()
     ) -> None:
         """`libraries` are the check's folders of installed packages outside the workspace."""
-        self._workspace, self._secrets, self._libraries = workspace, secrets, libraries
+        self._workspace, self._secrets, self._root = workspace, secrets, workspace.root.resolve()
+        self._packages = InstalledPackages(workspace, libraries)
 
     def all(self) -> list[Tool]:
         line = {"type": "integer", "minimum": 1}
@@ -36,7 +42,8 @@ class WorkspaceTools:
             ),
             Tool(
                 "search",
-                "Find lines that match an extended regular expression, anywhere or under a path.",
+                "Find lines that match an extended regular expression, anywhere or under a path: "
+                "in the project, then in installed packages, which can be read but not changed.",
                 _taking({"pattern": _TEXT}, path=_TEXT),
                 self.search,
             ),
@@ -47,14 +54,24 @@ class WorkspaceTools:
                 _taking({"path": _TEXT, "old": _TEXT, "new": _TEXT}),
                 self.edit_file,
             ),
+            Tool("delete_file", "Delete a file.", _taking({"path": _TEXT}), self.delete_file),
+            Tool(
+                "rename_file",
+                "Rename or move a file.",
+                _taking({"path": _TEXT, "new_path": _TEXT}),
+                self.rename_file,
+            ),
         ]
 
     def read_file(self, path: str, start_line: int = 1) -> str:
-        file, start = self._inside(path), int(start_line)
+        file, start = self._readable(path), int(start_line)
         if file.is_dir():
-            entries = (entry for entry in file.iterdir() if entry.name != ".git")
+            entries = [entry for entry in file.iterdir() if entry.name != ".git"]
+            if self._is_private(file):  # Such as `.venv`, of which only the way in is shown.
+                packages = self._packages.under(file)
+                entries = [e for e in entries if any(each.is_relative_to(e) for each in packages)]
             names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
-            return shorten("\n".join(names), _REPLY_CHARACTERS)
+            return shorten("\n".join(names), _REPLY_CHARACTERS).encode(errors="replace").decode()
         text, _ = _decoded(_contents(file, path))
         text = self._secrets.mask_code(text.encode(errors="replace").decode())  # Before it is cut.
         lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
@@ -64,17 +81,27 @@ class WorkspaceTools:
         )
 
     def search(self, pattern: str, path: str = ".") -> str:
-        within = self._inside(path).relative_to(self._workspace.root.resolve())
+        place = self._readable(path)
+        is_inside = place.is_relative_to(self._root)
         try:
-            found = self._workspace.search("-E", "-e", pattern, "--", str(within))
+            # Git finds nothing of the project's under `.git`, and still checks the pattern.
+            within = str(place.relative_to(self._root)) if is_inside else ".git"
+            own = self._workspace.search("-E", "-e", pattern, "--", within)
         except (GitFailed, ValueError) as error:
             raise ToolError(str(error)) from None
-        lines = [shorten(self._secrets.mask_code(":".join(match)), 240) for match in found[:80]]
-        more = [f"(and {len(found) - 80} more)"] if len(found) > 80 else []
-        return "\n".join([*lines, *more]) or "No match."
+        lines = [self._shown(match) for match in own[:_MATCHES]]
+        if len(own) > _MATCHES:
+            return "\n".join([*lines, f"(and {len(own) - _MATCHES} more)"])
+        most = _MATCHES_BESIDE_THE_PROJECTS if own else _MATCHES
+        theirs, is_all = self._packages.search(pattern, place, most)
+        if theirs:
+            lines += ["In installed packages:", *map(self._shown, theirs)]
+        if not is_all:
+            lines.append("(Installed packages were searched only in part: give a narrower path.)")
+        return "\n".join(lines) or "No match."
 
     def edit_file(self, path: str, old: str, new: str) -> str:
-        file = self._inside(path)
+        file = self._changeable(self._resolved(path), path)
         if not old and file.exists() and _contents(file, path):
             raise ToolError(f"{path} exists. Give the text to replace as `old`.")
         try:
@@ -83,21 +110,87 @@ class WorkspaceTools:
             raise ToolError(f"{path} is unchanged: {error}") from None
         return f"Changed {path}."
 
-    def _inside(self, path: str) -> Path:
-        root = self._workspace.root.resolve()
+    def delete_file(self, path: str) -> str:
+        self._existing(path).unlink()
+        return f"Deleted {path}."
+
+    def rename_file(self, path: str, new_path: str) -> str:
+        file, target = self._existing(path), self._changeable(self._entry(new_path), new_path)
+        if os.path.lexists(target):
+            raise ToolError(f"{new_path} exists. Give a path that no file has.")
         try:
-            file = (root / path).resolve()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file.rename(target)
+        except OSError as error:
+            raise ToolError(f"{path} is unchanged: {error.strerror}") from None
+        return f"Renamed {path} to {new_path}."
+
+    def _shown(self, match: Match) -> str:
+        path, number, text = match  # A package's path alone may be as long as a line.
+        mask = self._secrets.mask_code
+        return f"{mask(path)}:{number}:{shorten(mask(text), 200)}"
+
+    def _resolved(self, path: str) -> Path:
+        try:
+            file = (self._root / path).resolve()
             file.exists()
         except (OSError, ValueError, RuntimeError) as error:
             raise ToolError(f"{path}: {error}") from None
-        if not file.is_relative_to(root) or ".git" in file.relative_to(root).parts:
+        return file
+
+    def _entry(self, path: str) -> Path:
+        """As `_resolved`, but a symlink stands for itself, and not for what it leads to."""
+        folder, name = os.path.split(path)
+        file = self._resolved(folder) / name
+        return file if os.path.islink(file) else self._resolved(path)  # noqa: PTH114 - Path's raises.
+
+    def _existing(self, path: str) -> Path:
+        file = self._changeable(self._entry(path), path)
+        if file.is_symlink():
+            raise ToolError(f"{path} is a symlink, which a fix may not change.")
+        if not file.is_file():
+            raise ToolError(f"{path} is not a file.")
+        return file
+
+    def _readable(self, path: str) -> Path:
+        file = self._resolved(path)
+        leads_to_packages = self._is_private(file) and self._packages.under(file)
+        if not (self._packages.hold(file) or leads_to_packages):
+            self._require_own(file, path)
+        return file
+
+    def _changeable(self, file: Path, path: str) -> Path:
+        if self._packages.hold(file):
+            raise ToolError(
+                f"{path} is part of an installed package, so a change to it would be in no patch. "
+                "Change the project's code, or the version that it asks for."
+            )
+        self._require_own(file, path)
+        if not os.path.lexists(file) and self._would_be_ignored(file):
+            raise ToolError(f"{path} would be ignored by git, and so be in no patch.")
+        return file
+
+    def _require_own(self, file: Path, path: str) -> None:
+        if not file.is_relative_to(self._root) or ".git" in file.relative_to(self._root).parts:
             raise ToolError(f"{path} is outside the repository's files.")
-        if self._workspace.is_private(file.relative_to(root)):
+        if self._is_private(file):
             raise ToolError(
                 f"{path} is ignored by git, and may hold secrets. Of ignored files, only installed "
                 "packages can be read, as in node_modules or .venv/lib/python3.N/site-packages."
             )
-        return file
+
+    def _is_private(self, file: Path) -> bool:
+        is_inside = file.is_relative_to(self._root)
+        return is_inside and self._workspace.is_private(file.relative_to(self._root))
+
+    def _would_be_ignored(self, file: Path) -> bool:
+        repository, name = self._workspace.repository, file.relative_to(self._root).as_posix()
+        if name in repository.paths():  # What git tracks, it does not ignore.
+            return False
+        with suppress(GitFailed):  # It exits 1 for a path that is not ignored.
+            asked = ("check-ignore", "--no-index", f"./{name}")
+            return bool(repository.git(*asked, cwd=self._root, GIT_WORK_TREE=str(self._root)))
+        return False
 
 
 def replaced(data: bytes, old: str, new: str) -> bytes:
