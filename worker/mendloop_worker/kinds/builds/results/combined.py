@@ -15,6 +15,8 @@ from mendloop_worker.kinds.builds.results.runners.runner import Results
 def reporting(report: Report, runners: Mapping[str, Results]) -> set[str]:
     """The runners whose tests are known, so that their output need not be searched for any."""
     names = {name for name, results in runners.items() if results.tests}
+    if report.narrowed:  # All that was chosen may be a suite that does not load.
+        names |= {name for name, results in runners.items() if results.unloaded or results.left_out}
     return names | {"python"} if report.runs else names
 
 

@@ -13,6 +13,9 @@ from mendloop_worker.kinds.builds.results.inventory import Inventory
 from mendloop_worker.kinds.builds.results.logs import TestOutcome
 from mendloop_worker.kinds.builds.results.logs.counts import tally_of
 
+SELECTION = "only"
+"""The folder, beside the report, that tells the probes which tests to run."""
+
 _RANK = {"passed": 0, "skipped": 1, "failed": 2}
 
 
@@ -38,6 +41,7 @@ class Report:
     """The folders of installed packages on the path of each Python that ran tests."""
     runners: dict[str, set[str]] = field(default_factory=dict)
     """The tests and groups of pytest, and those of unittest."""
+    narrowed: bool = False
     runs: int = 0
     open_runs: int = 0
     whole: bool = True
@@ -116,7 +120,7 @@ class Report:
 
 
 def read_report(path: Path, secrets: Secrets) -> Report:
-    report = Report()
+    report = Report(narrowed=path.with_name(SELECTION).is_dir())
     with suppress(FileNotFoundError), path.open(errors="replace") as lines:
         for line in lines:
             with suppress(ValueError, TypeError):  # The check was killed in the middle of a line.

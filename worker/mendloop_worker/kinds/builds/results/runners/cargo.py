@@ -4,7 +4,7 @@ Where that is quiet, the shim lists the targets and their tests.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mendloop_worker.kinds.builds.results.logs import TestOutcome
 from mendloop_worker.kinds.builds.results.runners.runner import Results, Runner, Traces, numbered
@@ -93,4 +93,19 @@ def _outcomes(output: str) -> Iterator[tuple[str, TestOutcome]]:
             yield name, "passed"
 
 
-RUNNER = Runner(_read, markers=("Cargo.toml",), shim="cargo", skips_fresh_suites=True)
+def _narrow(tests: Sequence[str], groups: Sequence[str]) -> str | None:
+    """The harness filters by name, and the tests of a crate that did not build have none yet."""
+    if groups:
+        return None
+    lines = set()
+    for test in tests:
+        name = re.sub(r" #\d+$", "", test.partition("::")[2])
+        # A doctest's name holds its line, which may move, and rustdoc splits filters at spaces.
+        file, is_doctest, _ = name.partition(" -")
+        lines.add(f"doctests {file}" if is_doctest else f"test {name}")
+    return "".join(f"{line}\n" for line in sorted(lines))
+
+
+RUNNER = Runner(
+    _read, markers=("Cargo.toml",), shim="cargo", skips_fresh_suites=True, narrow=_narrow
+)

@@ -5,6 +5,7 @@ A suite is a package's folder, since a fix may correct the module's name.
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -60,4 +61,12 @@ def _text_of(file: Path) -> str:
     return ""
 
 
-RUNNER = Runner(_read, markers=("go.mod",), shim="go")
+def _narrow(tests: Sequence[str], groups: Sequence[str]) -> str:
+    """A subtest runs with its whole function, since it may need what its siblings did."""
+    lines = {"root" if folder == "." else f"folder {folder}" for folder in groups}
+    for package, _, name in (test.partition("::") for test in tests):
+        lines.add(f"test {package} {name.partition('/')[0]}")
+    return "".join(f"{line}\n" for line in sorted(lines))
+
+
+RUNNER = Runner(_read, markers=("go.mod",), shim="go", narrow=_narrow)

@@ -47,6 +47,8 @@ class Results:
     """Those that failed to, so that their tests are not known."""
     listed: set[str] = field(default_factory=set)
     """Tests or packages that are in the build, where the run may not name them."""
+    left_out: set[str] = field(default_factory=set)
+    """Files that a narrowed run did not load, and that the output may show as passing."""
     faults: list[Fault] = field(default_factory=list)
 
     def add(self, test: str, outcome: TestOutcome) -> None:
@@ -69,6 +71,8 @@ class Runner:
     """It does not name a suite that it had no need to build again."""
     reuses_reports: bool = False
     """It runs no test while the reports of an earlier run are there."""
+    narrow: Callable[[Sequence[str], Sequence[str]], str | None] | None = None
+    """What tells its probe to run only these tests and groups. None if nothing can."""
 
 
 def numbered(tests: Iterable[tuple[str, TestOutcome]]) -> Iterator[tuple[str, TestOutcome]]:

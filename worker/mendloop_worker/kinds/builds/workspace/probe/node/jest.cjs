@@ -2,6 +2,7 @@
 "use strict";
 
 const Module = require("module");
+const { chosenFor } = require("./chosen.cjs");
 const report = require("./report.cjs");
 
 function reportFile({ testFilePath, testResults = [], testExecError, displayName }) {
@@ -22,7 +23,18 @@ function watchRunner({ prototype }) {
   };
 }
 
+function narrowing(jestConfig, chosen) {
+  const { narrowed } = require("./jest_narrow.cjs");
+  const readConfigs = (...given) => {
+    const configs = jestConfig.readConfigs(...given);
+    // In an old Jest it is no promise, and every test runs.
+    return configs.then ? configs.then((read) => narrowed(read, chosen)) : configs;
+  };
+  return Object.create(jestConfig, { readConfigs: { value: readConfigs } });
+}
+
 module.exports = function watchJest() {
+  const chosen = chosenFor("jest");
   const load = Module._load;
   let runner;
   Module._load = function (request, parent) {
@@ -31,6 +43,8 @@ module.exports = function watchJest() {
       runner = loaded.default;
       watchRunner(runner);
     }
+    const isCore = parent && /\/@jest\/core\/build\/(cli\/)?index\.js$/.test(parent.filename);
+    if (chosen && isCore && request === "jest-config") return narrowing(loaded, chosen);
     const isScheduler = parent && /\/@jest\/core\/build\/(index|TestScheduler)\.js$/.test(parent.filename);
     if (request !== "@jest/test-result" || !isScheduler) return loaded;
     const addResult = (total, file) => {

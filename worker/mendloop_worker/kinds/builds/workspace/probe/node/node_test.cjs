@@ -2,9 +2,15 @@
 "use strict";
 
 const { Readable } = require("stream");
+const { chosenFor, inFile } = require("./chosen.cjs");
 const report = require("./report.cjs");
 
 module.exports = function watchNodeTest(file) {
+  const chosen = chosenFor("node");
+  if (chosen && !inFile(chosen, file).length) {
+    report("node", file, [], "listed");
+    process.exit(0);
+  }
   const titles = [];
   let hasFailed = false;
   let hasTests = false;

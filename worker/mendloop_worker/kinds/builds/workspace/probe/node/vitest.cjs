@@ -2,6 +2,7 @@
 "use strict";
 
 const { pathToFileURL } = require("url");
+const { chosenFor, inFile, namePattern } = require("./chosen.cjs");
 const report = require("./report.cjs");
 
 const OUTCOMES = { pass: "passed", fail: "failed" };
@@ -27,14 +28,34 @@ function reportFiles(vitest) {
   }
 }
 
+// Vitest 1 gives pairs of a project and a path.
+const pathOf = (file) => file.moduleId || file[1];
+
+function narrow(vitest, files, chosen) {
+  vitest.config.passWithNoTests = true;
+  // A few tests never reach the threshold of a suite.
+  const { options: coverage = {} } = vitest.coverageProvider || {};
+  coverage.thresholds = undefined;
+  const kept = files.filter((file) => inFile(chosen, pathOf(file)).length);
+  // Where a release has no pattern for each file, the whole file runs.
+  for (const file of kept.filter((each) => "testNamePattern" in each)) {
+    const own = file.testNamePattern || file.project.serializedConfig.testNamePattern;
+    const pattern = namePattern(inFile(chosen, pathOf(file)), own && own.source);
+    if (pattern) file.testNamePattern = new RegExp(pattern, own ? own.flags : "");
+  }
+  return kept;
+}
+
 function watchSequencer({ BaseSequencer }) {
+  const chosen = chosenFor("vitest");
   const { sort } = BaseSequencer.prototype;
   let vitest;
-  BaseSequencer.prototype.sort = function (files) {
+  BaseSequencer.prototype.sort = function (all, ...rest) {
     vitest = this.ctx;
-    // A file that hangs never has a result. Vitest 1 gives pairs of a project and a path.
-    for (const file of files) report("vitest", file.moduleId || file[1], [], "started");
-    return sort.apply(this, arguments);
+    const files = chosen ? narrow(vitest, all, chosen) : all;
+    // A file that hangs never has a result.
+    for (const file of files) report("vitest", pathOf(file), [], "started");
+    return sort.call(this, files, ...rest);
   };
   process.on("exit", () => {
     try {
