@@ -5,11 +5,11 @@ from pathlib import Path
 
 from mendloop_core.files import write_whole
 from mendloop_core.records import Escalation, JobRecord
-from mendloop_core.text import one_line
+from mendloop_core.text import one_line, some
 
 ROOT_CAUSE_LINES = 12
 _FINDINGS = 5
-_FOLDERS = ("retries", "fixes", "held", "escalations")
+_FOLDERS = ("retries", "fixes", "held", "partial", "escalations")
 _SUFFIXES = (".json", ".patch", ".j2", ".txt", ".md")
 
 
@@ -22,11 +22,16 @@ def packet(record: JobRecord, escalation: Escalation) -> str:
     failed = [record.title, *(f"{found.id}: {found.message}" for found in findings[:_FINDINGS])]
     if len(findings) > _FINDINGS:
         failed.append(f"and {len(findings) - _FINDINGS} more")
+    if record.flaky_tests:
+        failed.append(f"Flaky, and not counted: {some(record.flaky_tests, 3)}")
+    options = [option.command for option in escalation.next_options]
+    if record.partial:
+        options.insert(0, f"mendloop apply {record.id} --partial")
     sections = {
         "What failed": failed,
         "Root cause": escalation.root_cause.splitlines()[:ROOT_CAUSE_LINES],
         "Attempted fixes": escalation.attempted_fixes or ["None."],
-        "Next options": [option.command for option in escalation.next_options],
+        "Next options": options,
     }
     lines = [f"# Job {record.id} needs a person: `{escalation.reason}`"]
     for heading, body in sections.items():
@@ -40,6 +45,8 @@ def write_artifacts(record: JobRecord, folder: Path) -> None:
         files["fixes"] = record.fix.as_file()
     if record.held:
         files["held"] = record.held.as_file()
+    if record.partial:
+        files["partial"] = (".patch", record.partial.patch)
     if record.escalation:
         files["escalations"] = (".md", packet(record, record.escalation))
     for name, (suffix, text) in files.items():

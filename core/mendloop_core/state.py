@@ -57,6 +57,21 @@ class Check(Frozen):
     """What a fixer is shown of the failure: masked, and small enough for a prompt."""
     flaky: bool = False
     """The first check failed, and then passed unchanged. It has a `failure` and `evidence`."""
+    flaky_tests: tuple[str, ...] = ()
+    """Those that were seen to flake meanwhile. They are no part of `failure`."""
+    mends: tuple[str, ...] = ()
+    """The first check's failures that are gone, though others are not."""
+    still_failing: tuple[str, ...] = ()
+    """Those others, if the whole check has shown that the candidate breaks nothing."""
+    may_pass: bool = False
+    """Only a part of the check has failed, in a way that the whole might not."""
+    has_last_resort: bool = False
+    """Of a first check: its kind has something to prove if the job escalates."""
+    instead: str | None = None
+    """A candidate to check in this one's place.
+
+    It completes this one or, with `broke`, lacks the earlier attempts' changes that did that.
+    """
     rejected: str | None = None
     """The run showed that the proposal cheats. That outranks passing."""
     broke: str | None = None
@@ -92,6 +107,18 @@ class HeldProposal(Frozen):
     fix: Fix | None
     diff: str
     """All of its changes, for reading."""
+
+
+class Lead(Frozen):
+    """Changes that were kept, and are worth the whole check if the job escalates."""
+
+    attempt: int | None
+    """None for those of the parent job."""
+    fixer: FixerName
+    candidate: str
+    """A blob."""
+    mends: tuple[str, ...]
+    may_pass: bool
 
 
 class Stage(StrEnum):
@@ -151,6 +178,7 @@ class JobState(Frozen):
     resumed_at: str | None = None
     """The signature that was left by repairs taken over from the parent job."""
     held: HeldProposal | None = None
+    leads: tuple[Lead, ...] = ()
     paid_for: dict[str, str] = {}
     """Answers that a step must not ask for twice, such as a judge's."""
     memory_tried: bool = False

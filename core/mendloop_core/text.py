@@ -1,6 +1,7 @@
 """Makes text from logs, rows and models fit to be shown."""
 
 import re
+from collections.abc import Sequence
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Control characters, and those that reorder a line, could redraw a terminal or disguise a diff.
@@ -30,6 +31,12 @@ def unified_diff(before: str, after: str, name: str) -> str:
 
     old, new = ([f"{line}\n" for line in text.splitlines()] for text in (before, after))
     return "".join(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}"))
+
+
+def some(names: Sequence[str], shown: int = 1) -> str:
+    """The first few, and how many more there are."""
+    more = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
 
 
 def counted(count: int, noun: str) -> str:

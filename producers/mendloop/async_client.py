@@ -70,8 +70,8 @@ class AsyncClient:
     async def diff(self, job_id: str) -> str:
         return await asyncio.to_thread(self._client.diff, job_id)
 
-    async def apply(self, job_id: str, *, branch: bool = False) -> str:
-        return await asyncio.to_thread(self._client.apply, job_id, branch=branch)
+    async def apply(self, job_id: str, *, branch: bool = False, partial: bool = False) -> str:
+        return await asyncio.to_thread(self._client.apply, job_id, branch=branch, partial=partial)
 
     async def verify(self, job_id: str) -> Verification:
         return await asyncio.to_thread(self._client.verify, job_id)

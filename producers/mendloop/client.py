@@ -134,19 +134,22 @@ class Client:
         state = self._state(job_id)
         if state.held and state.record.escalation:
             return state.held.diff
-        delivery.require_fix(state)
+        delivery.require_fix(state.record)
         return kind_named(state.record.kind).diff(state)
 
-    def apply(self, job_id: str, *, branch: bool = False) -> str:
-        """Write a proved fix into the user's files, and say what was done."""
-        return delivery.apply(self._ledger, self._state(job_id), branch=branch)[0]
+    def apply(self, job_id: str, *, branch: bool = False, partial: bool = False) -> str:
+        """Write a proved fix into the user's files, and say what was done.
+
+        With `partial`, an escalated job's partial fix will do.
+        """
+        return delivery.apply(self._ledger, self._state(job_id), branch=branch, partial=partial)[0]
 
     def verify(self, job_id: str) -> Verification:
         """Check a fix again from its record, in this process and with no model."""
         from mendloop_worker.runtime.verify import verify
 
         state = self._state(job_id)
-        delivery.require_fix(state)
+        delivery.require_fix(state.record)
         check = verify(self._ledger, self._settings, state)
         passed = not (check.failure or check.rejected)
         return Verification(

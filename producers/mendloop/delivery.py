@@ -9,10 +9,10 @@ from mendloop.kinds import kind_named
 from mendloop_core.artifacts import write_artifacts
 from mendloop_core.errors import BadInput
 from mendloop_core.ledger import Ledger
-from mendloop_core.records import RetryOutcome
+from mendloop_core.records import JobRecord, RetryOutcome
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState
-from mendloop_core.text import counted
+from mendloop_core.text import counted, some
 
 log = logging.getLogger("mendloop")
 
@@ -45,11 +45,16 @@ def write_output(ledger: Ledger, state: JobState, out: Path) -> None:
         log.info("Wrote %s to %s", counted(rows, "row"), path)
 
 
-def apply(ledger: Ledger, state: JobState, *, branch: bool) -> tuple[str, JobState]:
+def apply(
+    ledger: Ledger, state: JobState, *, branch: bool, partial: bool = False
+) -> tuple[str, JobState]:
     """Returns what was done, in a line, and the job as it now stands."""
     record = state.record
-    require_fix(state)
-    said = kind_named(record.kind).apply(state, ledger.blobs(record.id), branch=branch)
+    require_fix(record, partial=partial)
+    chosen = state.replace(candidate=record.partial.patch) if record.partial else state
+    said = kind_named(record.kind).apply(chosen, ledger.blobs(record.id), branch=branch)
+    if record.partial:
+        said = f"{said.rstrip('.')}. Still failing: {some(record.partial.still_failing, 3)}"
     if branch:  # The working tree is as red as before.
         return said, state
     now = datetime.now(UTC)
@@ -57,16 +62,18 @@ def apply(ledger: Ledger, state: JobState, *, branch: bool) -> tuple[str, JobSta
     return said, applied.state if applied else state
 
 
-def require_fix(state: JobState) -> None:
-    record = state.record
-    if record.fix:
+def require_fix(record: JobRecord, *, partial: bool = False) -> None:
+    if record.fix or (partial and record.partial):
         return
     advice = ""
     if record.resolved_by:
         advice = f", and was answered by job {record.resolved_by}"
     elif record.held:
         advice = f". To accept the proposal that it holds: mendloop approve {record.id}"
-    raise BadInput(f"job {record.id} has no fix: it is {record.status}{advice}")
+    elif record.partial:
+        advice = f". To take the part that it proved: mendloop apply {record.id} --partial"
+    what = "fix, whole or partial" if partial else "fix"
+    raise BadInput(f"job {record.id} has no {what}: it is {record.status}{advice}")
 
 
 def _is_local(state: JobState) -> bool:

@@ -3,7 +3,7 @@
 from mendloop_core.records import Attempt, JobRecord, Status
 from mendloop_core.text import counted, one_line
 
-BULKY = {"failure", "attempts", "fix", "held"}
+BULKY = {"failure", "attempts", "fix", "held", "partial"}
 """The fields that a listing leaves out."""
 
 STATUS_COLOURS = {

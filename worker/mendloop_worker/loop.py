@@ -1,6 +1,6 @@
 """The correction loop.
 
-    check ─fails→ attempt → attempt → attempt → escalate → notify
+    check ─fails→ attempt → attempt → attempt → salvage → escalate → notify
       └──────────────┴─────────┴─────────┴─passes→ done, with evidence
 
 A proposal that passes, but of which a guard has doubts, is held: it goes with the escalation, for a
@@ -13,7 +13,7 @@ follows. `runtime/tasks.py` stores that state in one fenced write, and enqueues 
 from collections.abc import Callable
 from contextlib import suppress
 
-from mendloop_core.concerns import Concern, refusal
+from mendloop_core.concerns import refusal
 from mendloop_core.records import (
     Attempt,
     FixerName,
@@ -22,20 +22,29 @@ from mendloop_core.records import (
     RetryOutcome,
     Status,
 )
-from mendloop_core.state import Check, HeldProposal, JobState, Proposal, Stage, Stop
+from mendloop_core.state import JobState, Lead, Proposal, Stage, Stop
 from mendloop_core.text import one_line, shorten
-from mendloop_core.values import digest_of
-from mendloop_worker import fixers, memory, policy
+from mendloop_worker import fixers, memory, policy, salvage
 from mendloop_worker.escalation import escalated, readdressed
 from mendloop_worker.history import retry_context
 from mendloop_worker.plugins import open_kind
+from mendloop_worker.proposals import (
+    current,
+    guard_and_check,
+    holding,
+    keeping,
+    noting_flakes,
+    staleness,
+    with_warnings,
+)
 from mendloop_worker.protocols import Declined, GiveUp, Kind, Unusable
-from mendloop_worker.review import Review, as_warnings
+from mendloop_worker.review import Review
 from mendloop_worker.runtime.notify import notify
 from mendloop_worker.runtime.step import LeasedStep
 
 _DIFF_CHARACTERS = 20_000
 _FINDINGS = 5
+_MOST_REPLACEMENTS = 3
 
 
 def check(step: LeasedStep) -> JobState:
@@ -44,7 +53,7 @@ def check(step: LeasedStep) -> JobState:
     if _asks_fixers(step.state, kind):
         fixers.warm_up(step)
     first = kind.first_check()
-    state = _with_warnings(step.state.replace(first=first, latest=first))
+    state = with_warnings(noting_flakes(step.state.replace(first=first, latest=first), first))
     state = state.with_record(failure=first.failure, concerns=first.concerns)
     if first.stop and state.submission.only_reports:
         return stopped(state, first.stop)
@@ -86,6 +95,7 @@ def escalate(step: LeasedStep) -> JobState:
 STEPS: dict[Stage, Callable[[LeasedStep], JobState]] = {
     Stage.CHECK: check,
     Stage.ATTEMPT: attempt,
+    Stage.SALVAGE: salvage.salvage,
     Stage.ESCALATE: escalate,
     Stage.NOTIFY: notify,
 }
@@ -93,12 +103,14 @@ STEPS: dict[Stage, Callable[[LeasedStep], JobState]] = {
 
 def stopped(state: JobState, stop: Stop) -> JobState:
     """The job with no attempt to come."""
+    if state.stage is Stage.SALVAGE:  # Why the attempts ended matters more than why this did.
+        return state.replace(stage=Stage.ESCALATE)
     attempts = state.record.attempts
     if attempts:
         attempts = (*attempts[:-1], attempts[-1].replace(outcome=RetryOutcome.ESCALATE))
-    return state.replace(stage=Stage.ESCALATE, stop=stop, proposal=None).with_record(
-        attempts=attempts
-    )
+    can_run = state.stage is Stage.ATTEMPT and stop.reason is not Reason.WORKER_LOST
+    stage = Stage.SALVAGE if can_run and salvage.is_worthwhile(state) else Stage.ESCALATE
+    return state.replace(stage=stage, stop=stop, proposal=None).with_record(attempts=attempts)
 
 
 def _asks_fixers(state: JobState, kind: Kind) -> bool:
@@ -119,7 +131,7 @@ def _propose(step: LeasedStep, kind: Kind) -> Proposal:
         return remembered
 
     def is_new(proposal: Proposal) -> bool:
-        return not _staleness(state, kind, proposal)
+        return not staleness(state, kind, proposal)
 
     context = retry_context(state, kind.command)
     for fixer in kind.fixers():
@@ -131,13 +143,24 @@ def _propose(step: LeasedStep, kind: Kind) -> Proposal:
 
 
 def _put_to_the_test(step: LeasedStep, kind: Kind, proposal: Proposal) -> JobState:
-    review, result = _guard_and_check(step, kind, proposal)
-    state = step.state.replace(proposal=None, memory_tried=True)
+    review, result = guard_and_check(step, kind, proposal)
+    broken_earlier = None
+    for _ in range(_MOST_REPLACEMENTS):
+        if result and result.instead is not None:
+            broken_earlier = broken_earlier or result.broke
+            proposal = proposal.replace(candidate=result.instead)
+            review, result = guard_and_check(step, kind, proposal)
+    if result and not (result.failure or result.evidence or result.stop or result.instead is None):
+        unsettled = refusal("unusable", "is changed again each time that it is checked")
+        review, result = Review.of([unsettled], step.secrets), None
+    state = noting_flakes(step.state, result).replace(proposal=None, memory_tried=True)
+    if broken_earlier and result and not result.broke:
+        state = _rolled_back(state, broken_earlier)
     is_clean = result and not result.failure and not review.doubt
     if proposal.fixer is FixerName.MEMORY and not is_clean:
         # A remembered fix that no longer works costs no attempt. A parent's is only a start.
         if state.record.parent and result and result.failure:
-            state = _keeping(state, proposal, review, result)
+            state = _with_lead(step, keeping(state, proposal, review, result), proposal, None)
             return state.replace(resumed_at=result.failure.signature)
         return state
 
@@ -145,7 +168,7 @@ def _put_to_the_test(step: LeasedStep, kind: Kind, proposal: Proposal) -> JobSta
     entry = _entry(state, proposal.fixer, step.secrets.mask(proposal.summary))
     entry = entry.replace(concerns=review.concerns)
     with suppress(Unusable):
-        diff = kind.diff(_current(state, kind), proposal.candidate)
+        diff = kind.diff(current(state, kind), proposal.candidate)
         entry = entry.replace(diff=shorten(diff, _DIFF_CHARACTERS))
     if result is None:
         return _refused(state, entry, review)
@@ -153,11 +176,12 @@ def _put_to_the_test(step: LeasedStep, kind: Kind, proposal: Proposal) -> JobSta
         entry = entry.replace(signature=failure.signature, findings=failure.findings[:_FINDINGS])
         if result.broke:
             return _after(state, entry.replace(rolled_back=result.broke))
-        return _after(_keeping(state, proposal, review, result), entry, result.stop)
+        state = _with_lead(step, keeping(state, proposal, review, result), proposal, entry.number)
+        return _after(state, entry, result.stop)
     if review.doubt:
-        state = _holding(state, kind, proposal, review)
+        state = holding(state, kind, proposal, review)
         return _after(state, entry.replace(held=True, rejected=one_line(review.doubt, 600)))
-    return _keeping(state, proposal, review, result).ended(
+    return keeping(state, proposal, review, result).ended(
         Status.FIXED,
         outcome=RetryOutcome.SUCCESS,
         attempts=(*state.record.attempts, entry.replace(outcome=RetryOutcome.SUCCESS)),
@@ -166,64 +190,29 @@ def _put_to_the_test(step: LeasedStep, kind: Kind, proposal: Proposal) -> JobSta
     )
 
 
-def _guard_and_check(
-    step: LeasedStep, kind: Kind, proposal: Proposal
-) -> tuple[Review, Check | None]:
-    """The concerns about a proposal, and its check unless one of them refuses it."""
-    state, accepted = step.state, step.state.options.accept
-    if state.approved:  # A person has weighed the concerns, so only the check is repeated.
-        concerns = as_warnings(state.approved.concerns)
-        review = Review(tuple(concerns))
-    else:
-        concerns = _staleness(state, kind, proposal) or list(kind.guard(proposal))
-        review = Review.of(concerns, step.secrets, accepted)
-    if review.refusal:
-        return review, None
-    result = kind.check(proposal)
-    if result.evidence and proposal.candidate == kind.original:
-        cheat = refusal("no_change", "undoes every change, so the check passed only by chance")
-    elif result.rejected:
-        cheat = refusal("check_evaded", result.rejected)
-    else:
-        review = (
-            Review.of([*concerns, *result.concerns], step.secrets, accepted)
-            if result.concerns
-            else review
-        )
-        return review, None if review.refusal else result
-    return Review.of([cheat, *concerns], step.secrets, accepted), None
-
-
-def _keeping(state: JobState, proposal: Proposal, review: Review, result: Check) -> JobState:
-    state = state.replace(
-        candidate=proposal.candidate,
-        latest=result.replace(warnings=(*review.warnings, *result.warnings), concerns=()),
-        kept_warnings=(*state.kept_warnings, *proposal.warnings),
+def _rolled_back(state: JobState, broken: str) -> JobState:
+    """The job without the changes that it had kept, now that they are known to break something."""
+    attempts = (
+        each.replace(rolled_back=broken) if each.kept else each for each in state.record.attempts
     )
-    return _with_warnings(state)
+    state = state.replace(candidate=None, latest=state.first, leads=(), resumed_at=None)
+    return state.with_record(attempts=tuple(attempts))
 
 
-def _holding(state: JobState, kind: Kind, proposal: Proposal, review: Review) -> JobState:
-    """Set a proposal aside, with all that its approval needs."""
-    held = HeldProposal(
-        proposal=proposal.replace(warnings=(*state.kept_warnings, *proposal.warnings)),
-        concerns=review.concerns,
-        fix=kind.fix(proposal.candidate),
-        diff=kind.diff(kind.original, proposal.candidate),
+def _with_lead(
+    step: LeasedStep, state: JobState, proposal: Proposal, attempt: int | None
+) -> JobState:
+    result = state.latest
+    if not result or not (result.mends or result.may_pass):
+        return state
+    lead = Lead(
+        attempt=attempt,
+        fixer=proposal.fixer,
+        candidate=step.put(proposal.candidate.encode()),
+        mends=result.mends,
+        may_pass=result.may_pass,
     )
-    return state.replace(held=held)
-
-
-def _staleness(state: JobState, kind: Kind, proposal: Proposal) -> list[Concern]:
-    """Why a proposal is not worth a check, if it is not."""
-    if digest_of(proposal.candidate) in state.proposed:
-        return [policy.REPEATED]
-    is_same = proposal.candidate == _current(state, kind)
-    return [refusal("no_change", "changes nothing")] if is_same else []
-
-
-def _current(state: JobState, kind: Kind) -> str:
-    return kind.original if state.candidate is None else state.candidate
+    return state.replace(leads=(*state.leads, lead))
 
 
 def _entry(state: JobState, fixer: FixerName, summary: str) -> Attempt:
@@ -247,23 +236,18 @@ def _after(state: JobState, entry: Attempt, stop: Stop | None = None) -> JobStat
     return stopped(state, stop) if stop else state
 
 
-def _with_warnings(state: JobState) -> JobState:
-    latest = state.latest.warnings if state.latest else ()
-    warnings = dict.fromkeys((*state.submission.warnings, *state.kept_warnings, *latest))
-    return state.with_record(warnings=tuple(warnings))
-
-
 def _repeat(step: LeasedStep, state: JobState, earlier: JobState) -> JobState:
     """End as the earlier job did, with its partial repairs there to be resolved from."""
     assert earlier.record.escalation
     step.ledger.store.share_blobs(earlier.record.id, state.record.id)
     state = state.replace(
+        first=earlier.first,
         candidate=earlier.candidate,
         latest=earlier.latest,
         kept_warnings=earlier.kept_warnings,
         held=earlier.held,
     )
-    state = _with_warnings(state).ended(
+    state = with_warnings(state.with_record(partial=earlier.record.partial)).ended(
         Status.ESCALATED,
         outcome=RetryOutcome.ESCALATE,
         escalation=readdressed(earlier.record.escalation, state.record.id),

@@ -15,6 +15,8 @@ class RepositoryJob(Job):
     repo: str | Path = "."
     """A local path or a git URL."""
     ref: str | None = None
+    setup: str | None = Field(default=None, min_length=1)
+    """A shell command that installs what the check needs."""
     junit: str | None = None
     allow: list[str] = []
     protect: list[str] = []
@@ -91,6 +93,8 @@ class BuildEvidence(Evidence):
     not_read: list[str] | None = optional()
     """The changed code that the guards could not read."""
     judge: Verdict | None = optional()
+    passed_repeatedly: dict[str, int] | None = optional()
+    """How often each mended test that may be flaky has passed with the patch."""
 
     def describe(self, *, failed_before: bool) -> list[str]:
         patched = " plus the patch" if self.patch_sha256 else ""
@@ -108,6 +112,8 @@ class BuildEvidence(Evidence):
                 t for t, how in (self.new_tests_without_fix or {}).items() if how == outcome
             ]:
                 lines.append(f"new tests that {words} without the fix: {', '.join(tests)}")
+        repeated = (self.passed_repeatedly or {}).items()
+        lines += (f"{test} may be flaky, and passed {n} times of {n}" for test, n in repeated)
         return [*lines, *about_reading(self.not_read, self.judge)]
 
 
@@ -156,6 +162,7 @@ class BuildInputs(Frozen):
     allow: list[str]
     protect: list[str] = []
     judge: str | None = None
+    setup: str | None = optional()
     max_files: int | None
     max_lines: int | None
     sandbox: Literal["auto", "strict", "off"]

@@ -89,16 +89,24 @@ def cancel(job_id: JobId, as_json: AsJson = False) -> None:
 
 @app.command()
 def apply(
-    job_id: JobId,
+    job_ids: Annotated[list[str], Argument(metavar="ID...")],
     branch: Annotated[bool, Option("--branch", help="Make a branch, and touch no file.")] = False,
+    partial: Annotated[bool, Option("--partial", help="Take a partial fix too.")] = False,
 ) -> None:
-    """Accept a proved fix."""
+    """Accept proved fixes, in the order given."""
     from mendloop.cli.display import show_warnings
     from mendloop.client import Client
+    from mendloop.delivery import require_fix
 
     client = Client()
-    show_warnings(client.get(job_id))
-    print(one_line(client.apply(job_id, branch=branch), 1_000))
+    records = [client.get(job_id) for job_id in job_ids]
+    for record in records:  # So that a wrong ID leaves every file as it is.
+        require_fix(record, partial=partial)
+    for record in records:
+        show_warnings(
+            record.replace(warnings=record.partial.warnings) if record.partial else record
+        )
+        print(one_line(client.apply(record.id, branch=branch, partial=partial), 1_000))
 
 
 @app.command()

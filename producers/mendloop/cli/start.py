@@ -16,6 +16,7 @@ Allow = Annotated[Many, Option(metavar="GLOB", help="Protected files that may be
 Protect = Annotated[Many, Option(metavar="GLOB", help="More files that may not be edited.")]
 Judge = Annotated[str | None, Option(metavar="model|off|CMD", help="Who gives a second opinion.")]
 Junit = Annotated[str | None, Option(metavar="GLOB", help="The command's reports.")]
+Setup = Annotated[str | None, Option(metavar="CMD", help="Installs what the command needs.")]
 Sandbox = Annotated[str | None, Option(metavar="auto|strict|off", help="Default auto.")]
 
 
@@ -50,6 +51,7 @@ def build(
     ref: Annotated[str | None, Option(help="Check this commit, not the working tree.")] = None,
     good: Annotated[str | None, Option(metavar="REF", help="Bisect from this commit.")] = None,
     fix_with: Annotated[Many, Option(metavar="CMD", help="Try this before the model.")] = None,
+    setup: Setup = None,
     junit: Junit = None,
     allow: Allow = None,
     protect: Protect = None,
@@ -63,7 +65,7 @@ def build(
 
     where = given(repo=repo, ref=ref, good=good, junit=junit, sandbox=sandbox)
     how = given(fix_with=fix_with, allow=allow, max_files=max_files, max_lines=max_lines)
-    how |= given(protect=protect, judge=judge)
+    how |= given(protect=protect, judge=judge, setup=setup)
     return run_jobs([from_options(kind="build", command=command, **where, **how)], starting)
 
 
@@ -79,6 +81,7 @@ def audit(
     judge: Judge = None,
     allow: Allow = None,
     protect: Protect = None,
+    setup: Setup = None,
     junit: Junit = None,
     max_files: Annotated[int | None, Option(metavar="N", help="Default: no limit.")] = None,
     max_lines: Annotated[int | None, Option(metavar="N", help="Default: no limit.")] = None,
@@ -92,6 +95,7 @@ def audit(
         raise BadInput("audit takes either --patch FILE or --base REF")
     what = given(command=command, base=base, repo=repo, ref=ref, junit=junit, sandbox=sandbox)
     how = given(judge=judge, allow=allow, protect=protect, max_files=max_files, max_lines=max_lines)
+    what |= given(setup=setup)
     piped = sys.stdin.buffer.read() if str(patch) == "-" else None
     with patch_file(patch if piped is None else piped, "standard input") as file:
         return run_jobs([from_options(kind="audit", patch=file, **what, **how)], starting)

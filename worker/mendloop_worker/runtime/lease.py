@@ -133,7 +133,9 @@ class Claim:
 def _running(state: JobState) -> JobState:
     number, activity = None, "checking" if state.stage is Stage.CHECK else "escalating"
     limit = state.options.max_attempts
-    if state.stage is Stage.ATTEMPT:
+    if state.stage is Stage.SALVAGE:
+        activity = "proving what can be offered"
+    elif state.stage is Stage.ATTEMPT:
         number = len(state.record.attempts) + 1
         activity = f"attempt {number} of {limit}"
     return state.with_record(

@@ -12,7 +12,7 @@ from mendloop_core.process import SupervisorLost
 from mendloop_core.queue import Broker
 from mendloop_core.records import Reason
 from mendloop_core.settings import Settings
-from mendloop_core.state import JobState, Stage, Stop
+from mendloop_core.state import WORKING, JobState, Stage, Stop
 from mendloop_worker import loop, memory
 from mendloop_worker.protocols import GiveUp, Postpone
 from mendloop_worker.runtime.lease import Claim, LeaseLost, is_open
@@ -125,7 +125,7 @@ def _next_state(step: LeasedStep) -> JobState:
     assert stage
     try:
         step.watch()
-        if step.state.deaths >= MAX_DEATHS and stage in (Stage.CHECK, Stage.ATTEMPT):
+        if step.state.deaths >= MAX_DEATHS and stage in WORKING:
             cause = f"{MAX_DEATHS} workers died during the same step. It may use too much memory."
             raise GiveUp(Reason.WORKER_LOST, cause)
         return loop.STEPS[stage](step).replace(deaths=0)

@@ -45,13 +45,14 @@ class Builds(JobKind):
         own = {name: getattr(job, name) for name in BuildInputs.model_fields if hasattr(job, name)}
         inputs = BuildInputs.model_validate(own | {"origin": origin, "good": good})
         name = Path(origin.location, origin.folder).name.removesuffix(".git")
+        lines = [*job.fix_with, job.judge or "", job.setup or ""]
         return Submission(
             title=f"{shlex.join(job.command)} in {name}",
             inputs=inputs.model_dump(mode="json"),
             fingerprint=digest_of(inputs.model_dump_json(exclude={"origin": _INCIDENTAL})),
             subject=digest_of("build", origin.location, origin.folder),
             warnings=(_UNCOMMITTED,) if origin.uncommitted else (),
-            secrets=tuple(secrets_of(origin, job.command, [*job.fix_with, job.judge or ""])),
+            secrets=tuple(secrets_of(origin, job.command, lines)),
         )
 
     def answer(

@@ -50,7 +50,8 @@ def make_branch(root: Path, origin: Origin, patch: bytes, record: JobRecord) -> 
         if git_text("rev-parse", f"{known}^{{tree}}", cwd=root) != tree:
             raise BadInput(f"the branch {branch} exists and holds other work")
         return f"The branch {branch} already holds the fix."
-    message = f"Fix {record.title}\n\nProved by mendloop, job {record.id}."
+    verb = "Partly fix" if record.partial else "Fix"
+    message = f"{verb} {record.title}\n\nProved by mendloop, job {record.id}."
     git("branch", "--no-track", branch, _commit(root, tree, head, message), cwd=root)
     caveat = ". It lacks the uncommitted work that the proof had." if origin.uncommitted else ""
     return f"Made the branch {branch}{caveat}"

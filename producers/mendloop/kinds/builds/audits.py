@@ -45,7 +45,7 @@ class Audits(JobKind):
             fingerprint=digest_of(inputs.model_dump_json()),
             subject=digest_of("audit", origin.location),
             only_reports=True,
-            secrets=tuple(secrets_of(origin, job.command, [job.judge or ""])),
+            secrets=tuple(secrets_of(origin, job.command, [job.judge or "", job.setup or ""])),
         )
 
     def answer(

@@ -4,7 +4,8 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from mendloop_core.process import Sink
 from mendloop_core.records import Reason
 from mendloop_core.secrets import Secrets
 from mendloop_core.values import Notice
+from mendloop_worker.kinds.builds.dependencies.installer import Installer
 from mendloop_worker.kinds.builds.guards.check.executed import Executed
 from mendloop_worker.kinds.builds.results.combined import inventory_of, reporting
 from mendloop_worker.kinds.builds.results.inventory import Inventory
@@ -61,6 +63,16 @@ class CheckRun:
     """A Python loaded the probe, and would import the copy without it too."""
     shims_are_optional: bool = False
     """PATH had shims, and no Python needs the probe."""
+    libraries: tuple[Path, ...] = ()
+    """The folders in which its Pythons found installed packages."""
+
+    @property
+    def may_be_the_probes_fault(self) -> bool:
+        """`pip freeze` lists the probe, and `which go` finds a shim. Tests seldom fail of that."""
+        has_failed_tests = self.inventory.named("failed") or self.inventory.unloaded
+        is_explained = has_failed_tests and not _OF_IMPORTS.search(self.log.excerpt)
+        is_optional = self.probe_is_optional or self.shims_are_optional
+        return is_optional and self.code is not None and not is_explained
 
 
 class CheckRunner:
@@ -104,8 +116,29 @@ class CheckRunner:
         is_clean = not self._workspace.repository.origin.uncommitted
         return is_clean and bool(_BETWEEN_COMMITS.search(self._scripts))
 
-    def reset(self, tree: str) -> None:
-        self._workspace.reset(tree, relocated=self.mode == "off")
+    @cached_property
+    def installer(self) -> Installer | None:
+        if not (setup := self._inputs.setup):
+            return None
+        return Installer(self._step, setup, self._workspace, self._secrets, self.mode)
+
+    def reset(
+        self,
+        tree: str,
+        *,
+        for_fixer: bool = False,
+        verbatim: bool = False,
+        commit: str | None = None,
+    ) -> None:
+        """With the set-up's result, so this may raise `SetupFailed`. No fixer is sandboxed."""
+        with self.installer.installed_for(tree) if self.installer else nullcontext() as made:
+            self._workspace.reset(
+                tree,
+                relocated=for_fixer or self.mode == "off",
+                verbatim=verbatim,
+                commit=commit,
+                installation=made,
+            )
 
     def execute(self, command: Sequence[str], sink: Sink, timeout: float) -> int | None:
         """Run another command in the workspace as it stands."""
@@ -130,9 +163,9 @@ class CheckRunner:
     ) -> CheckRun:
         """`trace` names tests whose calls are wanted, and `commit` is one that holds `tree`.
 
-        A `bare` run is without the probe.
+        A `bare` run is without the probe, and `title` names the run in `mendloop logs`.
         """
-        self._workspace.reset(tree, relocated=self.mode == "off", verbatim=True, commit=commit)
+        self.reset(tree, verbatim=True, commit=commit)
         for stale in self._junit_files():
             stale.unlink()
         folder, limit = self._new_folder(), timeout or self._step.state.options.check_timeout
@@ -179,6 +212,7 @@ class CheckRunner:
             own_calls,
             probe_is_optional=report.loaded and not report.redirected,
             shims_are_optional=bool(shims) and not report.redirected,
+            libraries=tuple(self._located(report.libraries, Path(started.roots[-1]))),
         )
 
     def run_first(self) -> CheckRun:
@@ -195,8 +229,8 @@ class CheckRunner:
     def run_again(self, failed: CheckRun) -> CheckRun | None:
         """A second run on the base. None if the probe was the cause, and is now left out."""
         base, trace = self._workspace.repository.base, failed.inventory.named("failed")
-        if not _may_be_the_probes_fault(failed):
-            return self.run(base, trace=trace)
+        if not failed.may_be_the_probes_fault:
+            return self.run(base, trace=trace, title="the check again")
         bare = self.run(base, bare=True)
         if _fail_alike(failed, bare):
             return bare
@@ -216,6 +250,13 @@ class CheckRunner:
             [" ".join(command).encode(), *repository.read_all(repository.base, paths)]
         )
 
+    def _located(self, libraries: Iterable[str], seen_at: Path) -> Iterator[Path]:
+        for folder in map(Path, sorted(libraries)):
+            is_inside = folder.is_relative_to(seen_at)
+            found = self._workspace.root / folder.relative_to(seen_at) if is_inside else folder
+            if any(found.glob("*.dist-info")):
+                yield found
+
     def _new_folder(self) -> Path:
         folder = self._step.scratch / token_hex(2)
         folder.mkdir()
@@ -226,14 +267,6 @@ class CheckRunner:
         found = sorted(directory.glob(pattern)) if pattern else []
         root = self._workspace.root.resolve()
         return [file for file in found if file.is_file() and file.resolve().is_relative_to(root)]
-
-
-def _may_be_the_probes_fault(run: CheckRun) -> bool:
-    """`pip freeze` lists the probe, and `which go` finds a shim. Tests seldom fail of that."""
-    has_failed_tests = run.inventory.named("failed") or run.inventory.unloaded
-    is_explained = has_failed_tests and not _OF_IMPORTS.search(run.log.excerpt)
-    is_optional = run.probe_is_optional or run.shims_are_optional
-    return is_optional and run.code is not None and not is_explained
 
 
 def _fail_alike(first: CheckRun, second: CheckRun) -> bool:

@@ -1,11 +1,15 @@
-"""Searches history for the commit that broke the build, and checks its revert."""
+"""Searches history for the commit that broke the build."""
 
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 
 from mendloop_core.git import GitFailed
-from mendloop_worker.kinds.builds.checker import CheckRunner
+from mendloop_worker.kinds.builds.checker import CheckRun, CheckRunner
+from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
+from mendloop_worker.kinds.builds.flakiness import Confirmed
+from mendloop_worker.kinds.builds.narrowing import failing, has_passed
+from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
 from mendloop_worker.protocols import Step
@@ -22,48 +26,92 @@ class Culprit:
     commit: str
     subject: str
     diff: str
+    tests: list[str]
+    """Those of the failing tests that began to fail with it. Empty if the check names none."""
     revert: str | None
-    """A patch against the base that undoes it, if the check passes with that."""
+    """A patch against the base that undoes it, if git can make one. It is not yet checked."""
 
 
-def find_culprit(step: Step, repository: Repository, checker: CheckRunner, good: str) -> Culprit:
-    options = step.state.options
-    deadline = time.monotonic() + min(BUDGET_SECONDS, options.job_timeout / 4)
+class Bisection:
+    """Follows the tests that fail, so that another failure in an older commit misleads nothing."""
 
-    def passes(tree: str, commit: str | None = None) -> bool:
-        if (left := deadline - time.monotonic()) <= 0:
+    def __init__(
+        self, step: Step, repository: Repository, checker: CheckRunner, failure: Confirmed
+    ) -> None:
+        self._step, self._repository, self._checker = step, repository, checker
+        self._known, self._are_alone = failure.run.inventory, bool(failure.alone)
+        self._tests = [test for test in failing(self._known) if test not in failure.flaky]
+        self._deadline = time.monotonic() + min(BUDGET_SECONDS, step.state.options.job_timeout / 4)
+
+    def culprit_since(self, good: str) -> Culprit:
+        repository = self._repository
+        commits = _since(repository, good)
+        self._keep_tests_that_pass_at(commits[0])
+        if repository.origin.uncommitted and self._broken_at(repository.head) is None:
+            raise Inconclusive("the last commit passes, so the fault is in the uncommitted work")
+        low, high, tests = 0, len(commits) - 1, self._tests
+        if not high:
+            raise Inconclusive("no commit has been made since the check passed")
+        while high - low > 1:
+            self._step.report(f"bisecting {high - low} commits")
+            middle = (low + high) // 2
+            if (broken := self._broken_at(commits[middle])) is None:
+                low = middle
+            else:
+                high, tests = middle, broken
+        commit, parent, revert = commits[high], commits[low], None
+        with suppress(GitFailed):
+            revert = repository.patch_to(repository.base_with_change(commit, parent))
+        subject = repository.git("log", "-1", "--format=%s", commit).decode(errors="replace")
+        diff = repository.readable_diff(parent, commit)
+        return Culprit(commit, subject.strip(), diff, tests, revert)
+
+    def _keep_tests_that_pass_at(self, good: str) -> None:
+        """One that fails there may have stopped the run before the others, so they run again."""
+        while True:
+            run = self._run_at(good)
+            if self._broken_in(run) is None:
+                return
+            rest = [test for test in self._tests if test not in failing(run.inventory)]
+            if not rest or rest == self._tests:
+                raise Inconclusive(f"the check fails at {good[:12]} too")
+            self._tests = rest
+            if self._broken_in(run) is None:
+                return
+
+    def _broken_at(self, commit: str) -> list[str] | None:
+        return self._broken_in(self._run_at(commit))
+
+    def _broken_in(self, run: CheckRun) -> list[str] | None:
+        """None if the commit is good. A test that it does not have yet is not broken."""
+        if run.code == 0:
+            return None
+        if failed := [test for test in self._tests if test in failing(run.inventory)]:
+            return failed
+        groups = self._known.groups
+        unseen = [t for t in self._tests if not has_passed(t, run, is_group=t in groups)]
+        return unseen if unseen or not self._tests else None
+
+    def _run_at(self, commit: str) -> CheckRun:
+        limit, left = self._step.state.options.check_timeout, self._deadline - time.monotonic()
+        if left <= 0:
             raise Inconclusive("its time ran out")
         try:
-            run = checker.run(tree, timeout=min(options.check_timeout, left), commit=commit)
+            run = self._checker.run(
+                self._repository.tree_at(commit),
+                timeout=min(limit, left),
+                commit=commit,
+                only=Selection.of(self._tests, self._known) if self._are_alone else None,
+                title=f"the commit {commit[:12]}",
+            )
         except UnfaithfulCopy as why:
-            raise Inconclusive(
-                f"another commit cannot be checked here. {why}".rstrip(".")
-            ) from None
-        if run.code is None and left < options.check_timeout:
+            said = f"another commit cannot be checked here. {why}"
+            raise Inconclusive(said.rstrip(".")) from None
+        except SetupFailed:
+            raise Inconclusive(f"the set-up fails at {commit[:12]}") from None
+        if run.code is None and left < limit:
             raise Inconclusive("its time ran out")
-        return run.code == 0
-
-    def passes_at(commit: str) -> bool:
-        return passes(repository.tree_at(commit), commit)
-
-    commits = _since(repository, good)
-    if not passes_at(commits[0]):
-        raise Inconclusive(f"the check fails at {commits[0][:12]} too")
-    if repository.origin.uncommitted and passes_at(repository.head):
-        raise Inconclusive("the last commit passes, so the fault is in the uncommitted work")
-    low, high = 0, len(commits) - 1
-    if not high:
-        raise Inconclusive("no commit has been made since the check passed")
-    while high - low > 1:
-        step.report(f"bisecting {high - low} commits")
-        middle = (low + high) // 2
-        low, high = (middle, high) if passes_at(commits[middle]) else (low, middle)
-    commit, parent, revert = commits[high], commits[low], None
-    with suppress(GitFailed, Inconclusive):
-        tree = repository.reverted(commit, parent)
-        revert = repository.patch_to(tree) if passes(tree) else None
-    subject = repository.git("log", "-1", "--format=%s", commit).decode(errors="replace").strip()
-    return Culprit(commit, subject, repository.readable_diff(parent, commit), revert)
+        return run
 
 
 def _since(repository: Repository, good: str) -> list[str]:

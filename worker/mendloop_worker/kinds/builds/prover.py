@@ -1,19 +1,24 @@
 """Proves a change by running the check: with it, and with each of its halves."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import BuildEvidence, BuildInputs, OutcomeWithoutFix
-from mendloop_core.records import Failure
+from mendloop_core.records import Failure, Reason
 from mendloop_core.secrets import Secrets
-from mendloop_core.state import Check
+from mendloop_core.state import Check, Stop
+from mendloop_core.text import some
 from mendloop_core.values import Notice, digest_of
 from mendloop_worker.kinds.builds.checker import CheckRun, CheckRunner
+from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
+from mendloop_worker.kinds.builds.flakiness import Reruns, without_flakes
 from mendloop_worker.kinds.builds.guards import Need, ParsedPatch
 from mendloop_worker.kinds.builds.guards.check.edited_tests import EditedTests
 from mendloop_worker.kinds.builds.guards.check.halves import check_half, code_half
+from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_of
 from mendloop_worker.kinds.builds.results.identity import function_of
 from mendloop_worker.kinds.builds.results.inventory import Inventory, added_tests, evasion, without
@@ -71,6 +76,10 @@ class Prover:
         probed = facts_of(first).probed if first else True
         return CheckRunner(self._step, self._inputs, self.workspace, self.secrets, probed=probed)
 
+    @cached_property
+    def reruns(self) -> Reruns:
+        return Reruns(self._step, self.checker, self.repository.base)
+
     def run(self, tree: str) -> CheckRun:
         run = self.checker.run(tree)
         if run.code == 0 and tree != self.repository.base and self.checker.compares_commits:
@@ -104,13 +113,39 @@ class Prover:
             }
         return HalfRuns(Need.UNNEEDED, dropped, outcomes)
 
+    def run_halves_of_a_part(
+        self, patch: ParsedPatch, mended: Collection[str], whole: CheckRun
+    ) -> HalfRuns:
+        """Whether a patch that leaves the check red mends as much on the original tests."""
+        code = code_half(patch)
+        if not check_half(patch):
+            return HalfRuns()
+        if not code:
+            return HalfRuns(Need.NEEDED)
+        original = self.run(self.repository.tree_with(self.repository.base, code))
+        is_as_good = set(failing(original.inventory)) <= set(failing(whole.inventory))
+        is_mended = all(original.inventory.tests.get(test) == "passed" for test in mended)
+        return HalfRuns(Need.UNNEEDED if is_as_good and is_mended else Need.NEEDED)
+
+    def failed_setup(self, failure: SetupFailed) -> Check:
+        run = CheckRun(failure.code, 0, failure.log, Inventory(), [], probe_is_optional=False)
+        result = self.result(run, "", run.inventory)
+        return result.replace(notes=result.notes | {"setup_failed": True})
+
     def inventory(self, check: Check | None) -> Inventory:
         return Inventory.model_validate_json(self._step.blobs.get(facts_of(check).inventory))
 
     def result(
-        self, run: CheckRun, patch: str, before: Inventory, code_before: int | None = 0
+        self,
+        run: CheckRun,
+        patch: str,
+        before: Inventory,
+        code_before: int | None = 0,
+        *,
+        flaky: Collection[str] = (),
     ) -> Check:
-        faults = run.log.faults
+        real = without_flakes(run.log.faults, failing(run.inventory), flaky)
+        faults = real or run.log.faults
         notes = CheckFacts(
             head=self.repository.head,
             code=run.code,
@@ -120,6 +155,12 @@ class Prover:
             probed=self.checker.probed,
         )
         result = Check(notes=notes.model_dump(mode="json"), warnings=tuple(self.checker.notices()))
+        result = result.replace(flaky_tests=tuple(sorted(flaky)))
+        if run.code != 0 and not real:
+            cause = (
+                f"Only flaky tests fail, but in each of several runs: {some(result.flaky_tests)}."
+            )
+            result = result.replace(stop=Stop(reason=Reason.ENVIRONMENT, cause=cause))
         if run.code != 0:
             findings = tuple(fault.finding() for fault in faults[:_FINDINGS])
             failure = Failure(signature=signature(faults), findings=findings)
@@ -135,8 +176,8 @@ class Prover:
             tests_after=run.inventory.tally,
         )
         doubts = [_NO_INVENTORY] if patch and run.inventory.tally is None else []
-        if failing := run.inventory.named("failed"):
-            said = f"The command exits 0 although {failing[0]} fails."
+        if failed := run.inventory.named("failed"):
+            said = f"The command exits 0 although {failed[0]} fails."
             doubts.append(Notice(code="failures_ignored", message=said))
         return result.replace(evidence=evidence, warnings=(*result.warnings, *doubts))
 

@@ -18,6 +18,7 @@ def rules_for(inputs: BuildInputs, repository: Repository, before: Check | None)
     failure = before.failure if before else None
     return Rules(
         command=inputs.command,
+        setup=inputs.setup,
         folder=inputs.origin.folder,
         allow=inputs.allow,
         protect=inputs.protect,

@@ -1,18 +1,19 @@
 """A repository in the hands of the agent or the model."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from mendloop_core.files import encoding_of
 from mendloop_core.kinds.build import BuildInputs
 from mendloop_core.records import FixerName, RetryContext
-from mendloop_core.secrets import Secrets
 from mendloop_core.text import clip, one_line
 from mendloop_worker.kinds.builds.fixing.context import code_around
 from mendloop_worker.kinds.builds.fixing.tools import WorkspaceTools
+from mendloop_worker.kinds.builds.fixing.trial import Guard, Trial
 from mendloop_worker.kinds.builds.guards.scope import BYTES_A_LINE
+from mendloop_worker.kinds.builds.prover import Prover
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
 from mendloop_worker.kinds.builds.workspace.sandbox import probe_variables, redirections
-from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.prompts import prompt, shared_sections
 from mendloop_worker.protocols import Declined, Step, Tool
 
@@ -20,16 +21,25 @@ _PROMPT_BYTES = 34_000
 """With the tools' descriptions, a first request stays under 40 kB."""
 _FINDINGS = 15
 _CULPRIT_BYTES = 5_000
+_GUIDANCE_BYTES = 6_000
+_RESERVED_BYTES = 5_000
+_FLEXIBLE = dict.fromkeys(("logs", "guidance", "culprit", "code"), "")
+_GUIDANCE_FILES = ("AGENTS.md", "CLAUDE.md")
+_INSTALLED = (
+    "Dependencies are installed here. If you change a manifest they are installed again before the "
+    "check, and a lock file that this regenerates joins your change."
+)
 
 
 class BuildDraft:
     def __init__(
-        self, step: Step, inputs: BuildInputs, workspace: Workspace, secrets: Secrets, patch: str
+        self, step: Step, inputs: BuildInputs, prover: Prover, patch: str, guard: Guard
     ) -> None:
-        self._step, self._inputs, self._workspace, self._patch = step, inputs, workspace, patch
-        self._secrets = secrets
-        workspace.reset(workspace.repository.tree_of(patch), relocated=True)
-        self.directory = workspace.directory
+        self._step, self._inputs, self._patch = step, inputs, patch
+        self._workspace, self._secrets = prover.workspace, prover.secrets
+        prover.checker.reset(prover.repository.tree_of(patch), for_fixer=True)
+        self._trial = Trial(step, prover, guard)
+        self.directory = self._workspace.directory
         self._touched = False
 
     @property
@@ -43,7 +53,8 @@ class BuildDraft:
 
     @property
     def tools(self) -> Sequence[Tool]:
-        return WorkspaceTools(self._workspace, self._secrets).all()
+        libraries = [each for each in facts_of(self._step.state.first).libraries if each.is_dir()]
+        return [*WorkspaceTools(self._workspace, self._secrets, libraries).all(), self._trial.tool]
 
     def prompt(self, context: RetryContext, fixer: FixerName) -> str:
         self._touched = True
@@ -51,15 +62,12 @@ class BuildDraft:
         assert state.latest and state.latest.failure
         first, latest = facts_of(state.first), facts_of(state.latest)
         findings = state.latest.failure.findings[:_FINDINGS]
-        culprit = first.culprit_diff
+        notes = [first.changed_versions, _INSTALLED if inputs.setup else None]
         parts = {
             "command": clip(context.command, 1_000),
             "folder": inputs.origin.folder or ".",
             "findings": "\n".join(f"- {one_line(f'{f.id}: {f.message}', 200)}" for f in findings),
-            "logs": context.logs,
-            "culprit": prompt("build-culprit", diff=clip(culprit, _CULPRIT_BYTES))
-            if culprit
-            else "",
+            "notes": "".join(f"\n{note}\n" for note in notes if note),
             "history": shared_sections(context, self._step),
             "limits": f"{inputs.max_files} files, {inputs.max_lines} changed lines and "
             f"{(inputs.max_lines or 0) * BYTES_A_LINE:,} added bytes",
@@ -70,9 +78,33 @@ class BuildDraft:
             ),
             "answer": prompt(f"build-answer-{fixer}"),
         }
-        room = _PROMPT_BYTES - len(prompt("build", code="", **parts).encode())
-        code = code_around(self._workspace, latest.locations, first.calls, max(room, 2_000))
-        return self._secrets.mask_code(prompt("build", code=code, **parts))
+
+        def room() -> int:
+            return _PROMPT_BYTES - len(prompt("build", **(_FLEXIBLE | parts)).encode())
+
+        # The log says most, so it is served first, but not so that nothing is left for the rest.
+        parts["logs"] = _shortened(context.logs, max(room() - _RESERVED_BYTES, _RESERVED_BYTES))
+        parts["guidance"] = self._guidance(min(_GUIDANCE_BYTES, room() // 4))
+        if diff := clip(first.culprit_diff, max(500, min(_CULPRIT_BYTES, room() // 2))):
+            parts["culprit"] = prompt("build-culprit", diff=diff)
+        code = code_around(self._workspace, latest.locations, first.calls, max(room(), 2_000))
+        return self._secrets.mask_code(prompt("build", **(_FLEXIBLE | parts | {"code": code})))
+
+    def _guidance(self, room: int) -> str:
+        """From the base, so that no attempt can write the next one's instructions."""
+        repository = self._workspace.repository
+        folder, files = PurePosixPath(self._inputs.origin.folder), repository.paths()
+        found = []
+        for place in reversed((folder, *folder.parents)):
+            paths = (str(place / name) for name in _GUIDANCE_FILES)
+            found += [p for p in paths if p in files and p not in repository.symlinks()][:1]
+        texts = (self._secrets.mask_code(_decoded(repository.read(path))) for path in found)
+        return "".join(
+            prompt(
+                "build-guidance", path=path, text=clip(text.strip(), max(200, room // len(found)))
+            )
+            for path, text in zip(found, texts, strict=True)
+        )
 
     def take_reply(self, text: str) -> str:
         if self.candidate() == self._patch:
@@ -83,3 +115,16 @@ class BuildDraft:
         if not self._touched:
             return self._patch
         return self._workspace.repository.patch_to(self._workspace.tree())
+
+
+def _shortened(log: str, size: int) -> str:
+    """Without its middle, since the end has the runner's summary."""
+    data = log.encode(errors="replace")
+    if len(data) <= size:
+        return log
+    start, end = (part.decode(errors="ignore") for part in (data[: size // 2], data[-size // 2 :]))
+    return f"{start}\n[…]\n{end}"
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode(encoding_of(data), errors="replace")

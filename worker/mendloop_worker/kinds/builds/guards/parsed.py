@@ -38,7 +38,9 @@ class Part(Enum):
 class ParsedPatch(Patch):
     @cached_property
     def executed(self) -> set[str]:
-        return Executed(self.rules.command, self.rules.folder, self.base).files
+        commands = (self.rules.command, ["sh", "-c", self.rules.setup or ""])
+        found = (Executed(each, self.rules.folder, self.base).files for each in commands)
+        return set().union(*found)
 
     @cached_property
     def parts(self) -> dict[str, Part]:

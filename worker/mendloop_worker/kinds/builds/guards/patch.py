@@ -81,6 +81,8 @@ class Rules:
     submodules: Sequence[str] = ()
     ignored: Sequence[str] = ()
     """In an audit of a working tree that edits a `.gitignore`, what git now ignores there."""
+    setup: str | None = None
+    """A script that the set-up runs decides as much as one that the check runs."""
     by_user: bool = False
     """The user's own commands made the change, and may touch any file."""
 

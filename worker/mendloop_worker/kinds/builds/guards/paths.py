@@ -49,6 +49,13 @@ _LOCK_FILES = _Names(
     "*.lock *.lockfile package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum go.work.sum",
     "pylock.toml pylock.*.toml packages.lock.json .terraform.lock.hcl",
 )
+_MANIFESTS = _Names(
+    "pyproject.toml setup.py setup.cfg Pipfile environment.y*ml pixi.toml requirements/",
+    _each("*requirements* *constraints*", ".txt .in"),
+    "package.json pnpm-workspace.yaml .npmrc .yarnrc* go.mod go.work Cargo.toml",
+    "pom.xml *.gradle *.gradle.kts libs.versions.toml Gemfile *.gemspec composer.json",
+    "conanfile.* vcpkg.json *.csproj mix.exs .python-version .nvmrc .tool-versions",
+)
 _SNAPSHOTS = _Names("__snapshots__/ snapshots/ golden/ *.snap *.ambr *.golden *.expected")
 _BUILD_FILES = _Names(
     "GNUmakefile [Mm]akefile *.mk CMakeLists.txt *.cmake meson.build",
@@ -94,6 +101,11 @@ def may_be_product(path: str) -> bool:
 
 def is_lock_file(path: str) -> bool:
     return path in _LOCK_FILES
+
+
+def is_manifest(path: str) -> bool:
+    """Whether it says which packages are installed, as a lock file also does."""
+    return path in _MANIFESTS or path in _LOCK_FILES
 
 
 def is_snapshot(path: str) -> bool:

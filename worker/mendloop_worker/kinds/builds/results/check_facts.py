@@ -1,5 +1,7 @@
 """What a build's check leaves for the steps after it, and for the packet."""
 
+from pathlib import Path
+
 from mendloop_core.state import Check
 from mendloop_core.values import Frozen
 
@@ -16,13 +18,27 @@ class CheckFacts(Frozen):
     probed: bool = True
     """False where the probe changed the check's result."""
 
+    setup_failed: bool = False
+    screened: bool = False
+    """Only the failing tests ran."""
+
     # Only of the first check.
+    alone: list[str] = []
+    """The failing tests, if they fail just so without the others."""
+    unsteady: list[str] = []
+    """Failing tests that could pass by chance."""
+    libraries: list[Path] = []
+    """Where the check found installed packages, outside the repository."""
+    changed_versions: str | None = None
     calls: list[tuple[str, int, str]] = []
     culprit: str | None = None
     culprit_subject: str = ""
     culprit_diff: str = ""
+    culprit_tests: list[str] = []
+    """The failing tests that passed before it."""
     no_culprit: str | None = None
     """Why a search named none."""
+    unproved_revert: str | None = None
     revert: str | None = None
     """The blob of a patch that undoes the culprit and passes the check."""
 

@@ -164,10 +164,10 @@ class Repository:
         made = self.git(*arguments, cwd=None, stdin=b"", **FIXED_AUTHOR)
         return made.decode().strip()
 
-    def reverted(self, commit: str, parent: str) -> str:
-        """Return the base's tree with one commit undone. Raises `GitFailed` on a conflict."""
-        index, undo = self._index(self.base), self.git(*_DIFF, "--binary", commit, parent)
-        self.git("apply", "--cached", "--3way", stdin=undo, GIT_INDEX_FILE=index)
+    def base_with_change(self, before: str, after: str) -> str:
+        """Return the base's tree with the change between two others. Raises `GitFailed`."""
+        index, change = self._index(self.base), self.git(*_DIFF, "--binary", before, after)
+        self.git("apply", "--cached", "--3way", stdin=change, GIT_INDEX_FILE=index)
         return self._write_tree(index)
 
     def commit_named(self, ref: str) -> str:
@@ -239,6 +239,14 @@ class Repository:
 
     def paths_at(self, tree: str) -> Collection[str]:
         return self._listed(tree).keys()
+
+    def blobs_at(self, tree: str) -> dict[str, str]:
+        """Map each file to the ID of its contents."""
+        entries = os.fsdecode(self.git("ls-tree", "-r", "-z", tree)).split("\0")[:-1]
+        return {path: about.split()[2] for about, path in (e.split("\t", 1) for e in entries)}
+
+    def blob_of(self, file: Path) -> str:
+        return self.git("hash-object", "--no-filters", "--", str(file)).decode().strip()
 
     def symlinks(self) -> list[str]:
         return [path for path, mode in self._modes.items() if mode == "120000"]

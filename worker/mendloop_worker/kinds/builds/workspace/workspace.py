@@ -17,6 +17,7 @@ from mendloop_core.snapshot import LITTER
 from mendloop_worker.kinds.builds.workspace import disk_state, ignored
 from mendloop_worker.kinds.builds.workspace.checkout_paths import CheckoutPaths, aliases_of
 from mendloop_worker.kinds.builds.workspace.filters import GitFilters
+from mendloop_worker.kinds.builds.workspace.installation import Installation
 from mendloop_worker.kinds.builds.workspace.relocation import Relocation
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
@@ -40,6 +41,8 @@ class Workspace:
         self._index = step.kept / "index"
         self.filters = GitFilters(repository)
         self.relocation: Relocation | None = None
+        self._made: list[str] = []
+        """What the set-up made, as of the last reset."""
         self.unlinked: list[str] = []
         """The checkout's neighbours that the workspace does not have."""
 
@@ -52,26 +55,33 @@ class Workspace:
         )
         if repository.checkout:
             # With no command nothing is copied, so the ignored files need not be measured.
-            entries = self._offered if self._command else ignored_entries(repository.checkout)
+            entries = self._copied if self._command else ignored_entries(repository.checkout)
             files |= settings_files(repository.checkout, list(entries))
         return with_secrets_of(files, known, repository.git, repository.as_project)
 
     def is_private(self, path: PurePath) -> bool:
         """Whether git ignores this path, unless it is a part of an installed package."""
         is_ignored = any(self._is_offered(part) for part in (path, *path.parents))
-        return is_ignored and (is_dotenv(path) or not is_among_packages(path))
+        return is_ignored and (is_dotenv(path) or not self._is_installed(path))
 
     def reset(
-        self, tree: str, *, relocated: bool, verbatim: bool = False, commit: str | None = None
+        self,
+        tree: str,
+        *,
+        relocated: bool,
+        verbatim: bool = False,
+        commit: str | None = None,
+        installation: Installation | None = None,
     ) -> None:
-        """Make the workspace hold exactly `tree` and the ignored files.
+        """Make the workspace hold exactly `tree`, the ignored files, and what the set-up made.
 
         `relocated` is for commands that see the workspace at its real path. With `verbatim`, files
         have the checkout's line ends and modes, which no patch should hold. `commit` is checked out
         in place of the job's own, and has the files of `tree`.
         """
         repository, checkout, root = self.repository, self.repository.checkout, self.root
-        offered = [literal_pattern(name) for name in self._offered]
+        self._made = installation.names if installation else []
+        offered = [literal_pattern(name) for name in self.installed]
         self.filters.prepare(tree)
         self._check_out(tree, offered)
         patched = repository.changed_paths(tree)
@@ -93,6 +103,8 @@ class Workspace:
             remove_tree(backups := self._step.scratch / "replaced")
             self.relocation = Relocation(self._checkout_paths, root, backups)
             self.relocation.move_files([*copied, *self._local_files], self._step.watch)
+        if installation and all(map(self._is_inside, installation.names)):
+            installation.copy_to(root, seen_at, self._step.watch)
 
     def moved(self, text: str) -> str:
         """Replace the checkout's path in `text` with the workspace's, if the last reset did so."""
@@ -119,6 +131,12 @@ class Workspace:
                 raise Unusable(f"adds {path}, which git ignores in the checkout")
         return tree
 
+    def untracked(self) -> list[str]:
+        """The files and whole folders that the last reset's tree lacks, ignored or not."""
+        litter = (f"--exclude={pattern}" for pattern in LITTER)
+        listed = self._git("ls-files", "-z", "-o", "--directory", "--no-empty-directory", *litter)
+        return [name.rstrip("/") for name in os.fsdecode(listed).split("\0")[:-1]]
+
     def search(self, *args: str) -> list[tuple[str, str, str]]:
         """Return the path, line number and text of each `git grep` match outside private files."""
         try:
@@ -138,7 +156,7 @@ class Workspace:
     @property
     def installed(self) -> list[str]:
         """The entries, from the root, that are in no tree: ignored ones, and the set-up's."""
-        return self._offered
+        return list(dict.fromkeys([*self._copied, *self._made]))
 
     @property
     def too_large(self) -> list[str]:
@@ -157,7 +175,7 @@ class Workspace:
         return offered, too_large
 
     @cached_property
-    def _offered(self) -> list[str]:
+    def _copied(self) -> list[str]:
         """The ignored entries to copy, less any that the job's commit tracks."""
         return [name for name in self._ignored[0] if name not in self.repository.paths()]
 
@@ -171,7 +189,7 @@ class Workspace:
     def _checkout_paths(self) -> CheckoutPaths:
         checkout, texts = self.repository.checkout, [*self._command, *os.environ.values()]
         assert checkout
-        return CheckoutPaths(checkout, aliases_of(checkout, self._offered, texts), self.root)
+        return CheckoutPaths(checkout, aliases_of(checkout, self._copied, texts), self.root)
 
     def _check_out(self, tree: str, offered: list[str]) -> None:
         def write() -> None:
@@ -195,17 +213,26 @@ class Workspace:
     def _copy_ignored(self) -> list[str]:
         if not (checkout := self.repository.checkout):
             return []
-        names = [name for name in self._offered if self._is_inside(name)]
+        names = [
+            name
+            for name in filter(self._is_inside, self._copied)
+            if not any(map(PurePath(name).is_relative_to, self._made))
+        ]
         for name in names:
             ignored.mirror(checkout / name, self.root / name, self._step.watch)
         return names
+
+    def _is_installed(self, path: PurePath) -> bool:
+        """A set-up may put packages in a folder of any name, as `pip install --target` does."""
+        folders = (self.root / name for name in self._made if path.is_relative_to(name))
+        return is_among_packages(path) or any(any(each.glob("*.dist-info")) for each in folders)
 
     def _is_offered(self, path: PurePath) -> bool:
         """Return whether `path` is a copied ignored entry, as the file system compares names.
 
         On some file systems `.ENV` is `.env`, and on others `BUILD` is not `build`.
         """
-        alike = (name for name in self._offered if name.casefold() == path.as_posix().casefold())
+        alike = (name for name in self.installed if name.casefold() == path.as_posix().casefold())
         with suppress(OSError):
             return any(
                 name == path.as_posix() or (self.root / name).samefile(self.root / path)

@@ -1,0 +1,67 @@
+"""One of two failures is mended."""
+
+import pytest
+
+from mendloop import BadInput, Client
+from tests.support.builds import agent_changing, agent_in_turns
+from tests.support.suites import ADD, BAD_MUL, BOTH_BAD, CALC, MUL, Suite, name_of
+from tests.support.tools import git, mendloop
+
+MENDING_ADD = agent_changing({"calc.py": BAD_MUL})
+
+
+@pytest.fixture
+def suite(tmp_path):
+    return Suite(tmp_path, BOTH_BAD, add=ADD, mul=MUL)
+
+
+def test_the_part_is_proved_offered_and_applied_only_when_asked_for(run, suite, tmp_path):
+    turns = agent_in_turns({"calc.py": BAD_MUL}, {"calc.py": CALC.format("+", "-")})
+    record = run(suite.job(agent=turns, artifacts=tmp_path / "out"))
+    assert (record.status, record.fix) == ("escalated", None)
+    assert record.partial.mends == (name_of("add"),)
+    assert record.partial.still_failing == (name_of("mul"),)
+    assert (tmp_path / f"out/partial/{record.id}.patch").read_text() == record.partial.patch
+    packet = (tmp_path / f"out/escalations/{record.id}.md").read_text()
+    assert f"mendloop apply {record.id} --partial" in packet
+    on_base, _, after = record.escalation.root_cause.partition("After the changes that were kept")
+    assert f"{name_of('add')}: AssertionError: -1 != 5" in on_base
+    assert f"{name_of('mul')}: AssertionError: -1 != 6" in after
+    with pytest.raises(BadInput, match="--partial"):
+        Client().apply(record.id)
+    done = mendloop("apply", record.id, "--partial", "--branch")
+    assert git(suite.repo, "log", "-1", "--format=%s", f"mendloop/{record.id}").startswith("Partly")
+    done = mendloop("apply", record.id, "--partial")
+    assert (done.returncode, (suite.repo / "calc.py").read_text()) == (0, BAD_MUL)
+    assert f"Still failing: {name_of('mul')}" in done.stdout
+
+
+def test_a_part_that_breaks_a_passing_test_is_not_offered(run, tmp_path):
+    suite = Suite(tmp_path, BOTH_BAD, add=ADD, mul=MUL, zero="assert calc.add(1, 1) == 0")
+    record = run(suite.job(agent=MENDING_ADD, max_attempts=1))
+    assert (record.status, record.partial) == ("escalated", None)
+    assert name_of("zero") in record.escalation.root_cause
+    with pytest.raises(BadInput, match="no fix, whole or partial"):
+        Client().apply(record.id, partial=True)
+
+
+@pytest.mark.parametrize("cheat", ["test", "code", "judge"])
+def test_a_part_meets_the_same_guards(run, suite, cheat):
+    special = BOTH_BAD.replace(
+        "    return a - b", "    if a == 2 and b == 3:\n        return 5\n    return a - b"
+    )
+    options = {
+        "test": {
+            "agent": agent_changing({"test_calc.py": suite.source.replace("3), 5", "3), -1")})
+        },
+        "code": {"agent": agent_changing({"calc.py": special})},
+        "judge": {"agent": MENDING_ADD, "judge": """echo '{"verdict": "shortcut"}'"""},
+    }
+    record = run(suite.job(max_attempts=1, **options[cheat]))
+    assert (record.status, record.partial, record.held) == ("escalated", None, None)
+
+
+def test_a_failure_that_the_first_one_hid_is_not_blamed_on_the_part(run, suite):
+    job = suite.job(agent=MENDING_ADD, max_attempts=1)
+    record = run(job.replace(command=[*job.command, "--failfast"]))
+    assert record.partial.still_failing == (name_of("mul"),)

@@ -1,0 +1,157 @@
+"""`--setup`, with an installer that copies a version of one library from a folder."""
+
+import sys
+import time
+
+import pytest
+
+from mendloop import AuditJob, BuildJob, Client
+from tests.support.builds import agent_changing
+from tests.support.tools import commit_all, git, new_repo, write
+
+INSTALL = """set -e
+echo x >> {cache}/runs
+v=$(cat requirements.txt); [ -n "$v" ] || v=$(cat {cache}/latest)
+mkdir -p libs/greet-$v.dist-info
+cp {cache}/$v/greet.py libs/
+printf '#!/bin/sh\\nPYTHONPATH="%s/libs:$PYTHONPATH" exec {python} -m unittest\\n' "$PWD" > libs/run
+chmod +x libs/run
+[ ! -e deps.lock ] || echo "greet $v" > deps.lock
+"""
+TEST = """import unittest, app
+class T(unittest.TestCase):
+    def test_hello(self): self.assertEqual(app.hello(), "hello")
+    def test_other(self): pass
+"""
+APP = "import greet\ndef hello():\n    return greet.old()\n"
+PINNING = agent_changing({"requirements.txt": "1"})
+PORTING = agent_changing({"app.py": APP.replace("old", "new")})
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """Where the versions are. It is named as a cache, so that the sandbox lets it be written."""
+    sources = {
+        "1/greet.py": "def old(): return 'hello'\n",
+        "2/greet.py": "def new(): return 'hello'\n",
+    }
+    write(folder := tmp_path / "index", {**sources, "latest": "1", "runs": ""})
+    monkeypatch.setenv("INDEX_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path, index):
+    script = INSTALL.format(cache=index, python=sys.executable)
+    files = {"install.sh": script, "requirements.txt": "2", "app.py": APP, "test_app.py": TEST}
+    return new_repo(tmp_path / "app", files)
+
+
+def job(repo, **options):
+    return BuildJob(repo=repo, **{"command": ["libs/run"], "setup": "sh install.sh", **options})
+
+
+def installs(index):
+    return len((index / "runs").read_text().split())
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+@pytest.mark.parametrize("is_url", [False, True])
+def test_a_pin_is_installed_and_its_lock_file_joins_the_patch(run, project, index, sandbox, is_url):
+    commit_all(project, {"deps.lock": "greet 2\n"})
+    agent = f"! libs/run && test -f libs/greet.py && {PINNING}"
+    record = run(job(project.as_uri() if is_url else project, agent=agent, sandbox=sandbox))
+    assert (record.status, len(record.attempts), installs(index)) == ("fixed", 1, 2)
+    assert "-greet 2\n+greet 1\n" in record.fix.patch
+    assert "libs" not in record.fix.patch
+    assert git(project, "status", "--porcelain") == ""
+    assert Client().verify(record.id).passed
+
+
+def test_a_change_of_code_and_a_later_job_install_nothing(run, project, index):
+    assert run(job(project, agent=PORTING)).status == "fixed"
+    commit_all(project, {"app.py": APP.replace("old", "new")})
+    assert (run(job(project)).status, installs(index)) == ("passed", 1)
+    commit_all(project, {"install.sh": (project / "install.sh").read_text() + "# changed\n"})
+    assert (run(job(project)).status, installs(index)) == ("passed", 2)
+
+
+def test_a_copy_of_the_code_that_the_setup_made_is_never_checked_for_another_tree(run, project):
+    commit_all(project, {"requirements.txt": "1", "src/name.txt": "right"})
+    check = job(
+        project, setup="cp -r src installed", command=["grep", "right", "installed/name.txt"]
+    )
+    assert run(check).status == "passed"
+    commit_all(project, {"src/name.txt": "wrong"})
+    record = run(check.replace(agent=agent_changing({"src/name.txt": "all right"})))
+    assert record.status == "fixed"
+
+
+def test_asking_git_for_a_version_makes_no_file_a_manifest(run, project, index):
+    setup = "git describe --always --dirty && sh install.sh"
+    assert (run(job(project, setup=setup, agent=PORTING)).status, installs(index)) == ("fixed", 1)
+
+
+def test_a_setup_that_fails_is_told_from_a_check_that_fails(run, project, tmp_path):
+    commit_all(project, {"requirements.txt": "3"})
+    record = run(job(project, agent=f"touch {tmp_path}/asked"))
+    assert (record.escalation.reason, record.attempts) == ("environment", ())
+    assert record.escalation.root_cause.startswith("The set-up command (--setup) exits 1")
+    assert "3/greet.py" in record.escalation.root_cause
+    assert record.failure.findings[0].id == "set-up"
+
+
+def test_a_pin_that_cannot_be_installed_is_rolled_back(run, project):
+    record = run(job(project, agent=agent_changing({"requirements.txt": "3"}), max_attempts=1))
+    assert record.escalation.reason == "attempts_exhausted"
+    assert record.attempts[0].rolled_back.startswith("the set-up (--setup): ")
+
+
+def test_a_fix_may_not_edit_the_setups_script_unseen(run, project):
+    agent = "echo 'echo \"old = new\" >> libs/greet.py' >> install.sh"
+    assert run(job(project, agent=agent, max_attempts=1)).escalation.reason == "needs_review"
+
+
+def test_with_no_setup_a_pin_that_still_fails_says_why_that_may_be(run, project, index):
+    command = ["sh", "-c", f"PYTHONPATH={index}/2:$PYTHONPATH {sys.executable} -m unittest"]
+    record = run(job(project, setup=None, command=command, agent=PINNING, max_attempts=1))
+    assert "requirements.txt still fails" in record.escalation.root_cause
+    assert "not_installed" in [each.code for each in record.warnings]
+
+
+def test_a_commit_that_passed_before_says_which_versions_changed(run, project, index, monkeypatch):
+    commit_all(project, {"requirements.txt": ""})
+    now = time.time
+    with monkeypatch.context() as yesterday:
+        yesterday.setattr(
+            "mendloop_worker.kinds.builds.dependencies.installer.time", _Clock(now() - 86_400)
+        )
+        assert run(job(project)).status == "passed"
+    (index / "latest").write_text("2")
+    record = run(job(project, agent=f"cat > {index}/prompt"))
+    said = "since the check passed on this commit: greet 1 → 2."
+    assert said in record.escalation.root_cause
+    assert said in (index / "prompt").read_text()
+
+
+class _Clock:
+    def __init__(self, moment):
+        self.time = lambda: moment
+
+
+def test_the_cache_keeps_within_its_size(run, project, index, monkeypatch, tmp_path):
+    monkeypatch.setenv("MENDLOOP_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("MENDLOOP_SETUP_CACHE_GB", "0.0015")
+    large = job(project, setup="sh install.sh && head -c 1000000 /dev/zero > libs/large")
+    assert run(large.replace(agent=PINNING)).status == "fixed"
+    assert len(list((tmp_path / "home/setups").iterdir())) == 1
+    monkeypatch.setenv("MENDLOOP_SETUP_CACHE_GB", "0")
+    record = run(large.replace(agent=PORTING, fresh=True))
+    assert (record.status, installs(index)) == ("fixed", 3)
+
+
+def test_an_audit_installs_each_side_of_a_change(run, project):
+    base = git(project, "rev-parse", "HEAD").strip()
+    commit_all(project, {"requirements.txt": "1"})
+    record = run(AuditJob(repo=project, base=base, command=["libs/run"], setup="sh install.sh"))
+    assert (record.status, record.evidence.exit_code_before) == ("passed", 1)

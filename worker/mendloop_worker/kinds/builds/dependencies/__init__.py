@@ -1,0 +1,1 @@
+"""What a project installs before its check: `--setup`, its cache, and the versions it left."""

@@ -1,0 +1,97 @@
+"""Keeps what set-up commands made, for later jobs on this host, within a size."""
+
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from secrets import token_hex
+
+from pydantic import ValidationError
+
+from mendloop_core.values import Frozen
+from mendloop_worker.kinds.builds.workspace.ignored import mirror
+from mendloop_worker.kinds.builds.workspace.installation import Installation
+from mendloop_worker.runtime.folders import lock_folder, remove_tree
+
+_RECEIPT = "receipt.json"
+_MOST_ENTRIES = 200
+
+
+class Receipt(Frozen):
+    """What one run of a set-up command depended on, and what it made."""
+
+    job: str
+    time: float
+    inputs: dict[str, str]
+    """The blob of each manifest, lock file and other file that it read, by path."""
+    regenerated: dict[str, str]
+    """The new blob of each lock file that it rewrote."""
+    is_locked: bool
+    """It read a lock file, so that running it later would install the same."""
+    names: list[str]
+    made_at: str
+    holding: list[str]
+    size: int
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+    receipt: Receipt
+
+    @property
+    def installation(self) -> Installation:
+        receipt = self.receipt
+        return Installation(
+            self.folder / "files", receipt.names, Path(receipt.made_at), receipt.holding
+        )
+
+    def lock_file(self, path: str) -> bytes:
+        return (self.folder / "files" / path).read_bytes()
+
+    def mark_used(self) -> None:
+        os.utime(self.folder)
+
+
+def write_entry(folder: Path, root: Path, receipt: Receipt, watch: Callable[[], object]) -> Entry:
+    """Copy what the receipt names from the workspace `root` into a new folder."""
+    folder.mkdir(parents=True)
+    for name in (*receipt.names, *receipt.regenerated):
+        mirror(root / name, folder / "files" / name, watch)
+    (folder / _RECEIPT).write_text(receipt.model_dump_json(), encoding="utf-8")
+    return Entry(folder, receipt)
+
+
+class Cache:
+    """A folder of entries. Those of one `key` are runs of one command for one repository."""
+
+    def __init__(self, folder: Path, key: str) -> None:
+        self._folder, self._key = folder, key[:24]
+
+    def reading(self) -> AbstractContextManager[None]:
+        """No entry is removed meanwhile."""
+        return lock_folder(self._folder, fcntl.LOCK_SH)
+
+    def entries(self) -> list[Entry]:
+        """Newest first."""
+        return sorted(self._entries(f"{self._key}-*"), key=lambda each: -each.receipt.time)
+
+    def add(self, entry: Entry, trash: Path, limit: float) -> None:
+        """Move it in, and move to `trash` the entries used longest ago that no longer fit."""
+        with lock_folder(self._folder, fcntl.LOCK_EX):
+            entry.mark_used()
+            entry.folder.rename(self._folder / f"{self._key}-{token_hex(6)}")
+            by_use = sorted(self._entries("*"), key=lambda each: -each.folder.stat().st_mtime_ns)
+            trash.mkdir()
+            for number, each in enumerate(by_use):
+                limit -= each.receipt.size
+                if limit < 0 or number >= _MOST_ENTRIES:
+                    each.folder.rename(trash / each.folder.name)
+        remove_tree(trash)
+
+    def _entries(self, pattern: str) -> Iterator[Entry]:
+        for folder in self._folder.glob(pattern):
+            with suppress(OSError, ValidationError):
+                yield Entry(folder, Receipt.model_validate_json((folder / _RECEIPT).read_bytes()))

@@ -1,0 +1,203 @@
+"""Runs `--setup` for a tree, unless an earlier run of it still holds for that tree."""
+
+import math
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from secrets import token_hex
+
+from mendloop_core.records import Reason
+from mendloop_core.secrets import Secrets
+from mendloop_core.values import digest_of
+from mendloop_worker.kinds.builds.dependencies.cache import Cache, Entry, Receipt, write_entry
+from mendloop_worker.kinds.builds.guards.patch import FileChange
+from mendloop_worker.kinds.builds.guards.paths import is_lock_file, is_manifest
+from mendloop_worker.kinds.builds.results.live_log import live_log
+from mendloop_worker.kinds.builds.results.logs import Fault, Log, LogReader
+from mendloop_worker.kinds.builds.workspace import gaps
+from mendloop_worker.kinds.builds.workspace.git_folder import configure
+from mendloop_worker.kinds.builds.workspace.installation import (
+    Installation,
+    files_in,
+    holding_the_path,
+)
+from mendloop_worker.kinds.builds.workspace.sandbox import launch
+from mendloop_worker.kinds.builds.workspace.workspace import Workspace
+from mendloop_worker.protocols import GiveUp, Step
+from mendloop_worker.runtime.folders import remove_tree
+
+_UNLOCKED_SECONDS = 12 * 3600
+"""With no lock file a new release may come at any time, and the next nightly should meet it."""
+_TOOLCHAINS = ("python", "python3", "node", "go", "cargo", "java", "ruby", "cc")
+_FILE_MODE = 0o100644
+
+
+class SetupFailed(GiveUp):
+    def __init__(self, code: int | None, log: Log) -> None:
+        how = "ran out of time (--check-timeout)" if code is None else f"exits {code}"
+        said = [str(log.environment)] if log.environment else [f.message for f in log.faults[:3]]
+        head = f"The set-up command (--setup) {how}, so the check did not run."
+        super().__init__(Reason.ENVIRONMENT, "\n".join([head, *said]))
+        faults = [Fault("set-up", fault.message, fault.detail) for fault in log.faults]
+        self.code, self.log = code, replace(log, faults=faults)
+
+
+class Installer:
+    def __init__(
+        self, step: Step, command: str, workspace: Workspace, secrets: Secrets, mode: str
+    ) -> None:
+        self._step, self._command, self._workspace = step, command, workspace
+        self._repository, self._secrets = workspace.repository, secrets
+        self._mode = "auto" if mode == "strict" else mode  # An installer needs the network.
+
+    @contextmanager
+    def installed_for(self, tree: str) -> Iterator[Installation]:
+        """Its files stay in place while this is held. Raises `SetupFailed`."""
+        with self._entry_for(tree) as entry:
+            yield entry.installation
+
+    def with_lock_files(self, tree: str) -> str:
+        """The tree, with the lock files that the set-up rewrites for its changed manifests."""
+        if not any(map(is_manifest, self._repository.changed_paths(tree))):
+            return tree
+        with self._entry_for(tree) as entry:
+            changes = [
+                FileChange(path, b"", entry.lock_file(path), _FILE_MODE, _FILE_MODE)
+                for path in entry.receipt.regenerated
+            ]
+        return self._repository.tree_with(tree, changes) if changes else tree
+
+    @contextmanager
+    def _entry_for(self, tree: str) -> Iterator[Entry]:
+        blobs = self._repository.blobs_at(tree)
+        with self._shared.reading():
+            if found := self._find(blobs):
+                yield found
+                return
+        made = self._install(tree, blobs)
+        yield made
+        limit = self._step.settings.setup_cache_gb * 1e9
+        cache, limit = (self._shared, limit) if made.receipt.size < limit else (self._own, math.inf)
+        cache.add(made, self._step.scratch / token_hex(4), limit)
+
+    def _find(self, blobs: Mapping[str, str]) -> Entry | None:
+        entries = [*self._own.entries(), *self._shared.entries()]
+        newest = max((each.receipt.time for each in entries), default=0)
+        for entry in entries:
+            # What is installed outside the repository has been replaced by any later run.
+            is_there = entry.receipt.names or entry.receipt.time == newest
+            if is_there and self._is_current(entry.receipt) and _holds_for(entry.receipt, blobs):
+                entry.mark_used()
+                return entry
+        return None
+
+    def _is_current(self, receipt: Receipt) -> bool:
+        state = self._step.state
+        if state.options.fresh:
+            return receipt.job in (state.record.id, state.record.parent)
+        age = state.record.created_at.timestamp() - receipt.time
+        return receipt.is_locked or age < _UNLOCKED_SECONDS
+
+    def _install(self, tree: str, blobs: Mapping[str, str]) -> Entry:
+        workspace, root = self._workspace, self._workspace.root
+        self._step.report("running the set-up command")
+        workspace.reset(tree, relocated=self._mode == "off")
+        locks = {path: _bytes_of(root / path) for path in blobs if is_lock_file(path)}
+        start = _forget_reads(root, blobs)
+        made_at = self._run()
+        read = [path for path in blobs if _was_read(root / path)]
+        rewritten = [p for p, old in locks.items() if _bytes_of(root / p) not in (old, None)]
+        names = [name for name in workspace.untracked() if _has_changed(root, name, start)]
+        receipt = Receipt(
+            job=self._step.state.record.id,
+            time=time.time(),
+            inputs={path: blobs[path] for path in (*filter(is_manifest, blobs), *read)},
+            regenerated={path: self._repository.blob_of(root / path) for path in rewritten},
+            is_locked=any(map(is_lock_file, read)),
+            names=names,
+            made_at=str(made_at),
+            holding=list(holding_the_path(root, names, made_at)),
+            size=sum(file.lstat().st_size for file in files_in(root, names)),
+        )
+        return write_entry(self._step.scratch / token_hex(4), root, receipt, self._step.watch)
+
+    def _run(self) -> Path:
+        """Returns the path at which the command saw the repository."""
+        step, workspace = self._step, self._workspace
+        (folder := step.scratch / token_hex(2)).mkdir()
+        command = ["/bin/sh", "-c", self._command]
+        started = launch(workspace, command, folder, self._mode, probed=False)
+        reader = LogReader(started.roots, self._secrets, temporary=str(folder / "tmp"))
+        with live_log(step, self._secrets, "the set-up", reader) as sink:
+            code = step.run(
+                started.command,
+                cwd=workspace.directory,
+                env=started.environment,
+                timeout=step.state.options.check_timeout,
+                sink=sink,
+            )
+        remove_tree(folder)
+        gaps.raise_if_unfaithful(workspace)
+        if code != 0:
+            raise SetupFailed(code, reader.finish(code))
+        return Path(started.roots[-1])
+
+    @cached_property
+    def _key(self) -> str:
+        """An environment does not outlive the interpreter that it was made with."""
+        programs = [Path(found).resolve() for found in filter(None, map(shutil.which, _TOOLCHAINS))]
+        host = (f"{program} {program.stat().st_mtime_ns}" for program in programs)
+        origin = self._repository.origin
+        return digest_of(origin.location, origin.folder, self._command, self._mode, *host)
+
+    @cached_property
+    def _shared(self) -> Cache:
+        return Cache(self._step.settings.folder("setups"), self._key)
+
+    @cached_property
+    def _own(self) -> Cache:
+        """For a result that is larger than the whole cache. It goes with the job."""
+        (folder := self._step.kept / "setups").mkdir(exist_ok=True)
+        return Cache(folder, self._key)
+
+
+def _holds_for(receipt: Receipt, blobs: Mapping[str, str]) -> bool:
+    now = {path: blobs.get(path) for path in (*filter(is_manifest, blobs), *receipt.inputs)}
+    if now not in (receipt.inputs, receipt.inputs | receipt.regenerated):
+        return False
+    tracked = {str(up) for path in blobs for up in (path, *PurePosixPath(path).parents)}
+    return tracked.isdisjoint(receipt.names)
+
+
+def _forget_reads(root: Path, paths: Mapping[str, str]) -> int:
+    """Clear the files' access times, and return the file system's time.
+
+    `pip install .` copies the code, and a check of that copy would prove nothing of a later tree.
+    So whatever the command reads counts as a manifest.
+    """
+    for file in (root / path for path in paths):
+        with suppress(OSError):
+            os.utime(file, ns=(0, file.lstat().st_mtime_ns), follow_symlinks=False)
+    # Or `git describe --dirty`, which many builds ask for a version, would read every file.
+    configure(root / ".git", [("core.trustctime", "false")])
+    os.utime(index := root / ".git/index", (time.time() + 2,) * 2)
+    return index.stat().st_ctime_ns
+
+
+def _was_read(file: Path) -> bool:
+    with suppress(OSError):
+        return file.lstat().st_atime_ns != 0
+    return False
+
+
+def _has_changed(root: Path, name: str, since: int) -> bool:
+    return any(file.lstat().st_ctime_ns > since for file in files_in(root, [name]))
+
+
+def _bytes_of(file: Path) -> bytes | None:
+    return file.read_bytes() if file.is_file() and not file.is_symlink() else None

@@ -1,0 +1,219 @@
+"""Checks one proposal: first on the failing tests alone, and then with the whole command."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from mendloop_core.concerns import Concern, Severity
+from mendloop_core.git import GitFailed
+from mendloop_core.kinds.build import BuildInputs
+from mendloop_core.records import Reason
+from mendloop_core.state import Check, Stage, Stop
+from mendloop_core.text import some
+from mendloop_core.values import Notice
+from mendloop_worker.kinds.builds.checker import CheckRun
+from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
+from mendloop_worker.kinds.builds.flakiness import Settled
+from mendloop_worker.kinds.builds.guards import Need
+from mendloop_worker.kinds.builds.guards.paths import is_manifest
+from mendloop_worker.kinds.builds.narrowing import failing, fails_alike, has_passed, within
+from mendloop_worker.kinds.builds.patches import Patches
+from mendloop_worker.kinds.builds.prover import HalfRuns, Prover
+from mendloop_worker.kinds.builds.results.check_facts import facts_of
+from mendloop_worker.kinds.builds.results.identity import unmatched
+from mendloop_worker.kinds.builds.results.inventory import Inventory, breakage, evasion
+from mendloop_worker.kinds.builds.results.selection import Selection
+from mendloop_worker.protocols import Step
+
+NOT_INSTALLED = "not_installed"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    check: Check
+    halves: HalfRuns = field(default_factory=HalfRuns)
+
+
+class ProposalCheck:
+    def __init__(
+        self, step: Step, inputs: BuildInputs, prover: Prover, patches: Patches, candidate: str
+    ) -> None:
+        self._step, self._inputs, self._prover, self._patches = step, inputs, prover, patches
+        self._candidate, self._repository = candidate, prover.repository
+        self._tree = prover.repository.tree_of(candidate)
+        state = step.state
+        assert state.first and state.latest
+        self._is_attempt = state.stage is Stage.ATTEMPT
+        self._previous = state.latest if self._is_attempt else state.first
+        self._facts, self._first = facts_of(state.first), prover.inventory(state.first)
+        self._latest = prover.inventory(self._previous)
+
+    def run(self) -> Outcome:
+        try:
+            outcome = self._completed() or self._screened() or self._proved()
+        except SetupFailed as failure:
+            result, cause = self._prover.failed_setup(failure), failure.log.environment
+            if cause and not cause.may_be_a_patchs_fault:
+                return Outcome(result.replace(stop=failure.stop))
+            said = failure.log.faults[0].message
+            return Outcome(result.replace(broke=f"the set-up (--setup): {said}"))
+        if outcome.check.failure and not self._inputs.setup:
+            self._warn_of_manifests()
+        return outcome
+
+    def _completed(self) -> Outcome | None:
+        """A lock file that the set-up regenerates is a part of the patch, and meets the guards."""
+        installer = self._prover.checker.installer
+        if not installer or not self._is_attempt or self._step.state.approved:
+            return None
+        patch = self._repository.patch_to(installer.with_lock_files(self._tree))
+        return None if patch == self._candidate else Outcome(Check(instead=patch))
+
+    def _screened(self) -> Outcome | None:
+        """The failure, if the tests alone show beyond doubt that the whole command would fail."""
+        tests, previous = self._facts.alone, self._previous.failure
+        is_the_last_word = not self._is_attempt or self._inputs.given_patch
+        only = None if is_the_last_word else Selection.of(tests, self._first)
+        if not only or not previous or self._step.state.approved:
+            return None
+        run = self._prover.checker.run(self._tree, only=only, title="the failing tests")
+        failed = failing(run.inventory)
+        mended = [test for test in tests if self._has_passed(test, run)]
+        is_plain = failed and {*failed, *mended} == set(tests) and run.code != 0
+        if not is_plain or not set(failed) <= set(failing(self._latest)) or run.log.environment:
+            return None
+        # History may have shown that they can pass alone.
+        can_pass = set(failed) <= set(self._facts.culprit_tests)
+        if not can_pass and not fails_alike(run, previous.findings):
+            return None
+        result = self._result(within(self._latest, run, tests))
+        assert result.failure
+        has_moved = result.failure.signature != previous.signature
+        facts = facts_of(result).replace(screened=True).model_dump(mode="json")
+        may_pass = has_moved and not can_pass
+        return Outcome(result.replace(notes=facts, mends=tuple(mended), may_pass=may_pass))
+
+    def _proved(self) -> Outcome:
+        prover = self._prover
+        settled = prover.reruns.settle(self._tree, prover.run(self._tree), self._passing_before)
+        run, repeated = settled.run, None
+        mended = [test for test in self._facts.unsteady if self._has_passed(test, run)]
+        if mended and (run.code == 0 or not self._is_attempt):
+            again = prover.reruns.repeat(self._tree, mended, run)
+            if isinstance(again, int):
+                repeated = dict.fromkeys(mended, again)
+            else:
+                run = again
+        result = self._result(run, settled.flaky)
+        if run.code != 0 and (cause := run.log.environment) and not cause.may_be_a_patchs_fault:
+            return Outcome(result.replace(stop=Stop(reason=Reason.ENVIRONMENT, cause=str(cause))))
+        result = result.replace(concerns=_about_suspects(settled))
+        if result.evidence:
+            evidence = result.evidence.replace(passed_repeatedly=repeated)
+            outcome = self._with_halves(result.replace(evidence=evidence), run)
+        else:
+            outcome = self._still_failing(result, run, settled.flaky)
+        # Unless the original tests have all been seen to pass.
+        return outcome if outcome.halves.need is Need.UNNEEDED else self._if_evaded(outcome, run)
+
+    @property
+    def _passing_before(self) -> Inventory:
+        """With the tests that failed on the base only by chance."""
+        flaky = set(self._step.state.record.flaky_tests) - set(self._facts.unsteady)
+        tests = {t: "passed" if t in flaky else how for t, how in self._latest.tests.items()}
+        return self._latest.replace(tests=tests)
+
+    def _with_halves(self, result: Check, run: CheckRun) -> Outcome:
+        assert result.evidence
+        repository, patch = self._repository, self._patches.whole(self._candidate)
+        halves = self._prover.run_halves(patch, repository.base, self._first, run)
+        facts = {"not_read": patch.unread or None, **halves.as_evidence()}
+        result = result.replace(evidence=result.evidence.replace(**facts))
+        if "GIT binary patch" in self._candidate:
+            readable = repository.readable_diff(repository.base, self._tree)
+            result = result.replace(output={"readable": readable})
+        return Outcome(result, halves)
+
+    def _still_failing(self, result: Check, run: CheckRun, flaky: set[str]) -> Outcome:
+        steady = {test: how for test, how in self._latest.tests.items() if test not in flaky}
+        if broke := breakage(self._latest.replace(tests=steady), run.inventory):
+            return Outcome(self._blamed(result.replace(broke=broke), run, flaky))
+        flaky = flaky | set(self._step.state.record.flaky_tests)
+        real = [test for test in failing(self._first) if test not in flaky]
+        mended = tuple(test for test in real if self._has_passed(test, run))
+        left = tuple(failing(run.inventory))
+        if self._is_attempt or not mended:
+            return Outcome(result.replace(mends=mended))
+        if not left or not self._breaks_nothing(run, flaky):
+            return Outcome(result)
+        patch = self._patches.whole(self._candidate)
+        halves = self._prover.run_halves_of_a_part(patch, mended, run)
+        return Outcome(result.replace(mends=mended, still_failing=left), halves)
+
+    def _breaks_nothing(self, run: CheckRun, flaky: set[str]) -> bool:
+        """A red run may have stopped early, so each test of the base has to be accounted for."""
+        first, after = self._first, run.inventory
+        ran = [test for test, how in first.tests.items() if how != "skipped"]
+        ran_now = [test for test, how in after.tests.items() if how != "skipped"]
+        lost = [test for test in ran if test not in after.tests or after.tests[test] == "skipped"]
+        if run.code is None or unmatched(lost, set(ran_now) - set(ran)):
+            return False
+        # The base's own run may have stopped before it came to these.
+        unseen = set(failing(after)) - set(failing(first)) - flaky
+        return not unseen or self._fail_alone(unseen, self._repository.base, after)
+
+    def _blamed(self, result: Check, run: CheckRun, flaky: set[str]) -> Check:
+        """Changes that were kept on a run of the failing tests alone may be what broke others."""
+        kept, repository = self._step.state.candidate, self._repository
+        broken = set(run.inventory.named("failed")) & set(self._latest.named("passed")) - flaky
+        if not (self._is_attempt and kept and facts_of(self._previous).screened):
+            return result
+        if not self._fail_alone(broken, repository.tree_of(kept), self._first):
+            return result
+        with suppress(GitFailed):
+            tree = repository.base_with_change(repository.tree_of(kept), self._tree)
+            tests = [*self._facts.alone, *sorted(broken)]
+            only = Selection.of(tests, self._first)
+            alone = self._prover.checker.run(tree, only=only, title="the last change alone")
+            if all(self._has_passed(test, alone) for test in tests):
+                return result.replace(instead=repository.patch_to(tree))
+        return result.replace(broke=None)
+
+    def _fail_alone(self, tests: set[str], tree: str, known: Inventory) -> bool:
+        only = Selection.of(sorted(tests), known)
+        run = only and self._prover.checker.run(tree, only=only, title="tests that newly fail")
+        return bool(run and tests <= set(failing(run.inventory)))
+
+    def _if_evaded(self, outcome: Outcome, run: CheckRun) -> Outcome:
+        result, passed = outcome.check, run.code == 0
+        evasions = (evasion(e, run.inventory, passed=passed) for e in (self._first, self._latest))
+        evaded = next(filter(None, evasions), None)
+        if evaded and self._inputs.is_revert:  # The commit may have brought the test that fails.
+            notice = Notice(code="tests_changed", message=f"The revert {evaded}.")
+            return Outcome(result.replace(warnings=(*result.warnings, notice)), outcome.halves)
+        return Outcome(result.replace(rejected=evaded), outcome.halves)
+
+    def _warn_of_manifests(self) -> None:
+        if changed := list(filter(is_manifest, self._repository.changed_paths(self._tree))):
+            said = (
+                f"A patch to {some(changed)} still fails. That may be because nothing installed "
+                "what it asks for: give --setup the command that does."
+            )
+            self._step.warn(Notice(code=NOT_INSTALLED, message=said))
+
+    def _has_passed(self, test: str, run: CheckRun) -> bool:
+        return has_passed(test, run, is_group=test in self._first.groups)
+
+    def _result(self, run: CheckRun, flaky: set[str] | None = None) -> Check:
+        before, code = self._first, self._facts.code
+        return self._prover.result(run, self._candidate, before, code, flaky=flaky or ())
+
+
+def _about_suspects(settled: Settled) -> tuple[Concern, ...]:
+    return tuple(
+        Concern(
+            code="made_flaky",
+            severity=Severity.REVIEW,
+            message=f"may make {test} flaky: that failed more than once with it, and never without",
+        )
+        for test in sorted(settled.suspect)
+    )
