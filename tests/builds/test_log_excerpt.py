@@ -2,13 +2,14 @@
 
 import itertools
 import json
+import os
 import subprocess
 
 import pytest
 
 from mendloop_core.secrets import Secrets
 from mendloop_worker.kinds.builds.results.logs import LogReader, signature, spool
-from tests.support.tools import needs, shared_data, write
+from tests.support.tools import ROOT, needs, shared_data, write
 
 
 def read(text, root="/srv/app"):
@@ -125,7 +126,8 @@ def test_what_only_looks_like_a_prefix_stays():
     assert reader.text == text
 
 
-def test_a_real_pnpm_workspace(tmp_path):
+def test_a_real_pnpm_workspace(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{ROOT}/.tools/runners/node_modules/.bin")
     needs("pnpm", "node")
     test = "const t = require('node:test');\nt('throws an error', () => {});\n"
     files = {"package.json": "{}", "pnpm-workspace.yaml": "packages: ['packages/*']"}

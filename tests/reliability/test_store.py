@@ -8,20 +8,25 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from mendloop_core.store import Entry
+from mendloop_core.store import Entry, LogLimits, LogPiece
 from mendloop_core.store.redis import RedisStore
 from mendloop_core.store.sqlite import SqliteStore
 
 IDS = st.sampled_from(["aa", "ab", "b"])
 DIGESTS = ["d1", "d2"]
 STALENESS = st.sampled_from([0, 0, 0, 1, -1])
+LIMITS = LogLimits(head=6, tail=10)
+
+
+def end_of(log):
+    return log[-1].start + len(log[-1].data) if log else 0
 
 
 class StoreMachine(RuleBasedStateMachine):
     def __init__(self, store):
         super().__init__()
         self.store, self.jobs, self.owned, self.writes = store, {}, {}, 0
-        self.bodies = itertools.count()
+        self.bodies, self.logs = itertools.count(), {}
 
     def version(self, job):
         return self.jobs[job][0] if job in self.jobs else 0
@@ -45,6 +50,7 @@ class StoreMachine(RuleBasedStateMachine):
         if off == 0:
             self.jobs.pop(job, None)
             self.owned.pop(job, None)
+            self.logs.pop(job, None)
 
     @rule(job=IDS, digest=st.sampled_from(DIGESTS))
     def put_blob(self, job, digest):
@@ -56,6 +62,31 @@ class StoreMachine(RuleBasedStateMachine):
         self.store.share_blobs(job, heir)
         if job in self.owned:
             self.owned.setdefault(heir, set()).update(self.owned[job])
+
+    @rule(
+        job=IDS,
+        skipped=st.sampled_from([0, 0, 3, 10**12]),
+        pieces=st.lists(st.sampled_from([b"a", b"1 \n", b"\0\xffcdef"]), max_size=5),
+        times=st.sampled_from([1, 2]),
+    )
+    def append_log(self, job, skipped, pieces, times):
+        for data in pieces:
+            token = f"t{next(self.bodies)}"
+            for _ in range(times):
+                self.store.append_log(job, token, skipped, data, LIMITS)
+            if job in self.jobs:
+                log = self.logs.setdefault(job, [])
+                log.append(LogPiece(len(log) + 1, end_of(log) + skipped, data))
+            skipped = 0
+
+    @invariant()
+    def keeps_the_start_and_the_end_of_each_log(self):
+        for job in ("aa", "ab", "b"):
+            log = self.logs.get(job, [])
+            tail = end_of(log) - LIMITS.tail
+            kept = [each for each in log if end_of([each]) <= LIMITS.head or each.start >= tail]
+            assert self.store.read_log(job, 0) == kept
+            assert self.store.read_log(job, 2) == [each for each in kept if each.number > 2]
 
     @invariant()
     def agrees_with_the_model(self):

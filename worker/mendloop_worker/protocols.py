@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from mendloop_core.concerns import Concern
+from mendloop_core.job_log import Addition
 from mendloop_core.process import Sink
 from mendloop_core.records import Fix, FixerName, Option, Reason, RetryContext, Usage
 from mendloop_core.secrets import Secrets
@@ -104,6 +105,12 @@ class Step(Protocol):
 
     def report(self, activity: str) -> None:
         """Tell whoever waits what is going on. This is a write to the store."""
+
+    def log(self, addition: Addition) -> None:
+        """Add to the job's log, unless the step has passed to another worker.
+
+        Any thread may call it. It waits for the store, and may raise `StoreUnavailable`.
+        """
 
     def warn(self, notice: Notice) -> None:
         """Add a warning that stays, whatever becomes of this step."""

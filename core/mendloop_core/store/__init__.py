@@ -33,6 +33,23 @@ class Stored:
     """The store's clock when this was read."""
 
 
+@dataclass(frozen=True)
+class LogLimits:
+    """How many bytes of a log's start and of its end are kept."""
+
+    head: int
+    tail: int
+
+
+@dataclass(frozen=True)
+class LogPiece:
+    number: int
+    """From 1."""
+    start: int
+    """How many bytes came before it, kept or not."""
+    data: bytes
+
+
 class Store(Protocol):
     """Every method is atomic, and may raise `StoreUnavailable`."""
 
@@ -44,7 +61,7 @@ class Store(Protocol):
         """Write version + 1 and add to the counters, if the job is at `version` (0: absent)."""
 
     def delete(self, job_id: str, version: int, counts: Mapping[str, int]) -> bool:
-        """Remove a job at `version` (0: absent), and the blobs that no other job owns."""
+        """Remove a job at `version` (0: absent), its log, and the blobs that no other job owns."""
 
     def due(self, queues: Collection[str], limit: int) -> list[str]:
         """IDs whose due time has come: at most `limit` from each queue, the oldest first."""
@@ -65,6 +82,17 @@ class Store(Protocol):
 
     def strays(self, before: float) -> list[str]:
         """Owners with no job, whose last blob was stored before this time."""
+
+    def append_log(
+        self, job_id: str, token: str, skipped: int, data: bytes, limits: LogLimits
+    ) -> None:
+        """Add a piece after a gap of `skipped` bytes, and drop those that are outside the limits.
+
+        Nothing is added if there is no such job, or if the last piece had this token.
+        """
+
+    def read_log(self, job_id: str, after: int) -> list[LogPiece]:
+        """The kept pieces whose numbers are above `after`, in order."""
 
     def note(self, topic: str, key: str) -> str | None: ...
 

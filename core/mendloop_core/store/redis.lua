@@ -1,6 +1,9 @@
 -- The Redis store's atomic operations. ARGV[1] names one, and the rest are its arguments.
 --
---   job:ID        hash    version, status, position, queue, body
+--   job:ID        hash    version, status, position, queue, body, and the job's log:
+--                         log:N is "START DATA". Pieces 1 to log_head are kept for good, and then
+--                         those above log_dropped, up to log_last. In this hash, they go with the
+--                         job even when a release that knows of no logs removes it.
 --   ids           zset    every ID, for look-up by prefix
 --   list:STATUS   zset    "POSITION ID"; list:all holds every job
 --   due:QUEUE     zset    IDs by due time
@@ -99,6 +102,44 @@ end
 
 function operations.share_blobs(owner, heir)
   for _, digest in ipairs(redis.call('SMEMBERS', key('owned:' .. owner))) do own(heir, digest) end
+end
+
+local function log_of(job)
+  local log = redis.call('HMGET', job, 'log_head', 'log_dropped', 'log_last', 'log_end')
+  return tonumber(log[1] or 0), tonumber(log[2] or 0), tonumber(log[3] or 0), tonumber(log[4] or 0)
+end
+
+local function whole(number) return string.format('%.0f', number) end
+
+function operations.append_log(id, token, skipped, data, head_bytes, tail_bytes)
+  local job = key('job:' .. id)
+  if redis.call('EXISTS', job) == 0 or redis.call('HGET', job, 'log_token') == token then return end
+  local head, dropped, last, size = log_of(job)
+  local start, number = size + tonumber(skipped), last + 1
+  size = start + #data
+  -- The addition comes first, so that Redis refuses the whole script when its memory is full.
+  redis.call('HSET', job, 'log:' .. whole(number), whole(start) .. ' ' .. data)
+  if size <= tonumber(head_bytes) then head, dropped = number, number end
+  while dropped < last do
+    local oldest = 'log:' .. whole(dropped + 1)
+    local from = tonumber(string.match(redis.call('HGET', job, oldest), '^%d+'))
+    if from >= size - tonumber(tail_bytes) then break end
+    redis.call('HDEL', job, oldest)
+    dropped = dropped + 1
+  end
+  redis.call('HSET', job, 'log_head', whole(head), 'log_dropped', whole(dropped),
+    'log_last', whole(number), 'log_end', whole(size), 'log_token', token)
+end
+
+function operations.read_log(id, after)
+  local job, found = key('job:' .. id), {}
+  local head, dropped, last = log_of(job)
+  for _, span in ipairs({{1, head}, {dropped + 1, last}}) do
+    for number = math.max(span[1], tonumber(after) + 1), span[2] do
+      found[#found + 1] = {number, redis.call('HGET', job, 'log:' .. whole(number))}
+    end
+  end
+  return found
 end
 
 return operations[ARGV[1]](unpack(ARGV, 2))

@@ -13,7 +13,7 @@ from redis.retry import Retry
 from mendloop_core.errors import BadInput, StoreUnavailable
 from mendloop_core.redis_connection import address_in, pool_options
 from mendloop_core.redis_url import ESCAPING
-from mendloop_core.store import LAYOUT, Entry, Stored, as_text, refuse_newer
+from mendloop_core.store import LAYOUT, Entry, LogLimits, LogPiece, Stored, as_text, refuse_newer
 
 _RETRY_SECONDS = 0.2
 _PATIENT_RETRIES = 3_000
@@ -114,6 +114,15 @@ class RedisStore:
     def strays(self, before: float) -> list[str]:
         found = self._call("ZRANGEBYSCORE", "mendloop:strays", "-inf", f"({before}")
         return [owner.decode() for owner in found]
+
+    def append_log(
+        self, job_id: str, token: str, skipped: int, data: bytes, limits: LogLimits
+    ) -> None:
+        self._run("append_log", job_id, token, skipped, data, limits.head, limits.tail)
+
+    def read_log(self, job_id: str, after: int) -> list[LogPiece]:
+        found = ((n, *piece.split(b" ", 1)) for n, piece in self._run("read_log", job_id, after))
+        return [LogPiece(number, int(start), data) for number, start, data in found]
 
     def note(self, topic: str, key: str) -> str | None:
         value = self._call("HGET", f"mendloop:notes:{topic}", key)

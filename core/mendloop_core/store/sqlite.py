@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mendloop_core.errors import StoreUnavailable
-from mendloop_core.store import LAYOUT, Entry, Stored, as_text, refuse_newer
+from mendloop_core.store import LAYOUT, Entry, LogLimits, LogPiece, Stored, as_text, refuse_newer
 
 _BUSY_SECONDS = 60
 _LAST = "\U0010ffff"
@@ -35,6 +35,17 @@ CREATE TABLE IF NOT EXISTS notes (
 PRAGMA user_version = {LAYOUT};
 COMMIT;
 """
+# Made with the first log, so that reading an older store writes nothing. By the trigger, a release
+# that knows of no logs removes them too, and so the layout's number stays.
+_LOG_TABLES = (
+    """CREATE TABLE IF NOT EXISTS logs (
+        job TEXT, number INTEGER, start INTEGER NOT NULL, size INTEGER NOT NULL,
+        token TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (job, number)
+    )""",
+    "CREATE INDEX IF NOT EXISTS logs_by_start ON logs (job, start)",
+    """CREATE TRIGGER IF NOT EXISTS logs_go_with_jobs AFTER DELETE ON jobs
+    BEGIN DELETE FROM logs WHERE job = old.id; END""",
+)
 
 
 class SqliteStore:
@@ -49,6 +60,7 @@ class SqliteStore:
             (layout,) = self._db.execute("PRAGMA user_version").fetchone()
             refuse_newer(f"the store {path}", layout, LAYOUT)
             self._db.execute("PRAGMA synchronous = FULL")
+            self._db.execute("PRAGMA recursive_triggers = OFF")  # Or REPLACE counts as a DELETE.
             if layout == 0:
                 self._create()
 
@@ -161,6 +173,32 @@ class SqliteStore:
     def strays(self, before: float) -> list[str]:
         sql = "SELECT owner FROM owners WHERE owner NOT IN (SELECT id FROM jobs) GROUP BY owner"
         return [row[0] for row in self._rows(f"{sql} HAVING max(since) < ?", before)]
+
+    def append_log(
+        self, job_id: str, token: str, skipped: int, data: bytes, limits: LogLimits
+    ) -> None:
+        with self._transaction() as db:
+            if not db.execute("SELECT 1 FROM jobs WHERE id = ?", (job_id,)).fetchone():
+                return
+            for statement in _LOG_TABLES:
+                db.execute(statement)
+            sql = "SELECT number, start + size, token FROM logs WHERE job = ? ORDER BY number DESC"
+            number, end, last = db.execute(f"{sql} LIMIT 1", (job_id,)).fetchone() or (0, 0, None)
+            if last == token:
+                return
+            start = end + skipped
+            db.execute(
+                "DELETE FROM logs WHERE job = ? AND start < ? AND start + size > ?",
+                (job_id, start + len(data) - limits.tail, limits.head),
+            )
+            row = (job_id, number + 1, start, len(data), token, data)
+            db.execute("INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def read_log(self, job_id: str, after: int) -> list[LogPiece]:
+        if not self._rows("SELECT 1 FROM sqlite_master WHERE name = 'logs'"):
+            return []
+        sql = "SELECT number, start, data FROM logs WHERE job = ? AND number > ? ORDER BY number"
+        return [LogPiece(*row) for row in self._rows(sql, job_id, after)]
 
     def note(self, topic: str, key: str) -> str | None:
         rows = self._rows("SELECT value FROM notes WHERE topic = ? AND key = ?", topic, key)

@@ -4,8 +4,10 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from pathlib import Path
 
+from mendloop_core.job_log import Addition
 from mendloop_core.ledger import Ledger
 from mendloop_core.process import Sink, supervise
 from mendloop_core.records import Reason, Usage
@@ -15,7 +17,7 @@ from mendloop_core.state import WORKING, JobState
 from mendloop_core.values import Blobs, Notice
 from mendloop_worker.protocols import GiveUp, Result
 from mendloop_worker.runtime.folders import Folders
-from mendloop_worker.runtime.lease import Claim
+from mendloop_worker.runtime.lease import Claim, LeaseLost
 
 _FACTS = "facts"
 
@@ -98,6 +100,9 @@ class LocalStep:
     def report(self, activity: str) -> None:
         """Nobody else waits for this step."""
 
+    def log(self, addition: Addition) -> None:
+        """The job has ended, and its log stays as it is."""
+
     def warn(self, notice: Notice) -> None:
         """The record has ended, and stays as it is."""
 
@@ -149,6 +154,11 @@ class LeasedStep(LocalStep):
 
     def report(self, activity: str) -> None:
         self.claim.write(lambda state: state.idle().with_record(activity=activity))
+
+    def log(self, addition: Addition) -> None:
+        with suppress(LeaseLost):  # The step's own thread learns of that from `watch`.
+            self.claim.confirm()
+            addition.store_in(self.ledger.store, self.state.record.id)
 
     def warn(self, notice: Notice) -> None:
         def add(state: JobState) -> JobState:

@@ -15,7 +15,7 @@ from mendloop_worker.kinds.builds.results.logs.excerpt import EXCERPT_BYTES, exc
 from mendloop_worker.kinds.builds.results.logs.junit import read_junit
 from mendloop_worker.kinds.builds.results.logs.killed import kill_of
 from mendloop_worker.kinds.builds.results.logs.log import Fault, Log, TestOutcome, signature
-from mendloop_worker.kinds.builds.results.logs.prefixes import Line, without_prefixes
+from mendloop_worker.kinds.builds.results.logs.prefixes import Line, has_prefixes, without_prefixes
 from mendloop_worker.kinds.builds.results.logs.reader import read_tests
 from mendloop_worker.kinds.builds.results.logs.spool import Spool
 from mendloop_worker.kinds.builds.results.logs.terminal import plain
@@ -43,7 +43,8 @@ class LogReader:
     @cached_property
     def text(self) -> str:
         """The output once the command has ended, as its tasks would print it with no wrapper."""
-        return "\n".join(line.text for line in self._lines)
+        text = "\n".join(self._printed)
+        return "\n".join(line.text for line in self._lines) if has_prefixes(text) else text
 
     @cached_property
     def _printed(self) -> list[str]:

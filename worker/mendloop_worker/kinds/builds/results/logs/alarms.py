@@ -66,34 +66,34 @@ COMPILER_ERROR = any_of(
 )
 
 SUMMARY = any_of(
-    r"(?<![\w.:/#-])[1-9]\d* (?:\w+ ){0,2}(?:failed|failing|failures?)\b",  # Most runners
-    r"(?:^|Found |due to |generated |[,(] ?)[1-9]\d* (?:\w+ )?(?:errors?|problems?)\b",  # Linters
-    r"^(?:\[\w+\] )?Tests run: \d+, (?!Failures: 0, Errors: 0)[\w:, ]+$",  # Maven
-    r"^Ran \d+ tests? in |^FAILED \(",  # unittest
-    r"^[#\u2139] (?:fail|cancelled) [1-9]",  # node
-    r"^(?i:failed|failures?|errors?)[:!] +(?:- \w+: +)?[1-9]|^Tests: .*Failures: ",  # .NET, PHP
-    r"\bBUILD FAIL|^(?:Tests )?[Rr]esult: FAIL",  # Maven, Gradle, prove and CPython
+    r".*(?<![\w.:/#-])[1-9]\d* (?:\w+ ){0,2}(?:failed|failing|failures?)\b",  # Most runners
+    r"(?:.*(?:Found |due to |generated |[,(] ?))?[1-9]\d* (?:\w+ )?(?:error|problem)s?\b",  # Lint
+    r"(?:\[\w+\] )?Tests run: \d+, (?!Failures: 0, Errors: 0)[\w:, ]+$",  # Maven
+    r"Ran \d+ tests? in |FAILED \(",  # unittest
+    r"[#\u2139] (?:fail|cancelled) [1-9]",  # node
+    r"(?i:failed|failures?|errors?)[:!] +(?:- \w+: +)?[1-9]|Tests: .*Failures: ",  # .NET, PHP
+    r".*\bBUILD FAIL|(?:Tests )?[Rr]esult: FAIL",  # Maven, Gradle, prove and CPython
 )
-"""A runner's closing count."""
+"""A runner's closing count. It is matched from the line's start."""
 
 FAILED_STEP = any_of(
-    r"^##\[error\](?:Process completed|The (?:operation|job|action))",  # GitHub Actions
-    r"^ERROR: Job failed|^The command .* exited with [1-9]",  # GitLab and Travis
-    r"\.{3}Failed$|^- hook id: ",  # pre-commit
-    r"^g?make(?:\[\d+\])?: \*\*\* |^FAILED: |^ninja: build stopped",  # make and ninja
-    r"^> Task \S+ FAILED|^Execution failed for task|^\* What went wrong",  # Gradle
-    r"^\[ERROR\] Failed to execute goal|\.{3} FAILURE \[",  # Maven
-    r"^\s*\S+: (?:FAIL code|exit -?[1-9])|^nox > .* failed",  # tox and nox
-    r"^npm (?:error|ERR!) (?:Lifecycle|workspace|command)|^error Command failed",  # npm and yarn
-    r"^\s*(?:ERR_PNPM_\w+|ELIFECYCLE)\s|^\sERROR\s+\S+@|^Failed$",  # pnpm
-    r"^\s*Failed: +\S+#|^\s*ERROR\s+run failed|^lerna ERR! .* exited",  # turbo and lerna
-    r"^\s*(?:>\s+)?NX\s.* failed|^\s*Failed tasks:",  # nx
-    r"^ERROR: failed to (?:solve|build)|^ > \[.*\] .*:$",  # docker build
-    r" exited with code (?!0)\w+$",  # docker compose and concurrently
-    r"^error: (?:[Rr]ecipe .* failed|could not compile|test failed)",  # just and cargo
-    r"^FAIL\t\S+|^The following tests FAILED",  # go and ctest
+    r"##\[error\](?:Process completed|The (?:operation|job|action))",  # GitHub Actions
+    r"ERROR: Job failed|The command .* exited with [1-9]",  # GitLab and Travis
+    r".*\.{3}Failed$|- hook id: ",  # pre-commit
+    r"g?make(?:\[\d+\])?: \*\*\* |FAILED: |ninja: build stopped",  # make and ninja
+    r"> Task \S+ FAILED|Execution failed for task|\* What went wrong",  # Gradle
+    r"\[ERROR\] Failed to execute goal|.*\.{3} FAILURE \[",  # Maven
+    r" *\S+: (?:FAIL code|exit -?[1-9])|nox > .* failed",  # tox and nox
+    r"npm (?:error|ERR!) (?:Lifecycle|workspace|command)|error Command failed",  # npm and yarn
+    r"\s*(?:ERR_PNPM_\w+|ELIFECYCLE)\s|\sERROR\s+\S+@|Failed$",  # pnpm
+    r"\s*Failed: +\S+#|\s*ERROR\s+run failed|lerna ERR! .* exited",  # turbo and lerna
+    r"\s*(?:>\s+)?NX\s.* failed|\s*Failed tasks:",  # nx
+    r"ERROR: failed to (?:solve|build)| > \[.*\] .*:$",  # docker build
+    r".* exited with code (?!0)\w+$",  # docker compose and concurrently
+    r"error: (?:[Rr]ecipe .* failed|could not compile|test failed)",  # just and cargo
+    r"FAIL\t\S+|The following tests FAILED",  # go and ctest
 )
-"""A line in which a wrapper says that a step failed, and mostly which."""
+"""A line in which a wrapper says that a step failed, and mostly which. Matched likewise."""
 
 STEP_START = re.compile(r"##\[group\]Run |> \S+@\S* \S+")
 """GitHub Actions and npm name a step only as it starts."""

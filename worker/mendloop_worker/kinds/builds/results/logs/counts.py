@@ -20,10 +20,10 @@ _NAMED = [
     for runner, pattern in (
         ("python", r"^(?P<how>PASSED|FAILED|ERROR) (?P<test>\S+\.\w+(?:::.+?)?)(?: - .*)?$"),
         ("cargo", r"^test (?P<test>.+?)(?: \(line \d+\))? \.\.\. (?P<how>ok|FAILED|ignored)"),
-        ("go", r"^\s*--- (?P<how>PASS|FAIL|SKIP): (?P<test>\S+)"),
-        ("node", r"^\s*(?P<how>ok|not ok) \d+ (?:- )?(?P<test>[^#\n]+)$"),
-        ("node", r"^\s*(?:not )?ok \d+ (?:- )?(?P<test>[^#\n]+?) # (?P<how>(?i:skip|todo))"),
-        ("node", r"^\s*(?P<how>[✔✖]) (?P<test>.+) \([\d.]+ms\)$"),
+        ("go", r"^[ \t]*--- (?P<how>PASS|FAIL|SKIP): (?P<test>\S+)"),
+        ("node", r"^[ \t]*(?P<how>ok|not ok) \d+ (?:- )?(?P<test>[^#\n]+)$"),
+        ("node", r"^[ \t]*(?:not )?ok \d+ (?:- )?(?P<test>[^#\n]+?) # (?P<how>(?i:skip|todo))"),
+        ("node", r"^[ \t]*(?P<how>[✔✖]) (?P<test>.+) \([\d.]+ms\)$"),
         ("jest", r"^  +(?P<how>[✓✕○]) (?:skipped )?(?P<test>.+?)(?: \(\d+ ms\))?$"),
     )
 ]
@@ -38,7 +38,7 @@ _CLOSING = {
     "mocha": r"^ +\d+ (?:passing|failing|pending)\b",
 }
 # `go test -v` and TAP name every test, and count none.
-_ENDS_WITHOUT_COUNTS = re.compile(r"^\s*--- PASS: |^=== RUN |^1\.\.\d+$", re.M)
+_ENDS_WITHOUT_COUNTS = re.compile(r"^[ \t]*--- PASS: |^=== RUN |^1\.\.\d+$", re.M)
 _NODE = re.compile(r"^[#\u2139] (pass|fail|cancelled|skipped|todo) (\d+)$", re.M)
 _OUT_OF_A_TOTAL = {
     "python": r"^Ran (\d+) tests? in .*\n\n?(?:OK|FAILED|NO TESTS RAN)(.*)",

@@ -95,7 +95,7 @@ def _in_turns(pattern: re.Pattern[str], texts: Sequence[str], calm: Sequence[boo
     taken: Counter[int | None] = Counter()
     turns = []
     for index in sorted(latest.values(), reverse=True):
-        if found := pattern.search(texts[index]):
+        if found := pattern.match(texts[index]):
             taken[found.lastindex] += 1
             turns.append((taken[found.lastindex], -index))
     return [-negated for _, negated in sorted(turns)]

@@ -82,7 +82,7 @@ def _shells_word(lines: Sequence[str]) -> str | None:
     for line in reversed(lines):
         if _BY_THE_SHELL.fullmatch(line):
             return " ".join(line.split())
-        if not FAILED_STEP.search(line):
+        if not FAILED_STEP.match(line):
             break
     return None
 

@@ -45,7 +45,7 @@ _WRAPPERS = [
         # pnpm -r, and bun --filter: `packages/web test: text`
         (r"^(\S+ [\w:.-]+) ?\$ \S", r"(\S+ [\w:.-]+):(?: |$)"),
         # turbo: `web:test: text`
-        (r"^(\S+:\S+): cache (?:miss|hit|bypass)", r"(\S+):(?: |$)"),
+        (r"^([^\s:]+:\S+): cache (?:miss|hit|bypass)", r"(\S+):(?: |$)"),
         # lerna, and nx --output-style=stream: `web: text`
         (rf"^([\w@/.-]+): {_NPM_BANNER}", r"(\S+):(?: |$)"),
     )
@@ -54,10 +54,14 @@ _FOLDER_IN_BANNER = re.compile(r"> \S+@\S* \S+ ([\w@][\w@/.-]*)$")
 _FOLDER_IN_NAME = re.compile(r"([\w][\w@/.-]*) \S+")
 
 
+def has_prefixes(text: str) -> bool:
+    return any(wrapper.announcement.search(text) for wrapper in _WRAPPERS)
+
+
 def without_prefixes(lines: Sequence[str]) -> list[Line]:
     """Each task's lines together, in an order that does not depend on which task was faster."""
-    found = (Line(number, text) for number, text in enumerate(lines))
-    return list(_with_folders(_untangled(list(found), _DEEPEST), ""))
+    numbered = [Line(number, text) for number, text in enumerate(lines)]
+    return list(_with_folders(_untangled(numbered, _DEEPEST), ""))
 
 
 def _untangled(lines: list[Line], depth: int) -> list[Line]:

@@ -83,9 +83,12 @@ def _cargo(text: str) -> Iterator[FailedTest]:
 
 def _go(text: str) -> Iterator[FailedTest]:
     verbose = {
-        f[1]: lines for f, lines in _sections(text, r"^=== (?:RUN|CONT|NAME) +(\S+)$", r"^\s*--- ")
+        f[1]: lines
+        for f, lines in _sections(text, r"^=== (?:RUN|CONT|NAME) +(\S+)$", r"^[ \t]*--- ")
     }
-    for found, lines in _sections(text, r"^\s*--- FAIL: (\S+).*$", r"^(?!panic: )\S|^\s*--- "):
+    for found, lines in _sections(
+        text, r"^[ \t]*--- FAIL: (\S+).*$", r"^(?!panic: )\S|^[ \t]*--- "
+    ):
         said = [*verbose.get(found[1], []), *lines]
         said = [line for line in said if not re.match(r"\t(?:/|panic)|\[signal", line)]
         yield found[1], said[:_DETAIL_LINES]
@@ -114,8 +117,8 @@ def _jest_and_vitest(text: str) -> Iterator[FailedTest]:
 
 
 def _tap(text: str) -> Iterator[FailedTest]:
-    end = r"^\s*(?:\.\.\.$|ok \d|# Subtest|stack:|\d+\.\.\d+$)"
-    for found, lines in _sections(text, r"^\s*not ok \d+ (?:- )?(?!.*# TODO)(.+)$", end):
+    end = r"^[ \t]*(?:\.\.\.$|ok \d|# Subtest|stack:|\d+\.\.\d+$)"
+    for found, lines in _sections(text, r"^[ \t]*not ok \d+ (?:- )?(?!.*# TODO)(.+)$", end):
         noise = r"\s*(?:---$|duration_ms:|location:|failureType:|type:|error: \|-)"
         said = [line for line in lines if not re.match(noise, line)][:_DETAIL_LINES]
         if "exitCode" in "".join(said):  # The file did not load, and its error stands above.
