@@ -70,6 +70,7 @@ NOT_KILLED = {
     "what a failing test printed": "____ test_a ____\nE   assert 1 == 2\n"
     "---- Captured stdout call ----\nmake: *** [Makefile:2: a] Error 137\nKilled\n",
     "a word in mid-output": "Killed\nFAIL: expected 3 mutants, found 2\n",
+    "a test of make": "make: *** [Makefile:2: a] Error 137\nFAIL: expected a retry\n",
     "words in a sentence": "error: expected 'Killed' and Error 137, got signal: killed\n",
     "a passing test's name": "ok 1 - worker exited with code 137\nlint: a.js is too long\n",
     "another signal": JEST.replace("SIGKILL", "SIGSEGV"),

@@ -48,6 +48,8 @@ _WORKER_DIED = any_of(
     r"^Caused by: Error: Worker exited unexpectedly$",  # vitest
     flags=re.M,
 )
+# What stands before such a line may be a test's output, under a runner that no reader knows.
+_A_TESTS_VERDICT = re.compile(r"^(?:FAIL: |.*\b(?:[Aa]ssert(?:ion\w*)?|[Ee]xpected)\b).*", re.M)
 _CRASH = re.compile(r"Fatal Python error|FATAL ERROR|Segmentation fault|Timeout \+\+\+|SIGABRT")
 
 
@@ -60,7 +62,7 @@ def kill_of(code: int | None, text: str, faults: Sequence[Fault]) -> OutsideCaus
         return None
     lines = [line for line in text.split("\n") if line.strip() and not CALM.search(line)]
     end = "\n".join(lines[-_SEARCHED_LINES:])
-    said = _shells_word(lines) or _line_of(_BY_A_PARENT, end)
+    said = _shells_word(lines) or _line_of(_BY_A_PARENT, _A_TESTS_VERDICT.split(end)[-1])
     if code == _CODE_OF_SIGKILL:
         return OutsideCause(_KILLED, said or f"it exited {code} (SIGKILL)", True)
     told = ["\n".join([fault.message, *fault.detail]) for fault in faults if not _is_mute(fault)]
