@@ -9,6 +9,7 @@ import pytest
 
 from mendloop_core.secrets import Secrets
 from mendloop_worker.kinds.builds.results.logs import LogReader, signature, spool
+from mendloop_worker.kinds.builds.results.logs.excerpt import shortened
 from tests.support.tools import ROOT, needs, shared_data, write
 
 
@@ -52,8 +53,9 @@ def test_a_flood_of_failures_drowns_no_compiler_summary_or_failed_step(tool):
         lines.insert(number * len(lines) // 9, f"{needle}\n")
     closing = "=== 45 failed, 1622 passed in 759.43s ==="
     shown = read("".join([*lines, f"{closing}\n", *(f"clean {n}\n" for n in names(300))])).excerpt
-    assert [needle for needle in [*NEEDLES, closing] if needle not in shown] == []
-    assert len(shown.encode()) <= 24_000
+    for text, room in ((shown, 24_000), (shortened(shown, 5_000), 5_000)):
+        assert [needle for needle in [*NEEDLES, closing] if needle not in text] == []
+        assert len(text.encode()) <= room
 
 
 def test_they_also_outlast_a_flood_that_is_too_large_to_keep(monkeypatch):

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from mendloop_worker.kinds.builds.results.logs import alarms
-from mendloop_worker.kinds.builds.results.logs.prefixes import Line
+from mendloop_worker.kinds.builds.results.logs.prefixes import Line, without_prefixes
 
 EXCERPT_BYTES = 24_000
 _GAP = "[...]"
@@ -62,6 +62,13 @@ def joined(printed: Sequence[str], chosen: dict[int, str]) -> str:
             shown.append(_GAP)
         shown.append(chosen[number])
     return "\n".join(shown).strip("\n")
+
+
+def shortened(text: str, room: int) -> str:
+    """An excerpt for a prompt that has less room. Cutting its middle could lose the cause."""
+    printed = text.split("\n")
+    lines = [line for line in without_prefixes(printed) if line.text != _GAP]
+    return joined(printed, excerpt(printed, lines, room))
 
 
 def _is_beside(printed: Sequence[str], chosen: dict[int, str], number: int, side: int) -> bool:
