@@ -12,10 +12,10 @@ from mendloop_core.kinds.build import BuildInputs
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.runtime.step import LocalStep
-from tests.support.builds import FIXING, RATES
+from tests.support.builds import BROKEN, FIXING, MENDED, RATES
 from tests.support.harness import cost_of, private_folder
 from tests.support.servers import Model, calls, judges, says
-from tests.support.tools import MENDLOOP, new_repo, write
+from tests.support.tools import MENDLOOP, commit_all, new_repo, write
 
 MANY_FILES = {f"part-{n // 100}/file-{n}.dat": f"{n}\n" * 50 for n in range(10_000)}
 
@@ -42,6 +42,22 @@ def red_to_green(folder):
     report("Red to green, agent", agent / twice, f"{agent:.2f} s against {twice:.2f} s", at_most=3)
     report("Red to green, model", modelled.seconds / twice, f"{modelled.seconds:.2f} s", at_most=5)
     report("Red to green, model, MB", modelled.megabytes, "The largest process", at_most=170)
+
+
+def slow_suite(folder):
+    """A suite of 30 s, and eight commits to search."""
+    slow = "".join(f"def test_slow_{n}():\n    __import__('time').sleep(1)\n" for n in range(30))
+    files = RATES | {"rates.py": MENDED, "test_slow.py": slow, ".gitignore": "__pycache__\n"}
+    repo = new_repo(folder / "slow", files)
+    for number in range(8):
+        commit_all(repo, {"rates.py": BROKEN} if number == 3 else {"notes": str(number)})
+    build = [*MENDLOOP, "build", "--repo", repo, "--fresh", "--good", "HEAD~8", "--agent", FIXING]
+    twice, ours = interleaved(
+        3,
+        lambda: sum(cost_of(["pytest", "-q"], 1, cwd=repo).seconds for _ in range(2)),
+        lambda: cost_of([*build, "--", "pytest", "-q"], 4).seconds,
+    )
+    report("A slow suite", ours / twice, f"{ours:.1f} s against {twice:.1f} s", at_most=1.25)
 
 
 def later_workspace(folder):
@@ -74,4 +90,5 @@ def later_workspace(folder):
 def main():
     with private_folder() as folder:
         red_to_green(folder)
+        slow_suite(folder)
         later_workspace(folder)

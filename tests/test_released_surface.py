@@ -220,8 +220,11 @@ def breaks(then, now):
         if owner not in now:
             yield f"{owner} is gone"
             continue
-        yield from (f"{owner} has lost {each}" for each in facts if each not in now[owner])
-        added = (each for each in now[owner] if each not in facts)
+        # An argument that may now be given several times may still be given once.
+        once = {each.replace(":ARGUMENT!", ":ARGUMENT...!"): each for each in facts}
+        offered = [once.get(each, each) for each in now[owner]]
+        yield from (f"{owner} has lost {each}" for each in facts if each not in offered)
+        added = (each for each in offered if each not in facts)
         yield from (f"{owner} now requires {each}" for each in added if each.endswith("!"))
 
 

@@ -51,7 +51,7 @@ def test_the_evidence_says_which_new_tests_fail_without_the_fix(run, repo):
     assert Client().verify(record.id).passed
 
 
-def test_a_new_test_that_cannot_load_fails_and_one_that_it_keeps_from_running_is_unknown(run, repo):
+def test_a_new_test_that_cannot_load_fails_and_keeps_no_other_from_running(run, repo):
     files = {
         "rates.py": "RATE = 3\n" + BROKEN.replace("2", "RATE"),
         "test_rate.py": "from rates import RATE\ndef test_rate():\n    assert RATE > 1\n",
@@ -59,7 +59,7 @@ def test_a_new_test_that_cannot_load_fails_and_one_that_it_keeps_from_running_is
     }
     assert run(proposing(repo, files)).evidence.new_tests_without_fix == {
         "test_rate.py::test_rate": "failed",
-        "test_zero.py::test_zero": "unknown",
+        "test_zero.py::test_zero": "passed",
     }
 
 

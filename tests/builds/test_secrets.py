@@ -64,7 +64,7 @@ def test_the_model_reads_installed_packages_and_no_other_ignored_file(run, secre
     model.script = [
         *(calls("read_file", path=path) for path in private),
         calls("edit_file", path=".gitignore", old="dump/", new="!dump/"),
-        calls("search", pattern="Zq."),
+        calls("search", pattern="Zq[7]"),
         calls("read_file", path="node_modules/left-pad/index.js"),
         calls("decline", reason="No."),
     ]

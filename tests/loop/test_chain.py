@@ -16,7 +16,8 @@ def test_the_second_attempt_knows_how_the_first_failed(run, model, receiver):
     assert [attempt.outcome for attempt in record.attempts] == ["retry", "success"]
     assert "Attempt 1 (model)" in model.prompt(1)
     assert "is not an allowed value in 2 rows" in model.prompt(1)
-    assert record.usage.model_dump() == {"model_calls": 2, "input_tokens": 240, "output_tokens": 60}
+    usage = record.usage
+    assert (usage.model_calls, usage.input_tokens, usage.output_tokens) == (2, 240, 60)
     assert '"small" → "1", "medium" → "2", "large" → "3"' in record.warnings[0].message
     assert receiver.received == []
 

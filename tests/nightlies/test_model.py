@@ -47,3 +47,16 @@ def test_the_notes_for_agents_come_from_the_base(run, tmp_path):
     notes = (tmp_path / "prompt").read_text().partition("## The project's notes")[2]
     assert "Use tabs." in notes.partition("\n## ")[0]
     assert "Use spaces." not in notes
+
+
+def test_a_long_file_that_is_only_renamed_is_within_the_limits(run, tmp_path):
+    files = {"old_name.py": "".join(f"N{n} = {n}\n" for n in range(300))}
+    suite = Suite(tmp_path, BAD_ADD, files, name="import new_name")
+    assert run(suite.job(agent="mv old_name.py new_name.py", max_files=1)).status == "fixed"
+
+
+def test_an_agent_that_runs_out_of_time_still_has_its_edits_checked(run, tmp_path):
+    agent = "sed -i 's/a - b/a + b/' calc.py; sleep 60"
+    record = run(Suite(tmp_path, BAD_ADD, add=ADD).job(agent=agent, fixer_timeout=2))
+    assert record.status == "fixed"
+    assert "--fixer-timeout" in record.attempts[0].summary

@@ -73,8 +73,8 @@ def test_a_right_fix_is_kept_where_the_test_needs_its_neighbour_to_pass(run, tmp
     assert (record.status, len(record.attempts)) == ("fixed", 1)
 
 
-def test_also_where_it_then_fails_alone_with_the_same_sort_of_error(run, tmp_path):
-    tests = {"a": "STATE.append(1)", "b": f"{ADD}\nself.assertEqual(len(STATE), 1)"}
+def test_also_where_it_then_fails_alone_just_as_before(run, tmp_path):
+    tests = {"a": "STATE.append(calc.add(2, 3))", "b": "assert 5 in STATE"}
     record = run(Suite(tmp_path, BAD_ADD, **tests).job(agent=FIXING))
     assert (record.status, record.attempts[0].outcome) == ("fixed", "success")
     assert (record.evidence.tests_after.passed, record.escalation) == (3, None)

@@ -72,7 +72,7 @@ EXCLUDING = {
 def test_a_file_that_was_killed_and_is_then_left_out(project, refusal, runner):
     """The runner's process dies with it, as it does when a check hangs."""
     victim = "process.pid" if runner != "vitest" else "process.ppid"
-    repo = project(files_for(runner) | {"a/half.cjs": f'process.kill({victim}, "SIGKILL");'})
+    repo = project(files_for(runner) | {"a/half.cjs": f'process.kill({victim}, "SIGABRT");'})
     line = COMMANDS[runner] + (" --runInBand" if runner == "jest" else "")
     assert refusal(repo, line, EXCLUDING[runner]) == DID_NOT_LOAD
 

@@ -4,6 +4,7 @@ Attempts that still fail are checked on the failing tests alone, to spare the wh
 is here that their changes meet it.
 """
 
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from mendloop_core.records import PartialFix, RetryOutcome, Status
@@ -14,7 +15,7 @@ from mendloop_worker.protocols import Kind
 from mendloop_worker.review import Review
 from mendloop_worker.runtime.step import LeasedStep
 
-_MOST_LEADS = 3
+_MOST_PARTS = 2
 
 
 @runtime_checkable
@@ -32,12 +33,9 @@ def is_worthwhile(state: JobState) -> bool:
 def salvage(step: LeasedStep) -> JobState:
     """Each result is stored as it comes, since the job's time may end this step."""
     kind = open_kind(step)
-    # Of two that mend as much, the earlier has less in it that is of no use.
-    leads = sorted(step.state.leads, key=lambda lead: -len(lead.mends))[:_MOST_LEADS]
-    for lead in leads:
-        is_outdone = step.state.record.partial and not lead.may_pass
-        if step.state.held or is_outdone:
-            continue
+    for lead in _best_of(step.state.leads):
+        if step.state.held or step.state.record.partial:
+            break
         if (state := _followed(step, kind, lead)).record.finished:
             return state
         _store(step, state, lead)
@@ -45,6 +43,13 @@ def salvage(step: LeasedStep) -> JobState:
     if first and first.has_last_resort and isinstance(kind, HasLastResort):
         first = kind.prove_last_resort()
     return step.state.replace(first=first, leads=(), stage=Stage.ESCALATE)
+
+
+def _best_of(leads: Sequence[Lead]) -> list[Lead]:
+    """Of two that mend as much, the earlier has less in it that is of no use."""
+    mending = sorted((each for each in leads if each.mends), key=lambda each: -len(each.mends))
+    unsure = [each for each in leads if each.may_pass]
+    return list(dict.fromkeys([*mending[:_MOST_PARTS], *unsure[:1], *unsure[-1:]]))
 
 
 def _store(step: LeasedStep, found: JobState, lead: Lead) -> None:

@@ -36,13 +36,15 @@ def _run(step: Step, draft: Draft, context: RetryContext, agent: str) -> Proposa
         sink=output,
         stdin=draft.prompt(context, FixerName.AGENT).encode(errors="replace"),
     )
-    if code is None:
-        raise Unusable(f"was not finished within {limit:g} s (--fixer-timeout)")
     last_lines = step.secrets.mask(output.text).strip().splitlines()[-3:]
     said = one_line(" ".join(last_lines), 400)
     candidate = draft.candidate()
+    if code is None and candidate == before:
+        raise Unusable(f"was not finished within {limit:g} s (--fixer-timeout)")
     if candidate != before:
         summary = said or "The agent's change"
+        if code is None:
+            summary = f"The agent's edits after {limit:g} s (--fixer-timeout). {said}".strip()
         return Proposal(fixer=FixerName.AGENT, candidate=candidate, summary=summary)
     if code:
         raise GiveUp(Reason.ENVIRONMENT, f"The agent changed nothing and exited {code}. {said}")

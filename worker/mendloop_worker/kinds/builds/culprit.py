@@ -41,6 +41,8 @@ class Bisection:
         self._step, self._repository, self._checker = step, repository, checker
         self._known, self._are_alone = failure.run.inventory, bool(failure.alone)
         self._tests = [test for test in failing(self._known) if test not in failure.flaky]
+        self.passed_alone: set[str] = set()
+        """The failing tests that have passed with no neighbours, at some commit."""
         self._deadline = time.monotonic() + min(BUDGET_SECONDS, step.state.options.job_timeout / 4)
 
     def culprit_since(self, good: str) -> Culprit:
@@ -78,6 +80,8 @@ class Bisection:
             self._tests = rest
             if self._broken_in(run) is None:
                 return
+            if not self._are_alone:
+                raise Inconclusive(f"the check fails at {good[:12]} too")
 
     def _broken_at(self, commit: str) -> list[str] | None:
         return self._broken_in(self._run_at(commit))
@@ -111,6 +115,8 @@ class Bisection:
             raise Inconclusive(f"the set-up fails at {commit[:12]}") from None
         if run.code is None and left < limit:
             raise Inconclusive("its time ran out")
+        if self._are_alone:
+            self.passed_alone.update(set(self._tests) & set(run.inventory.named("passed")))
         return run
 
 

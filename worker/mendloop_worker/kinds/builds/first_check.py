@@ -99,8 +99,9 @@ class FirstCheck:
         good = self._inputs.good or step.recall(self._key("last good"))
         if not good or self._inputs.given_patch or step.state.approved:
             return facts
+        search = Bisection(step, prover.repository, prover.checker, failure)
         try:
-            found = Bisection(step, prover.repository, prover.checker, failure).culprit_since(good)
+            found = search.culprit_since(good)
         except (Inconclusive, GitFailed) as why:
             return facts.replace(no_culprit=secrets.mask(str(why)))
         shown = secrets.mask_code(f"{found.commit} {found.subject}\n{found.diff}")
@@ -109,5 +110,6 @@ class FirstCheck:
             culprit_subject=secrets.mask(found.subject),
             culprit_diff=clip(shown, _CULPRIT_BYTES),
             culprit_tests=found.tests,
+            passed_alone=sorted(search.passed_alone),
             unproved_revert=step.blobs.put(found.revert.encode()) if found.revert else None,
         )

@@ -121,6 +121,8 @@ class Reruns:
             return Settled(run)
         # Only the whole command can show that a test does not fail because of its neighbours.
         flaky = known & new if fails else set()
+        if new == flaky and set(failed) - new:  # It would be red again, for the others.
+            return Settled(run, flaky)
         runs = [run]
         for _ in range(_WHOLE_RERUNS):
             runs.append(self._checker.run(tree, title="the check again"))

@@ -14,6 +14,7 @@ from mendloop_worker.kinds.builds.checker import CheckRun
 from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
 from mendloop_worker.kinds.builds.flakiness import Settled
 from mendloop_worker.kinds.builds.guards import Need
+from mendloop_worker.kinds.builds.guards.check.halves import check_half
 from mendloop_worker.kinds.builds.guards.paths import is_manifest
 from mendloop_worker.kinds.builds.narrowing import failing, fails_alike, has_passed, within
 from mendloop_worker.kinds.builds.patches import Patches
@@ -69,11 +70,13 @@ class ProposalCheck:
         return None if patch == self._candidate else Outcome(Check(instead=patch))
 
     def _screened(self) -> Outcome | None:
-        """The failure, if the tests alone show beyond doubt that the whole command would fail."""
+        """The failure, if the tests still fail alone, and not plainly for want of neighbours."""
         tests, previous = self._facts.alone, self._previous.failure
         is_the_last_word = not self._is_attempt or self._inputs.given_patch
         only = None if is_the_last_word else Selection.of(tests, self._first)
         if not only or not previous or self._step.state.approved:
+            return None
+        if check_half(self._patches.whole(self._candidate)):  # A narrowed run loads no new test.
             return None
         run = self._prover.checker.run(self._tree, only=only, title="the failing tests")
         failed = failing(run.inventory)
@@ -81,16 +84,12 @@ class ProposalCheck:
         is_plain = failed and {*failed, *mended} == set(tests) and run.code != 0
         if not is_plain or not set(failed) <= set(failing(self._latest)) or run.log.environment:
             return None
-        # History may have shown that they can pass alone.
-        can_pass = set(failed) <= set(self._facts.culprit_tests)
-        if not can_pass and not fails_alike(run, previous.findings):
+        is_certain = not set(failed).isdisjoint(self._facts.passed_alone)
+        if not is_certain and not fails_alike(run, previous.findings):
             return None
         result = self._result(within(self._latest, run, tests))
-        assert result.failure
-        has_moved = result.failure.signature != previous.signature
         facts = facts_of(result).replace(screened=True).model_dump(mode="json")
-        may_pass = has_moved and not can_pass
-        return Outcome(result.replace(notes=facts, mends=tuple(mended), may_pass=may_pass))
+        return Outcome(result.replace(notes=facts, mends=tuple(mended), may_pass=not is_certain))
 
     def _proved(self) -> Outcome:
         prover = self._prover

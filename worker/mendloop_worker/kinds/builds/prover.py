@@ -23,6 +23,7 @@ from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_o
 from mendloop_worker.kinds.builds.results.identity import function_of
 from mendloop_worker.kinds.builds.results.inventory import Inventory, added_tests, evasion, without
 from mendloop_worker.kinds.builds.results.logs import signature
+from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.protocols import Step
@@ -107,7 +108,11 @@ class Prover:
         unnamed = [] if whole.inventory.tests else [each.title for each in edited.new_tests]
         outcomes: dict[str, OutcomeWithoutFix] = {}
         if code and (names or unnamed):
-            alone = self.checker.run(self.repository.tree_with(base, check))
+            # A new case of an old function may have shifted the others, which then have to run.
+            is_apart = set(map(function_of, names)).isdisjoint(map(function_of, before.tests))
+            only = Selection.of(names, whole.inventory) if is_apart else None
+            tree = self.repository.tree_with(base, check)
+            alone = self.checker.run(tree, only=only, title="the new tests without the fix")
             outcomes = {
                 name: _outcome(name, alone, before) for name in (names + unnamed)[:_NEW_TESTS]
             }

@@ -13,6 +13,7 @@ from mendloop_worker.kinds.builds.fixing.trial import Guard, Trial
 from mendloop_worker.kinds.builds.guards.scope import BYTES_A_LINE
 from mendloop_worker.kinds.builds.prover import Prover
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
+from mendloop_worker.kinds.builds.results.logs.excerpt import shortened
 from mendloop_worker.kinds.builds.workspace.sandbox import probe_variables, redirections
 from mendloop_worker.prompts import prompt, shared_sections
 from mendloop_worker.protocols import Declined, Step, Tool
@@ -83,7 +84,7 @@ class BuildDraft:
             return _PROMPT_BYTES - len(prompt("build", **(_FLEXIBLE | parts)).encode())
 
         # The log says most, so it is served first, but not so that nothing is left for the rest.
-        parts["logs"] = _shortened(context.logs, max(room() - _RESERVED_BYTES, _RESERVED_BYTES))
+        parts["logs"] = shortened(context.logs, max(room() - _RESERVED_BYTES, _RESERVED_BYTES))
         parts["guidance"] = self._guidance(min(_GUIDANCE_BYTES, room() // 4))
         if diff := clip(first.culprit_diff, max(500, min(_CULPRIT_BYTES, room() // 2))):
             parts["culprit"] = prompt("build-culprit", diff=diff)
@@ -115,15 +116,6 @@ class BuildDraft:
         if not self._touched:
             return self._patch
         return self._workspace.repository.patch_to(self._workspace.tree())
-
-
-def _shortened(log: str, size: int) -> str:
-    """Without its middle, since the end has the runner's summary."""
-    data = log.encode(errors="replace")
-    if len(data) <= size:
-        return log
-    start, end = (part.decode(errors="ignore") for part in (data[: size // 2], data[-size // 2 :]))
-    return f"{start}\n[…]\n{end}"
 
 
 def _decoded(data: bytes) -> str:

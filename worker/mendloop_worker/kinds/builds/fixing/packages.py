@@ -61,7 +61,7 @@ class InstalledPackages:
         deadline = time.monotonic() + _SEARCH_SECONDS
 
         def take(file: Path, number: str, text: str) -> None:
-            if self.hold(file):
+            if self.hold(file) and not file.match("*.dist-info/RECORD"):  # A list of hashes.
                 name = file.relative_to(self._root) if file.is_relative_to(self._root) else file
                 found[os.fsencode(name).decode(errors="replace"), number, text] = None
             if len(found) > most:

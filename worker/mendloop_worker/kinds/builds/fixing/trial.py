@@ -50,8 +50,8 @@ class Trial:
             self._prover.workspace.reset(tree, relocated=True)
             return f"{failure}\n\n{clip(failure.log.excerpt, _OUTPUT_BYTES)}"
         checker.reset(tree, for_fixer=True)  # What the run wrote is no part of the proposal.
-        if not only:  # It may name tests that the model has added.
-            self._known = run.inventory if run.inventory.tests else self._known
+        if not only and (found := run.inventory).tests:  # The model may have added some.
+            self._known = found.replace(tests=found.tests | self._known.tests)
         return self._told(run, is_whole=not only)
 
     def _guarded_tree(self) -> str:
@@ -73,7 +73,7 @@ class Trial:
         unknown = [name for name, tests in found.items() if not tests]
         if unknown and (failed := failing(self._known)):
             raise ToolError(
-                f"No test is known as {some(unknown)}. These fail: {some(failed, _FINDINGS)}. "
+                f"No test is known as {some(unknown)}. These failed: {some(failed, _FINDINGS)}. "
                 "Leave `tests` out to run all, new ones too."
             )
         return Selection.of([test for tests in found.values() for test in tests], self._known)

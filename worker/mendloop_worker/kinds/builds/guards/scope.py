@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mendloop_core.concerns import Concern, Severity, refusal
 from mendloop_worker.kinds.builds.guards.check.halves import code_half
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
-from mendloop_worker.kinds.builds.guards.patch import GITLINK, SYMLINK
+from mendloop_worker.kinds.builds.guards.patch import GITLINK, SYMLINK, FileChange
 from mendloop_worker.kinds.builds.guards.paths import is_lock_file
 
 MAX_PATCH_BYTES = 4 << 20
@@ -22,9 +22,11 @@ def over_the_limits(patch: ParsedPatch) -> Concern | None:
     if grown > MAX_PATCH_BYTES:
         return _too_large(f"adds {grown:,} bytes", f"{MAX_PATCH_BYTES >> 20} MiB")
     code = [each for each in code_half(patch) if not is_lock_file(each.path)]
+    renames = _renames(code)
+    code = [each for each in code if each.path not in (*renames, *renames.values())]
     of_the_check = (each for each in patch.changes if each.path in patch.parts and each.before)
     rewritten = [[edit for edit in each.edits if edit.removed] for each in of_the_check]
-    files = len(code) + sum(map(bool, rewritten))
+    files = len(code) + len(renames) + sum(map(bool, rewritten))
     if rules.max_files and files > rules.max_files:
         return _too_large(f"changes {files} files", f"{rules.max_files} (--max-files)")
     edits = [edit for each in code for edit in each.edits]
@@ -72,6 +74,13 @@ def emptied_files(patch: ParsedPatch) -> Iterator[Concern]:
                 yield Concern(
                     code="suspect_change", severity=Severity.WARN, message=said, path=path
                 )
+
+
+def _renames(changes: list[FileChange]) -> dict[str, str]:
+    """The new path of each file that changes nothing but its name. It is one file, and no line."""
+    added = {each.after: each.path for each in changes if each.before is None}
+    gone = {each.before: each.path for each in changes if each.after is None}
+    return {path: added[data] for data, path in gone.items() if data in added}
 
 
 def _too_large(does: str, limit: str) -> Concern:

@@ -25,6 +25,8 @@ class CheckFacts(Frozen):
     # Only of the first check.
     alone: list[str] = []
     """The failing tests, if they fail just so without the others."""
+    passed_alone: list[str] = []
+    """Those of them that have passed alone in an older commit, and so need no neighbours."""
     unsteady: list[str] = []
     """Failing tests that could pass by chance."""
     libraries: list[Path] = []

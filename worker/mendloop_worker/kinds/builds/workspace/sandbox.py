@@ -12,7 +12,10 @@ from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.runtime.bubblewrap import BASE
 
 _PROBE = Path(__file__).with_name("probe")
-_WITHHELD = ("ANTHROPIC_", "CLAUDE_", "MENDLOOP_", "PYTHONPYCACHEPREFIX", "PYTEST_CURRENT_TEST")
+_WITHHELD = (
+    *("ANTHROPIC_", "AWS_BEARER_TOKEN_BEDROCK", "CLAUDE_", "MENDLOOP_"),
+    *("PYTHONPYCACHEPREFIX", "PYTEST_CURRENT_TEST"),
+)
 _CACHES = (
     *(".cache", ".npm", ".yarn", ".pnpm-store", ".bun", ".cargo", ".rustup", "go", ".m2"),
     *(".gradle", ".ivy2", ".nuget", ".dotnet", ".ccache", ".local/share/uv", ".local/share/pnpm"),
