@@ -73,3 +73,11 @@ def test_a_known_flaky_test_that_keeps_the_proof_red_leaves_a_partial_fix(run, t
     assert (record.escalation.reason, len(record.attempts)) == ("environment", 1)
     assert f"Only flaky tests fail, but in each of several runs: {FLAKY}" in str(record.escalation)
     assert (record.partial.mends, record.partial.still_failing) == ((name_of("add"),), (FLAKY,))
+
+
+def test_a_flake_of_a_test_that_needs_its_neighbour_is_not_fixed_by_any_patch(run, tmp_path):
+    suite = Suite(tmp_path, RIGHT, a="STATE.append(1)", flaky=f"assert STATE\n{flakes(1)}")
+    assert run(suite.job(agent="echo X = 1 >> calc.py")).status == "flaky"
+    source = suite.source.replace("assert STATE", f"assert STATE; {ADD}")
+    commit_all(suite.repo, {"calc.py": BAD_ADD, "test_calc.py": source})
+    assert run(suite.job(agent=FIXING)).evidence.passed_repeatedly == {FLAKY: 3}

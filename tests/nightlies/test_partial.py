@@ -1,11 +1,13 @@
 """One of two failures is mended."""
 
+import sys
+
 import pytest
 
 from mendloop import BadInput, Client
 from tests.support.builds import agent_changing, agent_in_turns
 from tests.support.suites import ADD, BAD_MUL, BOTH_BAD, CALC, MUL, Suite, name_of
-from tests.support.tools import git, mendloop
+from tests.support.tools import commit_all, git, mendloop
 
 MENDING_ADD = agent_changing({"calc.py": BAD_MUL})
 
@@ -65,3 +67,13 @@ def test_a_failure_that_the_first_one_hid_is_not_blamed_on_the_part(run, suite):
     job = suite.job(agent=MENDING_ADD, max_attempts=1)
     record = run(job.replace(command=[*job.command, "--failfast"]))
     assert record.partial.still_failing == (name_of("mul"),)
+
+
+def test_a_part_that_breaks_another_step_is_not_offered(run, suite):
+    makefile = (
+        f"all: lint test\nlint:\n\t! grep -q print calc.py\ntest:\n\t{sys.executable} -m unittest\n"
+    )
+    commit_all(suite.repo, {"Makefile": makefile})
+    job = suite.job(command=["make", "-k"], max_attempts=1)
+    assert run(job.replace(agent=MENDING_ADD)).partial
+    assert not run(job.replace(agent=f"{MENDING_ADD}; echo 'print()' >> calc.py")).partial

@@ -1,5 +1,6 @@
 """`--setup`, with an installer that copies a version of one library from a folder."""
 
+import subprocess
 import sys
 import time
 
@@ -155,3 +156,38 @@ def test_an_audit_installs_each_side_of_a_change(run, project):
     commit_all(project, {"requirements.txt": "1"})
     record = run(AuditJob(repo=project, base=base, command=["libs/run"], setup="sh install.sh"))
     assert (record.status, record.evidence.exit_code_before) == ("passed", 1)
+
+
+def test_a_new_file_counts_for_a_setup_that_copies_the_code(run, project):
+    commit_all(project, {"src/a.txt": "a"})
+    check = job(
+        project, setup="cp -r src installed", command=["test", "!", "-e", "installed/b.txt"]
+    )
+    assert run(check).status == "passed"
+    commit_all(project, {"src/b.txt": "b"})
+    assert run(check).status == "escalated"
+
+
+def test_output_that_was_up_to_date_in_the_checkout_is_not_taken_for_a_later_commits(run, project):
+    makefile = "out/app: source\n\tmkdir -p out var/empty && cp source out/app\n"
+    commit_all(project, {"Makefile": makefile, "source": "right", ".gitignore": "out\n"})
+    subprocess.run(["make", "-s"], cwd=project, check=True)
+    check = job(project, setup="make", command=["sh", "-c", "ls var/empty && grep right out/app"])
+    assert run(check).status == "passed"
+    commit_all(project, {"source": "wrong"})
+    assert run(check).status == "escalated"
+
+
+def test_what_was_installed_elsewhere_is_not_trusted_after_a_later_install(run, project, tmp_path):
+    setup = f"cp requirements.txt {tmp_path}/installed && echo done > install.log"
+    check = job(project, setup=setup, command=["grep", "1", f"{tmp_path}/installed"], sandbox="off")
+    assert run(check.replace(agent=PINNING)).status == "fixed"
+    assert run(check).failure
+
+
+def test_a_secret_that_the_setup_writes_is_masked(run, project, index):
+    (index / "vault").write_text("DB_PASSWORD=Zq7-a-long-password\n")
+    command = ["sh", "-c", ". ./.env; echo error: refused $DB_PASSWORD; exit 1"]
+    record = run(job(project, setup=f"cp {index}/vault .env", command=command))
+    assert "refused ***" in record.escalation.root_cause
+    assert "Zq7" not in record.model_dump_json()

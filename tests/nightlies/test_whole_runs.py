@@ -4,6 +4,11 @@ from tests.support.builds import agent_changing, agent_in_turns
 from tests.support.suites import ADD, BAD_ADD, BOTH_BAD, CALC, MUL, RIGHT, Suite, name_of
 from tests.support.tools import commit_all, git
 
+NAMED = """import unittest
+from names import NAME
+class T(unittest.TestCase):
+    def test_name(self): assert NAME
+"""
 FIXING = agent_changing({"calc.py": RIGHT})
 
 
@@ -87,3 +92,40 @@ def test_a_kept_change_that_broke_another_test_is_rolled_back_when_that_shows(ru
     assert record.status == "fixed"
     assert [each.rolled_back for each in record.attempts] == [name_of("name"), None]
     assert "names.py" not in record.fix.patch + record.attempts[1].diff
+
+
+def test_also_where_it_kept_another_file_from_loading(run, tmp_path):
+    files = {"names.py": "NAME = 1\n", "test_names.py": NAMED}
+    suite = Suite(tmp_path, BAD_ADD, files, add=ADD)
+    record = run(suite.job(agent=agent_in_turns({"names.py": "OTHER = 1\n"}, {"calc.py": RIGHT})))
+    assert (record.status, [each.kept for each in record.attempts]) == ("fixed", [False, True])
+
+
+def test_a_whole_fix_that_failed_the_screen_outranks_a_partial_one(run, tmp_path):
+    tests = {"a": "STATE.append(calc.mul(2, 3))", "add": ADD, "b": "assert 6 in STATE"}
+    turns = agent_in_turns({"calc.py": CALC.format("+", "+")}, {"calc.py": RIGHT})
+    record = run(Suite(tmp_path, BOTH_BAD, **tests).job(agent=turns))
+    assert (record.status, record.partial) == ("fixed", None)
+
+
+def test_a_commit_that_only_renames_the_failing_test_is_not_blamed(run, tmp_path):
+    suite = Suite(tmp_path, RIGHT, add=ADD)
+    good, culprit = with_history(suite, {"test_calc.py": suite.source.replace("_add", "_sum")})
+    assert run(suite.job(good=good, agent="true")).escalation.culprit == culprit
+
+
+def test_history_is_searched_with_the_whole_command_for_a_test_that_needs_a_neighbour(
+    run, tmp_path
+):
+    suite = Suite(tmp_path, RIGHT, a="STATE.append(1)", b=f"{ADD}\nSTATE.pop()")
+    good, culprit = with_history(suite)
+    assert run(suite.job(good=good, agent="true")).escalation.culprit == culprit
+
+
+def test_a_job_that_is_out_of_time_offers_the_revert_as_unchecked(run, tmp_path):
+    suite = Suite(tmp_path, RIGHT, add=ADD)
+    good = git(suite.repo, "rev-parse", "HEAD").strip()
+    commit_all(suite.repo, {"calc.py": BAD_ADD})
+    record = run(suite.job(good=good, agent="sleep 60", job_timeout=8))
+    assert "before it could check the revert" in record.escalation.root_cause
+    assert (record.escalation.reason, "revert" in options_of(record)) == ("budget", True)

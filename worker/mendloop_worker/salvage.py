@@ -34,8 +34,8 @@ def salvage(step: LeasedStep) -> JobState:
     """Each result is stored as it comes, since the job's time may end this step."""
     kind = open_kind(step)
     for lead in _best_of(step.state.leads):
-        if step.state.held or step.state.record.partial:
-            break
+        if step.state.held or (step.state.record.partial and not lead.may_pass):
+            continue
         if (state := _followed(step, kind, lead)).record.finished:
             return state
         _store(step, state, lead)

@@ -68,11 +68,11 @@ class Builds(JobKind):
         elif option is Option.MANUAL_FIX and file:
             inputs = inputs.replace(given_patch=blobs.put(read_patch(file)))
         elif option is Option.REVERT:
-            if not notes.get("revert"):
+            if not (revert := notes.get("revert") or notes.get("unproved_revert")):
                 raise BadInput(
                     f"job {parent.record.id} found no commit whose revert passes the check"
                 )
-            inputs = inputs.replace(given_patch=notes["revert"], is_revert=True)
+            inputs = inputs.replace(given_patch=revert, is_revert=True)
         elif option is not Option.APPROVE:
             raise BadInput(f"{option} is an option for templates, and this is a build job")
         dumped = inputs.model_dump(mode="json")

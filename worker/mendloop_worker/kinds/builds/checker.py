@@ -14,7 +14,6 @@ from secrets import token_hex
 from mendloop_core.kinds.build import BuildInputs
 from mendloop_core.process import Sink
 from mendloop_core.records import Reason
-from mendloop_core.secrets import Secrets
 from mendloop_core.values import Notice
 from mendloop_worker.kinds.builds.dependencies.installer import Installer
 from mendloop_worker.kinds.builds.guards.check.executed import Executed
@@ -81,12 +80,11 @@ class CheckRunner:
         step: Step,
         inputs: BuildInputs,
         workspace: Workspace,
-        secrets: Secrets,
         *,
         probed: bool,
     ) -> None:
         self._step, self._inputs, self._workspace = step, inputs, workspace
-        self._secrets, self.probed = secrets, probed
+        self.probed = probed
         """Whether the check gets the probe for Python, and the shims."""
 
     @cached_property
@@ -120,7 +118,7 @@ class CheckRunner:
     def installer(self) -> Installer | None:
         if not (setup := self._inputs.setup):
             return None
-        return Installer(self._step, setup, self._workspace, self._secrets, self.mode)
+        return Installer(self._step, setup, self._workspace, self.mode)
 
     def reset(
         self,
@@ -181,11 +179,14 @@ class CheckRunner:
             "MENDLOOP_TRACE": json.dumps(trace[:_TESTS_TRACED]),
         }
         env |= only.variables(folder) if only else {}
-        reader = LogReader(started.roots, self._secrets, temporary=str(folder / "tmp"))
+        reader = LogReader(started.roots, self._step.secrets, temporary=str(folder / "tmp"))
         start, cwd = time.monotonic(), self._workspace.directory
-        with live_log(self._step, self._secrets, title, reader) as sink:
+        with live_log(self._step, self._step.secrets, title, reader) as sink:
             code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=sink)
-        seconds, report = time.monotonic() - start, read_report(folder / "report", self._secrets)
+        seconds, report = (
+            time.monotonic() - start,
+            read_report(folder / "report", self._step.secrets),
+        )
         runners = watch.read(reader)
         remove_tree(folder)
         gaps.raise_if_unfaithful(self._workspace)

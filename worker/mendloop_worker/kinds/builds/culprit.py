@@ -8,6 +8,7 @@ from mendloop_core.git import GitFailed
 from mendloop_worker.kinds.builds.checker import CheckRun, CheckRunner
 from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
 from mendloop_worker.kinds.builds.flakiness import Confirmed
+from mendloop_worker.kinds.builds.guards.paths import is_test_file
 from mendloop_worker.kinds.builds.narrowing import failing, has_passed
 from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.kinds.builds.workspace.repository import Repository
@@ -19,6 +20,10 @@ BUDGET_SECONDS = 900
 
 class Inconclusive(Exception):
     """The message says why no commit is named."""
+
+
+class _NeedsTheWhole(Exception):
+    """The failing tests alone do not tell the good commits from the bad."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +48,22 @@ class Bisection:
         self._tests = [test for test in failing(self._known) if test not in failure.flaky]
         self.passed_alone: set[str] = set()
         """The failing tests that have passed with no neighbours, at some commit."""
+        self._said = {fault.message for fault in failure.again.log.faults}
+        self._without_the_tests: set[str] = set()
         self._deadline = time.monotonic() + min(BUDGET_SECONDS, step.state.options.job_timeout / 4)
 
     def culprit_since(self, good: str) -> Culprit:
+        commits, tests = _since(self._repository, good), self._tests
+        try:
+            return self._culprit_among(commits)
+        except _NeedsTheWhole:
+            self._tests, self._are_alone = tests, False
+            return self._culprit_among(commits)
+
+    def _culprit_among(self, commits: list[str]) -> Culprit:
         repository = self._repository
-        commits = _since(repository, good)
+        if len(commits) == 1 and not repository.origin.uncommitted:
+            raise Inconclusive("no commit has been made since the check passed")
         self._keep_tests_that_pass_at(commits[0])
         if repository.origin.uncommitted and self._broken_at(repository.head) is None:
             raise Inconclusive("the last commit passes, so the fault is in the uncommitted work")
@@ -62,6 +78,8 @@ class Bisection:
             else:
                 high, tests = middle, broken
         commit, parent, revert = commits[high], commits[low], None
+        if parent in self._without_the_tests and self._removes_tests(parent, commit):
+            raise _NeedsTheWhole  # It may only have given the failing tests their names.
         with suppress(GitFailed):
             revert = repository.patch_to(repository.base_with_change(commit, parent))
         subject = repository.git("log", "-1", "--format=%s", commit).decode(errors="replace")
@@ -76,12 +94,21 @@ class Bisection:
                 return
             rest = [test for test in self._tests if test not in failing(run.inventory)]
             if not rest or rest == self._tests:
-                raise Inconclusive(f"the check fails at {good[:12]} too")
+                if self._are_alone and any(f.message not in self._said for f in run.log.faults):
+                    raise _NeedsTheWhole  # They may miss their neighbours.
+                what = "the failing tests fail" if self._are_alone else "the check fails"
+                raise Inconclusive(f"{what} at {good[:12]} too")
             self._tests = rest
             if self._broken_in(run) is None:
                 return
             if not self._are_alone:
                 raise Inconclusive(f"the check fails at {good[:12]} too")
+
+    def _removes_tests(self, parent: str, commit: str) -> bool:
+        """Rust keeps its tests beside its code."""
+        changes = self._repository.changes(parent, commit)
+        holding = (each for each in changes if is_test_file(each.path) or "#[test]" in each.old)
+        return any(edit.removed for change in holding for edit in change.edits)
 
     def _broken_at(self, commit: str) -> list[str] | None:
         return self._broken_in(self._run_at(commit))
@@ -117,6 +144,8 @@ class Bisection:
             raise Inconclusive("its time ran out")
         if self._are_alone:
             self.passed_alone.update(set(self._tests) & set(run.inventory.named("passed")))
+            if run.code == 0 and run.inventory.tests.keys().isdisjoint(self._tests):
+                self._without_the_tests.add(commit)
         return run
 
 

@@ -13,6 +13,8 @@ from mendloop_worker.kinds.builds.proposal_check import NOT_INSTALLED
 from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_of
 from mendloop_worker.protocols import Diagnosis
 
+_UNPROVED = "Some failing tests are mended, but the job ended before it could prove that part."
+
 
 def diagnose_build(state: JobState, inputs: BuildInputs) -> Diagnosis:
     if not (state.first and state.latest and state.latest.failure):
@@ -25,12 +27,13 @@ def diagnose_build(state: JobState, inputs: BuildInputs) -> Diagnosis:
         *_findings(state.first, 1 if state.candidate else 2),
         _about_the_culprit(first, state.first),
         first.changed_versions,
-        f"A partial fix mends {some(partial.mends, 2)}, and breaks nothing." if partial else None,
+        f"A partial fix mends {some(partial.mends, 2)}, and breaks no test." if partial else None,
+        _UNPROVED if not partial and any(lead.mends for lead in state.leads) else None,
         *_about_kept_changes(state),
-        next((each.message for each in state.kept_warnings if each.code == NOT_INSTALLED), None),
+        next((each.message for each in state.latest.warnings if each.code == NOT_INSTALLED), None),
         _about_protected_files(state.record, inputs),
     ]
-    revert = [Option.REVERT] if first.revert else []
+    revert = [Option.REVERT] if first.revert or first.unproved_revert else []
     options = (Option.RETRY, Option.MANUAL_FIX, *revert, Option.ABORT)
     return Diagnosis("\n".join(filter(None, lines)), options, culprit=first.culprit)
 
@@ -62,6 +65,8 @@ def _about_the_culprit(first: CheckFacts, check: Check) -> str | None:
     is_all = not check.failure or len(first.culprit_tests) in (0, len(check.failure.findings))
     what = "it" if is_all else some(first.culprit_tests, 2)
     revert = " Reverting it passes the check." if first.revert else ""
+    if first.unproved_revert:
+        revert = " The job ended before it could check the revert."
     return f'The commit {first.culprit[:12]} ("{first.culprit_subject}") broke {what}.{revert}'
 
 

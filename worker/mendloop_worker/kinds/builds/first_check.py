@@ -14,6 +14,7 @@ from mendloop_worker.kinds.builds.culprit import Bisection, Inconclusive
 from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
 from mendloop_worker.kinds.builds.dependencies.versions import changes_between, installed_versions
 from mendloop_worker.kinds.builds.flakiness import Confirmed
+from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import Prover
 from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_of
 from mendloop_worker.kinds.builds.results.inventory import evasion
@@ -59,6 +60,7 @@ class FirstCheck:
             calls=found.again.calls,
             alone=found.alone,
             unsteady=sorted(found.unsteady),
+            passed_alone=sorted(found.passed_alone),
             libraries=self._outside(run),
             changed_versions=changed_versions,
         )
@@ -105,11 +107,13 @@ class FirstCheck:
         except (Inconclusive, GitFailed) as why:
             return facts.replace(no_culprit=secrets.mask(str(why)))
         shown = secrets.mask_code(f"{found.commit} {found.subject}\n{found.diff}")
+        others = set(failing(failure.run.inventory)) - {*found.tests, *failure.flaky}
+        revert = None if others else found.revert
         return facts.replace(
             culprit=found.commit,
             culprit_subject=secrets.mask(found.subject),
             culprit_diff=clip(shown, _CULPRIT_BYTES),
             culprit_tests=found.tests,
-            passed_alone=sorted(search.passed_alone),
-            unproved_revert=step.blobs.put(found.revert.encode()) if found.revert else None,
+            passed_alone=sorted({*facts.passed_alone, *search.passed_alone}),
+            unproved_revert=step.blobs.put(revert.encode()) if revert else None,
         )

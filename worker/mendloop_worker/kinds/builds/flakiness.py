@@ -5,7 +5,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mendloop_core.values import digest_of
 from mendloop_worker.kinds.builds.checker import CheckRun, CheckRunner
@@ -19,6 +19,7 @@ from mendloop_worker.kinds.builds.narrowing import (
 from mendloop_worker.kinds.builds.results.identity import function_of
 from mendloop_worker.kinds.builds.results.inventory import Inventory
 from mendloop_worker.kinds.builds.results.logs import Fault
+from mendloop_worker.kinds.builds.results.logs.noise import without_noise
 from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.protocols import Step
 
@@ -73,6 +74,7 @@ class Confirmed:
     """All that fails, if it fails just so without the other tests."""
     unsteady: set[str] = field(default_factory=set)
     """Real failures that could pass by chance."""
+    passed_alone: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -97,14 +99,21 @@ class Reruns:
             return self._confirm_whole(first, set())
         alone = self._checker.run(self._base, only=only, trace=failed, title="the failing tests")
         known = self._history.among(failed)
-        not_failing = set(failed) - set(failing(alone.inventory))
-        if not not_failing and known:
+        groups = first.inventory.groups
+        passed = {test for test in failed if has_passed(test, alone, is_group=test in groups)}
+        if known and not passed:
             fails = self._failures(self._base, known, first.inventory, _RERUNS)
-            not_failing = {test for test, count in (fails or {}).items() if count < _RERUNS}
-        if not_failing or alone.code == 0:  # A test that passes alone may need its neighbours.
-            return self._confirm_whole(first, not_failing)
-        is_alike = fails_alike(alone, first.log.faults)
-        return Confirmed(first, alone, alone=failed if is_alike else [], unsteady=known)
+            passed = {test for test, count in (fails or {}).items() if count < _RERUNS}
+        said = {without_noise(fault.message) for fault in first.log.faults}
+        is_the_same = all(without_noise(fault.message) in said for fault in alone.log.faults)
+        if passed or alone.code == 0 or not set(failed) <= set(failing(alone.inventory)):
+            return self._confirm_whole(first, passed)  # It may need its neighbours to fail.
+        if is_the_same:
+            return Confirmed(first, alone, alone=failed, unsteady=known)
+        # It may have flaked, and now fail for want of its neighbours.
+        found = self._confirm_whole(first, set())
+        is_alike = found and not found.flaky and fails_alike(alone, first.log.faults)
+        return replace(found, alone=failed) if found and is_alike else found
 
     def settle(self, tree: str, run: CheckRun, before: Inventory) -> Settled:
         """Run the tests that newly fail again, before the proposal is blamed for them."""
@@ -135,15 +144,20 @@ class Reruns:
         on_base = self._failures(self._base, recurring, before, _PASSES_ALONE) or {}
         return Settled(runs[-1], flaky, {test for test, count in on_base.items() if not count})
 
-    def repeat(self, tree: str, tests: Collection[str], whole: CheckRun) -> CheckRun | int:
+    def repeat(
+        self, tree: str, tests: Collection[str], whole: CheckRun, *, alone: bool
+    ) -> CheckRun | int:
         """The first run in which one of these fails again, or how often all have passed."""
-        only = Selection.of(tests, whole.inventory)
-        times = _PASSES_ALONE if only else _PASSES_WHOLE
-        for _ in range(times):
+        only, passes = Selection.of(tests, whole.inventory) if alone else None, 1
+        for _ in range(_PASSES_ALONE if only else _PASSES_WHOLE):
             run = self._checker.run(tree, only=only, title="a flaky test again")
             if not set(tests).isdisjoint(failing(run.inventory)):
                 return within(whole.inventory, run, tests) if only else run
-        return times + 1
+            if all(has_passed(test, run) for test in tests):
+                passes += 1
+            elif only:  # The narrowed command does not come as far as them.
+                return self.repeat(tree, tests, whole, alone=False)
+        return passes
 
     def _confirm_whole(self, first: CheckRun, passed_alone: set[str]) -> Confirmed | None:
         known, runs = self._history.among(failing(first.inventory)), [first]
@@ -159,13 +173,14 @@ class Reruns:
         red = [run for run in runs if run.code != 0 and real <= set(failing(run.inventory))]
         shown = min(red or [first], key=lambda run: len(flaky.intersection(failing(run.inventory))))
         unsteady = real & (known | passed_alone)
-        return self._narrowed(Confirmed(shown, runs[-1], flaky, unsteady=unsteady), passed_alone)
+        found = Confirmed(shown, runs[-1], flaky, unsteady=unsteady, passed_alone=passed_alone)
+        return self._narrowed(found)
 
-    def _narrowed(self, found: Confirmed, passed_alone: set[str]) -> Confirmed:
+    def _narrowed(self, found: Confirmed) -> Confirmed:
         """Beside flaky tests, the real failures may still be fit to run alone."""
         inventory = found.run.inventory
         real = [test for test in failing(inventory) if test not in found.flaky]
-        is_worth_it = found.flaky and found.again.code != 0 and passed_alone.isdisjoint(real)
+        is_worth_it = found.flaky and found.again.code != 0 and found.passed_alone.isdisjoint(real)
         if not (only := is_worth_it and narrower(real, inventory)):
             return found
         alone = self._checker.run(self._base, only=only, trace=real, title="the failing tests")
@@ -173,7 +188,7 @@ class Reruns:
             alone, found.run.log.faults
         ):
             return found
-        return Confirmed(within(inventory, alone, real), alone, found.flaky, real, found.unsteady)
+        return replace(found, run=within(inventory, alone, real), again=alone, alone=real)
 
     def _failures(
         self, tree: str, tests: Collection[str], known: Inventory, times: int

@@ -16,7 +16,6 @@ from mendloop_worker.kinds.builds.first_check import FirstCheck
 from mendloop_worker.kinds.builds.fixing.draft import BuildDraft
 from mendloop_worker.kinds.builds.fixing.own_fixers import OwnFixers
 from mendloop_worker.kinds.builds.judge import Case, choose_judge, with_opinion
-from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.patches import Patches
 from mendloop_worker.kinds.builds.proposal_check import Outcome, ProposalCheck
 from mendloop_worker.kinds.builds.prover import Prover
@@ -83,9 +82,8 @@ class BuildKind:
         facts, revert = facts_of(first), None
         tree = prover.repository.tree_of(self._step.blobs.get(str(facts.unproved_revert)))
         before = prover.inventory(first)
-        others = set(failing(before)) - {*facts.culprit_tests, *first.flaky_tests}
         with suppress(SetupFailed):
-            if not others and prover.reruns.settle(tree, prover.run(tree), before).run.code == 0:
+            if prover.reruns.settle(tree, prover.run(tree), before).run.code == 0:
                 revert = facts.unproved_revert
         notes = facts.replace(revert=revert, unproved_revert=None).model_dump(mode="json")
         return first.replace(notes=notes, has_last_resort=False)

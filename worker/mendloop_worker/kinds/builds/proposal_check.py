@@ -1,5 +1,7 @@
 """Checks one proposal: first on the failing tests alone, and then with the whole command."""
 
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -47,6 +49,7 @@ class ProposalCheck:
         self._previous = state.latest if self._is_attempt else state.first
         self._facts, self._first = facts_of(state.first), prover.inventory(state.first)
         self._latest = prover.inventory(self._previous)
+        self._passed_alone = set(self._facts.passed_alone)
 
     def run(self) -> Outcome:
         try:
@@ -58,7 +61,8 @@ class ProposalCheck:
             said = failure.log.faults[0].message
             return Outcome(result.replace(broke=f"the set-up (--setup): {said}"))
         if outcome.check.failure and not self._inputs.setup:
-            self._warn_of_manifests()
+            warnings = (*outcome.check.warnings, *self._about_manifests())
+            return Outcome(outcome.check.replace(warnings=warnings), outcome.halves)
         return outcome
 
     def _completed(self) -> Outcome | None:
@@ -81,6 +85,7 @@ class ProposalCheck:
         run = self._prover.checker.run(self._tree, only=only, title="the failing tests")
         failed = failing(run.inventory)
         mended = [test for test in tests if self._has_passed(test, run)]
+        self._passed_alone.update(mended)
         is_plain = failed and {*failed, *mended} == set(tests) and run.code != 0
         if not is_plain or not set(failed) <= set(failing(self._latest)) or run.log.environment:
             return None
@@ -97,7 +102,8 @@ class ProposalCheck:
         run, repeated = settled.run, None
         mended = [test for test in self._facts.unsteady if self._has_passed(test, run)]
         if mended and (run.code == 0 or not self._is_attempt):
-            again = prover.reruns.repeat(self._tree, mended, run)
+            alone = set(mended) <= self._passed_alone
+            again = prover.reruns.repeat(self._tree, mended, run, alone=alone)
             if isinstance(again, int):
                 repeated = dict.fromkeys(mended, again)
             else:
@@ -133,22 +139,25 @@ class ProposalCheck:
         return Outcome(result, halves)
 
     def _still_failing(self, result: Check, run: CheckRun, flaky: set[str]) -> Outcome:
-        steady = {test: how for test, how in self._latest.tests.items() if test not in flaky}
-        if broke := breakage(self._latest.replace(tests=steady), run.inventory):
-            return Outcome(self._blamed(result.replace(broke=broke), run, flaky))
+        if broke := self._broken_in(run, flaky):
+            return Outcome(self._blamed(result.replace(broke=broke), flaky))
         flaky = flaky | set(self._step.state.record.flaky_tests)
         real = [test for test in failing(self._first) if test not in flaky]
         mended = tuple(test for test in real if self._has_passed(test, run))
-        left = tuple(failing(run.inventory))
+        now, before = facts_of(result), self._facts
+        left = tuple(dict.fromkeys(failing(run.inventory) or now.other_faults))
         if self._is_attempt or not mended:
             return Outcome(result.replace(mends=mended))
-        if not left or not self._breaks_nothing(run, flaky):
+        is_worse = now.failed_steps > before.failed_steps or Counter(now.other_faults) - Counter(
+            before.other_faults
+        )
+        if not left or is_worse or not self._breaks_no_test(run, flaky):
             return Outcome(result)
         patch = self._patches.whole(self._candidate)
         halves = self._prover.run_halves_of_a_part(patch, mended, run)
         return Outcome(result.replace(mends=mended, still_failing=left), halves)
 
-    def _breaks_nothing(self, run: CheckRun, flaky: set[str]) -> bool:
+    def _breaks_no_test(self, run: CheckRun, flaky: set[str]) -> bool:
         """A red run may have stopped early, so each test of the base has to be accounted for."""
         first, after = self._first, run.inventory
         ran = [test for test, how in first.tests.items() if how != "skipped"]
@@ -160,22 +169,25 @@ class ProposalCheck:
         unseen = set(failing(after)) - set(failing(first)) - flaky
         return not unseen or self._fail_alone(unseen, self._repository.base, after)
 
-    def _blamed(self, result: Check, run: CheckRun, flaky: set[str]) -> Check:
+    def _blamed(self, result: Check, flaky: set[str]) -> Check:
         """Changes that were kept on a run of the failing tests alone may be what broke others."""
-        kept, repository = self._step.state.candidate, self._repository
-        broken = set(run.inventory.named("failed")) & set(self._latest.named("passed")) - flaky
+        kept, prover, repository = self._step.state.candidate, self._prover, self._repository
         if not (self._is_attempt and kept and facts_of(self._previous).screened):
             return result
-        if not self._fail_alone(broken, repository.tree_of(kept), self._first):
+        earlier = prover.checker.run(repository.tree_of(kept), title="the changes that were kept")
+        if not self._broken_in(earlier, flaky):
             return result
         with suppress(GitFailed):
             tree = repository.base_with_change(repository.tree_of(kept), self._tree)
-            tests = [*self._facts.alone, *sorted(broken)]
-            only = Selection.of(tests, self._first)
-            alone = self._prover.checker.run(tree, only=only, title="the last change alone")
-            if all(self._has_passed(test, alone) for test in tests):
+            only = Selection.of(self._facts.alone, self._first)
+            alone = prover.checker.run(tree, only=only, title="the last change alone")
+            if tree != self._tree and all(self._has_passed(t, alone) for t in self._facts.alone):
                 return result.replace(instead=repository.patch_to(tree))
         return result.replace(broke=None)
+
+    def _broken_in(self, run: CheckRun, flaky: set[str]) -> str | None:
+        steady = {test: how for test, how in self._latest.tests.items() if test not in flaky}
+        return breakage(self._latest.replace(tests=steady), run.inventory)
 
     def _fail_alone(self, tests: set[str], tree: str, known: Inventory) -> bool:
         only = Selection.of(sorted(tests), known)
@@ -191,13 +203,13 @@ class ProposalCheck:
             return Outcome(result.replace(warnings=(*result.warnings, notice)), outcome.halves)
         return Outcome(result.replace(rejected=evaded), outcome.halves)
 
-    def _warn_of_manifests(self) -> None:
+    def _about_manifests(self) -> Iterator[Notice]:
         if changed := list(filter(is_manifest, self._repository.changed_paths(self._tree))):
             said = (
                 f"A patch to {some(changed)} still fails. That may be because nothing installed "
                 "what it asks for: give --setup the command that does."
             )
-            self._step.warn(Notice(code=NOT_INSTALLED, message=said))
+            yield Notice(code=NOT_INSTALLED, message=said)
 
     def _has_passed(self, test: str, run: CheckRun) -> bool:
         return has_passed(test, run, is_group=test in self._first.groups)

@@ -23,6 +23,7 @@ from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_o
 from mendloop_worker.kinds.builds.results.identity import function_of
 from mendloop_worker.kinds.builds.results.inventory import Inventory, added_tests, evasion, without
 from mendloop_worker.kinds.builds.results.logs import signature
+from mendloop_worker.kinds.builds.results.logs.alarms import FAILED_STEP
 from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
@@ -52,7 +53,7 @@ class HalfRuns:
 
 class Prover:
     def __init__(self, step: Step, inputs: BuildInputs) -> None:
-        self._step, self._inputs = step, inputs
+        self._step, self._inputs, self._knows_secrets = step, inputs, False
 
     @cached_property
     def repository(self) -> Repository:
@@ -65,17 +66,23 @@ class Prover:
     def workspace(self) -> Workspace:
         return Workspace(self._step, self.repository, self._inputs.command)
 
-    @cached_property
+    @property
     def secrets(self) -> Secrets:
-        """The step learns the checkout's too, for what the loop and the fixers mask."""
-        self._step.secrets = self.workspace.with_its_secrets(self._step.secrets)
+        self._learn_secrets()
         return self._step.secrets
+
+    def _learn_secrets(self) -> None:
+        """The step learns the checkout's too, for what the loop and the fixers mask."""
+        if not self._knows_secrets:
+            self._step.secrets = self.workspace.with_its_secrets(self._step.secrets)
+            self._knows_secrets = True
 
     @cached_property
     def checker(self) -> CheckRunner:
         first = self._step.state.first
         probed = facts_of(first).probed if first else True
-        return CheckRunner(self._step, self._inputs, self.workspace, self.secrets, probed=probed)
+        self._learn_secrets()
+        return CheckRunner(self._step, self._inputs, self.workspace, probed=probed)
 
     @cached_property
     def reruns(self) -> Reruns:
@@ -158,6 +165,8 @@ class Prover:
             locations=run.log.locations,
             only_tests=all(fault.is_test for fault in faults),
             probed=self.checker.probed,
+            other_faults=[fault.id for fault in faults[:_FINDINGS] if not fault.is_test],
+            failed_steps=sum(map(bool, map(FAILED_STEP.match, run.log.excerpt.splitlines()))),
         )
         result = Check(notes=notes.model_dump(mode="json"), warnings=tuple(self.checker.notices()))
         result = result.replace(flaky_tests=tuple(sorted(flaky)))

@@ -25,7 +25,7 @@ class Receipt(Frozen):
     job: str
     time: float
     inputs: dict[str, str]
-    """The blob of each manifest, lock file and other file that it read, by path."""
+    """A hash of each manifest, and of each other file or folder that it read, by path."""
     regenerated: dict[str, str]
     """The new blob of each lock file that it rewrote."""
     is_locked: bool

@@ -1,26 +1,32 @@
 """Runs `--setup` for a tree, unless an earlier run of it still holds for that tree."""
 
 import math
-import os
+import re
 import shutil
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from secrets import token_hex
 
 from mendloop_core.records import Reason
-from mendloop_core.secrets import Secrets
+from mendloop_core.secret_files import settings_files, with_secrets_of
 from mendloop_core.values import digest_of
 from mendloop_worker.kinds.builds.dependencies.cache import Cache, Entry, Receipt, write_entry
+from mendloop_worker.kinds.builds.dependencies.inputs import (
+    manifests_in,
+    read_among,
+    start_watching,
+    with_folders,
+)
+from mendloop_worker.kinds.builds.guards.check.executed import Executed
 from mendloop_worker.kinds.builds.guards.patch import FileChange
 from mendloop_worker.kinds.builds.guards.paths import is_lock_file, is_manifest
 from mendloop_worker.kinds.builds.results.live_log import live_log
 from mendloop_worker.kinds.builds.results.logs import Fault, Log, LogReader
 from mendloop_worker.kinds.builds.workspace import gaps
-from mendloop_worker.kinds.builds.workspace.git_folder import configure
 from mendloop_worker.kinds.builds.workspace.installation import (
     Installation,
     files_in,
@@ -34,6 +40,7 @@ from mendloop_worker.runtime.folders import remove_tree
 _UNLOCKED_SECONDS = 12 * 3600
 """With no lock file a new release may come at any time, and the next nightly should meet it."""
 _TOOLCHAINS = ("python", "python3", "node", "go", "cargo", "java", "ruby", "cc")
+_LITTER = re.compile(r"build|dist|logs?|tmp|.*\.egg-info")
 _FILE_MODE = 0o100644
 
 
@@ -48,18 +55,21 @@ class SetupFailed(GiveUp):
 
 
 class Installer:
-    def __init__(
-        self, step: Step, command: str, workspace: Workspace, secrets: Secrets, mode: str
-    ) -> None:
+    def __init__(self, step: Step, command: str, workspace: Workspace, mode: str) -> None:
         self._step, self._command, self._workspace = step, command, workspace
-        self._repository, self._secrets = workspace.repository, secrets
+        self._repository = workspace.repository
         self._mode = "auto" if mode == "strict" else mode  # An installer needs the network.
 
     @contextmanager
     def installed_for(self, tree: str) -> Iterator[Installation]:
         """Its files stay in place while this is held. Raises `SetupFailed`."""
         with self._entry_for(tree) as entry:
-            yield entry.installation
+            made, step, repository = entry.installation, self._step, self._repository
+            files = settings_files(made.folder, made.names)  # Such as a `.env` from a vault.
+            step.secrets = with_secrets_of(
+                files, step.secrets, repository.git, repository.as_project
+            )
+            yield made
 
     def with_lock_files(self, tree: str) -> str:
         """The tree, with the lock files that the set-up rewrites for its changed manifests."""
@@ -74,7 +84,7 @@ class Installer:
 
     @contextmanager
     def _entry_for(self, tree: str) -> Iterator[Entry]:
-        blobs = self._repository.blobs_at(tree)
+        blobs = with_folders(self._repository.blobs_at(tree))
         with self._shared.reading():
             if found := self._find(blobs):
                 yield found
@@ -90,7 +100,7 @@ class Installer:
         newest = max((each.receipt.time for each in entries), default=0)
         for entry in entries:
             # What is installed outside the repository has been replaced by any later run.
-            is_there = entry.receipt.names or entry.receipt.time == newest
+            is_there = _is_self_contained(entry) or entry.receipt.time == newest
             if is_there and self._is_current(entry.receipt) and _holds_for(entry.receipt, blobs):
                 entry.mark_used()
                 return entry
@@ -108,15 +118,17 @@ class Installer:
         self._step.report("running the set-up command")
         workspace.reset(tree, relocated=self._mode == "off")
         locks = {path: _bytes_of(root / path) for path in blobs if is_lock_file(path)}
-        start = _forget_reads(root, blobs)
+        start = start_watching(root, blobs, workspace.installed)
         made_at = self._run()
-        read = [path for path in blobs if _was_read(root / path)]
+        folder = self._repository.origin.folder
+        scripts = Executed(["sh", "-c", self._command], folder, self._repository).files
+        read = read_among(root, blobs, scripts)
         rewritten = [p for p, old in locks.items() if _bytes_of(root / p) not in (old, None)]
         names = [name for name in workspace.untracked() if _has_changed(root, name, start)]
         receipt = Receipt(
             job=self._step.state.record.id,
             time=time.time(),
-            inputs={path: blobs[path] for path in (*filter(is_manifest, blobs), *read)},
+            inputs={path: blobs[path] for path in (*manifests_in(blobs), *read)},
             regenerated={path: self._repository.blob_of(root / path) for path in rewritten},
             is_locked=any(map(is_lock_file, read)),
             names=names,
@@ -132,8 +144,8 @@ class Installer:
         (folder := step.scratch / token_hex(2)).mkdir()
         command = ["/bin/sh", "-c", self._command]
         started = launch(workspace, command, folder, self._mode, probed=False)
-        reader = LogReader(started.roots, self._secrets, temporary=str(folder / "tmp"))
-        with live_log(step, self._secrets, "the set-up", reader) as sink:
+        reader = LogReader(started.roots, step.secrets, temporary=str(folder / "tmp"))
+        with live_log(step, step.secrets, "the set-up", reader) as sink:
             code = step.run(
                 started.command,
                 cwd=workspace.directory,
@@ -167,32 +179,15 @@ class Installer:
 
 
 def _holds_for(receipt: Receipt, blobs: Mapping[str, str]) -> bool:
-    now = {path: blobs.get(path) for path in (*filter(is_manifest, blobs), *receipt.inputs)}
-    if now not in (receipt.inputs, receipt.inputs | receipt.regenerated):
-        return False
-    tracked = {str(up) for path in blobs for up in (path, *PurePosixPath(path).parents)}
-    return tracked.isdisjoint(receipt.names)
+    now = {path: blobs.get(path) for path in (*manifests_in(blobs), *receipt.inputs)}
+    is_tracked = any(name in blobs or f"{name}/" in blobs for name in receipt.names)
+    return now in (receipt.inputs, receipt.inputs | receipt.regenerated) and not is_tracked
 
 
-def _forget_reads(root: Path, paths: Mapping[str, str]) -> int:
-    """Clear the files' access times, and return the file system's time.
-
-    `pip install .` copies the code, and a check of that copy would prove nothing of a later tree.
-    So whatever the command reads counts as a manifest.
-    """
-    for file in (root / path for path in paths):
-        with suppress(OSError):
-            os.utime(file, ns=(0, file.lstat().st_mtime_ns), follow_symlinks=False)
-    # Or `git describe --dirty`, which many builds ask for a version, would read every file.
-    configure(root / ".git", [("core.trustctime", "false")])
-    os.utime(index := root / ".git/index", (time.time() + 2,) * 2)
-    return index.stat().st_ctime_ns
-
-
-def _was_read(file: Path) -> bool:
-    with suppress(OSError):
-        return file.lstat().st_atime_ns != 0
-    return False
+def _is_self_contained(entry: Entry) -> bool:
+    """A command that leaves only files, or pip's litter, has installed somewhere else."""
+    made = (entry.installation.folder / name for name in entry.receipt.names)
+    return any(each.is_dir() and not _LITTER.fullmatch(each.name) for each in made)
 
 
 def _has_changed(root: Path, name: str, since: int) -> bool:

@@ -37,8 +37,8 @@ class BuildDraft:
         self, step: Step, inputs: BuildInputs, prover: Prover, patch: str, guard: Guard
     ) -> None:
         self._step, self._inputs, self._patch = step, inputs, patch
-        self._workspace, self._secrets = prover.workspace, prover.secrets
         prover.checker.reset(prover.repository.tree_of(patch), for_fixer=True)
+        self._workspace, self._secrets = prover.workspace, prover.secrets
         self._trial = Trial(step, prover, guard)
         self.directory = self._workspace.directory
         self._touched = False

@@ -18,6 +18,10 @@ class CheckFacts(Frozen):
     probed: bool = True
     """False where the probe changed the check's result."""
 
+    other_faults: list[str] = []
+    """The IDs of the findings that are no test's."""
+    failed_steps: int = 0
+    """How many lines of the output say that a target, a hook or the like failed."""
     setup_failed: bool = False
     screened: bool = False
     """Only the failing tests ran."""
@@ -26,7 +30,7 @@ class CheckFacts(Frozen):
     alone: list[str] = []
     """The failing tests, if they fail just so without the others."""
     passed_alone: list[str] = []
-    """Those of them that have passed alone in an older commit, and so need no neighbours."""
+    """Those of them that have passed alone, here or in an older commit."""
     unsteady: list[str] = []
     """Failing tests that could pass by chance."""
     libraries: list[Path] = []

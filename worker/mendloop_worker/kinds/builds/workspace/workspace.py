@@ -134,7 +134,7 @@ class Workspace:
     def untracked(self) -> list[str]:
         """The files and whole folders that the last reset's tree lacks, ignored or not."""
         litter = (f"--exclude={pattern}" for pattern in LITTER)
-        listed = self._git("ls-files", "-z", "-o", "--directory", "--no-empty-directory", *litter)
+        listed = self._git("ls-files", "-z", "-o", "--directory", *litter)
         return [name.rstrip("/") for name in os.fsdecode(listed).split("\0")[:-1]]
 
     def search(self, *args: str) -> list[tuple[str, str, str]]:
