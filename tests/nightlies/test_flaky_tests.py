@@ -81,3 +81,9 @@ def test_a_flake_of_a_test_that_needs_its_neighbour_is_not_fixed_by_any_patch(ru
     source = suite.source.replace("assert STATE", f"assert STATE; {ADD}")
     commit_all(suite.repo, {"calc.py": BAD_ADD, "test_calc.py": source})
     assert run(suite.job(agent=FIXING)).evidence.passed_repeatedly == {FLAKY: 3}
+
+
+def test_after_an_outage_of_a_few_runs_the_fix_is_held_and_not_lost(run, tmp_path):
+    record = run(Suite(tmp_path, BAD_ADD, add=ADD, flaky=flakes(2, 3, 4, 5)).job(agent=FIXING))
+    assert (record.escalation.reason, record.flaky_tests) == ("needs_review", (FLAKY,))
+    assert "+    return a + b" in record.held.patch

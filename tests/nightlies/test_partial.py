@@ -6,7 +6,7 @@ import pytest
 
 from mendloop import BadInput, Client
 from tests.support.builds import agent_changing, agent_in_turns
-from tests.support.suites import ADD, BAD_MUL, BOTH_BAD, CALC, MUL, Suite, name_of
+from tests.support.suites import ADD, BAD_ADD, BAD_MUL, BOTH_BAD, CALC, MUL, RIGHT, Suite, name_of
 from tests.support.tools import commit_all, git, mendloop
 
 MENDING_ADD = agent_changing({"calc.py": BAD_MUL})
@@ -77,3 +77,19 @@ def test_a_part_that_breaks_another_step_is_not_offered(run, suite):
     job = suite.job(command=["make", "-k"], max_attempts=1)
     assert run(job.replace(agent=MENDING_ADD)).partial
     assert not run(job.replace(agent=f"{MENDING_ADD}; echo 'print()' >> calc.py")).partial
+
+
+@pytest.mark.parametrize(
+    ("runner", "test"), [("pytest", "test_calc.py::T::test_add"), ("unittest", name_of("add"))]
+)
+def test_packages_whose_tests_have_the_same_names_are_told_apart(run, tmp_path, runner, test):
+    suite = Suite(tmp_path, BAD_ADD, add=ADD)
+    files = {"packages": "a b"}
+    for folder in "ab":
+        files |= {f"{folder}/calc.py": BAD_ADD, f"{folder}/test_calc.py": suite.source}
+    commit_all(suite.repo, files)
+    line = f"for p in $(cat packages); do (cd $p && {sys.executable} -m {runner}) || c=1; done; exit ${{c:-0}}"
+    turns = agent_in_turns({"a/calc.py": RIGHT}, {"packages": "a"})
+    record = run(suite.job(command=["sh", "-c", line], agent=turns, max_attempts=2))
+    assert record.attempts[1].rejected == f"makes b/{test} and 1 more disappear"
+    assert (record.partial.mends, record.partial.still_failing) == ((f"a/{test}",), (f"b/{test}",))

@@ -191,3 +191,34 @@ def test_a_secret_that_the_setup_writes_is_masked(run, project, index):
     record = run(job(project, setup=f"cp {index}/vault .env", command=command))
     assert "refused ***" in record.escalation.root_cause
     assert "Zq7" not in record.model_dump_json()
+
+
+def test_the_check_sees_a_tracked_file_that_the_setup_generates(run, project):
+    commit_all(project, {"source": "wrong", "generated": "right"})
+    check = job(project, setup="cp source generated", command=["grep", "right", "generated"])
+    record = run(check.replace(agent=agent_changing({"source": "all right"})))
+    assert record.status == "fixed"
+    assert "generated" not in record.fix.patch
+
+
+def test_a_setup_that_asks_git_runs_again_for_another_commit(run, project):
+    check = job(
+        project,
+        setup="mkdir v && git log -1 --format=%s > v/1",
+        command=["sh", "-c", "! grep Bad v/1"],
+    )
+    assert run(check).status == "passed"
+    commit_all(project, {"notes": ""}, "Bad")
+    assert run(check).failure
+
+
+def test_a_commit_is_not_blamed_for_a_release_that_its_install_brought(run, project, index):
+    commit_all(project, {"requirements.txt": ""})
+    assert run(job(project)).status == "passed"
+    (index / "latest").write_text("2")
+    commit_all(project, {"requirements.txt": "\n"})
+    record = run(job(project, agent="true"))
+    assert (record.escalation.culprit, "greet 1 → 2" in record.escalation.root_cause) == (
+        None,
+        True,
+    )

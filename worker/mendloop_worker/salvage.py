@@ -48,8 +48,7 @@ def salvage(step: LeasedStep) -> JobState:
 def _best_of(leads: Sequence[Lead]) -> list[Lead]:
     """Of two that mend as much, the earlier has less in it that is of no use."""
     mending = sorted((each for each in leads if each.mends), key=lambda each: -len(each.mends))
-    unsure = [each for each in leads if each.may_pass]
-    return list(dict.fromkeys([*mending[:_MOST_PARTS], *unsure[:1], *unsure[-1:]]))
+    return list(dict.fromkeys([*mending[:_MOST_PARTS], *(each for each in leads if each.may_pass)]))
 
 
 def _store(step: LeasedStep, found: JobState, lead: Lead) -> None:

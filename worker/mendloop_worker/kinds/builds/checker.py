@@ -174,6 +174,7 @@ class CheckRunner:
         env = started.environment | shims
         env |= {
             "MENDLOOP_CASES": str(watch.cases_file),
+            "MENDLOOP_FOLDER": env["PWD"],
             "MENDLOOP_REPORT": str(folder / "report"),
             "MENDLOOP_DEADLINE": str(time.time() + limit - min(1, limit / 5)),
             "MENDLOOP_TRACE": json.dumps(trace[:_TESTS_TRACED]),

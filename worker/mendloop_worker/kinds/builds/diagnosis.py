@@ -27,7 +27,9 @@ def diagnose_build(state: JobState, inputs: BuildInputs) -> Diagnosis:
         *_findings(state.first, 1 if state.candidate else 2),
         _about_the_culprit(first, state.first),
         first.changed_versions,
-        f"A partial fix mends {some(partial.mends, 2)}, and breaks no test." if partial else None,
+        f"A partial fix mends {some(partial.mends, 2)}, and breaks no test that ran."
+        if partial
+        else None,
         _UNPROVED if not partial and any(lead.mends for lead in state.leads) else None,
         *_about_kept_changes(state),
         next((each.message for each in state.latest.warnings if each.code == NOT_INSTALLED), None),

@@ -126,7 +126,11 @@ class Reruns:
             return Settled(run)
         fails = self._failures(tree, new, run.inventory, _RERUNS)
         always = {test for test, count in (fails or {}).items() if count == _RERUNS}
-        if always and 0 in (self._failures(self._base, always, before, 2) or {}).values():
+        steady = [
+            t for t, n in (self._failures(self._base, always, before, 2) or {}).items() if not n
+        ]
+        # Once more with the proposal, in case an outage ended before the base had its turn.
+        if any((self._failures(tree, steady, run.inventory, 1) or {}).values()):
             return Settled(run)
         # Only the whole command can show that a test does not fail because of its neighbours.
         flaky = known & new if fails else set()

@@ -28,6 +28,8 @@ class Receipt(Frozen):
     """A hash of each manifest, and of each other file or folder that it read, by path."""
     regenerated: dict[str, str]
     """The new blob of each lock file that it rewrote."""
+    rewritten: list[str]
+    """The tracked files that it wrote, lock files too."""
     is_locked: bool
     """It read a lock file, so that running it later would install the same."""
     names: list[str]
@@ -45,7 +47,11 @@ class Entry:
     def installation(self) -> Installation:
         receipt = self.receipt
         return Installation(
-            self.folder / "files", receipt.names, Path(receipt.made_at), receipt.holding
+            self.folder / "files",
+            receipt.names,
+            receipt.rewritten,
+            Path(receipt.made_at),
+            receipt.holding,
         )
 
     def lock_file(self, path: str) -> bytes:
@@ -58,7 +64,7 @@ class Entry:
 def write_entry(folder: Path, root: Path, receipt: Receipt, watch: Callable[[], object]) -> Entry:
     """Copy what the receipt names from the workspace `root` into a new folder."""
     folder.mkdir(parents=True)
-    for name in (*receipt.names, *receipt.regenerated):
+    for name in (*receipt.names, *receipt.rewritten):
         mirror(root / name, folder / "files" / name, watch)
     (folder / _RECEIPT).write_text(receipt.model_dump_json(), encoding="utf-8")
     return Entry(folder, receipt)

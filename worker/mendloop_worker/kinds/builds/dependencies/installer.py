@@ -40,18 +40,27 @@ from mendloop_worker.runtime.folders import remove_tree
 _UNLOCKED_SECONDS = 12 * 3600
 """With no lock file a new release may come at any time, and the next nightly should meet it."""
 _TOOLCHAINS = ("python", "python3", "node", "go", "cargo", "java", "ruby", "cc")
+_FRAME = re.compile(r"\s*at ")
 _LITTER = re.compile(r"build|dist|logs?|tmp|.*\.egg-info")
+_ASKS_GIT = re.compile(rb"\bgit +(describe|rev-parse|rev-list|log|show|tag|ls-files)\b")
 _FILE_MODE = 0o100644
 
 
 class SetupFailed(GiveUp):
     def __init__(self, code: int | None, log: Log) -> None:
         how = "ran out of time (--check-timeout)" if code is None else f"exits {code}"
-        said = [str(log.environment)] if log.environment else [f.message for f in log.faults[:3]]
+        said = [str(log.environment)] if log.environment else _telling_lines(log)
         head = f"The set-up command (--setup) {how}, so the check did not run."
         super().__init__(Reason.ENVIRONMENT, "\n".join([head, *said]))
         faults = [Fault("set-up", fault.message, fault.detail) for fault in log.faults]
         self.code, self.log = code, replace(log, faults=faults)
+
+
+def _telling_lines(log: Log) -> list[str]:
+    """An installer that crashes ends in a stack, whose frames say nothing."""
+    said = [fault.message for fault in log.faults if not _FRAME.match(fault.message)]
+    lines = [line for line in log.excerpt.splitlines() if line.strip() and not _FRAME.match(line)]
+    return said[:3] or lines[-3:]
 
 
 class Installer:
@@ -86,7 +95,9 @@ class Installer:
     def _entry_for(self, tree: str) -> Iterator[Entry]:
         blobs = with_folders(self._repository.blobs_at(tree))
         with self._shared.reading():
-            if found := self._find(blobs):
+            # Or a commit would be blamed for a release that came out between two installs.
+            base = None if tree == self._repository.base else self._find(self._base_blobs, 0)
+            if found := self._find(blobs, base.receipt.time if base else 0):
                 yield found
                 return
         made = self._install(tree, blobs)
@@ -95,41 +106,52 @@ class Installer:
         cache, limit = (self._shared, limit) if made.receipt.size < limit else (self._own, math.inf)
         cache.add(made, self._step.scratch / token_hex(4), limit)
 
-    def _find(self, blobs: Mapping[str, str]) -> Entry | None:
+    def _find(self, blobs: Mapping[str, str], since: float) -> Entry | None:
+        """With no lock file, an entry has to be from `since` or later."""
         entries = [*self._own.entries(), *self._shared.entries()]
         newest = max((each.receipt.time for each in entries), default=0)
         for entry in entries:
             # What is installed outside the repository has been replaced by any later run.
             is_there = _is_self_contained(entry) or entry.receipt.time == newest
-            if is_there and self._is_current(entry.receipt) and _holds_for(entry.receipt, blobs):
+            if (
+                is_there
+                and self._is_current(entry.receipt, since)
+                and _holds_for(entry.receipt, blobs)
+            ):
                 entry.mark_used()
                 return entry
         return None
 
-    def _is_current(self, receipt: Receipt) -> bool:
+    def _is_current(self, receipt: Receipt, since: float) -> bool:
         state = self._step.state
         if state.options.fresh:
             return receipt.job in (state.record.id, state.record.parent)
-        age = state.record.created_at.timestamp() - receipt.time
-        return receipt.is_locked or age < _UNLOCKED_SECONDS
+        oldest = max(since, state.record.created_at.timestamp() - _UNLOCKED_SECONDS)
+        return receipt.is_locked or receipt.time >= oldest or receipt.job == state.record.id
+
+    @cached_property
+    def _base_blobs(self) -> dict[str, str]:
+        return with_folders(self._repository.blobs_at(self._repository.base))
 
     def _install(self, tree: str, blobs: Mapping[str, str]) -> Entry:
         workspace, root = self._workspace, self._workspace.root
         self._step.report("running the set-up command")
         workspace.reset(tree, relocated=self._mode == "off")
-        locks = {path: _bytes_of(root / path) for path in blobs if is_lock_file(path)}
         start = start_watching(root, blobs, workspace.installed)
         made_at = self._run()
-        folder = self._repository.origin.folder
-        scripts = Executed(["sh", "-c", self._command], folder, self._repository).files
-        read = read_among(root, blobs, scripts)
-        rewritten = [p for p, old in locks.items() if _bytes_of(root / p) not in (old, None)]
+        read = read_among(root, blobs, self._scripts)
+        read += (path for path in blobs if path.endswith("/") and self._asks_git)
+        files = (path for path in blobs if not path.endswith("/") and _is_plain(root / path))
+        written = [path for path in files if _has_changed(root, path, start)]
+        hashes = dict(zip(written, self._repository.blobs_of(root, written), strict=True))
+        rewritten = [path for path in written if hashes[path] != blobs[path]]
         names = [name for name in workspace.untracked() if _has_changed(root, name, start)]
         receipt = Receipt(
             job=self._step.state.record.id,
             time=time.time(),
-            inputs={path: blobs[path] for path in (*manifests_in(blobs), *read)},
-            regenerated={path: self._repository.blob_of(root / path) for path in rewritten},
+            inputs={path: blobs[path] for path in (*manifests_in(blobs), *read, *written)},
+            regenerated={path: hashes[path] for path in filter(is_lock_file, rewritten)},
+            rewritten=rewritten,
             is_locked=any(map(is_lock_file, read)),
             names=names,
             made_at=str(made_at),
@@ -165,7 +187,22 @@ class Installer:
         programs = [Path(found).resolve() for found in filter(None, map(shutil.which, _TOOLCHAINS))]
         host = (f"{program} {program.stat().st_mtime_ns}" for program in programs)
         origin = self._repository.origin
-        return digest_of(origin.location, origin.folder, self._command, self._mode, *host)
+        commit = self._repository.head if self._asks_git else ""
+        return digest_of(origin.location, origin.folder, self._command, self._mode, commit, *host)
+
+    @cached_property
+    def _scripts(self) -> set[str]:
+        command, repository = ["sh", "-c", self._command], self._repository
+        return Executed(command, repository.origin.folder, repository).files
+
+    @cached_property
+    def _asks_git(self) -> bool:
+        """Then it may depend on the commit, or on the names of files that it does not read."""
+        repository = self._repository
+        texts = repository.read_all(
+            repository.base, sorted(self._scripts & set(repository.paths()))
+        )
+        return any(map(_ASKS_GIT.search, (self._command.encode(), *texts)))
 
     @cached_property
     def _shared(self) -> Cache:
@@ -194,5 +231,5 @@ def _has_changed(root: Path, name: str, since: int) -> bool:
     return any(file.lstat().st_ctime_ns > since for file in files_in(root, [name]))
 
 
-def _bytes_of(file: Path) -> bytes | None:
-    return file.read_bytes() if file.is_file() and not file.is_symlink() else None
+def _is_plain(file: Path) -> bool:
+    return file.is_file() and not file.is_symlink()

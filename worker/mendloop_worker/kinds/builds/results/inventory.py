@@ -136,7 +136,9 @@ def _with_ids_of(after: Inventory, before: Inventory) -> Inventory:
     tests = {}
     for test, how in sorted(before.tests.items(), key=lambda each: each[1] != "failed"):
         name = _PRINTED_BESIDE_A_NAME.sub("", test).strip()
-        if test in after.tests or ".py::" in test:
+        if test not in after.tests and (placed := [t for t in spare if t.endswith(f"/{test}")]):
+            tests[placed[0]] = how
+        elif test in after.tests or ".py::" in test:
             tests[test] = how
         elif alike := [each for each in spare if each.endswith((f"::{name}", f" > {name}"))]:
             now = next((each for each in alike if after.tests[each] == "passed"), alike[0])

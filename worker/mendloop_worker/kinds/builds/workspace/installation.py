@@ -17,13 +17,18 @@ class Installation:
     folder: Path
     names: list[str]
     """Its files and folders, from the root of the repository and from `folder`."""
+    rewritten: list[str]
+    """The tracked files that it wrote, such as generated code."""
     made_at: Path
     """Where the command saw the repository."""
     holding: list[str]
     """The text files and links that hold that path, such as a virtual environment's scripts."""
 
-    def copy_to(self, root: Path, seen_at: Path, watch: Callable[[], object]) -> None:
-        for name in self.names:
+    def copy_to(
+        self, root: Path, seen_at: Path, watch: Callable[[], object], *, for_a_check: bool
+    ) -> None:
+        """A fixer gets the tracked files as the tree has them, or they would be in its patch."""
+        for name in (*self.names, *self.rewritten) if for_a_check else self.names:
             mirror(self.folder / name, root / name, watch)
         if seen_at == self.made_at:
             return

@@ -245,8 +245,12 @@ class Repository:
         entries = os.fsdecode(self.git("ls-tree", "-r", "-z", tree)).split("\0")[:-1]
         return {path: about.split()[2] for about, path in (e.split("\t", 1) for e in entries)}
 
-    def blob_of(self, file: Path) -> str:
-        return self.git("hash-object", "--no-filters", "--", str(file)).decode().strip()
+    def blobs_of(self, root: Path, paths: Sequence[str]) -> list[str]:
+        """The IDs that these files of a workspace would have."""
+        listed = os.fsencode("".join(f"{root / path}\n" for path in paths))
+        return (
+            self.git("hash-object", "--no-filters", "--stdin-paths", stdin=listed).decode().split()
+        )
 
     def symlinks(self) -> list[str]:
         return [path for path, mode in self._modes.items() if mode == "120000"]

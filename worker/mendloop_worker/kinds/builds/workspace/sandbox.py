@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,7 +110,7 @@ def _cache_mounts() -> Iterator[str]:
     named = [Path(value) for name, value in os.environ.items() if _CACHE_VARIABLES.fullmatch(name)]
     for cache in (*(Path.home() / name for name in _CACHES), *named):
         if cache.is_absolute() and len(cache.parts) > 2:
-            if not cache.exists() and (cache in named or cache.name in (".cache", ".npm", ".m2")):
+            if not cache.exists() and (cache in named or _is_needed(cache)):
                 _try_to_make(cache)
             yield from ("--bind-try", str(cache.resolve()), str(cache.resolve()))
     profiles = Path(os.environ.get("ANTHROPIC_CONFIG_DIR") or "~/.config/anthropic").expanduser()
@@ -117,9 +118,15 @@ def _cache_mounts() -> Iterator[str]:
         yield from ("--tmpfs", str(profiles.resolve()))
 
 
+def _is_needed(cache: Path) -> bool:
+    """A tool that has never run could not make its own folder inside the sandbox."""
+    tool = cache.name.removeprefix(".")
+    return tool in ("cache", "npm", "m2") or bool(shutil.which(tool))
+
+
 def _try_to_make(folder: Path) -> None:
-    if os.access(folder.parent, os.W_OK):
-        folder.mkdir(exist_ok=True)
+    with suppress(OSError):
+        folder.mkdir(parents=True)
 
 
 def _workspace_mounts(workspace: Workspace, seen_at: Path, folder: Path) -> Iterator[str]:

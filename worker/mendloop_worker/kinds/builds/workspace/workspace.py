@@ -104,7 +104,7 @@ class Workspace:
             self.relocation = Relocation(self._checkout_paths, root, backups)
             self.relocation.move_files([*copied, *self._local_files], self._step.watch)
         if installation and all(map(self._is_inside, installation.names)):
-            installation.copy_to(root, seen_at, self._step.watch)
+            installation.copy_to(root, seen_at, self._step.watch, for_a_check=verbatim)
 
     def moved(self, text: str) -> str:
         """Replace the checkout's path in `text` with the workspace's, if the last reset did so."""

@@ -25,6 +25,7 @@ TRACED = json.loads(os.environ.get("MENDLOOP_TRACE", "[]"))
 ONLY = os.environ.get("MENDLOOP_ONLY", "")
 _MOST_CALLS = 400
 _stacks: list[int] = []
+_place = [""]
 
 
 def emit(event: str, **fields: Any) -> None:
@@ -40,10 +41,22 @@ def emit(event: str, **fields: Any) -> None:
 _dumps = json.JSONEncoder().encode
 
 
+def place_at(folder: str) -> None:
+    """Start IDs with this folder, if it is below the command's: two packages may share names."""
+    start = os.path.realpath(os.environ.get("MENDLOOP_FOLDER") or folder) + os.sep
+    folder = os.path.realpath(folder) + os.sep
+    _place[0] = folder[len(start) :] if folder.startswith(start) else ""
+
+
+def placed(name: str) -> str:
+    return _place[0] + name if name not in ("", ".") else _place[0][:-1] or name
+
+
 def chosen_for(runner: str) -> list[str]:
-    """The IDs to which this run is narrowed."""
+    """The IDs to which this run is narrowed, as the runner itself has them."""
     with suppress(FileNotFoundError), FileIO(os.path.join(ONLY, runner)) as file:
-        return list(json.loads(file.read()))
+        chosen, place = json.loads(file.read()), _place[0]
+        return [each[len(place) :] if (each + "/").startswith(place) else each for each in chosen]
     return []
 
 
@@ -117,26 +130,27 @@ class PytestReporter:
         self.collected: list[str] = []
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        begin_test("pytest", nodeid)
+        begin_test("pytest", placed(nodeid))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
+        test = placed(report.nodeid)
         if report.when == "teardown":
             end_test()
         if hasattr(report, "context"):  # A subtest. Only its failure is also its test's.
             if report.outcome != "skipped":
-                emit("subtest", id=report.nodeid)
+                emit("subtest", id=test)
             if report.outcome != "failed":
                 return
         if report.when == "call" or report.outcome != "passed":
             crash = getattr(report.longrepr, "reprcrash", None)
             message = str(getattr(crash, "message", ""))[:2000]
-            emit("test", runner="pytest", id=report.nodeid, verdict=report.outcome, message=message)
+            emit("test", runner="pytest", id=test, verdict=report.outcome, message=message)
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.outcome != "passed":
-            emit("group", runner="pytest", id=report.nodeid, verdict=report.outcome)
+            emit("group", runner="pytest", id=placed(report.nodeid), verdict=report.outcome)
         elif not hasattr(report, "mendloop_left_out"):
-            self.collected.append(report.nodeid)
+            self.collected.append(placed(report.nodeid))
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         emit("modules", names=self.collected)
@@ -147,6 +161,7 @@ class PytestReporter:
 def pytest_configure(config: Any) -> None:
     chosen = getattr(config, "workerinput", {}).get("mendloop_chosen")
     if begin_run():
+        place_at(str(getattr(config, "rootpath", None) or config.rootdir))
         config.pluginmanager.register(PytestReporter())
         chosen = chosen_for("pytest") if ONLY else None
     if chosen is not None:
@@ -155,6 +170,8 @@ def pytest_configure(config: Any) -> None:
 
 def watch_unittest(runner: Any) -> None:
     run, narrower = runner.TextTestRunner.run, None
+    if not _stacks:  # Or pytest is running, and has set the place.
+        place_at(os.getcwd())
     if ONLY:
         narrower = __import__("mendloop_narrow_unittest").Narrower(chosen_for("unittest"))
         narrower.watch(__import__("unittest.loader", fromlist=["TestLoader"]).TestLoader)
@@ -209,6 +226,8 @@ def _reporting(result: Any) -> Any:
 
 def _report_call(method: str, verdict: str | None, test: Any, arguments: list[Any]) -> None:
     name = getattr(test, "test_case", test).id()
+    is_group = "_FailedTest" in name or " (" in name
+    name = name if is_group else placed(name)
     if method == "startTest":
         begin_test("unittest", name)
     elif method == "stopTest":
@@ -217,7 +236,6 @@ def _report_call(method: str, verdict: str | None, test: Any, arguments: list[An
         # After a subtest skips, unittest says no more of its test unless that fails.
         emit("test", id=name, verdict="passed")
     elif method != "addSubTest" or arguments[1]:
-        is_group = "_FailedTest" in name or " (" in name
         emit("group" if is_group else "test", runner="unittest", id=name, verdict=verdict)
     if method == "addSubTest":
         emit("subtest", id=name)
