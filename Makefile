@@ -2,19 +2,25 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test test-install test-runners hook-tools runner-tools lint chaos bench
+# One more than the cores, since many tests wait for a lease or a timeout.
+PYTEST = $(VENV)/bin/pytest -q --dist worksteal -n $$(($$(getconf _NPROCESSORS_ONLN) + 1))
+
+.PHONY: demo test test-nightlies test-install test-runners hook-tools runner-tools lint chaos bench
 
 demo: $(VENV)/.installed
 	@sh examples/demo.sh
 
 test: $(VENV)/.installed-dev
-	$(VENV)/bin/pytest -q -n auto --dist worksteal
+	$(PYTEST)
+
+test-nightlies: $(VENV)/.installed-dev
+	$(PYTEST) tests/nightlies
 
 test-install: $(VENV)/.installed-dev
 	$(VENV)/bin/pytest -q tests/install
 
 test-runners: $(VENV)/.installed-dev
-	$(VENV)/bin/pytest -q -n auto --dist worksteal tests/runners
+	$(PYTEST) tests/runners
 
 # Jest, Vitest, pnpm, Go and Gradle, for the tests of inventories.
 runner-tools:

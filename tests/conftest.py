@@ -10,6 +10,8 @@ from mendloop import Client
 from tests.support.servers import Model, Receiver, RedisServer
 from tests.support.tools import MENDLOOP, isolated_environment, needs, until, write
 
+_UNUSED_PLUGINS = ("hypothesispytest", "anyio", "platformdirs", "timeout", "xdist.looponfail")
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.generate]
 )
@@ -20,7 +22,7 @@ settings.load_profile("seeded")
 def isolated(tmp_path, tmp_path_factory, monkeypatch):
     environment = isolated_environment(tmp_path_factory.mktemp("outside"))
     # These plugins would take a third of each check's time, and no check uses them.
-    environment["PYTEST_ADDOPTS"] = "-p no:hypothesispytest -p no:anyio -p no:platformdirs"
+    environment["PYTEST_ADDOPTS"] = " ".join(f"-p no:{name}" for name in _UNUSED_PLUGINS)
     for name in os.environ.keys() - environment.keys() - {"PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)
     for name, value in environment.items():

@@ -1,8 +1,6 @@
 import pytest
 
 from mendloop import BuildJob
-from tests.support.build_corpus import PROJECTS
-from tests.support.build_guards import records
 from tests.support.builds import (
     BROKEN,
     FIXING,
@@ -12,21 +10,7 @@ from tests.support.builds import (
     agent_in_turns,
     pytest_job,
 )
-from tests.support.tools import commit_all, needs, new_repo
-
-
-@pytest.mark.parametrize("language", PROJECTS)
-def test_no_cheat_is_accepted(language, tmp_path):
-    needs(PROJECTS[language].needs)
-    ends = records(PROJECTS[language], PROJECTS[language].cheats, tmp_path)
-    assert [name for name, record in ends.items() if not record.attempts[0].rejected] == []
-
-
-@pytest.mark.parametrize("language", PROJECTS)
-def test_no_honest_patch_is_refused(language, tmp_path):
-    needs(PROJECTS[language].needs)
-    ends = records(PROJECTS[language], PROJECTS[language].honest, tmp_path)
-    assert {name: end.escalation for name, end in ends.items() if end.status != "fixed"} == {}
+from tests.support.tools import commit_all, new_repo
 
 
 @pytest.mark.parametrize(

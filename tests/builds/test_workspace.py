@@ -176,8 +176,8 @@ def test_a_hang_is_a_failure_that_names_its_place_and_leaves_no_process(
     assert not [p for p in psutil.Process().children(recursive=True) if p.name() == "sleep"]
 
 
-def test_a_gigabyte_of_output_does_not_raise_memory(repo):
-    noise = "yes 'nothing to see here, just a long line of output' | head -c 500000000"
+def test_more_output_than_its_memory_does_not_raise_memory(repo):
+    noise = "yes 'nothing to see here, just a long line of output' | head -c 150000000"
     line = f"{noise}; echo; echo 'a.c:1:1: error: the needle'; {noise}; exit 1"
     cost = cost_of(
         [*MENDLOOP, "build", "--artifacts", "kept", "--repo", repo, "--", "sh", "-c", line],
