@@ -87,3 +87,9 @@ def test_after_an_outage_of_a_few_runs_the_fix_is_held_and_not_lost(run, tmp_pat
     record = run(Suite(tmp_path, BAD_ADD, add=ADD, flaky=flakes(2, 3, 4, 5)).job(agent=FIXING))
     assert (record.escalation.reason, record.flaky_tests) == ("needs_review", (FLAKY,))
     assert "+    return a + b" in record.held.patch
+
+
+def test_a_comment_does_not_mend_a_test_that_fails_twice_and_then_passes(run, tmp_path):
+    suite = Suite(tmp_path, RIGHT, flaky=flakes(1, 2, 5))
+    record = run(suite.job(agent="echo '# A note.' >> calc.py", max_attempts=1))
+    assert record.fix is None

@@ -93,3 +93,12 @@ def test_packages_whose_tests_have_the_same_names_are_told_apart(run, tmp_path, 
     record = run(suite.job(command=["sh", "-c", line], agent=turns, max_attempts=2))
     assert record.attempts[1].rejected == f"makes b/{test} and 1 more disappear"
     assert (record.partial.mends, record.partial.still_failing) == ((f"a/{test}",), (f"b/{test}",))
+
+
+def test_a_part_that_breaks_a_subtest_of_a_test_that_still_fails_is_not_offered(run, tmp_path):
+    cases = "for got, due in (calc.add(1, 1), 0), (1, 2):\n"
+    cases += "    with self.subTest(due=due):\n        assert got == due"
+    record = run(
+        Suite(tmp_path, BOTH_BAD, add=ADD, cases=cases).job(agent=MENDING_ADD, max_attempts=1)
+    )
+    assert (record.status, record.partial) == ("escalated", None)

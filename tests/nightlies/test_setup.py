@@ -222,3 +222,20 @@ def test_a_commit_is_not_blamed_for_a_release_that_its_install_brought(run, proj
         None,
         True,
     )
+
+
+def test_a_file_that_the_setup_looked_for_in_vain_counts_once_it_is_there(run, project):
+    setup = "mkdir out && if [ -f conf/override ]; then touch out/bad; fi"
+    check = job(project, setup=setup, command=["test", "!", "-e", "out/bad"])
+    assert run(check).status == "passed"
+    commit_all(project, {"conf/override": ""})
+    assert run(check).failure
+
+
+def test_a_setup_that_makes_an_environment_does_not_build_on_the_checkouts(run, project):
+    commit_all(project, {".gitignore": ".venv\n"})
+    write(project, {".venv/pyvenv.cfg": "", ".venv/dropped.py": ""})
+    setup = f"{sys.executable} -m venv --without-pip .venv"
+    check = job(project, setup=setup, command=["test", "!", "-e", ".venv/dropped.py"])
+    assert run(check).status == "passed"
+    assert (project / ".venv/dropped.py").exists()

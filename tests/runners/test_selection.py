@@ -117,6 +117,13 @@ def test_javascript_keeps_odd_titles_and_the_users_pattern(check, runner):
     assert (ran(run), run.inventory.groups) == ({}, {"broken.test.js": "failed"})
 
 
+def test_a_title_may_hold_what_parts_titles(check):
+    files = test_javascript.files_for("vitest") | {"sign.test.js": 'it("a > b", () => {});'}
+    vitest = check(files, test_javascript.COMMANDS["vitest"])
+    vitest.whole()
+    assert ran(vitest.only("sign.test.js::a > b")) == {"sign.test.js::a > b": "passed"}
+
+
 def test_node_runs_the_chosen_tests_file(check):
     node = check(test_javascript.files_for("node"), "node --test")
     node.whole()

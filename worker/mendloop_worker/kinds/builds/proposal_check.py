@@ -100,7 +100,8 @@ class ProposalCheck:
         prover = self._prover
         settled = prover.reruns.settle(self._tree, prover.run(self._tree), self._passing_before)
         run, repeated = settled.run, None
-        mended = [test for test in self._facts.unsteady if self._has_passed(test, run)]
+        unsteady = self._first.named("failed") if self._changes_no_code else self._facts.unsteady
+        mended = [test for test in unsteady if self._has_passed(test, run)]
         if mended and (run.code == 0 or not self._is_attempt):
             alone = set(mended) <= self._passed_alone
             again = prover.reruns.repeat(self._tree, mended, run, alone=alone)
@@ -119,6 +120,15 @@ class ProposalCheck:
             outcome = self._still_failing(result, run, settled.flaky)
         # Unless the original tests have all been seen to pass.
         return outcome if outcome.halves.need is Need.UNNEEDED else self._if_evaded(outcome, run)
+
+    @property
+    def _changes_no_code(self) -> bool:
+        """A test that a comment seems to mend has more likely passed by chance."""
+        patch = self._patches.whole(self._candidate)
+        same = [
+            each for each in patch.revisions.values() if each.old.root.text == each.new.root.text
+        ]
+        return len(same) == len(patch.changes)
 
     @property
     def _passing_before(self) -> Inventory:
@@ -144,18 +154,24 @@ class ProposalCheck:
         flaky = flaky | set(self._step.state.record.flaky_tests)
         real = [test for test in failing(self._first) if test not in flaky]
         mended = tuple(test for test in real if self._has_passed(test, run))
-        now, before = facts_of(result), self._facts
-        left = tuple(dict.fromkeys(failing(run.inventory) or now.other_faults))
+        left = tuple(dict.fromkeys(failing(run.inventory) or facts_of(result).other_faults))
         if self._is_attempt or not mended:
             return Outcome(result.replace(mends=mended))
-        is_worse = now.failed_steps > before.failed_steps or Counter(now.other_faults) - Counter(
-            before.other_faults
-        )
-        if not left or is_worse or not self._breaks_no_test(run, flaky):
+        if not left or self._is_worse(result) or not self._breaks_no_test(run, flaky):
             return Outcome(result)
         patch = self._patches.whole(self._candidate)
         halves = self._prover.run_halves_of_a_part(patch, mended, run)
         return Outcome(result.replace(mends=mended, still_failing=left), halves)
+
+    def _is_worse(self, result: Check) -> bool:
+        """Whether more fails than the inventory shows: another step, or more subtests of a test."""
+        assert result.failure and self._previous.failure
+        now, before = facts_of(result), self._facts
+        new, old = (
+            Counter(f.id for f in c.findings) for c in (result.failure, self._previous.failure)
+        )
+        is_new = any(each in old or each in now.other_faults for each in new - old)
+        return is_new or now.failed_steps > before.failed_steps
 
     def _breaks_no_test(self, run: CheckRun, flaky: set[str]) -> bool:
         """A red run may have stopped early, so each test of the base has to be accounted for."""

@@ -5,6 +5,7 @@ whatever the command reads counts as a manifest.
 """
 
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -32,8 +33,11 @@ def with_folders(blobs: Mapping[str, str]) -> dict[str, str]:
     return {**blobs, **{f"{folder}/": digest_of(*sorted(each)) for folder, each in names.items()}}
 
 
-def manifests_in(paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if not path.endswith("/") and is_manifest(path)]
+def manifests_in(paths: Iterable[str], source: str) -> list[str]:
+    """With the files that the command's `source` names, since it may only ask if they exist."""
+    words = set(re.findall(r"[\w.+-]+", source))
+    files = (path for path in paths if not path.endswith("/"))
+    return [path for path in files if is_manifest(path) or path.rpartition("/")[2] in words]
 
 
 def start_watching(root: Path, paths: Iterable[str], ignored: Iterable[str]) -> int:

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
 
+from mendloop_core.ignored import is_environment
 from mendloop_core.records import Reason
 from mendloop_core.secret_files import settings_files, with_secrets_of
 from mendloop_core.values import digest_of
@@ -35,14 +36,15 @@ from mendloop_worker.kinds.builds.workspace.installation import (
 from mendloop_worker.kinds.builds.workspace.sandbox import launch
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.protocols import GiveUp, Step
-from mendloop_worker.runtime.folders import remove_tree
+from mendloop_worker.runtime.folders import remove_path, remove_tree
 
 _UNLOCKED_SECONDS = 12 * 3600
 """With no lock file a new release may come at any time, and the next nightly should meet it."""
 _TOOLCHAINS = ("python", "python3", "node", "go", "cargo", "java", "ruby", "cc")
 _FRAME = re.compile(r"\s*at ")
 _LITTER = re.compile(r"build|dist|logs?|tmp|.*\.egg-info")
-_ASKS_GIT = re.compile(rb"\bgit +(describe|rev-parse|rev-list|log|show|tag|ls-files)\b")
+_ASKS_GIT = re.compile(r"\bgit +(describe|rev-parse|rev-list|log|show|tag|ls-files)\b")
+_MAKES_AN_ENVIRONMENT = re.compile(r"-m +venv\b|\buv +venv\b|\bvirtualenv +\S")
 _FILE_MODE = 0o100644
 
 
@@ -109,6 +111,7 @@ class Installer:
     def _find(self, blobs: Mapping[str, str], since: float) -> Entry | None:
         """With no lock file, an entry has to be from `since` or later."""
         entries = [*self._own.entries(), *self._shared.entries()]
+        manifests = manifests_in(blobs, self._source)
         newest = max((each.receipt.time for each in entries), default=0)
         for entry in entries:
             # What is installed outside the repository has been replaced by any later run.
@@ -116,7 +119,7 @@ class Installer:
             if (
                 is_there
                 and self._is_current(entry.receipt, since)
-                and _holds_for(entry.receipt, blobs)
+                and _holds_for(entry.receipt, blobs, manifests)
             ):
                 entry.mark_used()
                 return entry
@@ -137,6 +140,10 @@ class Installer:
         workspace, root = self._workspace, self._workspace.root
         self._step.report("running the set-up command")
         workspace.reset(tree, relocated=self._mode == "off")
+        if _MAKES_AN_ENVIRONMENT.search(self._source):
+            # In the checkout's own, a package that a patch drops would still be installed.
+            for folder in filter(is_environment, (root / name for name in workspace.installed)):
+                remove_path(folder)
         start = start_watching(root, blobs, workspace.installed)
         made_at = self._run()
         read = read_among(root, blobs, self._scripts)
@@ -149,7 +156,9 @@ class Installer:
         receipt = Receipt(
             job=self._step.state.record.id,
             time=time.time(),
-            inputs={path: blobs[path] for path in (*manifests_in(blobs), *read, *written)},
+            inputs={
+                path: blobs[path] for path in (*manifests_in(blobs, self._source), *read, *written)
+            },
             regenerated={path: hashes[path] for path in filter(is_lock_file, rewritten)},
             rewritten=rewritten,
             is_locked=any(map(is_lock_file, read)),
@@ -196,13 +205,19 @@ class Installer:
         return Executed(command, repository.origin.folder, repository).files
 
     @cached_property
+    def _source(self) -> str:
+        """The command, and the scripts that it runs."""
+        repository = self._repository
+        paths = sorted(self._scripts & set(repository.paths()))
+        texts = (
+            text.decode(errors="replace") for text in repository.read_all(repository.base, paths)
+        )
+        return "\n".join([self._command, *texts])
+
+    @property
     def _asks_git(self) -> bool:
         """Then it may depend on the commit, or on the names of files that it does not read."""
-        repository = self._repository
-        texts = repository.read_all(
-            repository.base, sorted(self._scripts & set(repository.paths()))
-        )
-        return any(map(_ASKS_GIT.search, (self._command.encode(), *texts)))
+        return bool(_ASKS_GIT.search(self._source))
 
     @cached_property
     def _shared(self) -> Cache:
@@ -215,8 +230,8 @@ class Installer:
         return Cache(folder, self._key)
 
 
-def _holds_for(receipt: Receipt, blobs: Mapping[str, str]) -> bool:
-    now = {path: blobs.get(path) for path in (*manifests_in(blobs), *receipt.inputs)}
+def _holds_for(receipt: Receipt, blobs: Mapping[str, str], manifests: list[str]) -> bool:
+    now = {path: blobs.get(path) for path in (*manifests, *receipt.inputs)}
     is_tracked = any(name in blobs or f"{name}/" in blobs for name in receipt.names)
     return now in (receipt.inputs, receipt.inputs | receipt.regenerated) and not is_tracked
 

@@ -30,7 +30,7 @@ def _pattern(name: str) -> str:
     """A JavaScript pattern for a test's titles, as its runner joins them."""
     # The first may be a project's name, which the runner leaves out.
     first, _, rest = re.sub(r" #\d+$", "", name).partition(" > ")
-    return f"(?:{_words(first)})?{_words(rest)}" if rest else _words(first)
+    return f"(?:{_words(f'{first} >')})?{_words(rest)}" if rest else _words(first)
 
 
 def _words(titles: str) -> str:
