@@ -6,7 +6,7 @@ from typing import Final, Literal, Self
 from pydantic import Field, JsonValue
 
 from mendloop_core.text import counted
-from mendloop_core.values import Evidence, Frozen, Job
+from mendloop_core.values import Evidence, Frozen, Job, optional
 
 BUILT_IN_SCHEMA: Final = "ups"
 MAX_TEMPLATE_BYTES = 1 << 20
@@ -22,6 +22,10 @@ class TemplateJob(Job):
     rows: Path
     out: Path | None = None
     auto_confirm_fixes: bool = False
+    delimiter: str | None = Field(default=None, min_length=1)
+    header_row: int | None = Field(default=None, ge=1)
+    encoding: str | None = Field(default=None, min_length=1)
+    sheet: str | None = Field(default=None, min_length=1)
 
     def under(self, folder: Path) -> Self:
         job = super().under(folder)
@@ -41,6 +45,15 @@ class InlineTemplateJob(Job):
     rows: list[dict[str, JsonValue]]
 
 
+class RowOptions(Frozen):
+    """What the user has settled of how a file of rows is read."""
+
+    delimiter: str | None = None
+    header_row: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
 class Rows(Frozen):
     """A table in the store, in chunks so that no process holds all of it.
 
@@ -50,6 +63,8 @@ class Rows(Frozen):
     columns: tuple[str, ...]
     count: int
     chunks: tuple[str, ...]
+    lines: str | None = optional()
+    """A blob that says on which line of its file each row starts."""
 
 
 class TemplateInputs(Frozen):
@@ -68,6 +83,7 @@ class TemplateInputs(Frozen):
     """A person's repair in an earlier job, which the guards compare with instead of `template`."""
     earlier_hints: str = ""
     skip_problematic: bool = False
+    row_options: RowOptions | None = optional()
 
 
 class TemplateEvidence(Evidence):

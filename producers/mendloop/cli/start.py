@@ -31,6 +31,10 @@ def template(
     auto_confirm_fixes: Annotated[
         bool, Option("--auto-confirm-fixes", help="Write the repair over the template.")
     ] = False,
+    delimiter: Annotated[str | None, Option(metavar="C", help="Between the cells.")] = None,
+    header_row: Annotated[int | None, Option(metavar="N", help="The header's line.")] = None,
+    encoding: Annotated[str | None, Option(metavar="E", help="Of the rows.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")] = None,
 ) -> int:
     """Repair templates until every row satisfies the schema."""
     from mendloop.cli.running import from_options, run_jobs
@@ -38,6 +42,7 @@ def template(
     if out and len(templates) > 1:
         raise BadInput("--out takes one template. In a batch for `submit`, each job has its own.")
     shared = given(schema=schema, rows=rows, out=out, auto_confirm_fixes=auto_confirm_fixes)
+    shared |= given(delimiter=delimiter, header_row=header_row, encoding=encoding, sheet=sheet)
     jobs = [from_options(kind="template", template=path, **shared) for path in templates]
     return run_jobs(jobs, starting)
 

@@ -16,6 +16,7 @@ from mendloop_core.files import decode, read_bytes, write_whole
 from mendloop_core.kinds.template import (
     MAX_TEMPLATE_BYTES,
     InlineTemplateJob,
+    RowOptions,
     TemplateInputs,
     TemplateJob,
     TemplateOutput,
@@ -54,6 +55,8 @@ class Templates(JobKind):
         self, job: TemplateJob | InlineTemplateJob, blobs: Blobs, *, portable: bool
     ) -> Submission:
         notices: list[Notice] = []
+        settled = {name: getattr(job, name, None) for name in RowOptions.model_fields}
+        options = RowOptions.model_validate(settled) if any(settled.values()) else None
         if isinstance(job, InlineTemplateJob):
             template, path, title = _usable(job.template, "template"), None, _INLINE
             schema = inline_schema(job.schema_)
@@ -63,10 +66,14 @@ class Templates(JobKind):
             title = _title(path, job.rows)
             schema = load_schema(str(job.schema_))
             _refuse_as_output(job.out, path, job.rows, Path(str(job.schema_).partition("#")[0]))
-            rows = store_rows(job.rows, template, blobs, notices)
+            rows = store_rows(job.rows, template, blobs, notices, options)
         schema_blob = blobs.put(json.dumps(schema).encode())
         inputs = TemplateInputs(
-            template=template, schema_blob=schema_blob, rows=rows, template_path=path
+            template=template,
+            schema_blob=schema_blob,
+            rows=rows,
+            template_path=path,
+            row_options=options,
         )
         return Submission(
             title=title,
@@ -98,7 +105,9 @@ class Templates(JobKind):
         if option is Option.CORRECT_SOURCE and file:
             _refuse_as_output(parent.submission.out, file)
             notices = [each for each in notices if each.code != "encoding_assumed"]
-            inputs = inputs.replace(rows=store_rows(file, old.template, blobs, notices))
+            inputs = inputs.replace(
+                rows=store_rows(file, old.template, blobs, notices, old.row_options)
+            )
             title = _title(old.template_path, file)
         elif option is Option.MANUAL_FIX and file:
             inputs = inputs.replace(manual_fix=_read_template(file), kept_repairs=None)

@@ -14,7 +14,7 @@ import orjson
 from mendloop.kinds.templates.grids import Grid, delimited, spreadsheet
 from mendloop_core.errors import BadInput
 from mendloop_core.files import open_text
-from mendloop_core.kinds.template import Rows
+from mendloop_core.kinds.template import RowOptions, Rows
 from mendloop_core.parsing import unique_keys
 from mendloop_core.values import Blobs, Notice
 
@@ -26,7 +26,13 @@ MAX_DEPTH = 64
 _CHUNK_BYTES = 2 << 20
 
 
-def store_rows(path: Path, template: str, blobs: Blobs, notices: list[Notice]) -> Rows:
+def store_rows(
+    path: Path,
+    template: str,
+    blobs: Blobs,
+    notices: list[Notice],
+    options: RowOptions | None = None,
+) -> Rows:
     """Store a file's rows. The template's words help to tell the header from a title above it."""
     try:
         if path.is_fifo() or path.is_char_device():  # It can be read only once.
