@@ -1,8 +1,15 @@
 """Looks up what a JSON Schema asks of one field of a payload."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from mendloop_worker.kinds.templates.engine.check.branches import distinct
+from mendloop_worker.kinds.templates.engine.check.schema_parts import (
+    Part,
+    SchemaParts,
+    branches_of,
+    children_of,
+    choices_in,
+)
 from mendloop_worker.kinds.templates.engine.check.validator import SchemaValidator
 from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index
 
@@ -10,16 +17,29 @@ from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index
 class Schema:
     def __init__(self, document: Any) -> None:
         self._document = document
+        self._parts = SchemaParts(document)
         self._rules: dict[FieldPath, dict[str, Any]] = {}
+        self._found: dict[tuple[FieldPath, bool], list[Part]] = {}
         self.breaches = SchemaValidator(document).breaches
 
     def rules_at(self, path: FieldPath) -> dict[str, Any]:
-        """The keywords that may apply at a place, merged. Empty where the schema is silent."""
+        """The keywords that may apply at a place, merged. Empty where the schema is silent.
+
+        Where branches differ, `enum` has the choices of all and `maxLength` is the longest, so
+        that no value is bent to a branch that it was not meant for.
+        """
         path = any_index(path)
         if path not in self._rules:
+            parts, certain = self._parts_at(path), self._parts_at(path, branches=False)
             merged: dict[str, Any] = {}
-            for part in reversed(list(self._parts_at(path))):
+            for part in reversed(parts):
                 merged |= part
+            choices = distinct(value for part in parts for value in choices_in(part))
+            if len(choices) > 1 and not any(map(choices_in, certain)):
+                merged.pop("const", None)
+                merged["enum"] = choices
+            if "maxLength" in merged and not any("maxLength" in part for part in certain):
+                merged["maxLength"] = max(part.get("maxLength", 0) for part in parts)
             self._rules[path] = merged
         return self._rules[path]
 
@@ -33,48 +53,37 @@ class Schema:
         ]
 
     def requires(self, path: FieldPath) -> bool:
-        """Whether the field's own object always needs it."""
-        parts = self._parts_at(any_index(path[:-1]), branches=False)
-        return any(path[-1] in part.get("required", ()) for part in parts)
+        """Whether the field's own object needs it: always, or in each branch that names it."""
+        if len(path) == 1:
+            return self._needs(self._document, path[-1])
+        at = any_index(path[:-1])
+        holders = [c for part in self._parts_at(at[:-1]) for c in children_of(part, at[-1])]
+        return any(self._needs(holder, path[-1]) for holder in holders)
 
     def only_values(self, path: FieldPath) -> list[Any]:
         """The value of a field that may have just one, in each branch of the schema."""
-        parts = list(self._parts_at(any_index(path)))
-        return [part["const"] for part in parts if "const" in part] + [
-            part["enum"][0] for part in parts if len(part.get("enum", ())) == 1
-        ]
+        choices = map(choices_in, self._parts_at(any_index(path)))
+        return distinct(each[0] for each in choices if len(each) == 1)
 
-    def _parts_at(self, path: FieldPath, *, branches: bool = True) -> Iterator[dict[str, Any]]:
-        if not path:
-            yield from self._expand(self._document, (), branches)
-            return
-        for parent in self._parts_at(path[:-1]):
-            if path[-1] == "*":
-                child = parent.get("items")
-            else:
-                child = parent.get("properties", {}).get(path[-1])
-            yield from self._expand(child, (), branches)
+    def _needs(self, holder: Any, key: str | int) -> bool:
+        def is_required_by(part: Any) -> bool:
+            certain = self._parts.expand(part, branches=False)
+            return any(key in each.get("required", ()) for each in certain)
 
-    def _expand(self, part: Any, seen: tuple[str, ...], branches: bool) -> Iterator[dict[str, Any]]:
-        if not isinstance(part, dict):
-            return
-        yield part
-        if (ref := part.get("$ref")) and ref not in seen:
-            yield from self._expand(self._resolve(ref), (*seen, ref), branches)
-        inner = list(part.get("allOf", ()))
-        if branches:
-            inner += [*part.get("anyOf", ()), *part.get("oneOf", ())]
-            inner += [part.get("then"), part.get("else")]
-        for each in inner:
-            yield from self._expand(each, seen, branches)
+        def is_named_by(part: Any) -> bool:
+            return any(key in each.get("properties", {}) for each in self._parts.expand(part))
 
-    def _resolve(self, ref: str) -> Any:
-        from referencing import Registry
-        from referencing.exceptions import Unresolvable
-        from referencing.jsonschema import DRAFT202012
+        certain = self._parts.expand(holder, branches=False)
+        if any(key in part.get("properties", {}) for part in certain):
+            return is_required_by(holder)
+        naming = [each for part in certain for each in branches_of(part) if is_named_by(each)]
+        return is_required_by(holder) or (bool(naming) and all(map(is_required_by, naming)))
 
-        resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(self._document))
-        try:
-            return resolver.lookup(ref).contents
-        except Unresolvable:  # It is relative to a nested `$id`. Validation still follows it.
-            return None
+    def _parts_at(self, path: FieldPath, *, branches: bool = True) -> list[Part]:
+        if (path, branches) not in self._found:
+            parents = self._parts_at(path[:-1], branches=branches) if path else []
+            children = [child for parent in parents for child in children_of(parent, path[-1])]
+            self._found[path, branches] = self._parts.expand(
+                {"allOf": children if path else [self._document]}, branches=branches
+            )[1:]
+        return self._found[path, branches]

@@ -7,12 +7,14 @@ can differ, jsonschema is asked as well, and a payload passes only if both accep
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import jsonschema_rs
 
 from mendloop_core.schema_dialects import checks_formats
-from mendloop_worker.kinds.templates.engine.values import FieldPath
+from mendloop_worker.kinds.templates.engine.check.branches import Alternatives, Breach
+from mendloop_worker.kinds.templates.engine.check.schema_parts import SchemaParts
+from mendloop_worker.kinds.templates.engine.values import FieldPath, value_at
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
@@ -22,20 +24,13 @@ _DISPUTED = {"multipleOf", "patternProperties", "$dynamicRef", "$recursiveRef", 
 _NUMBER_RULES = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 
 
-class Breach(NamedTuple):
-    """A value that breaks a keyword of the schema. `limit` is that keyword's value."""
-
-    path: FieldPath
-    rule: str
-    limit: Any
-    actual: Any
-
-
 class SchemaValidator:
     def __init__(self, document: Any) -> None:
         self._document = document
         self._disputed = not _DISPUTED.isdisjoint(_keys(document))
         self._doubts: list[str] = []
+        self._parts = SchemaParts(document)
+        self._alternatives: dict[FieldPath, Alternatives] = {}
         self._screen = jsonschema_rs.validator_for(
             document,
             validate_formats=checks_formats(document),
@@ -46,7 +41,7 @@ class SchemaValidator:
     def breaches(self, payload: Any) -> list[Breach]:
         self._doubts.clear()
         if not self._screen.is_valid(payload):
-            return _without_noise(_breaches_of(self._screen.iter_errors(payload)))
+            return self._breaches_of(self._screen.iter_errors(payload))
         if not (self._disputed or self._doubts):
             return []
         try:
@@ -57,6 +52,36 @@ class SchemaValidator:
             Breach(tuple(e.absolute_path), str(e.validator), e.validator_value, e.instance)
             for e in errors
         ]
+
+    def _breaches_of(self, errors: Iterable[jsonschema_rs.ValidationError]) -> list[Breach]:
+        return _without_noise(breach for error in errors for breach in self._at_fields(error))
+
+    def _at_fields(self, error: jsonschema_rs.ValidationError) -> Iterator[Breach]:
+        """Yield an error as breaches of the fields that have to change."""
+        path, rule = tuple(error.instance_path), error.kind.name
+        if rule == "required":
+            yield Breach((*path, error.kind.value), rule, None, None)
+        elif rule in ("additionalProperties", "unevaluatedProperties"):
+            instance: Any = error.instance
+            for key in error.kind.value:
+                yield Breach((*path, key), "additionalProperties", None, instance[key])
+        elif isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Custom):
+            yield Breach(path, "pattern", error.kind.message, error.instance)
+        elif rule in ("anyOf", "oneOf"):
+            branches = [self._breaches_of(branch) for branch in error.kind.value]
+            if branches and all(branches):
+                alternatives = self._alternatives_at(tuple(error.schema_path))
+                yield from alternatives.nearest(branches, path, error.instance)
+            else:  # It fits more than one.
+                yield Breach(path, rule, None, error.instance)
+        else:
+            yield Breach(path, rule, error.kind.value, error.instance)
+
+    def _alternatives_at(self, place: FieldPath) -> Alternatives:
+        if place not in self._alternatives:
+            holder = value_at(self._document, place[:-1])
+            self._alternatives[place] = Alternatives.of(holder, str(place[-1]), self._parts)
+        return self._alternatives[place]
 
     @cached_property
     def _reference(self) -> "Validator":
@@ -90,35 +115,6 @@ def _pattern_keyword(doubts: list[str]) -> Any:
                 raise ValueError(self._pattern)
 
     return Pattern
-
-
-def _breaches_of(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[Breach]:
-    for error in errors:
-        path, rule = tuple(error.instance_path), error.kind.name
-        if rule == "required":
-            yield Breach((*path, error.kind.value), rule, None, None)
-        elif rule in ("additionalProperties", "unevaluatedProperties"):
-            instance: Any = error.instance
-            for key in error.kind.value:
-                yield Breach((*path, key), "additionalProperties", None, instance[key])
-        elif isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Custom):
-            yield Breach(path, "pattern", error.kind.message, error.instance)
-        elif rule in ("anyOf", "oneOfNotValid"):
-            yield from _nearest_branch(
-                [list(_breaches_of(branch)) for branch in error.kind.value], path
-            )
-        else:
-            yield Breach(path, rule, error.kind.value, error.instance)
-
-
-def _nearest_branch(branches: list[list[Breach]], path: FieldPath) -> list[Breach]:
-    """Pick the breaches of the `anyOf` or `oneOf` branch that the value came closest to."""
-
-    def distance(branch: list[Breach]) -> tuple[bool, bool, int]:
-        types = [each.limit for each in branch if each.rule == "type" and each.path == path]
-        return ["null"] in types, bool(types), len(branch)
-
-    return min(branches, key=distance, default=None) or [Breach(path, "anyOf", None, None)]
 
 
 def _without_noise(breaches: Iterable[Breach]) -> list[Breach]:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mendloop_worker.kinds.templates.engine.check.validator import Breach, SchemaValidator
+from mendloop_worker.kinds.templates.engine.check.branches import Breach
+from mendloop_worker.kinds.templates.engine.check.validator import SchemaValidator
 from mendloop_worker.kinds.templates.engine.values import dotted, shown
 from mendloop_worker.kinds.templates.wording import expectation
 
@@ -39,5 +40,6 @@ def explain(breach: Breach) -> Violation:
         "pattern": "invalid format",
         "format": "invalid format",
         "enum": "is not an allowed value",
+        "oneOf": "fits more than one of the schema's alternatives",
     }.get(rule, f"must be {expected}")
     return Violation(dotted(path), message, expected, actual, rule)
