@@ -28,7 +28,11 @@ _WORDING = {
     # Rendering checks these, and no schema does.
     "syntax": ("a valid Jinja2 template", "Correct the template's syntax."),
     "undefined": ("the name of a column", "Use the name of one of the columns."),
-    "render": ("a template that renders", "Make the expression work for every row."),
+    "render": (
+        "a template that renders",
+        "Make the expression work for every row. Call a method, and `join` a list or write it "
+        "with `tojson`.",
+    ),
     "json": ("valid JSON", "Write each value with `tojson`, and put commas only between members."),
     "quoting": ("the cell's text, unchanged", "Drop the quotes and write it with `tojson`."),
     "null": ("no text for a null", "Apply `default_value('')` first, or leave the field out."),

@@ -36,6 +36,16 @@ class TemplateNames:
         return [self.columns[name] for name in names_in(expression) if name in self.columns]
 
 
+def shadowed_keys(tree: nodes.Template) -> list[nodes.Getattr]:
+    """Each `x.items`, `x.values` and the like that is not called, and so is meant as a key."""
+    called = {id(call.node) for call in tree.find_all(nodes.Call)}
+    return [
+        each
+        for each in tree.find_all(nodes.Getattr)
+        if hasattr(dict, each.attr) and not each.attr.startswith("_") and id(each) not in called
+    ]
+
+
 def _read_from_row(tree: nodes.Template) -> set[str]:
     def is_row(node: nodes.Node) -> bool:
         return isinstance(node, nodes.Name) and node.name == "row"
@@ -45,6 +55,6 @@ def _read_from_row(tree: nodes.Template) -> set[str]:
         if isinstance(call.node, nodes.Getattr) and is_row(call.node.node):
             keys += call.args[:1]
     attributes = {each.attr for each in tree.find_all(nodes.Getattr) if is_row(each.node)}
-    return {str(key.value) for key in keys if isinstance(key, nodes.Const)} | (
-        attributes - set(dir(dict))
-    )
+    attributes -= set(dir(dict))
+    attributes |= {each.attr for each in shadowed_keys(tree) if is_row(each.node)}
+    return {str(key.value) for key in keys if isinstance(key, nodes.Const)} | attributes

@@ -1,26 +1,29 @@
 """Renders a template for a row, and records where the output corrupts a cell.
 
 A `{{ }}` that would corrupt the JSON is recorded as a fault, and then printed as its author meant.
-So one pass finds every fault of a row, and a row with none has the payload that plain Jinja gives.
+So one pass finds every fault of a row, and a row with none has the payload that plain Jinja gives,
+except that `row.items` reads a column of that name where plain Jinja would print a method.
 """
 
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from json.encoder import encode_basestring
 from typing import Any, NamedTuple
 
 import orjson
-from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, nodes
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, UndefinedError, nodes
 from jinja2 import pass_context as runs_per_row  # Jinja would run it once on a constant.
 from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import htmlsafe_json_dumps
 
+from mendloop_worker.kinds.templates.engine.check import objects
 from mendloop_worker.kinds.templates.engine.check.names import TemplateNames
+from mendloop_worker.kinds.templates.engine.check.other_formats import other_format
 from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.limits import (
     MAX_PAYLOAD_CHARACTERS,
@@ -93,9 +96,8 @@ class Renderer:
             for slot in self.outline.slots
         )
         self._typed = any(types != {str} for types in table.types.values())
-        environment.filters.update(_text=self._text, _bare=self._bare, _json=self._json)
         self._context = Context(environment, {}, None, {})
-        self._render = environment.from_string(edited(source, watched)).root_render_func
+        self._render = self._compiled(environment, edited(source, watched), table).root_render_func
 
     def __call__(self, cells: Cells) -> tuple[Any, list[RowFault]]:
         """Render one row. Returns its payload, or `NoPayload`, and its faults."""
@@ -109,6 +111,24 @@ class Renderer:
         if self._typed and payload is not NoPayload and "none" in text.lower():
             faults += self._nulls_as_text(payload, cells, faults)
         return payload, faults
+
+    def _compiled(self, environment: SandboxedEnvironment, source: str, table: Table) -> Template:
+        watches = {"_text": self._text, "_bare": self._bare, "_json": self._json}
+        environment.filters.update(watches)
+        environment.filters[objects.AS_TEXT] = self._as_text
+        environment.filters[objects.ITEMS_AS_TEXT] = self._items_as_text
+        environment.filters[objects.AS_OUTPUT] = self._as_output
+        environment.filters[objects.AS_DATA] = self._as_data
+        columns, filters = self.names.columns.items(), installed().filters
+        tests = objects.ObjectTests(
+            scalars={name for name, column in columns if not table.types[column] & {list, dict}},
+            watches=watches,
+            domain_filters=filters,
+            list_makers={*plugin_filters(), *(n for n in filters if _returns_list(filters[n]))},
+        )
+        tree = tests.added_to(environment.parse(source))
+        tree.set_environment(environment)
+        return environment.from_string(tree)
 
     def _watches(self) -> tuple[list[Edit], bool]:
         """Make the edits that send each printed value through `_text`, `_bare` or `_json`.
@@ -161,6 +181,8 @@ class Renderer:
             text = "".join(self._render(self._context))
         except UndefinedError as error:
             return None, [*faults, RowFault((), "undefined", f"cannot be rendered: {error}")]
+        except objects.ObjectAsText as error:
+            return None, [*faults, _object_fault((), error.args[0])]
         except SecurityError as error:
             raise Runaway(f"reaches for Python's internals: {error}") from None
         except MemoryError:
@@ -176,6 +198,11 @@ class Renderer:
         try:
             payload = orjson.loads(text)
         except orjson.JSONDecodeError as error:
+            if name := other_format(text):
+                said = f"is {name}, and mendloop checks only templates that write JSON"
+                # What else was found assumes JSON, and would mislead.
+                faults[:] = [RowFault((), "json", said, text.strip().partition("\n")[0][:60])]
+                return NoPayload
             near = text[max(0, error.pos - 30) : error.pos + 30]
             mended = _TRAILING_COMMA.sub(lambda found: found[1] or "", text)
             why = "has a trailing comma" if mended != text else f"is not JSON: {error.msg}"
@@ -199,9 +226,44 @@ class Renderer:
             self._faults.append(RowFault(self._paths[hole], "undefined", f"has no value: {error}"))
             return ""
 
+    def _unless_object(self, value: Any, hole: int | None) -> Any:
+        """The value, or for an object a fault and some text to go on with."""
+        if not objects.is_object(value):
+            return value
+        self._faults.append(_object_fault(() if hole is None else self._paths[hole], value))
+        return "[...]" if isinstance(value, list | dict) else "..."
+
+    @runs_per_row
+    def _as_text(self, _: Context, value: Any, hole: int | None) -> Any:
+        return value if type(value) is str else self._unless_object(value, hole)
+
+    @runs_per_row
+    def _items_as_text(self, _: Context, value: Any, hole: int | None, in_pairs: bool) -> Any:
+        if isinstance(value, Iterator):
+            value = list(value)
+        if isinstance(value, str) or not isinstance(value, Iterable):
+            return self._unless_object(value, hole)
+        for item in objects.printed_items(value) if in_pairs else value:
+            if type(item) is not str and objects.is_object(item):
+                return self._unless_object(item, hole)
+        return value
+
+    @runs_per_row
+    def _as_output(self, _: Context, value: Any, hole: int | None) -> Any:
+        # A list of numbers reads the same in JSON.
+        if type(value) is str or (isinstance(value, list | dict) and _is_json(str(value))):
+            return value
+        return self._unless_object(value, hole)
+
+    @runs_per_row
+    def _as_data(self, _: Context, value: Any, hole: int | None) -> Any:
+        return self._unless_object(value, hole) if callable(value) else value
+
     @runs_per_row
     def _text(self, _: Context, value: Any, hole: int) -> str:
-        text = value if type(value) is str else self._printed(value, hole)
+        text = (
+            value if type(value) is str else self._printed(self._unless_object(value, hole), hole)
+        )
         if not _SPECIAL.search(text):
             return text
         self._faults.append(RowFault(self._paths[hole], "quoting", "is written unescaped", text))
@@ -209,6 +271,8 @@ class Renderer:
 
     @runs_per_row
     def _bare(self, _: Context, value: Any, hole: int) -> str:
+        if type(value) is not str and _has_no_json(value):
+            return json.dumps(self._unless_object(value, hole))
         text, path = self._printed(value, hole), self._paths[hole]
         # In a list, a hole may stand for several items, or for none.
         if _is_json(text) or (path[-1:] == ("*",) and _is_json(f"[{text}]")):
@@ -225,6 +289,8 @@ class Renderer:
             return f"[{','.join(map(encode_basestring, value))}]"
         if isinstance(value, StrictUndefined):
             value = self._printed(value, hole)
+        elif _has_no_json(value):
+            value = self._unless_object(value, hole)
         return htmlsafe_json_dumps(value, sort_keys=True)
 
     def _unescaped(self, text: str, cells: Cells, known: list[RowFault]) -> list[RowFault]:
@@ -255,11 +321,25 @@ class Renderer:
 
 
 def _environment() -> SandboxedEnvironment:
-    environment = SandboxedEnvironment(undefined=StrictUndefined)
+    environment = objects.ObjectRefusingEnvironment(undefined=StrictUndefined)
     environment.filters.update(installed().filters)
     # These two make data up.
     del environment.filters["random"], environment.globals["lipsum"]
     return environment
+
+
+def _returns_list(function: Callable[..., Any]) -> bool:
+    """A built-in filter that is declared to give `object` gives a scalar for a scalar."""
+    return getattr(function, "__annotations__", {}).get("return") not in (object, str)
+
+
+def _has_no_json(value: Any) -> bool:
+    return objects.is_object(value) and not isinstance(value, list | dict | tuple)
+
+
+def _object_fault(path: FieldPath, value: Any) -> RowFault:
+    what = f"a Python {objects.describe_object(value)}"
+    return RowFault(path, "render", f"shows {what} as text", what, "a value, not a Python object")
 
 
 def _members(pairs: list[tuple[str, Any]], faults: list[RowFault]) -> dict[str, Any]:
