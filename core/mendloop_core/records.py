@@ -220,6 +220,8 @@ class Notification(Frozen):
     status: Literal["pending", "delivered", "failed"] = "pending"
     tries: int = 0
     error: str | None = None
+    digest: str | None = optional()
+    """The ID of the digest that tells of the escalation, once its batch has ended."""
 
 
 class JobRecord(Frozen):

@@ -150,6 +150,10 @@ class JobState(Frozen):
     """The producer has written the files that the submission asked for."""
     approved: HeldProposal | None = None
     """What a person approved of the parent job. This job only proves it again."""
+    batch: str | None = None
+    """The blob that lists the jobs with which this one shares a digest."""
+    digest_covers: tuple[str, ...] = ()
+    """Only on the job that sends the digest: the escalations that it tells of."""
 
     # Where the job stands in the queue.
     stage: Stage | None = Stage.CHECK

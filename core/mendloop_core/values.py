@@ -69,6 +69,8 @@ class JobOptions(Frozen):
     queue: str = Field(default="default", pattern=r"^[A-Za-z0-9][\w.-]{0,99}$")
     fresh: bool = False
     """Ignore what is remembered of earlier jobs."""
+    digest: bool = False
+    """Share one notification with the jobs that are submitted with it, and ask for this too."""
     accept: list[Code] = []
     """The codes of concerns that are approved in advance, and so only warn."""
     artifacts: Path | None = None

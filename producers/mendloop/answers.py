@@ -1,7 +1,7 @@
 """Turns a person's answer to an escalation into a linked job, and the same answer into one job."""
 
 import socket
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -38,9 +38,22 @@ def require_answerable(record: JobRecord, option: Option) -> None:
         )
 
 
-def start_answer(dispatch: Dispatch, parent: JobState, answer: Answer, *, detach: bool) -> JobState:
-    """Queue the linked job, or find the one that the same answer has started."""
-    ledger, option = dispatch.ledger, answer.option
+def start_answers(
+    dispatch: Dispatch, parents: Sequence[JobState], answer: Answer, *, detach: bool
+) -> list[JobState]:
+    """Queue a linked job for each, or find the one that the same answer has started."""
+    ledger = dispatch.ledger
+    states = [_linked_job(ledger, parent, answer) for parent in parents]
+    started = dispatch.enqueue_all(states, detach=detach)
+    for parent, linked in zip(parents, started, strict=True):
+        if linked.record.parent == parent.record.id:  # A key may name a job that answers another.
+            for answered in filter(None, (parent.record.id, parent.record.duplicate_of)):
+                _link(ledger, answered, linked.record)
+    return started
+
+
+def _linked_job(ledger: Ledger, parent: JobState, answer: Answer) -> JobState:
+    option = answer.option
     require_answerable(parent.record, option)
     if option.takes_file != (answer.file is not None):
         raise BadInput(f"{option} takes {'a FILE' if option.takes_file else 'no FILE'}")
@@ -65,11 +78,7 @@ def start_answer(dispatch: Dispatch, parent: JobState, answer: Answer, *, detach
         state = state.replace(approved=parent.held)
     elif option is Option.ABORT:
         state = state.ended(Status.CANCELLED)
-    linked = dispatch.enqueue(state, detach=detach)
-    if linked.record.parent == parent.record.id:  # A key may name a job that answers another.
-        for answered in filter(None, (parent.record.id, parent.record.duplicate_of)):
-            _link(ledger, answered, linked.record)
-    return linked
+    return state
 
 
 def _is_from_this_host(parent: JobState) -> bool:
@@ -80,6 +89,7 @@ def _is_from_this_host(parent: JobState) -> bool:
 def _options(parent: JobState, answer: Answer) -> JobOptions:
     values = {name: getattr(parent.options, name) for name in JobOptions.model_fields}
     values |= {"key": None} if _is_from_this_host(parent) else {"key": None, "artifacts": None}
+    values["digest"] = False  # That was asked of the parent's batch.
     options = parse(JobOptions, {**values, **answer.changes, "fresh": True}, "resolve")
     options = options.replace(accept=list(dict.fromkeys([*parent.options.accept, *options.accept])))
     return intake.storable(options.under(Path.cwd()))

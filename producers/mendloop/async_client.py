@@ -32,9 +32,9 @@ class AsyncClient:
         return await asyncio.to_thread(self._client.submit, job, detach=detach)
 
     async def submit_all(
-        self, jobs: Iterable[Job], *, detach: bool = False
+        self, jobs: Iterable[Job], *, detach: bool = False, digest: bool = False
     ) -> builtins.list[JobRecord]:
-        return await asyncio.to_thread(self._client.submit_all, jobs, detach=detach)
+        return await asyncio.to_thread(self._client.submit_all, jobs, detach=detach, digest=digest)
 
     async def get(self, job_id: str) -> JobRecord:
         return await asyncio.to_thread(self._client.get, job_id)

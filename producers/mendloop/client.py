@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from mendloop import delivery, intake
-from mendloop.answers import Answer, start_answer
+from mendloop.answers import Answer, start_answers
 from mendloop.dispatch import Dispatch
 from mendloop.kinds import kind_named
 from mendloop.pruning import prune
 from mendloop.waiting import Waiter
 from mendloop_core.artifacts import write_artifacts
+from mendloop_core.batches import Batch
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.ledger import Ledger, position_of
 from mendloop_core.parsing import member_of
@@ -54,13 +55,20 @@ class Client:
         """Store a job and enqueue it. A detached job is not started in this process."""
         return self.submit_all([job], detach=detach)[0]
 
-    def submit_all(self, jobs: Iterable[Job], *, detach: bool = False) -> builtins.list[JobRecord]:
-        """If the input of any job is bad, none is queued."""
+    def submit_all(
+        self, jobs: Iterable[Job], *, detach: bool = False, digest: bool = False
+    ) -> builtins.list[JobRecord]:
+        """If the input of any job is bad, none is queued.
+
+        With `digest`, their escalations share one notification, sent when the last job has ended.
+        """
+        if digest:
+            jobs = (job.replace(digest=True) for job in jobs)
         if not detach:
             self._dispatch.warm_up()
         settled = [intake.settled(job, self._settings) for job in jobs]
         states = intake.captured(self._ledger, settled, portable=bool(self._settings.redis_url))
-        return [self._dispatch.enqueue(state, detach=detach).record for state in states]
+        return [state.record for state in self._dispatch.enqueue_all(states, detach=detach)]
 
     def get(self, job_id: str) -> JobRecord:
         return self._state(job_id).record
@@ -91,14 +99,8 @@ class Client:
         states = [self._state(job_id) for job_id in job_ids]
         for state in states:
             self._dispatch.adopt(state)
-        waiter = Waiter(
-            self._ledger,
-            partial(self._dispatch.pause, {state.record.id for state in states}),
-            embedded=not self._settings.redis_url,
-            parting=self._dispatch.is_transient,
-        )
         errors = []
-        for state, done in waiter.changes(states, timeout):
+        for state, done in self._waiter(states).changes(states, timeout):
             if done:
                 try:
                     state = delivery.deliver(self._ledger, self._settings, state)
@@ -126,7 +128,11 @@ class Client:
             return None if state.record.finished else state.ended(Status.CANCELLED, outcome=None)
 
         job_id = self.get(job_id).id
-        self._ledger.change(job_id, cancelled)
+        ended = self._ledger.change(job_id, cancelled)
+        if ended and ended.state.batch:
+            Batch(self._ledger, ended.state).wake_sender()
+            if self._settings.notify_url:  # If it was the last, there may be no worker to send.
+                list(self._waiter([ended.state]).changes([ended.state], None))
         return self.get(job_id)
 
     def diff(self, job_id: str) -> str:
@@ -173,16 +179,7 @@ class Client:
 
         The same answer again gives the same job while that is live, and an approval always does.
         """
-        answer = Answer(
-            member_of(Option, option, "option"),
-            Path(file).absolute() if file else None,
-            Path(out).absolute() if out else None,
-            options,
-        )
-        state = start_answer(self._dispatch, self._state(job_id), answer, detach=detach)
-        if state.record.finished and answer.out != state.submission.out:
-            self.save(state.record.id, out=out)  # An earlier approval, with another file in mind.
-        return state.record
+        return resolve_all(self, [job_id], option, file, out=out, detach=detach, **options)[0]
 
     def approve(
         self, job_id: str, *, out: PathLike | None = None, detach: bool = False, **options: Any
@@ -198,6 +195,41 @@ class Client:
 
     def _state(self, job_id: str) -> JobState:
         return self._ledger.find(job_id).state
+
+    def _waiter(self, states: Sequence[JobState]) -> Waiter:
+        return Waiter(
+            self._ledger,
+            partial(self._dispatch.pause, {state.record.id for state in states}),
+            embedded=not self._settings.redis_url,
+            parting=self._dispatch.is_transient,
+            adopt=self._dispatch.adopt,
+        )
+
+
+def resolve_all(
+    client: Client,
+    job_ids: Sequence[str],
+    option: str,
+    file: PathLike | None,
+    /,
+    *,
+    out: PathLike | None,
+    detach: bool,
+    **options: Any,
+) -> list[JobRecord]:
+    """`Client.resolve` for several jobs, whose linked jobs can then share a digest."""
+    answer = Answer(
+        member_of(Option, option, "option"),
+        Path(file).absolute() if file else None,
+        Path(out).absolute() if out else None,
+        options,
+    )
+    parents = [client._state(job_id) for job_id in job_ids]
+    states = start_answers(client._dispatch, parents, answer, detach=detach)
+    for state in states:
+        if state.record.finished and answer.out != state.submission.out:
+            client.save(state.record.id, out=out)  # An earlier approval, with another file in mind.
+    return [state.record for state in states]
 
 
 def dispatch_of(client: Client) -> Dispatch:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from mendloop_core.batches import queueing
 from mendloop_core.ledger import Ledger
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState
@@ -53,6 +54,17 @@ class Dispatch:
         if not detach:
             self.adopt(state)
         return state
+
+    def enqueue_all(self, states: Sequence[JobState], *, detach: bool = False) -> list[JobState]:
+        """As `enqueue`. The jobs that ask for a digest become one batch."""
+        ids = [state.record.id for state in states if state.options.digest]
+        if not ids:
+            return [self.enqueue(state, detach=detach) for state in states]
+        with queueing(self.ledger, ids, self.settings.lease_seconds / 2) as joined:
+            return [
+                self.enqueue(joined(state) if state.options.digest else state, detach=detach)
+                for state in states
+            ]
 
     def adopt(self, state: JobState) -> None:
         if state.stage and not self.settings.redis_url:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from mendloop.delivery import artifacts_folder
 from mendloop_core.artifacts import remove_artifacts
+from mendloop_core.batches import forget_dead_producers
 from mendloop_core.errors import UnreadableData
 from mendloop_core.ledger import POINTERS, Ledger
 from mendloop_core.settings import Settings
@@ -31,6 +32,7 @@ def prune(ledger: Ledger, settings: Settings, days: float) -> int:
     for key, job_id in store.notes(POINTERS).items():
         if not store.read(job_id):
             store.set_note(POINTERS, key, None)
+    forget_dead_producers(store)
     # Blobs of submissions that died half way. One under way is much younger than a day.
     for owner in store.strays(now - _DAY):
         store.delete(owner, 0, {})

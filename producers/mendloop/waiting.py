@@ -2,11 +2,14 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from mendloop_core.batches import Batch
 from mendloop_core.errors import StoreUnavailable, UnknownJob
 from mendloop_core.ledger import Ledger
 from mendloop_core.presence import live_workers
+from mendloop_core.records import JobRecord
 from mendloop_core.state import JobState
 
 log = logging.getLogger("mendloop")
@@ -20,11 +23,19 @@ class Waiter:
     """`pause(seconds)` may return early, and may raise what stops a worker in this process."""
 
     def __init__(
-        self, ledger: Ledger, pause: Callable[[float], object], *, embedded: bool, parting: bool
+        self,
+        ledger: Ledger,
+        pause: Callable[[float], object],
+        *,
+        embedded: bool,
+        parting: bool,
+        adopt: Callable[[JobState], None] = lambda _: None,
     ) -> None:
         self._ledger, self._pause, self._embedded = ledger, pause, embedded
         self._parting = parting
         """No worker will be left afterwards, so a notification has to be waited for."""
+        self._adopt = adopt
+        """Runs a job in this process: the sender of a digest need not be one that is waited for."""
         self._ended: dict[str, float] = {}
         self._unserved: set[str] = set()
         self._next_roll_call = time.monotonic() + _UNSERVED_SECONDS
@@ -38,8 +49,8 @@ class Waiter:
         pending: dict[str, JobState | None] = dict.fromkeys(state.record.id for state in states)
         while True:
             began = time.monotonic()
-            for state in self.read(list(pending)):
-                last, done = pending[state.record.id], self._is_done(state)
+            for state, done in self._with_ends(self.read(list(pending))):
+                last = pending[state.record.id]
                 pending[state.record.id] = state
                 if done:
                     del pending[state.record.id]
@@ -74,10 +85,38 @@ class Waiter:
             return found.state
         raise UnknownJob(f"job {job_id} is no longer in the store")
 
+    def _with_ends(self, states: Sequence[JobState]) -> list[tuple[JobState, bool]]:
+        """Each job, and whether the wait for it is over."""
+        batches: dict[str | None, list[JobState]] = defaultdict(list)
+        for state in states:
+            batches[state.batch if self._parting else None].append(state)
+        done = {state.record.id for state in batches.pop(None, []) if self._is_done(state)}
+        for batch in batches.values():
+            done.update(state.record.id for state in self._done_in_batch(batch))
+        return [(state, state.record.id in done) for state in states]
+
+    def _done_in_batch(self, states: Sequence[JobState]) -> Sequence[JobState]:
+        """Whoever waits for a batch's last job also sees to its digest."""
+        with_no_step = [state for state in states if not state.stage]
+        if not all(state.record.finished for state in states):
+            return with_no_step
+        batch = Batch(self._ledger, states[0])
+        if batch.has_live_job():
+            return states
+        if not (pending := batch.pending()):
+            return with_no_step  # The others were read before the digest went.
+        batch.wake_sender()
+        self._adopt(pending[0])
+        return states if self._gives_up_on(pending[0].record) else []
+
     def _is_done(self, state: JobState) -> bool:
         record = state.record
         if not (record.finished and state.stage and self._parting):
             return record.finished
+        return self._gives_up_on(record)
+
+    def _gives_up_on(self, record: JobRecord) -> bool:
+        """Whether its notification has been waited for long enough. If so, this warns."""
         since = self._ended.setdefault(record.id, time.monotonic())
         if time.monotonic() - since < _NOTIFICATION_SECONDS:
             return False

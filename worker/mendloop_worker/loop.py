@@ -256,7 +256,9 @@ def _repeat(step: LeasedStep, state: JobState, earlier: JobState) -> JobState:
         duplicate_of=earlier.record.id,
     )
     told = earlier.record.notification
-    return state if told and told.status != "failed" else _to_be_told(step, state)
+    in_same_digest = state.batch and state.batch == earlier.batch and earlier.stage
+    is_told = told and told.status != "failed" and not in_same_digest
+    return state if is_told else _to_be_told(step, state)
 
 
 def _to_be_told(step: LeasedStep, state: JobState) -> JobState:

@@ -41,6 +41,9 @@ class Starting:
     key: Annotated[str | None, Option(help="The same key gives the same job.")] = None
     queue: Annotated[str | None, Option(metavar="NAME", help="The workers' queue.")] = None
     fresh: Annotated[bool, Option("--fresh", help="Ignore what earlier jobs taught.")] = False
+    digest: Annotated[
+        bool, Option("--digest", help="One notification for all these jobs, when the last ends.")
+    ] = False
     max_attempts: Annotated[int | None, Option(metavar="N", help="1 to 5 (default 3).")] = None
     max_tokens: Annotated[int | None, Option(metavar="N", help="In all (default 1000000).")] = None
     max_cost: Annotated[

@@ -8,7 +8,7 @@ from typing import Any
 from mendloop.answers import require_answerable
 from mendloop.cli.display import Progress, show_record, show_table
 from mendloop.cli.options import Starting
-from mendloop.client import Client
+from mendloop.client import Client, resolve_all
 from mendloop.jobs import parse_job
 from mendloop.kinds import display_for
 from mendloop.schedule import note_run
@@ -54,12 +54,9 @@ def run_answers(
         parents = {record.id: record for record in map(client.get, job_ids)}
         for parent in parents.values():
             require_answerable(parent, member_of(Option, option, "option"))
-        records = [
-            client.resolve(
-                job_id, option, file, out=out, detach=starting.detach, **starting.for_job
-            )
-            for job_id in parents
-        ]
+        records = resolve_all(
+            client, list(parents), option, file, out=out, detach=starting.detach, **starting.for_job
+        )
         # A live approval that another command started does not know of this one's file.
         known = {parent.resolved_by for parent in parents.values()}
         found = known & {record.id for record in records if not record.finished}

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from mendloop_core.batches import Batch
 from mendloop_core.errors import MendloopError, StoreUnavailable
 from mendloop_core.ledger import Ledger
 from mendloop_core.process import SupervisorLost
@@ -110,6 +111,8 @@ class Runner:
                 step.folders.hand_on()
             if state.not_before <= claim.now:
                 self._broker.send(state)
+            if state.batch and state.record.finished:
+                self._hasten_digest(state, was_waiting=about["stage"] is Stage.NOTIFY)
             with self.progress:
                 self.progress.notify_all()
         except LeaseLost:
@@ -118,6 +121,15 @@ class Runner:
             claim.drop()
             self._claims.discard(claim)
             step.folders.close()
+
+    def _hasten_digest(self, state: JobState, *, was_waiting: bool) -> None:
+        """Each job looks after its own write, so of two that end together, one sees both ended.
+
+        A sender looks too, since it cannot be woken while it holds its lease.
+        """
+        batch = Batch(self._ledger, state)
+        if not was_waiting or batch.may_be_sender():
+            batch.wake_sender()
 
 
 def _next_state(step: LeasedStep) -> JobState:

@@ -1,0 +1,84 @@
+"""Makes one try at delivering a message, and works out when the next is due."""
+
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from mendloop_core.records import Notification
+from mendloop_core.state import JobState
+from mendloop_worker.runtime.step import LeasedStep
+
+TEXT_CHARACTERS = 1_000
+
+_TIMEOUT_SECONDS = 10
+_LONGEST_PAUSE_SECONDS = 300
+_TRIES = 300  # About a day.
+
+# Look-alikes for what chat services read as a mention, a link or markup.
+_INERT = str.maketrans("<>@`*~[]&", "\u2039\u203a\uff20\u02cb\u2217\u223c\u27e6\u27e7\uff06")
+
+
+@dataclass(frozen=True)
+class Message:
+    key: str
+    """The same in every try."""
+    text: str
+    """Its first line is the title."""
+    fields: dict[str, JsonValue]
+    """What a webhook gets beside the text."""
+
+
+def inert(text: str) -> str:
+    return text.translate(_INERT)
+
+
+def try_to_send(step: LeasedStep, message: Message) -> Notification:
+    """Returns the job's notification as it stands after this try."""
+    error: str | None = "this worker has no MENDLOOP_NOTIFY_URL"
+    if secret := step.settings.notify_url:
+        url = secret.get_secret_value()
+        send = _post if url.lower().startswith(("http://", "https://")) else _apprise
+        step.claim.confirm()
+        try:
+            error = step.blocking(lambda: send(url, message), 2 * _TIMEOUT_SECONDS)
+        except Exception as failure:
+            # Its message may quote the URL, which is a secret.
+            error = f"the receiver was not reached ({type(failure).__name__})"
+    before = step.state.record.notification or Notification()
+    tries = before.tries + 1
+    status = "delivered" if error is None else "failed" if tries >= _TRIES else "pending"
+    return before.replace(status=status, tries=tries, error=error)
+
+
+def after_try(step: LeasedStep, notification: Notification) -> JobState:
+    """The job with no step to come, or with a pause before its next try."""
+    state = step.state.with_record(notification=notification)
+    if notification.status != "pending":
+        return state.replace(stage=None)
+    pause = min(2.0 ** (notification.tries - 2), _LONGEST_PAUSE_SECONDS)
+    return state.replace(not_before=step.claim.now + pause)
+
+
+def _post(url: str, message: Message) -> str | None:
+    import httpx2
+
+    response = httpx2.post(
+        url,
+        json={**message.fields, "text": message.text},
+        headers={"Idempotency-Key": message.key},
+        timeout=_TIMEOUT_SECONDS,
+    )
+    return None if response.is_success else f"the receiver answered {response.status_code}"
+
+
+def _apprise(url: str, message: Message) -> str | None:
+    from apprise import Apprise, NotifyFormat, NotifyType
+
+    services = Apprise()
+    if not services.add(url):
+        return "Apprise does not understand MENDLOOP_NOTIFY_URL"
+    title, _, body = message.text.partition("\n")
+    sent = services.notify(
+        body=body, title=title, notify_type=NotifyType.FAILURE, body_format=NotifyFormat.TEXT
+    )
+    return None if sent else "the service did not take the message"
