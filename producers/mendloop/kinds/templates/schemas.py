@@ -1,25 +1,21 @@
 """Makes one self-contained JSON Schema of what the user points at. Nothing is ever fetched."""
 
 import re
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import jsonschema_rs
 
+from mendloop.kinds.templates import openapi
 from mendloop.kinds.templates.documents import bounded, read_document
+from mendloop.kinds.templates.references import Resource, SchemaFiles, is_remote
+from mendloop.kinds.templates.schema_tree import Part, mapped, subschemas
 from mendloop_core.errors import BadInput
 from mendloop_core.kinds.template import BUILT_IN_SCHEMA
-from mendloop_core.parsing import suggestion
 
-_NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_NESTED = (
-    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
-    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
-    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
-)
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+_ONLY_FOR_REFERENCES = ("$defs", "definitions", "$id", "id", "$anchor", "$schema")
 
 
 def load_schema(address: str) -> Any:
@@ -31,7 +27,7 @@ def load_schema(address: str) -> Any:
         raise BadInput("--schema takes a file: a schema is never fetched")
     file = Path(name)
     schema = read_document(file)
-    if pointer.strip("/") or any(_is_file_beside(file, ref) for ref in _references(schema)):
+    if pointer.strip("/") or _needs_other_files(schema, file):
         schema = _Bundle(file, pointer).schema
     return _checked(schema, address)
 
@@ -42,125 +38,93 @@ def inline_schema(schema: Any) -> Any:
     return _checked(bounded(schema, "schema"), "schema")
 
 
-def subschemas(schema: Any, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield every part of a schema, with the name of the nearest property."""
-    if isinstance(schema, list):
-        for each in schema:
-            yield from subschemas(each, name)
-    elif isinstance(schema, dict):
-        yield name, schema
-        for keyword, value in schema.items():
-            if keyword in _NAMED and isinstance(value, dict):
-                for key, part in value.items():
-                    yield from subschemas(part, key)
-            elif keyword in _NESTED:
-                yield from subschemas(value, name)
-
-
 class _Bundle:
     """The schema at a pointer, with all that it refers to under `$defs`."""
 
     def __init__(self, file: Path, pointer: str) -> None:
-        self._names: dict[tuple[Path, str], str] = {}
-        self._documents: dict[Path, Any] = {}
-        self.schema = self._copy_of(file, pointer)
+        self._files = SchemaFiles(file)
+        first = self._files.first
+        self._openapi = openapi.version_of(first.root)
+        self._draft = first.root.get("$schema") if isinstance(first.root, dict) else None
+        self._names: dict[int, str] = {}
+        self._waiting: list[tuple[Any, Resource]] = []
+        self.schema = self._copy_of(self._files.at(first, pointer), first)
         definitions: dict[str, Any] = {}
-        while waiting := [at for at, name in self._names.items() if name not in definitions]:
-            definitions |= {self._names[at]: self._copy_of(*at) for at in waiting}
-        if isinstance(self.schema, dict):
-            draft = self._documents[file].get("$schema")
-            self.schema |= {"$defs": definitions} | ({"$schema": draft} if draft else {})
+        while self._waiting:
+            target, resource = self._waiting.pop(0)
+            definitions[self._names[id(target)]] = self._copy_of(target, resource)
+        if not isinstance(self.schema, dict):
+            return
+        self.schema |= {"$defs": definitions} | ({"$schema": self._draft} if self._draft else {})
+        if self._openapi:
+            openapi.stop_requiring_read_only(self.schema)
+        self.schema = mapped(self.schema, openapi.with_null)
 
-    def _copy_of(self, file: Path, pointer: str) -> Any:
-        if file not in self._documents:
-            self._documents[file] = read_document(file)
-        return _mapped(
-            _at(self._documents[file], pointer, file), lambda part: self._own(part, file)
-        )
+    def _copy_of(self, target: Any, resource: Resource) -> Any:
+        return mapped(target, lambda part: self._own(part, resource))
 
-    def _own(self, part: dict[str, Any], file: Path) -> dict[str, Any]:
-        for keyword in ("$defs", "definitions", "$id", "$schema"):
-            part.pop(keyword, None)
+    def _own(self, original: Part, resource: Resource) -> Part:
+        part = {key: value for key, value in original.items() if key not in _ONLY_FOR_REFERENCES}
         if isinstance(ref := part.get("$ref"), str):
-            _refuse_remote(ref, str(file))
-            name, _, pointer = ref.partition("#")
-            target = ((file.parent / unquote(name)).resolve() if name else file, pointer)
-            label = re.sub(r"\W", "_", pointer.rpartition("/")[2] or target[0].stem)
-            taken = label in self._names.values()
-            self._names.setdefault(target, f"{label}_{len(self._names)}" if taken else label)
-            part["$ref"] = f"#/$defs/{self._names[target]}"
-        return _from_openapi(part)
+            part["$ref"] = f"#/$defs/{self._name(ref, original, resource)}"
+            if openapi.ignores_ref_siblings(self._openapi):
+                part = openapi.without_ref_siblings(part)
+        if "draft-04" not in str(self._draft):
+            part = openapi.with_numeric_bounds(part)
+        return openapi.with_tagged_branches(part) if self._openapi else part
 
-
-def _mapped(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
-    """Return a copy of the schema with `change` applied to every part."""
-    if isinstance(schema, list):
-        return [_mapped(each, change) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    part = change(dict(schema))
-    for keyword, value in part.items():
-        if keyword in _NAMED and isinstance(value, dict):
-            part[keyword] = {key: _mapped(each, change) for key, each in value.items()}
-        elif keyword in _NESTED:
-            part[keyword] = _mapped(value, change)
-    return part
-
-
-def _from_openapi(part: dict[str, Any]) -> dict[str, Any]:
-    """Convert OpenAPI 3.0's `nullable` and boolean exclusive bounds to JSON Schema."""
-    if part.get("nullable") is True and isinstance(part.get("type"), str):
-        part["type"] = [part["type"], "null"]
-    for strict, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(part.get(strict), bool) and part.pop(strict) and bound in part:
-            part[strict] = part.pop(bound)
-    return part
-
-
-def _at(document: Any, pointer: str, file: Path) -> Any:
-    value = document
-    for step in filter(None, unquote(pointer).split("/")):
-        key = step.replace("~1", "/").replace("~0", "~")
-        if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
-            value = value[int(key)]
-        elif isinstance(value, dict) and key in value:
-            value = value[key]
-        else:
-            hint = suggestion(key, list(value)) if isinstance(value, dict) else ""
-            raise BadInput(f'{file}: nothing is at #{pointer}, for there is no "{key}".{hint}')
-    return value
+    def _name(self, ref: str, part: Part, within: Resource) -> str:
+        """The name under `$defs` of what a reference leads to."""
+        target, resource = self._files.follow(ref, part, within)
+        if id(target) not in self._names:
+            last_step = ref.partition("#")[2].rpartition("/")[2]
+            label = re.sub(r"\W", "_", last_step or resource.file.stem, flags=re.ASCII)
+            while label in self._names.values():
+                label = f"{label}_{len(self._names)}"
+            self._names[id(target)] = label
+            self._waiting.append((target, resource))
+        return self._names[id(target)]
 
 
 def _references(schema: Any) -> list[str]:
     return [ref for _, part in subschemas(schema) if isinstance(ref := part.get("$ref"), str)]
 
 
-def _is_file_beside(file: Path, ref: str) -> bool:
-    name = unquote(ref.partition("#")[0])
-    return bool(name) and not urlsplit(ref).scheme and (file.parent / name).is_file()
+def _needs_other_files(schema: Any, file: Path) -> bool:
+    names = {ref.partition("#")[0] for ref in _references(schema)} - {""}
+    if any(not is_remote(name) and (file.parent / unquote(name)).is_file() for name in names):
+        return True
+    # The validator itself knows the drafts' own schemas, and each `$id` inside this one.
+    return bool(names) and _flaw(_in_json_schema(schema)) is not None
 
 
-def _refuse_remote(ref: str, place: str) -> None:
-    if urlsplit(ref).scheme or ref.startswith("//"):
-        raise BadInput(
-            f"{place}: the remote $ref {ref} is never fetched. Save it beside the schema."
-        )
+def _in_json_schema(schema: Any) -> Any:
+    """A schema that names no draft may have been cut out of an OpenAPI file."""
+    if not isinstance(schema, dict) or "$schema" in schema:
+        return schema
+    schema = mapped(schema, lambda part: openapi.with_null(openapi.with_numeric_bounds(part)))
+    if any(isinstance(part.get("items"), list) for _, part in subschemas(schema)):
+        schema["$schema"] = _DRAFT_7  # Later drafts call this `prefixItems`.
+    return schema
+
+
+def _flaw(schema: Any) -> Exception | None:
+    try:
+        jsonschema_rs.validator_for(schema, offline=True)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        return error
+    return None
 
 
 def _checked(schema: Any, place: str) -> Any:
     """Return the schema in a form that the validators take, or raise `BadInput`."""
     if not isinstance(schema, dict | bool):
         raise BadInput(f"{place}: not a JSON Schema, which is an object")
-    if isinstance(schema, dict) and "$schema" not in schema:
-        schema = _mapped(schema, _from_openapi)
-        if any(isinstance(part.get("items"), list) for _, part in subschemas(schema)):
-            schema["$schema"] = _DRAFT_7  # Later drafts call this `prefixItems`.
-    try:
-        jsonschema_rs.validator_for(schema, offline=True)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        for ref in _references(schema):
-            _refuse_remote(ref, place)
-        where = "/".join(map(str, getattr(error, "instance_path", ())))
-        at, said = f" at {where}" if where else "", str(error).splitlines()[0]
-        raise BadInput(f"{place}: not a valid JSON Schema{at}: {said}") from None
-    return schema
+    schema = _in_json_schema(schema)
+    if (error := _flaw(schema)) is None:
+        return schema
+    if remote := next(filter(is_remote, _references(schema)), None):
+        raise BadInput(f"{place}: the remote $ref {remote} is never fetched. Put it under $defs.")
+    where = "/".join(map(str, getattr(error, "instance_path", ())))
+    at, said = f" at {where}" if where else "", str(error).splitlines()[0]
+    raise BadInput(f"{place}: not a valid JSON Schema{at}: {said}")

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from mendloop.kinds.templates.schemas import subschemas
+from mendloop.kinds.templates.openapi import IGNORED, NULL_ADDED
+from mendloop.kinds.templates.schema_tree import subschemas
 from mendloop_core.schema_dialects import checks_formats
 from mendloop_core.values import Notice
 
@@ -54,6 +55,10 @@ def _of_part(name: str, part: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "schema_idle_keyword", said
     elif idle:
         yield "schema_idle_keyword", f"{idle[0]} on a value of another type checks nothing"
+    for key in (key for key in part.get(IGNORED, ()) if key in _CHECKS - {"type"}):
+        yield "schema_idle_keyword", f"{key} beside a $ref checks nothing before OpenAPI 3.1"
+    if NULL_ADDED in part:
+        yield "schema_nullable_enum", "null passes as nullable, though the enum does not list it"
     for key in part.keys() - _CHECKS:
         if close := get_close_matches(key, _CHECKS, n=1, cutoff=0.85):
             yield "schema_unknown_keyword", f'"{key}" checks nothing, where "{close[0]}" would'

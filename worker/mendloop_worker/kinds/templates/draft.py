@@ -2,19 +2,17 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from mendloop_core.kinds.template import MAX_TEMPLATE_BYTES, TemplateInputs
 from mendloop_core.records import FixerName, RetryContext
 from mendloop_core.secrets import MASK
 from mendloop_core.text import shorten
+from mendloop_worker.kinds.templates.examples import examples_section
 from mendloop_worker.kinds.templates.filters import describe_filters
 from mendloop_worker.kinds.templates.reply import template_in
+from mendloop_worker.kinds.templates.schema_excerpt import schema_text
 from mendloop_worker.prompts import prompt, shared_sections
 from mendloop_worker.protocols import Step, Tool, Unusable
-
-_SCHEMA_CHARACTERS = 14_000
-_PROSE = ("description", "xml", "example", "examples", "title")
 
 
 class TemplateDraft:
@@ -39,18 +37,19 @@ class TemplateDraft:
             r if isinstance(r, dict) else dict(zip(rows.columns, r, strict=True)) for r in first
         ]
         schema = json.loads(blobs.get(self._inputs.schema_blob))
-        text = json.dumps(schema, ensure_ascii=False)
-        if len(text) > _SCHEMA_CHARACTERS // 4:
-            text = json.dumps(_without_prose(schema), ensure_ascii=False, separators=(",", ":"))
+        latest = self._step.state.latest
+        findings = latest.failure.findings if latest and latest.failure else ()
+        examples = examples_section(self._inputs, blobs).strip()
+        history = shared_sections(context, self._step)
         task = prompt(
             "template",
             template=self._template,
             errors=context.logs,
             columns=", ".join(rows.columns),
             rows="\n".join(shorten(json.dumps(row, ensure_ascii=False), 1_500) for row in samples),
-            schema=shorten(text, _SCHEMA_CHARACTERS),
+            schema=schema_text(schema, [finding.id for finding in findings]),
             filters=describe_filters(),
-            history=shared_sections(context, self._step),
+            history=f"\n{examples}\n{history}" if examples else history,
             answer=prompt(f"template-answer-{fixer}"),
         )
         return self._step.secrets.mask_code(task)
@@ -75,15 +74,3 @@ class TemplateDraft:
             raise Unusable("removes the template") from None
         except UnicodeDecodeError:
             raise Unusable("is not UTF-8") from None
-
-
-def _without_prose(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_without_prose(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: _without_prose(item)
-        for key, item in value.items()
-        if key not in _PROSE or (isinstance(item, dict) and key != "xml")
-    }

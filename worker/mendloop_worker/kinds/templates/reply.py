@@ -6,6 +6,10 @@ from mendloop_worker.protocols import Declined, Unusable
 
 _OPENING = re.compile(r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+-]*)[ \t]*\r?\n", re.M)
 _LANGUAGES = ("jinja2", "jinja", "j2")
+_INERT = re.compile(r"\{#.*?#\}|\{%[-+]?\s*raw\b.*?endraw\s*[-+]?%\}", re.S)
+_STRING = r""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'"""
+_TAG = re.compile(rf"""\{{\{{(?>{_STRING}|[^"'])*?\}}\}}|\{{%((?>{_STRING}|[^"'])*?)%\}}""", re.S)
+_BLOCKS = ("if", "for", "macro", "call", "filter", "block", "with", "raw", "autoescape", "trans")
 
 
 def extract_template_from_response(text: str) -> str:
@@ -48,7 +52,7 @@ def _blocks(text: str) -> list[tuple[str, str, int, int]]:
 
 
 def _closing(text: str, opening: re.Match[str]) -> tuple[int, int]:
-    """Find the block's closing fence. A fence inside an open brace is part of the template."""
+    """Find the block's closing fence. One inside an open brace or tag is part of the template."""
     fence = re.compile(rf"{opening[1]}+[ \t]*\r?$", re.M)
     fences = list(fence.finditer(text, opening.end()))
     for found in fences:
@@ -59,7 +63,21 @@ def _closing(text: str, opening: re.Match[str]) -> tuple[int, int]:
 
 
 def _is_open(text: str) -> bool:
-    return text.count("{") > text.count("}")
+    """Whether the text stops inside a Jinja tag, a Jinja block or a JSON object."""
+    text = _INERT.sub("", text)
+    outside = _TAG.sub(" ", text)
+    if any(start in outside for start in ("{{", "{%", "{#")):
+        return True
+    depth = sum(_nesting(statement.strip("-+ \t\r\n")) for statement in _TAG.findall(text))
+    return depth > 0 or outside.count("{") > outside.count("}")
+
+
+def _nesting(statement: str) -> int:
+    """1 for a statement that opens a block, and -1 for one that ends it."""
+    word = re.split(r"\W", statement)[0]
+    if word == "set":
+        return int("=" not in statement.partition("|")[0])
+    return -1 if word in (f"end{each}" for each in (*_BLOCKS, "set")) else int(word in _BLOCKS)
 
 
 def _within_inner_block(body: str, fence: str) -> bool:
