@@ -1,5 +1,6 @@
 """Reads rows from CSV, JSON or xlsx, and stores them a chunk at a time."""
 
+import codecs
 import json
 import math
 import shutil
@@ -7,13 +8,14 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TextIO
 
 import orjson
 
 from mendloop.kinds.templates.grids import Grid, delimited, spreadsheet
 from mendloop_core.errors import BadInput
 from mendloop_core.files import open_text
+from mendloop_core.kinds.row_places import LineIndex
 from mendloop_core.kinds.template import RowOptions, Rows
 from mendloop_core.parsing import unique_keys
 from mendloop_core.values import Blobs, Notice
@@ -34,20 +36,23 @@ def store_rows(
     options: RowOptions | None = None,
 ) -> Rows:
     """Store a file's rows. The template's words help to tell the header from a title above it."""
+    options = options or RowOptions()
     try:
         if path.is_fifo() or path.is_char_device():  # It can be read only once.
             with tempfile.NamedTemporaryFile() as copy, path.open("rb") as pipe:
                 shutil.copyfileobj(pipe, copy)
                 copy.flush()
-                return _store(Path(copy.name), str(path), template, blobs, notices)
-        return _store(path, str(path), template, blobs, notices)
+                return _store(Path(copy.name), str(path), template, blobs, notices, options)
+        return _store(path, str(path), template, blobs, notices, options)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except UnicodeError as error:
-        raise BadInput(f"{path}: {error}. Save it as UTF-8.") from None
+        raise BadInput(f"{path}: {error}. Save it as UTF-8, or give its --encoding.") from None
 
 
-def store_objects(rows: Iterable[Any], name: str, blobs: Blobs) -> Rows:
+def store_objects(
+    rows: Iterable[Any], name: str, blobs: Blobs, lines: LineIndex | None = None
+) -> Rows:
     """Store rows that are JSON objects. Their keys become the columns."""
     columns: dict[str, None] = {}
 
@@ -61,11 +66,13 @@ def store_objects(rows: Iterable[Any], name: str, blobs: Blobs) -> Rows:
             _limit_columns(name, len(columns))
             yield row
 
-    count, chunks = _chunked(checked(), lambda some: json.dumps(some).encode(), name, blobs)
-    return Rows(columns=tuple(columns), count=count, chunks=chunks)
+    stored = _chunked(checked(), lambda some: json.dumps(some).encode(), name, blobs, lines)
+    return stored.replace(columns=tuple(columns))
 
 
-def _store(path: Path, name: str, template: str, blobs: Blobs, notices: list[Notice]) -> Rows:
+def _store(
+    path: Path, name: str, template: str, blobs: Blobs, notices: list[Notice], options: RowOptions
+) -> Rows:
     size = path.stat().st_size
     if size > MAX_FILE_BYTES:
         raise BadInput(f"{name}: larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
@@ -76,39 +83,78 @@ def _store(path: Path, name: str, template: str, blobs: Blobs, notices: list[Not
             f"{name}: an old .xls file, or one with a password. Save it as .xlsx or CSV."
         )
     if magic == b"PK\x03\x04":
-        return _store_grid(spreadsheet(path, name, template, notices), name, blobs)
-    with open_text(path) as text:
-        if text.encoding == "cp1252":
+        _refuse_unused(options, name, "a workbook", "delimiter", "encoding")
+        return _store_grid(spreadsheet(path, name, template, notices, options), name, blobs)
+    with _opened(path, options.encoding) as text:
+        if text.encoding == "cp1252" and not options.encoding:
             said = f"{path.name} is not UTF-8, and was read as Windows-1252."
-            notices.append(Notice(code="encoding_assumed", message=said))
+            notices.append(
+                Notice(code="encoding_assumed", message=f"{said} --encoding names another.")
+            )
         start = "".join(text.read(4_096).split())
         text.seek(0)
-        if start.startswith(("{", "[{", "[[", "[]")) or path.suffix.lower().startswith(".json"):
-            return store_objects(_objects(text, name, size), name, blobs)
-        return _store_grid(delimited(text, name, template, notices), name, blobs)
+        # A title may start with a brace.
+        is_table = options.delimiter or options.header_row
+        looks_like_json = start.startswith(("{", "[{", "[[", "[]")) and not is_table
+        if looks_like_json or path.suffix.lower().startswith(".json"):
+            _refuse_unused(options, name, "JSON", "delimiter", "header_row", "sheet")
+            lines = LineIndex()
+            return store_objects(_objects(text, name, size, lines), name, blobs, lines)
+        _refuse_unused(options, name, "text", "sheet")
+        return _store_grid(delimited(text, name, template, notices, options), name, blobs)
+
+
+def _opened(path: Path, encoding: str | None) -> TextIO:
+    if encoding is None:
+        return open_text(path)
+    try:
+        is_utf_8 = codecs.lookup(encoding).name == "utf-8"
+        return path.open(encoding="utf-8-sig" if is_utf_8 else encoding, newline="")
+    except LookupError:
+        raise BadInput(
+            f'--encoding: "{encoding}" is no encoding. Examples: utf-8, cp1251, shift_jis.'
+        ) from None
+
+
+def _refuse_unused(options: RowOptions, name: str, form: str, *unused: str) -> None:
+    for option in unused:
+        if getattr(options, option) is not None:
+            raise BadInput(f"{name}: --{option.replace('_', '-')} does not apply, as it is {form}")
 
 
 def _store_grid(grid: Grid, name: str, blobs: Blobs) -> Rows:
     _limit_columns(name, len(grid.columns))
-    count, chunks = _chunked(grid.rows(), orjson.dumps, name, blobs)
-    return Rows(columns=tuple(grid.columns), count=count, chunks=chunks)
+    lines = LineIndex()
+
+    def rows() -> Iterator[list[str]]:
+        for line, cells in grid.rows():
+            lines.add(line)
+            yield cells
+
+    return _chunked(rows(), orjson.dumps, name, blobs, lines).replace(columns=tuple(grid.columns))
 
 
 def _chunked(
-    rows: Iterator[Any], dump: Callable[[list[Any]], bytes], name: str, blobs: Blobs
-) -> tuple[int, tuple[str, ...]]:
-    count, digests, size = 0, [], 200
+    rows: Iterator[Any],
+    dump: Callable[[list[Any]], bytes],
+    name: str,
+    blobs: Blobs,
+    lines: LineIndex | None,
+) -> Rows:
+    """Store the rows. Their columns are left to the caller, who may know them only afterwards."""
+    sizes, digests, size = [], [], 200
     while some := list(islice(rows, size)):
         data = dump(some)
         digests.append(blobs.put(data))
-        count += len(some)
+        sizes.append(len(some))
         size = max(1, min(20_000, len(some) * _CHUNK_BYTES // len(data)))
-    if not count:
+    if not sizes:
         raise BadInput(f"{name}: there are no rows, so nothing could be proved")
-    return count, tuple(digests)
+    index = blobs.put(lines.packed(sizes)) if lines else None
+    return Rows(columns=(), count=sum(sizes), chunks=tuple(digests), lines=index)
 
 
-def _objects(text: IO[str], name: str, size: int) -> Iterator[Any]:
+def _objects(text: IO[str], name: str, size: int, lines: LineIndex) -> Iterator[Any]:
     """Yield the rows of JSON Lines, of an array, or of an object that holds one array."""
     first = next((line for line in iter(text.readline, "") if line.strip()), "")
     more = any(line.strip() for line in iter(text.readline, ""))
@@ -116,6 +162,7 @@ def _objects(text: IO[str], name: str, size: int) -> Iterator[Any]:
     if more and first.lstrip().startswith("{") and first.rstrip().endswith("}"):
         for number, line in enumerate(text, 1):
             if line.strip():
+                lines.add(number)
                 yield _parsed(line, name, number)
         return
     if size > MAX_JSON_BYTES:
