@@ -82,6 +82,17 @@ def test_a_remote_reference_is_found_by_its_id_in_a_file_of_any_name():
         saved(c={"$id": f"{site}/t"})
 
 
+def test_a_file_with_no_id_stands_for_one_address_of_its_name_with_a_warning():
+    one, other = ({"$ref": f"https://schemas.invalid/{version}/n.json"} for version in "12")
+    schema = saved(root={"items": one}, n={"type": "number"})
+    assert faults(["1"], schema) == ["0:type"]
+    assert [each.code for each in weaknesses(schema)] == ["schema_ref_assumed"]
+    with pytest.raises(BadInput, match=r"2/n\.json is never fetched"):
+        saved(root={"allOf": [one, other]})
+    with pytest.raises(BadInput, match=r"1/n\.json is never fetched"):
+        saved(root=one, n={"$id": other["$ref"]})
+
+
 def test_draft_4_keeps_its_exclusive_bounds_across_files():
     root = {"$schema": "http://json-schema.org/draft-04/schema#", "items": {"$ref": "n.json"}}
     schema = saved(root=root, n={"minimum": 0, "exclusiveMinimum": True})

@@ -11,6 +11,9 @@ from mendloop_core.errors import BadInput
 from mendloop_core.files import decode, read_bytes
 from mendloop_core.parsing import suggestion
 
+FOUND_BY_NAME = "x-mendloop-found-by-name"
+"""Lists the files that stand for a remote `$ref` though they have no `$id`."""
+
 _SUFFIXES = (".json", ".yaml", ".yml", ".schema", "")
 
 
@@ -30,6 +33,7 @@ class SchemaFiles:
         self._anchors: dict[tuple[int, str], Part] = {}
         self._owners: dict[int, Resource] = {}
         self._texts: dict[Path, str] | None = None
+        self.found_by_name: dict[Path, str] = {}
         self.first = self._load(file)
 
     def follow(self, ref: str, part: Part, within: Resource) -> tuple[Any, Resource]:
@@ -71,11 +75,35 @@ class SchemaFiles:
                 )
             return found[0]
         if is_remote(uri) and not uri.startswith("file:"):
+            if copy := self._saved_copy(uri):
+                return copy
             raise BadInput(
                 f"{within.file}: the remote $ref {uri} is never fetched. "
                 "Save it beside the schema, with that address as its $id."
             )
         raise BadInput(f"{within.file}: the $ref {name} names no file beside it")
+
+    def _saved_copy(self, uri: str) -> Resource | None:
+        """A file with no `$id` at the address's path in a checkout, or of its name alone."""
+        steps = [step for step in unquote(urlsplit(uri).path).split("/") if step.strip(".")]
+        folder = self._folder.resolve()
+        in_checkout = [
+            above.joinpath(*steps[at + 1 :])
+            for at, step in enumerate(steps)
+            for above in (folder, *folder.parents)
+            if above.name == step
+        ]
+        if file := next(filter(Path.is_file, in_checkout), None):
+            return self._stand_in(file, uri)
+        beside = folder.joinpath(*steps[-1:])
+        is_other = beside.is_file() and beside.resolve() != self.first.file.resolve()
+        return self._stand_in(beside, uri) if is_other else None
+
+    def _stand_in(self, file: Path, uri: str) -> Resource | None:
+        resource = self._load(file)
+        if resource.uri in self._identified:
+            return None
+        return resource if self.found_by_name.setdefault(file, uri) == uri else None
 
     def _load(self, file: Path) -> Resource:
         if (real := file.resolve()) not in self._files:

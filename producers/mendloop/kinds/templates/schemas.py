@@ -9,7 +9,7 @@ import jsonschema_rs
 
 from mendloop.kinds.templates import openapi
 from mendloop.kinds.templates.documents import bounded, read_document
-from mendloop.kinds.templates.references import Resource, SchemaFiles, is_remote
+from mendloop.kinds.templates.references import FOUND_BY_NAME, Resource, SchemaFiles, is_remote
 from mendloop.kinds.templates.schema_tree import Part, mapped, subschemas
 from mendloop_core.errors import BadInput
 from mendloop_core.kinds.template import BUILT_IN_SCHEMA
@@ -56,6 +56,8 @@ class _Bundle:
         if not isinstance(self.schema, dict):
             return
         self.schema |= {"$defs": definitions} | ({"$schema": self._draft} if self._draft else {})
+        if by_name := self._files.found_by_name:
+            self.schema[FOUND_BY_NAME] = [file.name for file in by_name]
         if self._openapi:
             openapi.stop_requiring_read_only(self.schema)
         self.schema = mapped(self.schema, openapi.with_null)

@@ -6,8 +6,10 @@ from difflib import get_close_matches
 from typing import Any
 
 from mendloop.kinds.templates.openapi import IGNORED, NULL_ADDED
+from mendloop.kinds.templates.references import FOUND_BY_NAME
 from mendloop.kinds.templates.schema_tree import subschemas
 from mendloop_core.schema_dialects import checks_formats
+from mendloop_core.text import some
 from mendloop_core.values import Notice
 
 _APPLIES_TO = {
@@ -33,6 +35,10 @@ def weaknesses(schema: Any) -> Iterator[Notice]:
         advice = " Point into it, as in FILE#/components/schemas/NAME." if is_api else ""
         said = f"The schema accepts anything, so only the JSON's syntax is checked.{advice}"
         yield Notice(code="schema_accepts_anything", message=said)
+    if isinstance(schema, dict) and FOUND_BY_NAME in schema:
+        files = some(schema[FOUND_BY_NAME], 3)
+        said = f"Taken for a remote $ref by name, with no $id to prove the version: {files}."
+        yield Notice(code="schema_ref_assumed", message=said)
     found: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for name, part in subschemas(schema):
         for weakness in _of_part(name, part):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mendloop_core.text import shorten
-from mendloop_worker.kinds.templates.engine.check.schema_parts import Part, SchemaParts, children_of
+from mendloop_worker.kinds.templates.schema_parts import Part, SchemaParts, children_of
 
 _SCHEMA_CHARACTERS = 14_000
 _FIELDS_CHARACTERS = 24_000

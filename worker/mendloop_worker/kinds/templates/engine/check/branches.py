@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mendloop_worker.kinds.templates.engine.check.schema_parts import SchemaParts, choices_in
 from mendloop_worker.kinds.templates.engine.values import FieldPath, alphanumerics, has_digit
+from mendloop_worker.kinds.templates.schema_parts import SchemaParts, choices_in
 
 _CHOICE_RULES = ("const", "enum")
 

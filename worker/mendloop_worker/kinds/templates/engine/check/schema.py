@@ -3,15 +3,15 @@
 from typing import Any
 
 from mendloop_worker.kinds.templates.engine.check.branches import distinct
-from mendloop_worker.kinds.templates.engine.check.schema_parts import (
+from mendloop_worker.kinds.templates.engine.check.validator import SchemaValidator
+from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index
+from mendloop_worker.kinds.templates.schema_parts import (
     Part,
     SchemaParts,
     branches_of,
     children_of,
     choices_in,
 )
-from mendloop_worker.kinds.templates.engine.check.validator import SchemaValidator
-from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index
 
 
 class Schema:

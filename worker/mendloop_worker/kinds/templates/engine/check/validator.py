@@ -13,8 +13,8 @@ import jsonschema_rs
 
 from mendloop_core.schema_dialects import checks_formats
 from mendloop_worker.kinds.templates.engine.check.branches import Alternatives, Breach
-from mendloop_worker.kinds.templates.engine.check.schema_parts import SchemaParts
 from mendloop_worker.kinds.templates.engine.values import FieldPath, value_at
+from mendloop_worker.kinds.templates.schema_parts import SchemaParts
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
