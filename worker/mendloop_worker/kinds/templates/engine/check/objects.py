@@ -24,11 +24,11 @@ AS_OUTPUT = "_as_output"
 AS_DATA = "_as_data"
 """It goes to a filter that may take a list, but has no use for a method."""
 
-# Jinja's filters that call `str` on what they are given.
+# The filters that call `str` on what they are given.
 _TO_TEXT = {
     *("capitalize", "center", "e", "escape", "forceescape", "indent", "lower", "pprint"),
     *("replace", "safe", "string", "striptags", "title", "trim", "truncate", "upper", "urlize"),
-    *("wordwrap", "format"),
+    *("wordwrap", "format", "to_text"),
 }
 _ITEMS_TO_TEXT = {"join", "urlencode", "xmlattr"}
 _TO_SCALAR = {"abs", "count", "float", "int", "length", "round", "tojson", "wordcount"}
