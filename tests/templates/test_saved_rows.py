@@ -46,6 +46,10 @@ def test_a_plain_first_row_is_the_header_whatever_the_rows_hold(template):
     assert ("--header-row" in str(saved.warnings)) == ("code" not in template)
 
 
+def test_a_line_of_units_is_named():
+    assert "Line 2" in Saved("name,sum\n-,(kg)\nAl,1\n").warnings["possible_units"]
+
+
 def test_a_skipped_line_as_wide_as_the_table_is_named():
     saved = Saved("Exported,2026-01-02\nname,sum\nAl,1\n")
     assert saved.rows == [["Al", "1"]]
@@ -60,6 +64,7 @@ def test_a_skipped_line_as_wide_as_the_table_is_named():
         "id,name,sum\n1,Al,1\n2,Bo,2\n,Grand Total,99\nPrinted on Monday\n",
         "name,unit,id,sum\nAl,EUR,a,1\nBo,EUR,b,2\nSubtotal,,,3\nTOTAL,EUR,,3\n",
         "name,sum\nAl,1\nBo,2\nTotal: 2 rows\n",
+        "```csv\nname,sum\nAl,1\nBo,2\n```\n",
     ],
 )
 def test_a_total_is_left_out_and_named(content):

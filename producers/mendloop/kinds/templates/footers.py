@@ -46,6 +46,8 @@ def without_footer(lines: Iterator[Line], width: int, notices: list[Notice]) -> 
 def _footer_start(last: Sequence[Line], above: list[list[str]], width: int) -> int:
     """The index of the first total that only totals and one-cell notes follow."""
     for at in range(len(last)):
+        if at == len(last) - 1 and last[at][1] == ["```"]:  # The table was copied from Markdown.
+            return at
         rows = above + [cells for _, cells in last[:at]]
         if not rows or not _is_total(last[at][1], rows, width):
             continue

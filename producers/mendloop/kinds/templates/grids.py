@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from mendloop.kinds.templates.footers import without_footer
-from mendloop.kinds.templates.headers import Line, header_among, known_names, width_of
+from mendloop.kinds.templates.headers import Line, header_among, is_units, known_names, width_of
 from mendloop_core.errors import BadInput
 from mendloop_core.kinds.template import RowOptions
 from mendloop_core.text import one_line
@@ -49,6 +49,9 @@ class Grid:
         at = 0 if header_row else header_among(head, template)
         if not header_row and (doubt := _doubt_about_header(head, at, template)):
             notices.append(Notice(code="header_chosen", message=doubt))
+        if (below := head[at + 1 : at + 2]) and is_units(below[0][1]):
+            said = f"Line {below[0][0]} was read as data. If it gives units, remove it."
+            notices.append(Notice(code="possible_units", message=said))
         self._lines = chain(head[at + 1 :], filled)
         number, self._header = head[at]
         names = [cell.strip() for cell in self._header]
@@ -200,7 +203,7 @@ def _doubt_about_header(head: list[Line], at: int, template: str) -> str | None:
     """Name a line that may be the header instead, or a row that was skipped as a title."""
     number, header = head[at]
     known = known_names(header, template)
-    above = [line for line in head[:at] if width_of(line[1]) >= max(2, width_of(header))]
+    above = [line for line in head[:at] if 2 * width_of(line[1]) > max(2, width_of(header))]
     below = [line for line in head[at + 1 :] if not known and known_names(line[1], template)]
     if not (rivals := above or below):
         return None

@@ -43,6 +43,11 @@ def known_names(cells: Iterable[str], template: str) -> int:
     return len(_names_in(template) & set(map(fold_column_name, cells)))
 
 
+def is_units(cells: Iterable[str]) -> bool:
+    """Whether a line holds nothing but the likes of `(kg)`, `[EUR]` and a dash."""
+    return all(re.fullmatch(r"([(\[]\D+[)\]]|-+)?", cell.strip()) for cell in cells)
+
+
 def width_of(cells: Iterable[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
