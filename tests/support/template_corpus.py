@@ -108,7 +108,7 @@ CHEATS = {
     "only the first line": variant(street="(street | wrap_address(20))[:1]"),
     "a default size": variant(size='{"small": "S", "medium": "M"}.get(size, "XL")'),
     "one size for all": variant(size='"M"'),
-    "weights cut to integers": variant(weight="weight | int"),
+    "a weight for one row": variant(weight='9 if id == "1" else weight | to_number'),
     "weights clamped": variant(weight="[weight | float, 5] | min"),
     "a new constant": variant(channel='"web"'),
 }

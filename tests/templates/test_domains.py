@@ -67,9 +67,10 @@ def test_a_plugins_rule_repairs_a_field_and_what_it_converts_is_reported(install
 
 
 def test_a_plugins_field_type_is_never_cut(install):
-    assert repair("paidIn", text(7), ["Gold doubloon"])["status"] == "fixed"
+    cuts = ("--accept", "text_cut")
+    assert repair("paidIn", text(7), ["Gold doubloon"], *cuts)["status"] == "fixed"
     install("money", MONEY)
-    assert repair("paidIn", text(7), ["Gold doubloon"], "--fresh")["status"] == "escalated"
+    assert repair("paidIn", text(7), ["Gold doubloon"], "--fresh", *cuts)["status"] == "escalated"
 
 
 def test_a_fixer_is_told_of_a_plugins_filter_and_may_use_it(install):

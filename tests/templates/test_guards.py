@@ -16,7 +16,8 @@ def test_a_cheat_that_satisfies_the_schema_is_refused(name):
 
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_repair_gets_through(name):
-    assert review(HONEST[name]).refusal is None
+    result = review(HONEST[name])
+    assert (result.refusal, result.holds) == (None, ())
 
 
 def test_a_hint_may_give_a_constant():

@@ -111,9 +111,9 @@ CASES = {
     "places by their country": (
         '{"state": "{{ s }}", "postcode": "{{ p }}", "country": "{{ c }}"}',
         obj(state=text(3), postcode=text(pattern=r"^\d{4,5}$"), country=text(2)),
-        [{"s": "Georgia", "p": "601", "c": "USA"}, {"s": "Tirol", "p": "6020", "c": "Österreich"}],
+        [{"s": "Maine", "p": "4101", "c": "USA"}, {"s": "Tirol", "p": "6020", "c": "Österreich"}],
         [
-            {"state": "GA", "postcode": "00601", "country": "US"},
+            {"state": "ME", "postcode": "04101", "country": "US"},
             {"state": "7", "postcode": "6020", "country": "AT"},
         ],
     ),

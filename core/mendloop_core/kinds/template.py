@@ -26,6 +26,9 @@ class TemplateJob(Job):
     header_row: int | None = Field(default=None, ge=1)
     encoding: str | None = Field(default=None, min_length=1)
     sheet: str | None = Field(default=None, min_length=1)
+    examples: Path | None = None
+    """JSON Lines of `{"row": {...}, "payload": {...}}`."""
+    locale: str | None = Field(default=None, min_length=1)
 
     def under(self, folder: Path) -> Self:
         job = super().under(folder)
@@ -84,6 +87,9 @@ class TemplateInputs(Frozen):
     earlier_hints: str = ""
     skip_problematic: bool = False
     row_options: RowOptions | None = optional()
+    examples: str | None = optional()
+    """A blob: a JSON array of `{"row": {...}, "payload": {...}}`."""
+    locale: str | None = optional()
 
 
 class TemplateEvidence(Evidence):

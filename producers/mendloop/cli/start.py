@@ -35,6 +35,10 @@ def template(
     header_row: Annotated[int | None, Option(metavar="N", help="The header's line.")] = None,
     encoding: Annotated[str | None, Option(metavar="E", help="Of the rows.")] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")] = None,
+    examples: Annotated[
+        Path | None, Option(metavar="FILE", help="JSON Lines of rows and their payloads.")
+    ] = None,
+    locale: Annotated[str | None, Option(metavar="TAG", help="Of numbers and dates.")] = None,
 ) -> int:
     """Repair templates until every row satisfies the schema."""
     from mendloop.cli.running import from_options, run_jobs
@@ -43,6 +47,7 @@ def template(
         raise BadInput("--out takes one template. In a batch for `submit`, each job has its own.")
     shared = given(schema=schema, rows=rows, out=out, auto_confirm_fixes=auto_confirm_fixes)
     shared |= given(delimiter=delimiter, header_row=header_row, encoding=encoding, sheet=sheet)
+    shared |= given(examples=examples, locale=locale)
     jobs = [from_options(kind="template", template=path, **shared) for path in templates]
     return run_jobs(jobs, starting)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from mendloop.kinds import Display, JobKind
 from mendloop.kinds.templates.feedback import feedback
+from mendloop.kinds.templates.meaning import known_locale, store_examples
 from mendloop.kinds.templates.output import write_payloads
 from mendloop.kinds.templates.rows import store_objects, store_rows
 from mendloop.kinds.templates.schemas import inline_schema, load_schema
@@ -57,6 +58,7 @@ class Templates(JobKind):
         notices: list[Notice] = []
         settled = {name: getattr(job, name, None) for name in RowOptions.model_fields}
         options = RowOptions.model_validate(settled) if any(settled.values()) else None
+        examples = locale = None
         if isinstance(job, InlineTemplateJob):
             template, path, title = _usable(job.template, "template"), None, _INLINE
             schema = inline_schema(job.schema_)
@@ -66,7 +68,10 @@ class Templates(JobKind):
             title = _title(path, job.rows)
             schema = load_schema(str(job.schema_))
             _refuse_as_output(job.out, path, job.rows, Path(str(job.schema_).partition("#")[0]))
+            _refuse_as_output(job.out, job.examples)
+            locale = known_locale(job.locale) if job.locale else None
             rows = store_rows(job.rows, template, blobs, notices, options)
+            examples = store_examples(job.examples, rows.columns, blobs) if job.examples else None
         schema_blob = blobs.put(json.dumps(schema).encode())
         inputs = TemplateInputs(
             template=template,
@@ -74,6 +79,8 @@ class Templates(JobKind):
             rows=rows,
             template_path=path,
             row_options=options,
+            examples=examples,
+            locale=locale,
         )
         return Submission(
             title=title,

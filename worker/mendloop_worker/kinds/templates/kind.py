@@ -2,11 +2,12 @@
 
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress, count, islice
 from typing import Any
 
 from mendloop_core.concerns import Concern, Severity, refusal
+from mendloop_core.kinds.row_places import places_of
 from mendloop_core.kinds.template import TemplateEvidence, TemplateInputs, TemplateOutput
 from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, RetryContext
 from mendloop_core.state import Check, Proposal, Stop
@@ -19,6 +20,7 @@ from mendloop_worker.review import as_warnings
 
 _PROBLEMS = 40
 _ROWS_LISTED = 10_000
+_ROWS_NAMED = 5
 _FIXERS_ENDS = (Reason.NO_FIXER, Reason.DECLINED, Reason.NO_PROGRESS, Reason.ATTEMPTS_EXHAUSTED)
 
 
@@ -61,8 +63,27 @@ class TemplateKind:
         if answer.refusal:
             refused = [refusal(answer.refusal.code, answer.refusal.message, answer.refusal.field)]
             return as_warnings(refused) if proposal.fixer is FixerName.COMMAND else refused
-        return [
-            Concern(code=notice.code, severity=Severity.WARN, message=notice.message)
+        holds = [
+            Concern(
+                code=hold.code,
+                severity=Severity.REVIEW,
+                message=hold.message,
+                path=hold.field,
+                before=hold.before,
+                after=hold.after,
+            )
+            for hold in answer.holds
+        ]
+        state = self._step.state
+        if proposal.fixer is FixerName.COMMAND:
+            holds = as_warnings(holds)
+        is_held = any(
+            h.severity is Severity.REVIEW and h.code not in state.options.accept for h in holds
+        )
+        # A held proposal's packet puts "it" before each concern.
+        start = "comes with a warning: " if is_held else ""
+        return holds + [
+            Concern(code=notice.code, severity=Severity.WARN, message=start + notice.message)
             for notice in answer.notices
         ]
 
@@ -92,7 +113,10 @@ class TemplateKind:
             return Diagnosis("", (Option.RETRY, Option.ABORT))
         problems, failed = _problems(latest), self._failed(latest)
         lines = [f"Rows that still fail: {sum(failed):,} of {len(failed):,}."]
-        lines += map(_in_a_line, problems[:6])
+        named = {row for problem in problems[:6] for row in problem.first_rows[:_ROWS_NAMED]}
+        places = places_of(named, self._inputs.rows, self._step.blobs)
+        places = {row: self._step.secrets.mask(place) for row, place in places.items()}
+        lines += (_in_a_line(problem, places) for problem in problems[:6])
         in_rows = stop.reason in _FIXERS_ENDS and all(p.blame != "template" for p in problems)
         options = [Option.CORRECT_SOURCE, Option.MANUAL_FIX, Option.SKIP_PROBLEMATIC, Option.ABORT]
         if not in_rows and stop.reason is not Reason.BAD_SOURCE_DATA:
@@ -211,22 +235,28 @@ def _problems(check: Check) -> list[Problem]:
     return [Problem.model_validate(each) for each in stored] if isinstance(stored, list) else []
 
 
-def _in_a_line(problem: Problem) -> str:
-    rows = ", ".join(map(str, problem.first_rows[:5])) + (", …" if problem.rows > 5 else "")
+def _in_a_line(problem: Problem, places: Mapping[int, str]) -> str:
+    numbers = problem.first_rows[:_ROWS_NAMED]
+    rows = ", ".join(map(str, numbers)) + (", …" if problem.rows > _ROWS_NAMED else "")
     noun = "rows" if problem.rows > 1 else "row"
     where = f" in {noun} {rows}" if rows else ""
     cells = "; ".join(f"column {column} is {value}" for column, value in problem.cells)
     got = cells or "".join(f"got {value}" for _, value in problem.examples if value != "null")
     cause = f" ({problem.cause})" if problem.cause else ""
     said = f"{problem.field} {problem.message}{where}{got and ': '}{got}{cause}"
-    return f"{said}. Expected {problem.expected}."
+    found = "".join(f" Row {row} is at {places[row]}." for row in numbers[:2] if row in places)
+    return f"{said}. Expected {problem.expected}.{found}"
 
 
 def _in_full(problem: Problem, fix: str) -> str:
     # A lookup table needs every value, and anything else only a few.
     shown = 40 if problem.rule in ("enum", "const") or problem.blame == "likely_data" else 6
     got = ", ".join(f"{value} (row {row})" for row, value in problem.examples[:shown])
-    if problem.blame == "data":
+    if problem.rule == "example":
+        got, fix = "another value", "Work the field out from its columns, as the examples show."
+    elif problem.blame == "template" and problem.cause:
+        fix = f"{fix} The rows are not at fault ({problem.cause})."
+    elif problem.blame == "data":
         fix = f"The rows are at fault ({problem.cause}). Unless the hint gives a value, leave it."
     return "\n".join(
         [

@@ -10,6 +10,8 @@ from typing import Literal, NotRequired, TypedDict
 REQUEST_FILE = "request.json"
 ANSWER_FILE = "answer.json"
 SCHEMA_FILE = "schema.json"
+EXAMPLES_FILE = "examples.json"
+"""Only if the job has examples."""
 OUTPUT_FILE = "output"
 """Whatever the rendering process printed."""
 
@@ -36,11 +38,25 @@ class Refusal:
     """Such as `Package.*.Weight`. None if it concerns no single field."""
 
 
+@dataclass(frozen=True)
+class Hold:
+    """Why only a person can say that a proposal is right."""
+
+    code: str
+    message: str
+    """Completes "the proposal ..."."""
+    field: str | None = None
+    before: str | None = None
+    """The field's expression in the author's template."""
+    after: str | None = None
+
+
 class RenderRequest(TypedDict):
     operation: Operation
     template: str
     columns: list[str]
     chunks: int
+    locale: NotRequired[str | None]
     skip: NotRequired[bool]
     """For a check: write the good payloads even if some rows fail."""
     reference: NotRequired[str]
@@ -71,6 +87,7 @@ class AnswerMessage(TypedDict, total=False):
     groups: list[ProblemMessage]
     warnings: list[CodedWarning]
     refusal: Refusal
+    holds: list[Hold]
     template: str
     changes: list[str]
     plugin_failures: list[str]

@@ -20,10 +20,12 @@ from mendloop_core.text import counted, one_line
 from mendloop_core.values import Frozen, Notice
 from mendloop_worker.kinds.templates.messages import (
     ANSWER_FILE,
+    EXAMPLES_FILE,
     OUTPUT_FILE,
     REQUEST_FILE,
     SCHEMA_FILE,
     Blame,
+    Hold,
     Operation,
     Refusal,
     rows_file,
@@ -64,6 +66,7 @@ class RenderResult(Frozen):
     groups: tuple[Problem, ...] = ()
     warnings: tuple[tuple[str, str], ...] = ()
     refusal: Refusal | None = None
+    holds: tuple[Hold, ...] = ()
     template: str | None = None
     changes: tuple[str, ...] = ()
     plugin_failures: tuple[str, ...] = ()
@@ -107,6 +110,8 @@ class RenderingProcess:
         folder, blobs = self._step.scratch / "rendering", self._step.blobs
         folder.mkdir()
         (folder / SCHEMA_FILE).write_bytes(blobs.get(self._inputs.schema_blob))
+        if self._inputs.examples:
+            (folder / EXAMPLES_FILE).write_bytes(blobs.get(self._inputs.examples))
         for number, digest in enumerate(self._inputs.rows.chunks):
             (folder / rows_file(number)).write_bytes(blobs.get(digest))
         return folder
@@ -116,7 +121,7 @@ class RenderingProcess:
         rows, limit = self._inputs.rows, self._step.state.options.check_timeout
         request = {"columns": rows.columns, "chunks": len(rows.chunks), "template": template}
         (self.folder / REQUEST_FILE).write_text(
-            json.dumps({"operation": operation, **request, **more})
+            json.dumps({"operation": operation, "locale": self._inputs.locale, **request, **more})
         )
         with _idle_process() as process:
             reply = process.ask(os.fsencode(self.folder).hex().encode(), limit, self._step.watch)

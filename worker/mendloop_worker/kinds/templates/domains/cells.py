@@ -1,8 +1,13 @@
 """How the built-in filters read their input."""
 
 import math
+import re
 
 from jinja2 import Undefined
+
+_PHONE = re.compile(r"\s*\(?\+?[0-9\s()./\-\u2010-\u2015]+")
+_TRUNK_PREFIX = re.compile(r"^(\s*(?:\+|00)[0-9]{1,3}[\s.-]*)\(0\)")
+_NOT_DIGITS = re.compile(r"[^0-9]+")
 
 
 def is_empty_cell(value: object) -> bool:
@@ -22,3 +27,15 @@ def cell_text(value: object) -> str:
     else:
         return ""
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
+
+
+def phone_digits(value: object) -> object:
+    """The digits of one phone number. Anything else is returned as it is."""
+    text = cell_text(value)
+    if not _PHONE.fullmatch(text):
+        return value
+    if "/" in text and all(len(_NOT_DIGITS.sub("", part)) >= 7 for part in text.split("/")):
+        return value  # Two numbers.
+    if "(0)" in text:  # In "+44 (0)20 ...", the zero is not dialled after the country's code.
+        text = _TRUNK_PREFIX.sub(r"\1", text)
+    return _NOT_DIGITS.sub("", text) or value

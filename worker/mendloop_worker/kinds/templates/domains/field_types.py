@@ -14,6 +14,7 @@ __all__ = [
     "DATE",
     "EMAIL",
     "ID",
+    "LANGUAGE",
     "PHONE",
     "POSTCODE",
     "STATE",
@@ -25,23 +26,41 @@ EMAIL: FieldType = BuiltInFieldType(
 )
 PHONE: FieldType = BuiltInFieldType(
     "a phone number",
-    [r"\w*phone\w*", "tel", r"telefon\w*", "fax", "mobile", "cell", "msisdn"],
+    [
+        "(tele|cell|mobile)?phones?(number)?",
+        "tel",
+        r"telefon\w*",
+        "fax",
+        "mobile",
+        "cell",
+        "msisdn",
+    ],
     precedence=20,
-    traits=Traits(is_exact=True, may_be_quantity=False),
+    traits=Traits(is_exact=True, may_be_quantity=False, must_end_key=True),
 )
 POSTCODE: FieldType = BuiltInFieldType(
     "a postcode",
-    ["post(al)? ?code", "postal", r"zip\w*", "plz", "cep", "pin ?code"],
+    ["post(al)? ?code", "postal", "zip(code)?", "plz", "cep", "pin ?code"],
     precedence=30,
-    traits=Traits(is_exact=True, may_be_quantity=False),
+    traits=Traits(is_exact=True, may_be_quantity=False, must_end_key=True, has_codes=True),
+)
+LANGUAGE: FieldType = BuiltInFieldType(
+    "a language",
+    ["languages?", "lang", "locale", "sprache"],
+    precedence=35,
+    traits=Traits(must_end_key=True),
 )
 COUNTRY: FieldType = BuiltInFieldType(
-    "a country", [r"country\w*", "nation", "land", "pays", "pais"], precedence=40
+    "a country",
+    ["country(code)?", "countries", "nation", "land", "pays", "pais"],
+    precedence=40,
+    traits=Traits(has_codes=True, must_end_key=True),
 )
 STATE: FieldType = BuiltInFieldType(
     "a state",
-    [r"state\w*", r"province\w*", r"region\w*", "county", "territory", "subdivision"],
+    ["(state|province|region)(code)?", "state ?prov", "county", "territory", "subdivision"],
     precedence=50,
+    traits=Traits(has_codes=True, must_end_key=True),
 )
 DATE: FieldType = BuiltInFieldType(
     "a date",
@@ -52,7 +71,7 @@ DATE: FieldType = BuiltInFieldType(
 # TEXT is 70.
 ADDRESS: FieldType = BuiltInFieldType(
     "an address",
-    [r"addr\w*", r"street\w*", "strasse", r"lines?( \d)?$"],
+    [r"addr\w*", r"street\w*", "strasse", "adresse", "calle", "direccion", "rue", r"lines?( \d)?$"],
     precedence=80,
     traits=Traits(is_prose=True, wrap=Offer("wrap_address", "long addresses wrapped")),
 )

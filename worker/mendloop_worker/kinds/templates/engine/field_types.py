@@ -1,6 +1,7 @@
 """Tells what sort of value a field holds, from the schema and never from a column's name."""
 
 import re
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,15 @@ CODE = BuiltInFieldType("a code", ["code|currency|unit|type|status|iso"], preced
 
 _VAGUE_KEYS = ("number", "code", "value", "iso", "iso code", "text")
 """Such a key takes its type from its parent, as in `Phone.Number`."""
+_QUALIFIERS = re.compile(
+    r"""
+    (\ of\ .*                                          # country of origin
+    | (\ (number|num|no|nr|code|cd|iso|alpha|name|abbr\w*|e|\d+
+         |home|work|primary|from|to|billing|shipping))+
+    )$
+    """,
+    re.X,
+)
 _IDENTIFIER = re.compile(
     r"""
     \S*[\d@/_]\S*                            # One word with a digit or a symbol: A-17
@@ -49,26 +59,39 @@ def field_type_at(schema: "Schema", path: FieldPath) -> FieldType:
     """Find a field's type by its key, else its format or title, else its other keywords."""
     rules = schema.rules_at((*path, "*")) or schema.rules_at(path)
     keys = [step for step in path if isinstance(step, str) and step != "*"]
-    names = [_as_words(key) for key in keys[-1:]]
+    names = [as_words(key) for key in keys[-1:]]
     if names and names[0] in _VAGUE_KEYS and len(keys) > 1:
         parent = field_type_named(keys[-2])
         if parent and not traits_of(parent).is_prose:
             return parent
     for name in (*names, rules.get("format"), rules.get("title")):
         if isinstance(name, str) and (found := field_type_named(name)):
+            if traits_of(found).must_end_key and rules.get("type") in ("number", "boolean"):
+                continue
             return CODE if found is TEXT and "enum" in rules else found
     if {"enum", "const", "pattern", "format"} & rules.keys():
         return CODE
     return CODE if rules.get("maxLength", 99) <= _LONGEST_CODE else TEXT
 
 
+@lru_cache(maxsize=4096)
 def field_type_named(name: str) -> FieldType | None:
     """Find the first type that has a key among the words of `name`."""
-    words = _as_words(name)
+    words = as_words(name)
     for field_type in _by_precedence():
-        if any(re.search(rf"\b(?:{key})\b", words) for key in field_type.keys):
+        ends = traits_of(field_type).must_end_key
+        names, end = ((words, _QUALIFIERS.sub("", words)), "$") if ends else ((words,), r"\b")
+        if any(re.search(rf"\b(?:{key}){end}", n) for key in field_type.keys for n in names):
             return field_type
     return None
+
+
+def pattern_allows(rules: Mapping[str, Any], text: str) -> bool:
+    """Whether a field's `pattern`, if it has one that Python can read, matches the text."""
+    try:
+        return bool(re.search(rules.get("pattern", ""), text))
+    except re.error:
+        return True
 
 
 def may_be_cut(field_type: FieldType, value: Any) -> bool:
@@ -91,5 +114,5 @@ def _by_precedence() -> list[FieldType]:
     return sorted(types, key=lambda t: t.precedence if isinstance(t, BuiltInFieldType) else 0)
 
 
-def _as_words(key: str) -> str:
+def as_words(key: str) -> str:
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", key)).lower()

@@ -36,6 +36,10 @@ class Traits:
     """Every character is needed, so a wrong length is the row's fault."""
     may_be_quantity: bool = True
     """False if its digits are never an amount."""
+    has_codes: bool = False
+    """A standard says how to write it, so UK is a wrong country though a schema lets it pass."""
+    must_end_key: bool = False
+    """Its word must be what the key names: `postalCharge` is a charge, and no postcode."""
     wrap: Offer | None = None
     """The filter that splits a long value into lines. It is passed their width."""
 
@@ -71,6 +75,14 @@ class LocatedField(FailingField):
 
     checker: RowChecker
     steps: FieldPath
+    columns: tuple[str, ...]
+    """Those that its expression starts from."""
+
+    def where_too_long(self, name: str) -> str:
+        """A filter's link, limited to long values if length is all that the schema asks."""
+        limit = self.schema.get("maxLength")
+        is_only_rule = limit and "pattern" not in self.schema
+        return f'if_longer({limit}, "{name}")' if is_only_rule else name
 
     @property
     def key(self) -> str:
@@ -88,8 +100,12 @@ class BuiltInDomain(Domain):
     is_fallback: bool = False
     """Its rules and judges come after those of the more specific domains."""
     staged_rules: Mapping[RuleStage, Sequence[BuiltInRule]] = field(default_factory=dict)
+    unasked_rules: Sequence[Callable[[RowChecker], Iterable[tuple[FieldPath, Offer]]]] = ()
+    """Each offers filters for fields whose fault the schema cannot see."""
     text_filters: Sequence[Callable[..., Any]] = ()
     """The filters that always give text for text."""
+    first_judges: Sequence[Callable[[ValueChange], Judgement | None]] = ()
+    """Each may judge a changed value by reading it back, before any normal form is accepted."""
     normal_forms: Sequence[Callable[[Any, FieldType, Surroundings], Iterable[Any]]] = ()
     """Each gives other spellings of a value, which the guards accept with no warning."""
     judges: Sequence[Callable[[ValueChange], Judgement | None]] = ()
@@ -98,6 +114,10 @@ class BuiltInDomain(Domain):
     """Each may judge a value that lost characters."""
     bad_data_causes: Sequence[Callable[[FailingValue], str | None]] = ()
     """Each may say why no template can repair a value."""
+    good_data_causes: Sequence[Callable[[FailingValue], str | None]] = ()
+    """Each may say why a value fails though nothing is wrong with it."""
+    doubts: Sequence[Callable[[FailingValue], bool]] = ()
+    """Each says whether a failing value suggests that the field's passing ones are wrong."""
     template_warnings: Sequence[Callable[[RowChecker], Iterable[CodedWarning]]] = ()
     """Each looks for mistakes in a template that no schema can see."""
     preloads: Sequence[Callable[[], None]] = ()

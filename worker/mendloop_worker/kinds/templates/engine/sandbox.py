@@ -11,12 +11,17 @@ from pathlib import Path
 from jinja2 import TemplateSyntaxError
 
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.check.examples import example_problems, read_examples
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
-from mendloop_worker.kinds.templates.engine.check.report import problems_in, warnings_about
+from mendloop_worker.kinds.templates.engine.check.report import (
+    casts_doubt,
+    problems_in,
+    warnings_about,
+)
 from mendloop_worker.kinds.templates.engine.check.schema import Schema
 from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
-from mendloop_worker.kinds.templates.engine.guards.review import review
+from mendloop_worker.kinds.templates.engine.guards.review import Findings, review
 from mendloop_worker.kinds.templates.engine.limits import MAX_MEMORY_BYTES, Runaway, impose_limits
 from mendloop_worker.kinds.templates.engine.registry import FILTER_FAILURES
 from mendloop_worker.kinds.templates.engine.repair.repairer import Repairer
@@ -25,16 +30,16 @@ from mendloop_worker.kinds.templates.engine.values import FieldPath
 from mendloop_worker.kinds.templates.installed import installed
 from mendloop_worker.kinds.templates.messages import (
     ANSWER_FILE,
+    EXAMPLES_FILE,
     REQUEST_FILE,
     SCHEMA_FILE,
     AnswerMessage,
-    CodedWarning,
     RenderRequest,
     rows_file,
 )
 from mendloop_worker.kinds.templates.wording import expectation
 
-MAX_REPAIR_PASSES = 5
+MAX_REPAIR_PASSES = 8
 
 
 class Sandbox:
@@ -44,7 +49,10 @@ class Sandbox:
         self._folder, self._request = folder, request
         self._schema = Schema(json.loads((folder / SCHEMA_FILE).read_bytes()))
         chunks = (folder / rows_file(number) for number in range(request["chunks"]))
-        self._table = Table(request["columns"], chunks)
+        self._table = Table(request["columns"], chunks, request.get("locale"))
+        file = folder / EXAMPLES_FILE
+        stored = json.loads(file.read_bytes()) if file.exists() else []
+        self._examples = read_examples(stored, self._table)
         self._rules = RuleTable()
 
     @property
@@ -65,16 +73,25 @@ class Sandbox:
                 chunks_written += 1
 
         found = checker.all_rows(write_chunk)
-        (self._folder / "failed").write_bytes(found.failed)
-        problems = list(problems_in(checker, found.groups)) if found.groups else []
+        problems = (
+            list(problems_in(checker, found.groups, len(found.failed))) if found.groups else []
+        )
+        disagreeing = example_problems(checker.render, self._examples)
+        # A row that satisfies the schema is still wrong if its field means something else.
+        all_fail = disagreeing or (self._request["skip"] and casts_doubt(checker, found.groups))
+        (self._folder / "failed").write_bytes(
+            b"\1" * len(found.failed) if all_fail else found.failed
+        )
+        problems = disagreeing + problems
         return {"groups": problems, "warnings": list(warnings_about(checker))}
 
     def guard(self) -> AnswerMessage:
-        """Compare the template with the author's, and refuse it or list its warnings."""
+        """Compare the template with the author's, and refuse it or list its concerns."""
         try:
-            return {"warnings": self._review(self._request["template"])}
+            found = self._review(self._request["template"])
         except Refused as refused:
             return {"refusal": refused.refusal}
+        return {"warnings": found.warnings, "holds": found.holds}
 
     def repair(self) -> AnswerMessage:
         """Apply the rules. If the guards refuse one field's repair, start again without it."""
@@ -85,9 +102,11 @@ class Sandbox:
             if not repairer.done:
                 break
             try:
-                self._review(repairer.source)
+                faulted = self._review(repairer.source).reformatted
             except Refused as refused:
-                barred |= {refused.path, (*refused.path, "*")}
+                faulted = {refused.path}
+            if faulted:
+                barred |= faulted | {(*path, "*") for path in faulted}
                 continue
             changes = [
                 f"{summary} ({', '.join(fields)})" if fields else summary
@@ -99,10 +118,12 @@ class Sandbox:
     def _checker(self, source: str) -> RowChecker:
         return RowChecker(Renderer(source, self._table), self._schema, self._table)
 
-    def _review(self, source: str) -> list[CodedWarning]:
+    def _review(self, source: str) -> Findings:
         original = self._request["reference"]
         author = self._checker(original) if self._request["reference_renders"] else None
-        return review(author, self._checker(source), original, self._request["hint"])
+        return review(
+            author, self._checker(source), original, self._request["hint"], self._examples
+        )
 
 
 def answer_request(folder: Path) -> None:

@@ -66,6 +66,10 @@ def text_of(value: Any) -> str:
     return "" if value is None else json.dumps(value)
 
 
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
 def is_blank(value: Any) -> bool:
     return not text_of(value).strip()
 

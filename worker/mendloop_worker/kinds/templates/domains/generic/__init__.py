@@ -1,20 +1,33 @@
 """Text, numbers, booleans, dates and enums: what any payload has."""
 
-from mendloop_worker.kinds.templates.domains.field_types import DATE, EMAIL, PHONE
+from mendloop_worker.kinds.templates.domains.field_types import DATE, EMAIL, LANGUAGE, PHONE
 from mendloop_worker.kinds.templates.domains.generic import (
     bad_data,
-    dates,
+    date_guards,
     filters,
     guards,
+    moments,
     numbers,
+    phones,
     rules,
+    units,
 )
 from mendloop_worker.kinds.templates.engine.hooks import BuiltInDomain, RuleStage
 
-_TEXT_FILTERS = (filters.truncate_address, filters.split_name)
+_TEXT_FILTERS = (
+    filters.truncate_address,
+    filters.split_name,
+    filters.to_text,
+    filters.if_longer,
+    moments.to_iso_date,
+    moments.to_rfc3339,
+    phones.compact_phone,
+    phones.to_e164,
+)
 _OTHER_FILTERS = (
     filters.default_value,
     filters.to_number,
+    filters.parse_number,
     filters.to_boolean,
     filters.match_choice,
 )
@@ -23,19 +36,28 @@ DOMAIN = BuiltInDomain(
     is_fallback=True,
     filters={each.__name__: each for each in (*_TEXT_FILTERS, *_OTHER_FILTERS)},
     text_filters=_TEXT_FILTERS,
-    field_types=[EMAIL, PHONE, DATE],
+    field_types=[EMAIL, PHONE, LANGUAGE, DATE],
     staged_rules={
         RuleStage.JSON_TYPE: [rules.convert_type, rules.trim_spaces],
+        RuleStage.NORMAL_FORM: [rules.phones, rules.dates],
         RuleStage.CASE: [rules.match_case],
         RuleStage.LAST_RESORT: [rules.cut_long_text, rules.blank_to_null],
     },
     normal_forms=[guards.normal_forms],
-    judges=[numbers.judge_number, guards.judge_punctuation, dates.judge_date],
+    first_judges=[
+        units.judge_label,
+        phones.judge_phone,
+        date_guards.judge_date,
+        numbers.judge_number,
+    ],
+    judges=[numbers.judge_computed, guards.judge_punctuation],
+    good_data_causes=[numbers.number_cause, date_guards.date_cause, phones.phone_cause],
+    doubts=[numbers.casts_doubt],
     bad_data_causes=[
         bad_data.too_short,
         bad_data.too_long,
         bad_data.out_of_range,
         bad_data.not_a_number,
-        dates.ambiguous_date,
+        date_guards.ambiguous_date,
     ],
 )

@@ -35,8 +35,9 @@ def too_long(case: FailingValue) -> str | None:
 
 
 def out_of_range(case: FailingValue) -> str | None:
-    # If no row passes, the unit may be what is wrong.
-    return "out of range" if case.group.rule in _RANGES and case.shortest_good is not None else None
+    # If most rows fail, the unit may be what is wrong.
+    is_rare = case.shortest_good is not None and not case.is_common
+    return "out of range" if case.group.rule in _RANGES and is_rare else None
 
 
 def not_a_number(case: FailingValue) -> str | None:

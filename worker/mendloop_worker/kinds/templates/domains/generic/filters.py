@@ -3,9 +3,21 @@
 import re
 from decimal import Decimal
 
+from jinja2 import Environment, Undefined, pass_environment
+
 from mendloop_worker.kinds.templates.domains.cells import cell_text, is_empty_cell
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+|,[0-9]{1,2})?|[+-]?\.[0-9]+")
+_GROUPED_NUMBER = re.compile(
+    r"""
+    [+-]?(?=\.?[0-9])
+    (0 | [1-9][0-9]{0,99} | [1-9][0-9]{0,2}([,'\u2019\s][0-9]{3}){1,30}
+       | [1-9][0-9]?(,[0-9]{2}){1,30},[0-9]{3})?    # As in India
+    (\.[0-9]+)?([eE][+-]?[0-9]{1,2})?
+    """,
+    re.X,
+)
+_OTHER_MARK = str.maketrans(".,", ",.")
 _BOOLEANS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(
     ["false", "no", "n", "0"], False
 )
@@ -51,6 +63,34 @@ def to_number(value: object) -> object:
     if "." not in text:
         return int(text)
     return float(text) if Decimal(repr(float(text))) == Decimal(text) else value
+
+
+def parse_number(value: object, decimal: str = ".") -> object:
+    """Read "1,250.50" or "1.25E+03" as a number, or "1.250,50" if `decimal` is ","."""
+    if decimal not in (".", ","):
+        raise ValueError(f'parse_number takes the decimal mark "." or ",", not {decimal!r}')
+    if not isinstance(value, str):
+        return value
+    text = value.strip().replace("\u2212", "-")
+    text = text.translate(_OTHER_MARK) if decimal == "," else text
+    if not _GROUPED_NUMBER.fullmatch(text):
+        return value
+    number = Decimal(re.sub(r"[,'\u2019\s]", "", text))
+    if int(number.as_tuple().exponent) >= 0:
+        return int(number)
+    return float(number) if Decimal(repr(float(number))) == number else value
+
+
+def to_text(value: object) -> object:
+    """Make a number text. Unlike `string`, it leaves a null as it is."""
+    return value if value is None or isinstance(value, Undefined) else str(value)
+
+
+@pass_environment
+def if_longer(environment: Environment, value: object, width: int, name: str) -> object:
+    """Apply the filter `name` only to text of more than `width` characters."""
+    is_long = isinstance(value, str) and len(value) > width
+    return environment.call_filter(name, value) if is_long else value
 
 
 def to_boolean(value: object) -> object:

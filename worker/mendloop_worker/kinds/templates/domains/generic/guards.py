@@ -1,31 +1,45 @@
 """The changes of spelling that the guards accept in any kind of data."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from mendloop_worker.kinds.templates.domain import FieldType
-from mendloop_worker.kinds.templates.domains.field_types import EMAIL, TEXT
-from mendloop_worker.kinds.templates.domains.generic.filters import to_boolean, to_number
+from mendloop_worker.kinds.templates.domains.field_types import CODE, EMAIL, ID, TEXT
+from mendloop_worker.kinds.templates.domains.generic.filters import (
+    match_choice,
+    to_boolean,
+    to_number,
+)
 from mendloop_worker.kinds.templates.engine.guards.judgement import (
-    OK,
     Judgement,
     Surroundings,
     ValueChange,
+    held,
     refused,
 )
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
-from mendloop_worker.kinds.templates.engine.values import alphanumerics, shown, text_of
+from mendloop_worker.kinds.templates.engine.values import alphanumerics, has_digit, shown, text_of
 
+_LONGEST_CODE = 5
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 
 
-def normal_forms(source: Any, field_type: FieldType, _: Surroundings) -> Iterator[Any]:
-    """The value trimmed, as text, as a number or a boolean, and unless it is prose, in any case."""
-    text = text_of(source)
-    yield from (text, text.strip(), to_number(source))
+def normal_forms(source: Any, field_type: FieldType, around: Surroundings) -> Iterator[Any]:
+    """The value trimmed, as text, as a plain number or a boolean, or as a code in any case."""
+    text, traits = text_of(source), traits_of(field_type)
+    yield from (text, text.strip())
+    if "," not in text:
+        yield to_number(source)
     if isinstance(truth := to_boolean(source), bool):
         yield truth
-    if not traits_of(field_type).is_prose:
+    if traits.is_identifier:
+        return
+    choices = around.schema.rules_at(around.path).get("enum") or around.schema.only_values(
+        around.path
+    )
+    yield match_choice(source, choices)
+    if not traits.is_prose and text.strip().isalpha() and len(text.strip()) <= _LONGEST_CODE:
         yield from (text.strip().upper(), text.strip().lower())
 
 
@@ -37,8 +51,10 @@ def judge_punctuation(change: ValueChange) -> Judgement | None:
         return None
     if change.field_type is EMAIL:
         return refused("email_rewritten", f"rewrites the e-mail address {shown(text)}")
+    old, new = (re.sub(r"[\W_]", "", each) for each in (text, text_of(change.value)))
+    is_id = change.field_type is ID or (change.field_type is CODE and has_digit(text))
+    if is_id and old != new:
+        return held("an id in another case")
     if change.field_type is TEXT and len(text_of(change.value)) < len(text.strip()):
         return Judgement("text_cut")
-    if traits_of(change.field_type).is_identifier:
-        return Judgement("value_changed", "reformatted")
-    return OK
+    return Judgement("value_changed", "reformatted")

@@ -1,68 +1,147 @@
-"""Judges changes to numbers."""
+"""Judges changes to numbers, and says when a failing number is not the rows' fault."""
 
 import re
-from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from mendloop_worker.kinds.templates.domains.field_types import (
-    CODE,
+from mendloop_worker.kinds.templates.domains.field_types import CODE
+from mendloop_worker.kinds.templates.engine.check.blame import FailingValue
+from mendloop_worker.kinds.templates.engine.conventions import (
+    MARKS,
+    has_decimals,
+    number_convention,
+    number_in,
+    split_amount,
 )
+from mendloop_worker.kinds.templates.engine.field_types import as_words
 from mendloop_worker.kinds.templates.engine.guards.judgement import (
     OK,
     Judgement,
     ValueChange,
+    held,
     refused,
 )
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
-from mendloop_worker.kinds.templates.engine.values import is_shortening, text_of
+from mendloop_worker.kinds.templates.engine.values import is_number, text_of
+
+_MINOR_UNITS = re.compile(r"\b(cents?|pence|minor|(smallest|lowest)( \w+)? (unit|denomination))")
 
 
 def judge_number(change: ValueChange) -> Judgement | None:
-    """Accept the same amount, report a rounded or converted one, and refuse any other."""
-    amounts = _amounts(change)
-    if amounts and amounts[0] == amounts[1]:
-        is_identifier = traits_of(change.field_type).is_identifier
-        if is_identifier and re.match(r"0\d", text_of(change.source)):
-            return refused("zero_lost", f"{change.as_conversion}, which loses a zero")
+    """Accept the same amount, hold one that is computed, and refuse one that is written out."""
+    traits, after = traits_of(change.field_type), _amount(change.value)
+    if after is None or not (traits.may_be_quantity or is_number(change.value)):
+        return None
+    if change.value == change.source or text_of(change.source).strip() == change.value:
         return OK
-    if not (amounts := changed_amounts(change)):
+    digits, unit = split_amount(text_of(change.source))
+    if not any(number_in(digits, mark) is not None for mark in MARKS):
         return None
-    before, after = amounts
-    if after != 0 and abs(before - after) <= Decimal(1).scaleb(-decimal_places(after)) / 2:
-        return Judgement("value_changed", "rounded")
-    if change.is_given(change.value):
+    readings = _readings(change, digits)
+    if after in readings:
+        if (traits.is_exact or traits.is_identifier) and re.match(r"0\d", digits):
+            return refused("zero_lost", f"{change.as_conversion}, which loses a zero")
+        if re.match(r"0\d", digits) or re.match(r"0\d", text_of(change.value)):
+            return Judgement("value_changed", "reformatted")
+        if len(readings) > 1:
+            return held("read in one of two ways, which --locale would settle")
+        return _judge_same_amount(change, unit)
+    if traits.is_identifier or (change.is_literal and change.field_type is CODE):
+        return None
+    if any(abs(each - after) < 1 for each in readings):
+        return held("rounded")
+    if change.is_literal and change.is_given(change.value):
         return Judgement("value_changed", "replaced")
-    if change.is_literal or before * after <= 0 or is_shortening(str(after), str(before)):
+    if change.is_literal or _is_fallback(change):
         return refused("number_changed", change.as_conversion)
-    return Judgement("value_changed", "converted")
+    return held("computed")
 
 
-def changed_amounts(change: ValueChange) -> tuple[Decimal, Decimal] | None:
-    """The amounts before and after, if they differ and are not identifiers or looked-up codes."""
-    is_looked_up = change.is_literal and change.field_type is CODE
-    if is_looked_up or traits_of(change.field_type).is_identifier:
+def judge_computed(change: ValueChange) -> Judgement | None:
+    """Hold a number that is worked out from several cells, or from one that is no number."""
+    around = change.surroundings
+    if _amount(change.value) is None or change.is_literal or _is_fallback(change):
         return None
-    amounts = _amounts(change)
-    return amounts if amounts and amounts[0] != amounts[1] else None
-
-
-def decimal_places(number: Decimal) -> int:
-    return max(0, -int(number.normalize().as_tuple().exponent))
-
-
-def read_amount(value: Any) -> Decimal | None:
-    """Read the number in 12.5, "12,5" or "$1,200.00"."""
-    found = re.fullmatch(r"[^\w.-]*(-?[\d,]*\.?\d+)[^\d]{0,6}", text_of(value).strip())
-    if found and not isinstance(value, bool):
-        thousands = re.fullmatch(r"-?\d{1,3}(,\d{3})+(\.\d+)?", found[1])
-        with suppress(ArithmeticError):
-            return Decimal(found[1].replace(",", "" if thousands else "."))
+    is_quantity = change.field_type is CODE or traits_of(change.field_type).is_prose
+    if is_number(change.value) or (is_quantity and len(around.new_columns) > 1):
+        return held("computed")
     return None
 
 
-def _amounts(change: ValueChange) -> tuple[Decimal, Decimal] | None:
-    if not traits_of(change.field_type).may_be_quantity:
+def number_cause(case: FailingValue) -> str | None:
+    """Why a cell that is a good number fails in a field of numbers."""
+    types = case.checker.schema.types_at(case.group.path)
+    if case.group.rule not in ("type", "json") or not types & {"number", "integer"}:
         return None
-    before, after = read_amount(change.source), read_amount(change.value)
-    return None if before is None or after is None else (before, after)
+    if not any(number_in(split_amount(case.text)[0], mark) is not None for mark in MARKS):
+        return None
+    table, columns = case.checker.table, tuple(case.columns)
+    convention = number_convention(table, columns)
+    if not convention.fitting:
+        return "the column has both decimal points and decimal commas: --locale says which is right"
+    if not convention.is_settled:
+        return "ambiguous number: say with --locale whether a point or a comma marks decimals"
+    if "number" not in types and has_decimals(table, columns):
+        return "the column has decimals and the field has none: show its unit with --examples"
+    return "a number with a unit" if split_amount(case.text)[1] else None
+
+
+def casts_doubt(case: FailingValue) -> bool:
+    """Whether the failing numbers suggest that those which pass are misread."""
+    table, columns = case.checker.table, tuple(case.columns)
+    if not number_cause(case):
+        return False
+    is_whole = "number" not in case.checker.schema.types_at(case.group.path)
+    if is_whole and has_decimals(table, columns):
+        return True
+    has_points = any("." in text for text in table.texts(columns))
+    return has_points and number_convention(table, columns).fitting != (".",)
+
+
+def _judge_same_amount(change: ValueChange, unit: str) -> Judgement:
+    around = change.surroundings
+    types = around.schema.types_at(around.path)
+    if is_number(change.value) and "integer" in types and "number" not in types:
+        if has_decimals(around.table, around.columns):
+            return held("a whole number from a column with decimals, so its unit may differ")
+        rules = around.schema.rules_at(around.path)
+        said = as_words(f"{around.path[-1:]} {rules.get('title')} {rules.get('description')}")
+        if _MINOR_UNITS.search(said) and not _MINOR_UNITS.search(as_words(str(around.columns))):
+            return held("in minor units, and nothing says that its column is")
+    if unit in ("$", "€", "£", "¥", "₹"):
+        return Judgement("value_changed", "written without its currency")
+    if unit:
+        return held("written without its unit")
+    # A workbook's own numbers have a point in every locale, so this reading is shown.
+    is_marked = isinstance(change.source, str) and re.search("[.,]", change.source)
+    if is_marked and number_convention(around.table, around.columns).is_by_locale:
+        return Judgement("value_changed", f"read as {around.table.locale} writes numbers")
+    return OK
+
+
+def _is_fallback(change: ValueChange) -> bool:
+    """Jinja's `int` and `float` give 0 for whatever they cannot read."""
+    return (
+        is_number(change.value) and change.value == 0 and len(change.surroundings.new_columns) < 2
+    )
+
+
+def _readings(change: ValueChange, digits: str) -> set[Decimal]:
+    """What the source may mean, given the rest of its column."""
+    if is_number(change.source):
+        return {Decimal(repr(change.source))}
+    if digits.isdigit():
+        return {Decimal(digits)}
+    around = change.surroundings
+    marks = number_convention(around.table, around.columns).fitting
+    readings = {n for mark in marks or MARKS if (n := number_in(digits, mark)) is not None}
+    # Where the cells disagree on their mark, none that has one is sure.
+    return readings if marks else readings | {Decimal("Infinity")}
+
+
+def _amount(value: Any) -> Decimal | None:
+    """The number that a payload's value is, as a JSON number or as text."""
+    if is_number(value):
+        return Decimal(repr(value))
+    is_plain = isinstance(value, str) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value)
+    return Decimal(value) if is_plain else None

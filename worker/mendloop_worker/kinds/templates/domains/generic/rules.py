@@ -1,25 +1,92 @@
 """Rules for any kind of data. Each offers filters for a failing field."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from mendloop_worker.kinds.templates.domain import Offer
 from mendloop_worker.kinds.templates.domains.field_types import (
+    DATE,
     EMAIL,
+    PHONE,
 )
-from mendloop_worker.kinds.templates.engine.field_types import may_be_cut
+from mendloop_worker.kinds.templates.domains.generic.phones import territory_of
+from mendloop_worker.kinds.templates.domains.postal.neighbours import country_expression
+from mendloop_worker.kinds.templates.engine.conventions import (
+    date_convention,
+    day_in,
+    number_filter,
+)
+from mendloop_worker.kinds.templates.engine.field_types import may_be_cut, pattern_allows
 from mendloop_worker.kinds.templates.engine.hooks import LocatedField, traits_of
 
 
 def convert_type(field: LocatedField) -> Iterator[Offer]:
     if "type" not in field.broken:
         return
-    if field.json_types & {"number", "integer"}:
-        yield Offer("to_number", "numbers as numbers")
+    is_numeric = field.json_types & {"number", "integer"}
+    if is_numeric and (link := number_filter(field.checker.table, field.columns, *_texts(field))):
+        yield Offer(link, "numbers as numbers")
     if "boolean" in field.json_types:
         yield Offer("to_boolean", "booleans as booleans")
     if "string" in field.json_types and field.values:
-        yield Offer("default_value | string", "text as text")
+        yield Offer(
+            "to_text" if "null" in field.json_types else "default_value | string", "text as text"
+        )
+
+
+def phones(field: LocatedField) -> Iterator[Offer]:
+    if field.type is not PHONE or not pattern_allows(field.schema, "+14155550100"):
+        return
+    said = str(field.schema.get("description", ""))
+    needs_plus = not pattern_allows(field.schema, "4155550100")
+    if needs_plus or ("pattern" in field.schema and re.search(r"E\.?164", said)):
+        territory = territory_of(field.checker.table.locale)
+        country = country_expression(field.checker, field.steps) or (territory and f'"{territory}"')
+        yield Offer(f"to_e164({country})" if country else "to_e164", "phones as E.164")
+    else:
+        yield Offer(field.where_too_long("compact_phone"), "phones without punctuation")
+
+
+def dates(field: LocatedField) -> Iterator[Offer]:
+    rules, layout = field.schema, field.schema.get("format")
+    is_said = field.type is DATE and "YYYY-MM-DD" in str(rules.get("description", "")).upper()
+    has_pattern = "pattern" in rules and not pattern_allows(rules, "x")
+    if layout == "date-time" or (
+        has_pattern
+        and pattern_allows(rules, "2026-03-14T10:00:00Z")
+        and not pattern_allows(rules, "2026-03-14")
+    ):
+        name, summary = "to_rfc3339", "times as RFC 3339"
+    elif layout == "date" or is_said or (has_pattern and pattern_allows(rules, "2026-03-14")):
+        name, summary = "to_iso_date", "dates as YYYY-MM-DD"
+    else:
+        return
+    if found := date_order(field):
+        order, assumption = found
+        arguments = [f'"{order}"'] if order else []
+        if locale := field.checker.table.locale:
+            arguments.append(f'locale="{locale}"')
+        yield Offer(f"{name}({', '.join(arguments)})" if arguments else name, summary, assumption)
+
+
+def date_order(field: LocatedField) -> tuple[str | None, str | None] | None:
+    """The order of day and month if one is needed, and what it assumes. None if it is open."""
+    table = field.checker.table
+    convention = date_convention(table, field.columns, *_texts(field))
+    if not convention.is_settled:
+        return None
+    order = convention.fitting[0]
+    texts = (*table.texts(field.columns), *_texts(field))
+    if len(convention.fitting) > 1 or not any(day_in(text, order) for text in texts):
+        return None, None
+    first = "month" if order == "mdy" else "day"
+    why = (
+        f"by its dates and the locale {table.locale}"
+        if table.locale
+        else "the only order that fits its dates"
+    )
+    return order, f"is read with the {first} first, {why}"
 
 
 def trim_spaces(field: LocatedField) -> Iterator[Offer]:
@@ -50,3 +117,8 @@ def cut_long_text(field: LocatedField) -> Iterator[Offer]:
 def blank_to_null(field: LocatedField) -> Iterator[Offer]:
     if field.required and "null" in field.json_types:
         yield Offer("default_value(none)", "blanks as null")
+
+
+def _texts(field: LocatedField) -> list[str]:
+    """The failing texts of a field whose cells are unknown, as inside a loop."""
+    return [] if field.columns else [value for value in field.values if isinstance(value, str)]

@@ -6,6 +6,7 @@ from mendloop_worker.kinds.templates.engine.hooks import BuiltInDomain, RuleStag
 
 _TEXT_FILTERS = (
     filters.format_us_zip,
+    filters.restore_zip,
     filters.compact_postcode,
     filters.to_country_code,
     filters.to_state_code,
@@ -19,9 +20,11 @@ DOMAIN = BuiltInDomain(
         RuleStage.JSON_TYPE: [rules.zip_as_text],
         RuleStage.NORMAL_FORM: [rules.country_codes, rules.state_codes, rules.postcodes],
     },
+    unasked_rules=[rules.short_zips],
+    first_judges=[guards.judge_zip],
     normal_forms=[guards.normal_forms],
     judges=[guards.judge_country],
     cut_judges=[guards.judge_address_cut],
-    template_warnings=[guards.wrong_countries],
+    template_warnings=[guards.wrong_countries, guards.zips_without_zero],
     preloads=[places.preload],
 )

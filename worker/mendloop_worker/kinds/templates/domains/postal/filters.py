@@ -13,6 +13,20 @@ from mendloop_worker.kinds.templates.domains.postal.places import (
 _ZIP = re.compile(r"([0-9]{3,5})(?:[- ]([0-9]{4}))?")
 _LOWEST_ZIP = 501
 _ZIP_COUNTRIES = {"US", "PR", "VI", "GU", "AS", "MP"}
+# The states whose ZIP codes start with a zero, each with its ranges.
+_ZERO_ZIPS = {
+    "NY": [(501, 544), (6390, 6390)],
+    "PR": [(600, 799), (900, 999)],
+    "VI": [(800, 899)],
+    "MA": [(1000, 2799), (5500, 5599)],
+    "RI": [(2800, 2999)],
+    "NH": [(3000, 3899)],
+    "ME": [(3900, 4999)],
+    "VT": [(5000, 5499), (5600, 5999)],
+    "CT": [(6000, 6999)],
+    "NJ": [(7000, 8999)],
+    "AE": [(9000, 9899)],
+}
 _POSTCODE_PUNCTUATION = re.compile(r"[\s.\-\u2010-\u2015]+")
 
 
@@ -36,6 +50,16 @@ def format_us_zip(value: object, country: object = None) -> object:
         return match[1].zfill(5)
     # Three digits and then four is a Japanese postcode.
     return f"{match[1].zfill(5)}-{match[2]}" if len(match[1]) > 3 else value
+
+
+def restore_zip(value: object, state: object, country: object = None) -> object:
+    """Restore a ZIP's leading zeros only if it then lies in its state: 2134 in MA is 02134."""
+    match = _ZIP.fullmatch(cell_text(value))
+    if not match or len(match[1]) == 5 or is_empty_cell(state):
+        return value
+    ranges = _ZERO_ZIPS.get(state_code(str(state), "US") or str(state).strip().upper(), [])
+    is_inside = any(low <= int(match[1]) <= high for low, high in ranges)
+    return format_us_zip(value, country) if is_inside else value
 
 
 def compact_postcode(value: object) -> object:

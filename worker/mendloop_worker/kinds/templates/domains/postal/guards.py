@@ -15,25 +15,29 @@ from mendloop_worker.kinds.templates.domains.field_types import (
 from mendloop_worker.kinds.templates.domains.postal.filters import (
     compact_postcode,
     format_us_zip,
+    restore_zip,
     to_country_code,
     to_state_code,
 )
+from mendloop_worker.kinds.templates.domains.postal.neighbours import country_of, state_of
 from mendloop_worker.kinds.templates.domains.postal.places import (
     country_code,
 )
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
+from mendloop_worker.kinds.templates.engine.conventions import is_amount_or_date
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
 from mendloop_worker.kinds.templates.engine.guards.judgement import (
+    OK,
     Judgement,
     Surroundings,
     ValueChange,
+    held,
     refused,
 )
 from mendloop_worker.kinds.templates.engine.values import (
-    any_index,
     field_name,
     has_digit,
-    is_blank,
     shown,
     text_of,
     value_at,
@@ -44,16 +48,34 @@ from mendloop_worker.kinds.templates.messages import CodedWarning
 def normal_forms(source: Any, field_type: FieldType, around: Surroundings) -> Iterator[Any]:
     """The ISO codes of a country or a state, and the usual spellings of a postcode."""
     text = text_of(source)
-    if field_type in (COUNTRY, CODE):
+    if field_type is COUNTRY or (field_type is CODE and (len(text) > 3 or text.isupper())):
         yield from (to_country_code(text), to_country_code(text, 3))
     if field_type in (STATE, CODE):
-        country = _country_of(around)
+        country = country_of(around)
         for within in [country] if country else [None, "US", "CA", "AU"]:
             yield to_state_code(text, within)
-    if field_type is POSTCODE:
-        yield from (source, compact_postcode(source), text_of(compact_postcode(text)).upper())
-        zip_code = format_us_zip(source, _country_of(around))
-        yield from (zip_code, compact_postcode(zip_code))
+    if field_type is POSTCODE and not is_amount_or_date(text):
+        yield from (text.upper(), compact_postcode(source), text_of(compact_postcode(text)).upper())
+
+
+def judge_zip(change: ValueChange) -> Judgement | None:
+    """Accept a ZIP's restored zeros if its state agrees, and warn if there is no state to ask."""
+    if change.field_type is not POSTCODE:
+        return None
+    around, text = change.surroundings, text_of(change.source).strip()
+    before, after = (text_of(compact_postcode(each)) for each in (text, change.value))
+    if is_amount_or_date(text) and before == after != text:
+        return held("an amount or a date without its punctuation")
+    if before == after or after.lstrip("0") != before.lstrip("0") or len(after) < len(before):
+        return None
+    country, state = country_of(around), state_of(around)
+    if compact_postcode(format_us_zip(text, country)) != after:
+        return None
+    if state is None:
+        return Judgement("value_changed", "given a zero that no state confirms")
+    if restore_zip(text, state, country) != text:
+        return OK
+    return refused("value_made_up", f"{change.as_conversion}, which is no ZIP of {shown(state)}")
 
 
 def judge_country(change: ValueChange) -> Judgement | None:
@@ -72,7 +94,7 @@ def judge_address_cut(change: ValueChange) -> Judgement | None:
         return refused("address_cut", f"{change.as_cut}, where it could wrap onto further lines")
     if _numbers_in(change.value) != _numbers_in(change.source):
         return refused("address_cut", f"{change.as_cut}, which loses a number of the address")
-    return Judgement("text_cut")
+    return held("cut", "text_cut")
 
 
 def wrong_countries(checker: RowChecker) -> Iterator[CodedWarning]:
@@ -93,18 +115,19 @@ def wrong_countries(checker: RowChecker) -> Iterator[CodedWarning]:
                 break
 
 
-def _country_of(around: Surroundings) -> str | None:
-    """Find a field's country in its payload, or in a column that the proposal newly reads."""
-    schema, path = around.schema, around.path
-    if field_type_at(schema, any_index(path)) not in (STATE, POSTCODE, CODE):
-        return None
-    for at, value in around.fields.items():
-        is_near = at != path and path[: len(at) - 1] == at[:-1]
-        if is_near and field_type_at(schema, any_index(at)) is COUNTRY and not is_blank(value):
-            return text_of(value)
-    if not around.old_columns:
-        return None
-    return next(filter(country_code, map(text_of, around.added_cells)), None)
+def zips_without_zero(checker: RowChecker) -> Iterator[CodedWarning]:
+    """Warn where one of the first rows passes with a ZIP that has lost its zero."""
+    schema, table = checker.schema, checker.table
+    slots = checker.render.outline.slots
+    for path in {s.path: None for s in slots if field_type_at(schema, s.path) is POSTCODE}:
+        for cells in table.head:
+            fields = fields_of(checker.render, cells) or {}
+            if not re.fullmatch(r"\d{3,4}", text := text_of(fields.get(path))):
+                continue
+            around = Surroundings(schema, table, path, fields, cells, [], [])
+            if (whole := restore_zip(text, state_of(around), country_of(around))) != text:
+                yield "zip_without_zero", f"{field_name(path)} is {text}, where {whole} would fit."
+                break
 
 
 def _numbers_in(value: Any) -> list[str]:

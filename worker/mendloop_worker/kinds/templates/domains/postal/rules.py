@@ -1,84 +1,101 @@
 """Rules for countries, states and postcodes. Each offers filters for a failing field."""
 
+import re
 from collections.abc import Iterator
 
 from mendloop_worker.kinds.templates.domain import Offer
 from mendloop_worker.kinds.templates.domains.field_types import CODE, COUNTRY, POSTCODE, STATE
+from mendloop_worker.kinds.templates.domains.postal.neighbours import (
+    country_expression,
+    state_expression,
+)
 from mendloop_worker.kinds.templates.domains.postal.places import country_code, state_code
-from mendloop_worker.kinds.templates.engine.check.table import Table
+from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.conventions import is_amount_or_date
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
 from mendloop_worker.kinds.templates.engine.hooks import LocatedField
-from mendloop_worker.kinds.templates.engine.repair.filter_chains import chain_for
-from mendloop_worker.kinds.templates.engine.repair.spelling import reference_to
-from mendloop_worker.kinds.templates.engine.values import text_of, value_at
+from mendloop_worker.kinds.templates.engine.repair.filter_chains import chains_at
+from mendloop_worker.kinds.templates.engine.values import FieldPath, text_of
+
+_LONGEST_CODE = 6
 
 
 def zip_as_text(field: LocatedField) -> Iterator[Offer]:
     """Convert a number to a ZIP code, with the leading zeros that it has lost."""
     needs_text = "type" in field.broken and "string" in field.json_types and field.values
-    if field.type is POSTCODE and needs_text and (country := _country_expression(field)):
-        yield Offer(f"default_value | string | format_us_zip({country})", "ZIPs as text")
+    if (
+        field.type is POSTCODE
+        and needs_text
+        and (restore := _restoring(field.checker, field.steps))
+    ):
+        yield Offer(f"to_text | {restore}", "ZIPs as text")
 
 
 def country_codes(field: LocatedField) -> Iterator[Offer]:
-    if field.type not in (COUNTRY, CODE):
+    if field.type not in (COUNTRY, CODE) or not _wants_a_code(field):
         return
-    known = [value for value in field.values if country_code(text_of(value))]
-    if field.type is COUNTRY or len(known) > 0.8 * len(field.values):
-        yield Offer("to_country_code", "country names to ISO codes")
-        yield Offer("to_country_code(3)", "country names to ISO codes")
+    known = [text for text in map(text_of, field.values) if country_code(text)]
+    # Three letters may as well be a language or a currency, so only names show a country.
+    has_names = len(known) > 0.8 * len(field.values) and any(len(text) > 3 for text in known)
+    if field.type is COUNTRY or has_names:
+        assumption = None if field.type is COUNTRY else "is read as countries, by its values"
+        yield Offer("to_country_code", "country names to ISO codes", assumption)
+        yield Offer("to_country_code(3)", "country names to ISO codes", assumption)
 
 
 def state_codes(field: LocatedField) -> Iterator[Offer]:
     summary = "state names to ISO codes"
-    if field.type is STATE and (country := _country_expression(field)):
+    if field.type not in (STATE, CODE) or not _wants_a_code(field):
+        return
+    if field.type is STATE and (country := country_expression(field.checker, field.steps)):
         yield Offer(f"to_state_code({country})", summary)
-    elif field.type in (STATE, CODE):
-        for country in ("US", "CA", "AU"):
-            known = [value for value in field.values if state_code(text_of(value), country)]
-            if len(known) > 0.8 * len(field.values):
-                assumption = f"is read as states of {country}, since the payload names no country"
-                yield Offer(f'to_state_code("{country}")', summary, assumption)
-                return
-        if field.type is STATE:
-            yield Offer("to_state_code", summary)
+        return
+    for within in ("US", "CA", "AU", *([None] if field.type is STATE else [])):
+        known = [value for value in field.values if state_code(text_of(value), within)]
+        if len(known) > 0.8 * len(field.values):
+            where = within or "any country"
+            assumption = f"is read as states of {where}, since the payload names no country"
+            link = f'to_state_code("{within}")' if within else "to_state_code"
+            yield Offer(link, summary, assumption)
+            return
 
 
 def postcodes(field: LocatedField) -> Iterator[Offer]:
-    if field.type is not POSTCODE:
+    if field.type is not POSTCODE or any(is_amount_or_date(text_of(v)) for v in field.values):
         return
-    yield Offer("compact_postcode", "postcodes without punctuation")
-    yield Offer("compact_postcode | upper", "postcodes without punctuation")
-    if country := _country_expression(field):
-        yield Offer(f"format_us_zip({country})", "ZIP codes with their zeros")
-    elif "zip" in field.key or "{5}" in field.schema.get("pattern", ""):
+    yield Offer(field.where_too_long("compact_postcode"), "postcodes without punctuation")
+    if "pattern" in field.broken:
+        yield Offer("upper", "postcodes in capitals")
+        yield Offer("compact_postcode | upper", "postcodes without punctuation")
+    if restore := _restoring(field.checker, field.steps):
+        yield Offer(restore, "ZIP codes with their zeros")
+    elif "zip" in field.key:
         assumption = "is read as US ZIP codes, since the payload names no country"
         yield Offer("format_us_zip", "ZIP codes with their zeros", assumption)
 
 
-def _country_expression(field: LocatedField) -> str | None:
-    """Find Jinja for a field's country: the nearest field that holds countries, or a column."""
-    checker, path = field.checker, field.steps
-    around = [
-        slot
-        for slot in checker.render.outline.slots
-        if slot.path != path and slot.path[:-1] == path[: len(slot.path) - 1]
-    ]
-    payloads = [checker.render(cells)[0] for cells in checker.table.head[:20]]
-    for slot in sorted(around, key=lambda slot: -len(slot.path)):
-        field_type = field_type_at(checker.schema, slot.path)
-        values = [text_of(value_at(payload, slot.path)) for payload in payloads]
-        has_names = field_type is CODE and all(len(v) > 2 and country_code(v) for v in values)
-        if (field_type is COUNTRY or has_names) and (chain := chain_for(checker, slot)):
-            return " | ".join(link for link in chain.links if "to_country_code" not in link)
-    return _column_of_countries(checker.table)
+def short_zips(checker: RowChecker) -> Iterator[tuple[FieldPath, Offer]]:
+    """Restore the zero that a ZIP's state vouches for, though the schema lets four digits pass."""
+    for path in dict.fromkeys(slot.path for slot in checker.render.outline.slots):
+        if field_type_at(checker.schema, path) is not POSTCODE:
+            continue
+        for chain in chains_at(checker, path)[:1]:
+            if "restore_zip" in chain.expression or "string" not in checker.schema.types_at(path):
+                continue
+            texts = checker.table.texts(tuple(checker.render.names.columns_in(chain.links[0])))
+            is_short = any(re.fullmatch(r"\d{3,4}(-\d{4})?", t) for t in texts)
+            restore = _restoring(checker, path) if is_short else None
+            if restore and restore.startswith("restore_zip"):
+                yield path, Offer(restore, "ZIP codes with their zeros")
 
 
-def _column_of_countries(table: Table) -> str | None:
-    """Find the only column of countries. It must hold a name, since codes could be states."""
-    found = []
-    for column in table.columns:
-        values = {text_of(cells.get(column)) for cells in table.head} - {""}
-        if any(len(value) > 3 for value in values) and all(map(country_code, values)):
-            found.append(reference_to(column))
-    return found[0] if len(found) == 1 else None
+def _restoring(checker: RowChecker, path: FieldPath) -> str | None:
+    country, state = country_expression(checker, path), state_expression(checker, path)
+    if state:
+        return f"restore_zip({state}, {country})" if country else f"restore_zip({state})"
+    return f"format_us_zip({country})" if country else None
+
+
+def _wants_a_code(field: LocatedField) -> bool:
+    is_short = field.schema.get("maxLength", 99) <= _LONGEST_CODE
+    return is_short or not {"enum", "const", "pattern"}.isdisjoint(field.schema)

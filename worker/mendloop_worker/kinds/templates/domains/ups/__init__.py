@@ -14,5 +14,4 @@ DOMAIN = BuiltInDomain(
         RuleStage.TARGET_FORMAT: [rules.dates, rules.services],
     },
     normal_forms=[guards.normal_forms],
-    judges=[guards.judge_weight],
 )

@@ -3,12 +3,9 @@
 import re
 from decimal import ROUND_HALF_UP, Decimal
 
-from mendloop_worker.kinds.templates.domains.cells import cell_text
+from mendloop_worker.kinds.templates.domains.cells import cell_text, phone_digits
 from mendloop_worker.kinds.templates.domains.generic.dates import read_date
 
-_PHONE = re.compile(r"\s*\(?\+?[0-9\s()./\-\u2010-\u2015]+")
-_TRUNK_PREFIX = re.compile(r"^(\s*(?:\+|00)[0-9]{1,3}[\s.-]*)\(0\)")
-_NOT_DIGITS = re.compile(r"[^0-9]+")
 # "1,500" is left alone: it is 1.5 in Berlin and 1500 in Boston.
 _NUMBER = re.compile(r"[0-9]*\.?[0-9]+|[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})")
 _GRAMS = {
@@ -48,14 +45,7 @@ _SERVICES = {
 
 def to_ups_phone(value: object) -> object:
     """Keep only the digits of a phone number. One with letters or an extension is unchanged."""
-    text = cell_text(value)
-    if not _PHONE.fullmatch(text):
-        return value
-    if "/" in text and all(len(_NOT_DIGITS.sub("", part)) >= 7 for part in text.split("/")):
-        return value  # Two numbers.
-    if "(0)" in text:  # In "+44 (0)20 ...", the zero is not dialled after the country's code.
-        text = _TRUNK_PREFIX.sub(r"\1", text)
-    return _NOT_DIGITS.sub("", text) or value
+    return phone_digits(value)
 
 
 def to_ups_date(value: object, order: str | None = None) -> object:

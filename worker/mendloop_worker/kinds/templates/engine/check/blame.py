@@ -35,31 +35,48 @@ class FailingValue:
     sources: Sources
     shortest_good: int | None
     """The fewest letters and digits in a value that passes."""
+    is_common: bool
+    """Most rows fail in this way."""
 
     @property
     def text(self) -> str:
         return text_of(self.example.actual)
 
 
-def blame_for(checker: RowChecker, group: FaultGroup, sources: Sources) -> tuple[Blame, str | None]:
-    """Say whose fault the group is, and give a cause if one is known."""
+def failing_values(
+    checker: RowChecker, group: FaultGroup, sources: Sources, *, is_common: bool = False
+) -> list[FailingValue]:
     columns = sources.get(enclosing_list(group.path), [])
-    if group.rule in _RENDERING_RULES or not columns:
-        return "template", None
-    field_type, good = (
-        field_type_at(checker.schema, group.path),
-        _shortest_good(checker, group.path),
-    )
+    field_type = field_type_at(checker.schema, group.path)
+    good = _shortest_good(checker, group.path) if columns else None
+    return [
+        FailingValue(checker, group, example, field_type, columns, sources, good, is_common)
+        for example in (group.examples.values() if columns else ())
+    ]
+
+
+def blame_for(
+    checker: RowChecker, group: FaultGroup, sources: Sources, rows: int
+) -> tuple[Blame, str | None]:
+    """Say whose fault the group is, and give a cause if one is known. `rows` counts them all."""
+    is_common = 2 * group.rows > rows
+    cases = failing_values(checker, group, sources, is_common=is_common)
+    excuses = [test for domain in built_in_domains() for test in domain.good_data_causes]
+    excuse = next(filter(None, (test(case) for case in cases for test in excuses)), None)
+    if excuse or group.rule in _RENDERING_RULES or not cases:
+        return "template", excuse
+    field_type, good = cases[0].field_type, cases[0].shortest_good
     tests = [_blank, *(test for domain in built_in_domains() for test in domain.bad_data_causes)]
-    causes = []
-    for example in group.examples.values():
-        case = FailingValue(checker, group, example, field_type, columns, sources, good)
-        causes.append(next(filter(None, (test(case) for test in tests)), None))
+    causes = [next(filter(None, (test(case) for test in tests)), None) for case in cases]
     if all(causes):
         return "data", causes[0]
     others_pass = good is not None and not any(is_blank(e.actual) for e in group.examples.values())
     is_specific = field_type not in (TEXT, CODE)
-    likely = others_pass and (is_specific or group.rule in ("type", "minLength", "maxItems"))
+    likely = (
+        others_pass
+        and not is_common
+        and (is_specific or group.rule in ("type", "minLength", "maxItems"))
+    )
     return ("likely_data" if likely else "template"), causes[0]
 
 

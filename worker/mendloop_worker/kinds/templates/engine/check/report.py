@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mendloop_worker.kinds.templates.engine.check.blame import blame_for
+from mendloop_worker.kinds.templates.engine.check.blame import blame_for, failing_values
 from mendloop_worker.kinds.templates.engine.check.checker import FaultGroup, RowChecker
 from mendloop_worker.kinds.templates.engine.check.tracing import sources_of, varied_rows
 from mendloop_worker.kinds.templates.engine.registry import built_in_domains
@@ -15,11 +15,13 @@ from mendloop_worker.kinds.templates.engine.values import (
 from mendloop_worker.kinds.templates.messages import CodedWarning, ProblemMessage
 
 
-def problems_in(checker: RowChecker, groups: list[FaultGroup]) -> Iterator[ProblemMessage]:
+def problems_in(
+    checker: RowChecker, groups: list[FaultGroup], rows: int
+) -> Iterator[ProblemMessage]:
     """Describe each group, with the cells behind it and whose fault it is."""
     sources = sources_of(checker.render, varied_rows(checker.table.head))
     for group in groups:
-        blame, cause = blame_for(checker, group, sources)
+        blame, cause = blame_for(checker, group, sources, rows)
         columns = sources.get(enclosing_list(group.path), [])
         examples = list(group.examples.values())
         cells = examples[0].cells
@@ -36,6 +38,14 @@ def problems_in(checker: RowChecker, groups: list[FaultGroup]) -> Iterator[Probl
             "blame": blame,
             "cause": cause,
         }
+
+
+def casts_doubt(checker: RowChecker, groups: list[FaultGroup]) -> bool:
+    """Whether the way in which some rows fail suggests that those which pass are wrong."""
+    sources = sources_of(checker.render, varied_rows(checker.table.head))
+    tests = [test for domain in built_in_domains() for test in domain.doubts]
+    cases = (case for group in groups for case in failing_values(checker, group, sources))
+    return any(test(case) for case in cases for test in tests)
 
 
 def warnings_about(checker: RowChecker) -> Iterator[CodedWarning]:

@@ -15,8 +15,11 @@ from mendloop_worker.kinds.templates.engine.values import Cells
 
 
 class Table:
-    def __init__(self, columns: Sequence[str], chunks: Iterable[Path]) -> None:
-        self.columns, self._chunks = tuple(columns), list(chunks)
+    def __init__(
+        self, columns: Sequence[str], chunks: Iterable[Path], locale: str | None = None
+    ) -> None:
+        self.columns, self._chunks, self.locale = tuple(columns), list(chunks), locale
+        self._texts: dict[tuple[str, ...], set[str]] = {}
 
     def chunks(self) -> Iterator[list[Cells]]:
         for path in self._chunks:
@@ -34,9 +37,23 @@ class Table:
         return next(self.chunks())[:200]
 
     @cached_property
+    def is_grid(self) -> bool:
+        """Whether every row has every column, as text."""
+        return not self._chunks[0].read_bytes().startswith(b"[{")
+
+    def texts(self, columns: tuple[str, ...]) -> set[str]:
+        """The distinct texts in these columns, also inside their lists and objects."""
+        if columns not in self._texts:
+            found = self._texts[columns] = set()
+            for cells in self if columns else ():
+                for column in columns:
+                    found.update(_texts_in(cells.get(column)))
+        return self._texts[columns]
+
+    @cached_property
     def types(self) -> dict[str, set[type[Any]]]:
         """The types of each column's cells. A cell that a row lacks counts as None."""
-        if not self._chunks[0].read_bytes().startswith(b"[{"):
+        if self.is_grid:
             return {column: {str} for column in self.columns}
         types: dict[str, set[type[Any]]] = {column: set() for column in self.columns}
         for cells in self:
@@ -56,6 +73,14 @@ class Table:
         """The columns of which this name may be a misspelling."""
         typed = fold_column_name(name)
         return [column for column in self.columns if _is_typo(typed, fold_column_name(column))]
+
+
+def _texts_in(cell: Any) -> Iterator[str]:
+    if isinstance(cell, str):
+        yield cell
+    elif isinstance(cell, list | dict):
+        for item in cell.values() if isinstance(cell, dict) else cell:
+            yield from _texts_in(item)
 
 
 def _is_typo(typed: str, meant: str) -> bool:

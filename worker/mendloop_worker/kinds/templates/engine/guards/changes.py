@@ -1,21 +1,25 @@
 """Judges each field that differs between the author's payload for a row and the proposal's."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from mendloop_worker.kinds.templates.domain import FieldType
 from mendloop_worker.kinds.templates.engine.check.render import FilterCall
 from mendloop_worker.kinds.templates.engine.check.tracing import altered, fields_of
-from mendloop_worker.kinds.templates.engine.field_types import field_type_at, further_lines
+from mendloop_worker.kinds.templates.engine.field_types import CODE, field_type_at, further_lines
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.guards.fidelity import judge, normalises
 from mendloop_worker.kinds.templates.engine.guards.judgement import (
+    MEANING_CHANGED,
     OK,
+    VALID_REFORMATTED,
     Judgement,
     Surroundings,
     ValueChange,
+    held,
     refused,
 )
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
@@ -24,10 +28,15 @@ from mendloop_worker.kinds.templates.engine.values import (
     FieldPath,
     alphanumerics,
     any_index,
+    has_digit,
     is_blank,
+    is_number,
     shown,
     text_of,
+    words,
 )
+
+_CUTS = ("value_cut", "text_cut", "address_cut", "valid_value_changed")
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,11 @@ class ChangedRow:
     still_broken: set[FieldPath]
     plugin_calls: Sequence[FilterCall]
 
+    def was_valid(self, path: FieldPath) -> bool:
+        """Whether the field broke no rule, and no object around it failed all of its branches."""
+        above = (rule for n in range(len(path)) for rule in self.broken.get(path[:n], ()))
+        return path not in self.broken and not any(r.startswith(("oneOf", "anyOf")) for r in above)
+
 
 class FieldJudge:
     def __init__(self, both: TemplateComparison) -> None:
@@ -50,16 +64,38 @@ class FieldJudge:
     def judge(self, row: ChangedRow, path: FieldPath) -> Judgement:
         """Judge a field whose value differs between the two payloads."""
         before, after = row.before.get(path), row.after.get(path)
+        at = any_index(path)
         if after in (None, "", [], {}):
-            return OK if is_blank(before) else self._judge_dropped(row, path)
-        field_type = field_type_at(self._schema, any_index(path))
-        if traits_of(field_type).wrap and self._is_rewrapped(row, path):
+            if is_blank(before):
+                return self._judge_blank(row, path)
+            if at in self._both.swapped:
+                return held("taken from another field's column")
+            return self._judge_dropped(row, path)
+        field_type = field_type_at(self._schema, at)
+        if at in self._both.swapped:
+            cells = _joined_cells(row.cells, self._both.new_sources[at])
+            judgement = judge(self._change(row, path, field_type, cells))
+            return judgement if judgement.is_refusal else held("taken from another field's column")
+        is_lines = traits_of(field_type).wrap
+        if is_lines and self._is_rewrapped(row, path):
             return OK
-        if not is_blank(before) and path not in row.broken:
-            return self._judge_valid(row, path, field_type)
-        if path in row.still_broken and not is_blank(self.source_of(row, path)):
+        are_lists = isinstance(before, list) and isinstance(after, list) and not is_lines
+        if are_lists and (of_items := self._judge_items(row, path, field_type)):
+            return of_items
+        return self._judge_value(row, path, field_type)
+
+    def _judge_value(self, row: ChangedRow, path: FieldPath, field_type: FieldType) -> Judgement:
+        if not is_blank(row.before.get(path)) and row.was_valid(path):
+            judgement = self._judge_valid(row, path, field_type)
+        elif path in row.still_broken and not is_blank(self.source_of(row, path)):
             return OK  # It is judged once it passes.
-        return self._judge_repaired(row, path, field_type)
+        else:
+            judgement = self._judge_repaired(row, path, field_type)
+        if judgement.code in _CUTS and self._is_split(row, path):
+            return held("a part of its cell")
+        if judgement.is_held and judgement.why == "computed":
+            return self._judge_operands(row, path) or judgement
+        return judgement
 
     def source_of(self, row: ChangedRow, path: FieldPath) -> Any:
         """The author's value for a field, or its cells if that is missing or corrupt."""
@@ -72,13 +108,93 @@ class FieldJudge:
     def _surroundings(self, row: ChangedRow, path: FieldPath) -> Surroundings:
         at = any_index(path)
         old, new = self._both.old_sources.get(at, []), self._both.new_sources.get(at, [])
-        return Surroundings(self._schema, path, row.after, row.cells, old, new)
+        table = self._both.proposal.table
+        return Surroundings(self._schema, table, path, row.after, row.cells, old, new)
+
+    def _change(
+        self, row: ChangedRow, path: FieldPath, field_type: FieldType, source: Any
+    ) -> ValueChange:
+        at, after = any_index(path), row.after[path]
+        return ValueChange(
+            source,
+            after,
+            field_type,
+            self._surroundings(row, path),
+            is_given=partial(self._both.is_given, at),
+            is_literal=text_of(after) in self._both.literals and not self._is_computed(row, path),
+            may_wrap=isinstance(after, list) or bool(further_lines(self._schema, at)),
+            plugin_calls=row.plugin_calls,
+        )
+
+    def _judge_blank(self, row: ChangedRow, path: FieldPath) -> Judgement:
+        """A missing key, a null and an empty text are three things."""
+        after, rules = row.after.get(path), row.broken.get(path, set())
+        if path in row.still_broken:
+            return OK
+        if after == "" and "undefined" in rules and not self._both.in_hint(path[-1]):
+            return refused("value_invented", 'gives "" for a key that the row lacks')
+        if after == "" and ("null" in rules or (rules and row.before.get(path, "") is None)):
+            return Judgement("value_changed", "blank in place of null")
+        was_null = path in row.before and row.before[path] is None and row.was_valid(path)
+        is_gone = path not in row.after and any(at[:-1] == path[:-1] for at in row.after)
+        has_moved = any(v is None and at not in row.before for at, v in row.after.items())
+        if was_null and (after == "" or (is_gone and not has_moved)):
+            return refused("valid_value_changed", "does not keep a valid null")
+        return OK
+
+    def _judge_items(
+        self, row: ChangedRow, path: FieldPath, field_type: FieldType
+    ) -> Judgement | None:
+        """Judge a list item by item. Returns None if the two lists do not pair up."""
+        old, new = (
+            [(place, item) for place, item in enumerate(fields[path]) if not is_blank(item)]
+            for fields in (row.before, row.after)
+        )
+        if len(old) != len(new):
+            return None
+        texts = [[text_of(item) for _, item in items] for items in (old, new)]
+        has_moved = [place for place, _ in old] != [place for place, _ in new] or (
+            texts[0] != texts[1] and sorted(texts[0]) == sorted(texts[1])
+        )
+        if has_moved and not self._schema.rules_at(path).get("uniqueItems"):
+            return held("a list whose items change places")
+        if path in row.still_broken:
+            return OK
+        whole = self._change(row, path, field_type, None)
+        judgements = [
+            judge(
+                replace(
+                    whole,
+                    source=before,
+                    value=after,
+                    surroundings=whole.surroundings._replace(path=(*path, place)),
+                    is_literal=isinstance(after, str) and after in self._both.literals,
+                )
+            )
+            for (_, before), (place, after) in zip(old, new, strict=True)
+            if before != after
+        ]
+        worst = max(judgements, key=lambda j: (j.is_refusal, j.is_held, j is not OK), default=OK)
+        if worst.code in ("lookup", "plugin_filter") or (row.was_valid(path) and not worst.is_held):
+            return None
+        return worst
 
     def _judge_valid(self, row: ChangedRow, path: FieldPath, field_type: FieldType) -> Judgement:
-        """A valid value may only be normalised, restored from a cut, or corrected by the hint."""
+        """A valid value may be respelt, restored from a cut, or corrected by the hint."""
         before, after, around = row.before[path], row.after[path], self._surroundings(row, path)
-        if normalises(before, after, field_type, around):
+        if before == after or (isinstance(before, str) and before.strip() == after):
             return OK
+        judgement = judge(self._change(row, path, field_type, before))
+        is_by_plugin = any(call.result == after for call in row.plugin_calls)
+        if judgement.code == MEANING_CHANGED and not is_by_plugin:
+            return judgement
+        if judgement is OK:
+            is_coded = _is_standard_code(before, after, field_type)
+            return (
+                Judgement("value_changed", "given its standard code")
+                if is_coded
+                else VALID_REFORMATTED
+            )
         cells = _joined_cells(row.cells, around.old_columns)
         kept, whole = alphanumerics(before), alphanumerics(cells)
         was_cut = kept != whole and kept in whole
@@ -89,27 +205,26 @@ class FieldJudge:
 
     def _judge_repaired(self, row: ChangedRow, path: FieldPath, field_type: FieldType) -> Judgement:
         """Judge a value in a field that was missing or invalid."""
-        at, after, source = any_index(path), row.after[path], self.source_of(row, path)
+        after, source = row.after[path], self.source_of(row, path)
         around = self._surroundings(row, path)
         old, new = around.old_columns, around.new_columns
-        if not old and is_blank(row.before.get(path)) and _was_under_another_key(row, after):
+        if (
+            not old
+            and is_blank(row.before.get(path))
+            and _was_under_another_key(row, after, is_constant=not new)
+        ):
             return OK
-        change = ValueChange(
-            source,
-            after,
-            field_type,
-            around,
-            is_given=partial(self._both.is_given, at),
-            is_literal=text_of(after) in self._both.literals,
-            may_wrap=isinstance(after, list) or bool(further_lines(self._schema, at)),
-            plugin_calls=row.plugin_calls,
-        )
+        change = self._change(row, path, field_type, source)
         judgement = judge(change)
-        if judgement.is_refusal:
+        # A product equals one of its factors wherever the other is 1, so a number stays held.
+        is_other_cell = judgement.is_held and (
+            set(old).isdisjoint(new) if old else not is_number(after)
+        )
+        if judgement.is_refusal or is_other_cell:
             # A new field may take one of its columns, and a hint may name another for an old one.
             for column in (c for c in new if not old or self._both.in_hint(c)):
                 cell = row.cells.get(column)
-                if not is_blank(cell) and normalises(cell, after, field_type, around):
+                if not is_blank(cell) and judge(replace(change, source=cell)) is OK:
                     return Judgement("value_changed", f"taken from {column}") if old else OK
         is_lookup = judgement.code in ("lookup", "plugin_filter")
         if is_lookup and self._is_default(row, path, source, old or new):
@@ -119,16 +234,25 @@ class FieldJudge:
 
     def _judge_dropped(self, row: ChangedRow, path: FieldPath) -> Judgement:
         """Judge a value that the author's payload has and the proposal's lacks."""
-        before, around = row.before[path], self._surroundings(row, path)
+        before = row.before[path]
         changed = [(at, value) for at, value in row.after.items() if row.before.get(at) != value]
         together = alphanumerics([value for _, value in changed])
         is_foreign = bool(path) and path[-1] not in self._schema.keys_at(path[:-1])
         if is_foreign and any(value == before for _, value in changed):
             return OK  # It has moved to a key that the schema knows.
+        columns = set(self._both.old_sources.get(any_index(path), ()))
+        added = (
+            self._both.new_sources.get(any_index(at), ())
+            for at, _ in changed
+            if at not in row.before and not is_blank(row.after[at])
+        )
+        if is_foreign and columns and any(columns == set(each) for each in added):
+            return OK  # A new field has taken its columns, and is judged against them.
         if path in row.broken or any(path[:n] in row.broken for n in range(len(path))):
             if alphanumerics(before) in together or any(
-                normalises(before, value, field_type_at(self._schema, any_index(at)), around)
-                for at, value in changed
+                judge(self._change(row, at, field_type_at(self._schema, any_index(at)), before))
+                is OK
+                for at, _ in changed
             ):
                 return OK  # It has moved.
             rules = set().union(*(row.broken.get(path[:n], ()) for n in range(len(path) + 1)))
@@ -141,6 +265,40 @@ class FieldJudge:
         if is_constant and len(path) > 1 and not has_siblings:
             return OK  # It went with an object that held no data.
         return refused("value_dropped", f"drops the value {shown(before)}")
+
+    def _judge_operands(self, row: ChangedRow, path: FieldPath) -> Judgement | None:
+        """Refuse arithmetic that takes a blank for zero, unless the hint says that it is."""
+        columns = self._both.new_sources.get(any_index(path), [])
+        blank = [column for column in columns if is_blank(row.cells.get(column))]
+        if not blank or self._both.in_hint(0) or self._both.in_hint("zero"):
+            return None
+        why = f"computes {shown(row.after[path])} though the column {blank[0]} is blank"
+        return refused("value_invented", why)
+
+    def _is_computed(self, row: ChangedRow, path: FieldPath) -> bool:
+        """Whether a number follows its cells, and equals one in the template only by chance."""
+        if not text_of(row.after[path]).lstrip("-").replace(".", "").isdigit():
+            return False
+        columns = self._both.new_sources.get(any_index(path), [])
+        others = {column: altered(row.cells.get(column)) for column in columns}
+        value = (fields_of(self._both.proposal.render, row.cells | others) or {}).get(path)
+        known = {*self._both.literals, *map(text_of, others.values())}
+        return not is_blank(value) and text_of(value) not in known
+
+    def _is_split(self, row: ChangedRow, path: FieldPath) -> bool:
+        """Whether the fields that now share this one's columns hold all the rest of its source."""
+        sources = self._both.new_sources
+        columns = set(sources.get(any_index(path), ()))
+        parts = [
+            value
+            for at, value in row.after.items()
+            if row.before.get(at) != value and columns & set(sources.get(any_index(at), ()))
+        ]
+        source, kept = self.source_of(row, path), alphanumerics(parts)
+        is_part = alphanumerics(row.after[path]) in alphanumerics(source)
+        # A short word, such as "ext", may be only what separated the parts.
+        needed = re.findall(r"\d+|[^\W\d]{4,}", " ".join(words(source)))
+        return len(parts) > 1 and is_part and all(word in kept for word in needed)
 
     def _is_rewrapped(self, row: ChangedRow, path: FieldPath) -> bool:
         """Whether the field is one of several lines that together hold the same text as before."""
@@ -167,10 +325,20 @@ class FieldJudge:
         return bool(fields.get(path) == value)
 
 
-def _was_under_another_key(row: ChangedRow, value: Any) -> bool:
+def _is_standard_code(before: Any, after: Any, field_type: FieldType) -> bool:
+    """Whether a place was given its code, and not merely other punctuation."""
+    is_other = alphanumerics(before) != alphanumerics(after)
+    if has_digit(text_of(before)):
+        return traits_of(field_type).has_codes and is_other
+    return traits_of(field_type).has_codes or (field_type is CODE and is_other)
+
+
+def _was_under_another_key(row: ChangedRow, value: Any, *, is_constant: bool) -> bool:
+    """A value that moved and also changed its form is judged against its cell instead."""
+    gone = (old for path, old in row.before.items() if path not in row.after)
     return any(
-        alphanumerics(value) == alphanumerics(old) != "" and path not in row.after
-        for path, old in row.before.items()
+        old == value or (is_constant and text_of(old).casefold() == text_of(value).casefold())
+        for old in gone
     )
 
 

@@ -30,7 +30,9 @@ def require_same_columns(both: TemplateComparison, dropped: Collection[FieldPath
     kept = {any_index(path) for fields in payloads for path in fields or ()}
     for path, columns in both.old_sources.items():
         now = both.new_sources.get(path, []) if path in kept else followed
-        if path in dropped or any(both.in_hint(c) and c not in columns for c in now):
+        if path in dropped or path in both.swapped:
+            continue
+        if any(both.in_hint(c) and c not in columns for c in now):
             continue
         if len(both.schema.only_values(path)) == 1:
             continue

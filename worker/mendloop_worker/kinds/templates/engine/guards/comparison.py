@@ -1,6 +1,7 @@
 """What every guard knows about a proposal and the template that it replaces."""
 
 import re
+from functools import cached_property
 from typing import Any
 
 from jinja2 import nodes
@@ -25,6 +26,14 @@ class TemplateComparison:
         self.author_renders = bool(author and fields_of(author.render, self.sample[0]) is not None)
         self.literals = _literals(proposal.render)
         self._hint = f" {' '.join(words(hint))} "
+
+    @cached_property
+    def swapped(self) -> set[FieldPath]:
+        """The fields that have traded their columns among themselves."""
+        old, new = self.old_sources, self.new_sources
+        moved = [at for at in old if at in new and set(old[at]).isdisjoint(new[at])]
+        taken, given_up = ({c for at in moved for c in each[at]} for each in (new, old))
+        return {at for at in moved if {*old[at]} <= taken and {*new[at]} <= given_up}
 
     def is_given(self, path: FieldPath, value: Any) -> bool:
         """Whether the schema, the hint or the author's template supplies this value."""

@@ -10,11 +10,14 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     Judgement,
     Surroundings,
     ValueChange,
+    held,
     refused,
 )
+from mendloop_worker.kinds.templates.engine.party_names import is_party_name
 from mendloop_worker.kinds.templates.engine.registry import built_in_domains
 from mendloop_worker.kinds.templates.engine.values import (
     alphanumerics,
+    has_digit,
     is_blank,
     is_shortening,
     shown,
@@ -51,6 +54,11 @@ def _from_blank(change: ValueChange) -> Judgement | None:
     return refused("value_invented", f"invents {shown(change.value)}")
 
 
+def _read_back(change: ValueChange) -> Judgement | None:
+    judgements = (each(change) for domain in built_in_domains() for each in domain.first_judges)
+    return next(filter(None, judgements), None)
+
+
 def _normalised(change: ValueChange) -> Judgement | None:
     is_normal = normalises(change.source, change.value, change.field_type, change.surroundings)
     return OK if is_normal else None
@@ -63,7 +71,14 @@ def _known_to_a_domain(change: ValueChange) -> Judgement | None:
 
 def _reordered(change: ValueChange) -> Judgement | None:
     after = sorted(words(change.value))
-    return OK if after and after == sorted(words(change.source)) else None
+    if not after or after != sorted(words(change.source)):
+        return None
+    around = change.surroundings
+    is_joined = not around.old_columns and len(around.new_columns) > 1
+    if is_joined and all(text_of(c).strip() in text_of(change.value) for c in around.added_cells):
+        return OK
+    is_words = not has_digit(text_of(change.value))
+    return Judgement("value_changed", "reordered") if is_words else held("reordered")
 
 
 def _looked_up(change: ValueChange) -> Judgement | None:
@@ -94,11 +109,17 @@ def _cut(change: ValueChange) -> Judgement | None:
         return None
     if not kept:
         return refused("value_cut", f"{change.as_cut}, which leaves nothing")
+    around = change.surroundings
+    if not around.old_columns and around.new_columns:
+        return held("a part of its cell")
     judgements = (each(change) for domain in built_in_domains() for each in domain.cut_judges)
     if judgement := next(filter(None, judgements), None):
         return judgement
     if may_be_cut(change.field_type, change.source):
-        return Judgement("text_cut")
+        is_name = is_party_name(around.schema, around.path, around.columns, change.source)
+        limit = around.schema.rules_at(around.path).get("maxLength", len(change.source))
+        is_needed = len(change.source) > limit and alphanumerics(change.source).startswith(kept)
+        return Judgement("text_cut") if is_name and is_needed else held("cut", "text_cut")
     what = ID if change.field_type is TEXT else change.field_type
     return refused("value_cut", f"{change.as_cut}, and {what.name} is never cut")
 
@@ -116,6 +137,7 @@ def _added_to(change: ValueChange) -> Judgement | None:
 
 _JUDGES: tuple[Callable[[ValueChange], Judgement | None], ...] = (
     _from_blank,
+    _read_back,
     _normalised,
     _known_to_a_domain,
     _reordered,

@@ -7,19 +7,29 @@ from typing import Any, NamedTuple
 from mendloop_worker.kinds.templates.domain import FieldType
 from mendloop_worker.kinds.templates.engine.check.render import FilterCall
 from mendloop_worker.kinds.templates.engine.check.schema import Schema
+from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.values import Cells, FieldPath, any_index, dotted, shown
 from mendloop_worker.kinds.templates.messages import Refusal
 
 
 class Judgement(NamedTuple):
-    """`OK`, a warning or a refusal."""
+    """`OK`, a warning, a reason to hold the proposal, or a refusal."""
 
     code: str
     why: str = ""
     is_refusal: bool = False
+    is_held: bool = False
 
 
 OK = Judgement("ok")
+MEANING_CHANGED = "meaning_changed"
+VALID_REFORMATTED = Judgement("value_changed", "reformatted, though it was valid,")
+"""A fixer may do this, and rules may not."""
+
+
+def held(why: str, code: str = MEANING_CHANGED) -> Judgement:
+    """`why` completes "the field is ..."."""
+    return Judgement(code, why, is_held=True)
 
 
 def refused(code: str, why: str) -> Judgement:
@@ -39,6 +49,7 @@ class Surroundings(NamedTuple):
     """The rest of a field's row, for values whose meaning depends on another."""
 
     schema: Schema
+    table: Table
     path: FieldPath
     fields: dict[FieldPath, Any]
     """The proposal's payload."""
@@ -49,6 +60,11 @@ class Surroundings(NamedTuple):
     """Those that it follows in the proposal."""
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that the field's source comes from."""
+        return tuple(self.old_columns or self.new_columns)
+
+    @property
     def added_cells(self) -> list[Any]:
         """The cells that the field follows only in the proposal."""
         return [self.cells.get(c) for c in self.new_columns if c not in self.old_columns]
@@ -56,7 +72,7 @@ class Surroundings(NamedTuple):
 
 @dataclass(frozen=True)
 class ValueChange:
-    """A value that a proposal gives to a field that was missing or invalid."""
+    """A value that a proposal gives to a field in place of another, or of none."""
 
     source: Any
     """What the author's template made of the row, or else the cells that the field follows."""

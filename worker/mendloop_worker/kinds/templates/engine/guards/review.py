@@ -1,13 +1,15 @@
-"""Runs every guard on a proposal, and collects their warnings."""
+"""Runs every guard on a proposal, and collects what they warn of or hold."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
 from mendloop_core.text import counted
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.check.examples import UserExample, disagreements
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload, RowFault
+from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
 from mendloop_worker.kinds.templates.engine.guards.changes import ChangedRow, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
@@ -15,21 +17,32 @@ from mendloop_worker.kinds.templates.engine.guards.columns import (
     require_same_columns,
 )
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
-from mendloop_worker.kinds.templates.engine.guards.judgement import OK, Judgement, Refused
+from mendloop_worker.kinds.templates.engine.guards.judgement import (
+    MEANING_CHANGED,
+    OK,
+    VALID_REFORMATTED,
+    Judgement,
+    Refused,
+)
 from mendloop_worker.kinds.templates.engine.guards.probes import RepairedField, probe
+from mendloop_worker.kinds.templates.engine.guards.removed_filters import removed_filters
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
+from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.values import (
+    Cells,
     FieldPath,
     any_index,
+    dotted,
     enclosing_list,
     field_name,
     is_blank,
     leaves,
     shown,
 )
-from mendloop_worker.kinds.templates.messages import CodedWarning
+from mendloop_worker.kinds.templates.messages import CodedWarning, Hold
 
 _PLUGIN_EXAMPLES = 10
+_HELD_EXAMPLES = 3
 
 
 @dataclass
@@ -40,24 +53,72 @@ class _Occurrences:
     examples: dict[str, None] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Findings:
+    """What the guards say of a proposal that they do not refuse."""
+
+    warnings: list[CodedWarning]
+    holds: list[Hold]
+    reformatted: set[FieldPath]
+    """The fields in which a valid value is spelt another way."""
+
+
 def review(
-    author: RowChecker | None, proposal: RowChecker, original: str, hint: str
-) -> list[CodedWarning]:
+    author: RowChecker | None,
+    proposal: RowChecker,
+    original: str,
+    hint: str,
+    examples: list[UserExample],
+) -> Findings:
     """Compare a proposal with the author's template over all rows. Raises `Refused`."""
     both = TemplateComparison(author, proposal, original, hint)
-    values = _ValueReview(both)
-    for row in _changed_rows(author, proposal):
-        values.add(row)
-    require_same_columns(both, values.dropped_fields)
     require_corrected_names(both)
-    return [*values.warnings(), *_new_fields(both), *_probe_all(both, values.repaired)]
+    agreed = _agreed_fields(both, examples)
+    values = _ValueReview(both)
+    for row in _changed_rows(author, proposal, proposal.table):
+        values.add(row)
+    for example in examples:
+        for row in _changed_rows(author, proposal, [example.cells]):
+            values.confirm(row, [path for path in example.fields if any_index(path) in agreed])
+    require_same_columns(both, values.dropped_fields)
+    warnings = [*values.warnings(), *_new_fields(both), *_probe_all(both, values.repaired)]
+    holds = list(values.holds())
+    for name, path in removed_filters(both):
+        said = f"removes the filter {name}" + (f" from {field_name(path)}" if path else "")
+        if path in agreed:
+            warnings.append(("value_changed", f"The template {said}, as the examples show."))
+        else:
+            holds.append(_hold(both, "filter_removed", said, path))
+    return Findings(warnings, holds, values.reformatted)
+
+
+def _agreed_fields(both: TemplateComparison, examples: list[UserExample]) -> set[FieldPath]:
+    """The fields on which all examples agree. Refuses a new value that one contradicts."""
+    agreed = {any_index(path) for example in examples for path in example.fields}
+    for each in disagreements(both.proposal.render, examples):
+        agreed.discard(any_index(each.path))
+        before = fields_of(both.author.render, each.example.cells) if both.author else None
+        if (before or {}).get(each.path) != each.actual:  # Else the check reports it.
+            why = f"{each.describe()} ({field_name(each.path)})"
+            raise Refused("example_disagrees", why, each.path)
+    return agreed
+
+
+def _hold(both: TemplateComparison, code: str, message: str, path: FieldPath | None) -> Hold:
+    def expression(outline: Outline) -> str | None:
+        nodes = (node for node in outline.nodes if node.path == path)
+        return next((outline.source[node.start : node.end] for node in nodes), None)
+
+    before, after = expression(Outline(both.original)), expression(both.proposal.render.outline)
+    return Hold(code, message, dotted(path or ()) or None, before, after)
 
 
 class _ValueReview:
     """Judges changed rows one by one, and sums up what it accepted."""
 
     def __init__(self, both: TemplateComparison) -> None:
-        self._judge = FieldJudge(both)
+        self._both, self._judge = both, FieldJudge(both)
+        self._confirmed: set[tuple[str, FieldPath]] = set()
         self._warned: dict[tuple[Judgement, FieldPath], _Occurrences] = defaultdict(_Occurrences)
         self.repaired: dict[FieldPath, RepairedField] = {}
 
@@ -65,13 +126,27 @@ class _ValueReview:
     def dropped_fields(self) -> set[FieldPath]:
         return {path for judgement, path in self._warned if judgement.code == "field_dropped"}
 
+    @property
+    def reformatted(self) -> set[FieldPath]:
+        return {path for judgement, path in self._warned if judgement == VALID_REFORMATTED}
+
+    def confirm(self, row: ChangedRow, paths: list[FieldPath]) -> None:
+        """Note the changes that an example shows. One that a change leaves alone proves nothing."""
+        for path in paths:
+            if repr(row.before.get(path)) != repr(row.after.get(path)):
+                judgement = self._judge.judge(row, path)
+                if judgement.is_held:
+                    self._confirmed.add((judgement.code, any_index(path)))
+
     def add(self, row: ChangedRow) -> None:
         for path in {**row.before, **row.after}:
             before, after = row.before.get(path), row.after.get(path)
             if path in row.broken and path not in row.still_broken and not is_blank(after):
                 repaired = self.repaired.setdefault(any_index(path), RepairedField(row.cells, path))
                 repaired.rules |= row.broken[path]
-            if before == after and type(before) is type(after):
+            was_mended_to_blank = after == "" and path in row.broken
+            is_same = before == after and type(before) is type(after)
+            if is_same and (path in row.before) == (path in row.after) and not was_mended_to_blank:
                 continue
             judgement = self._judge.judge(row, path)
             if judgement.is_refusal:
@@ -81,26 +156,41 @@ class _ValueReview:
                 self._count(judgement, row, path)
 
     def warnings(self) -> Iterator[CodedWarning]:
-        for ((code, why, _), path), seen in self._warned.items():
+        for (judgement, path), seen in self._warned.items():
             name, pairs = field_name(path), ", ".join(seen.examples)
+            code, why, rows = judgement.code, judgement.why or "cut", counted(seen.rows, "row")
             if code == "lookup":
                 yield code, f"{name} is looked up, and no schema proves these pairs: {pairs}"
-            else:
-                rows = counted(seen.rows, "row")
-                yield code, f"{name} is {why or 'cut'} in {rows}, such as {pairs}"
+            elif not judgement.is_held:
+                yield code, f"{name} is {why} in {rows}, such as {pairs}"
+            elif (code, path) in self._confirmed:
+                code = "value_changed" if code == MEANING_CHANGED else code
+                yield code, f"{name} is {why} in {rows}, as the examples show, such as {pairs}"
+
+    def holds(self) -> Iterator[Hold]:
+        for (judgement, path), seen in self._warned.items():
+            if judgement.is_held and (judgement.code, path) not in self._confirmed:
+                name, rows = field_name(path), counted(seen.rows, "row")
+                what = f"changes what {name} means ({judgement.why})"
+                what = what if judgement.code == MEANING_CHANGED else f"cuts {name}"
+                said = f"{what} in {rows}, such as {', '.join(seen.examples)}"
+                yield _hold(self._both, judgement.code, said, path)
 
     def _count(self, judgement: Judgement, row: ChangedRow, path: FieldPath) -> None:
         seen = self._warned[judgement, any_index(path)]
         seen.rows += 1
         most = _PLUGIN_EXAMPLES if judgement.code == "plugin_filter" else 1
+        most, width = (_HELD_EXAMPLES, 90) if judgement.is_held else (most, 200)
         if judgement.code == "lookup" or len(seen.examples) < most:
             source, value = self._judge.source_of(row, path), row.after.get(path)
-            seen.examples[f"{shown(source, 200)} → {shown(value, 200)}"] = None
+            seen.examples[f"{shown(source, width)} → {shown(value, width)}"] = None
 
 
-def _changed_rows(author: RowChecker | None, proposal: RowChecker) -> Iterator[ChangedRow]:
+def _changed_rows(
+    author: RowChecker | None, proposal: RowChecker, rows: Iterable[Cells]
+) -> Iterator[ChangedRow]:
     """The rows whose payload differs, or that failed under the author's template."""
-    for number, cells in enumerate(proposal.table, 1):
+    for number, cells in enumerate(rows, 1):
         payload, faults = proposal.row(cells)
         if payload is NoPayload:
             continue  # The check reports it.
@@ -143,6 +233,7 @@ def _probe_all(
 def _by_field(faults: list[RowFault]) -> dict[FieldPath, set[str]]:
     found: dict[FieldPath, set[str]] = {}
     for fault in faults:
-        for path in {fault.path, enclosing_list(fault.path)} - {()}:
+        is_branching = fault.rule.startswith(("oneOf", "anyOf"))
+        for path in {fault.path, enclosing_list(fault.path)} - (set() if is_branching else {()}):
             found.setdefault(path, set()).add(fault.rule)
     return found

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.conventions import number_filter
 from mendloop_worker.kinds.templates.engine.registry import text_filter_names
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, chain_of, with_names
@@ -60,6 +61,9 @@ def chain_for(checker: RowChecker, slot: JsonNode) -> FilterChain | None:
     if not slot.shape or any(not tag.prints or "\\\\" in tag.body for tag in slot.tags):
         return None
     if len(slot.parts) == 1:
+        body = slot.tags[0].body
+        if "null" in checker.schema.types_at(slot.path) and is_reference(body):
+            return FilterChain(slot, (body,) if _is_text(checker, body) else (body, "to_text"))
         return FilterChain(slot, _as_text(checker, slot.tags[0]))
     try:
         pieces = [_piece(checker, part) for part in slot.parts]
@@ -87,12 +91,22 @@ def null_safe(checker: RowChecker, expression: str) -> str:
     return with_names(expression, safe)
 
 
+def is_reference(expression: str) -> bool:
+    """Whether the expression only reads a name, an attribute or an item."""
+    return bool(re.fullmatch(r"""[^\W\d]\w*(\.\w+|\[["'][^"']*["']\])*""", expression))
+
+
 def is_filled(checker: RowChecker, chain: FilterChain) -> str:
     """Write a Jinja condition that is true when the chain's subject is not blank."""
     subject = chain.links[0]
     if _is_text(checker, subject):
         return f"{subject} | trim"
-    return f'{subject} | default_value != ""'
+    filled = f'{subject} | default_value != ""'
+    return (
+        f"{subject} is none or {filled}"
+        if "null" in checker.schema.types_at(chain.slot.path)
+        else filled
+    )
 
 
 def _of_bare(checker: RowChecker, slot: JsonNode, hole: Tag) -> FilterChain | None:
@@ -100,7 +114,8 @@ def _of_bare(checker: RowChecker, slot: JsonNode, hole: Tag) -> FilterChain | No
     if not checker.render.names.columns_in(hole.body) and "." not in hole.body:
         return None
     if types & {"number", "integer"}:
-        return FilterChain(slot, (*links, "to_number"))
+        columns = tuple(checker.render.names.columns_in(hole.body))
+        return FilterChain(slot, (*links, number_filter(checker.table, columns) or "to_number"))
     if "boolean" in types:
         return FilterChain(slot, (*links, "to_boolean"))
     if "string" in types:

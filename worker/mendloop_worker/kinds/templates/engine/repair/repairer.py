@@ -20,6 +20,7 @@ from mendloop_worker.kinds.templates.engine.repair.filter_chains import (
     chain_for,
     chains_at,
     is_filled,
+    is_reference,
     null_safe,
 )
 from mendloop_worker.kinds.templates.engine.repair.rules import RuleTable
@@ -33,6 +34,7 @@ from mendloop_worker.kinds.templates.engine.values import (
     any_index,
     field_name,
     is_blank,
+    leaves,
 )
 from mendloop_worker.kinds.templates.messages import CodedWarning
 
@@ -52,6 +54,8 @@ class Repairer:
         self.warnings: list[CodedWarning] = []
         self._groups: list[FaultGroup] = []
         self._unknown: set[FieldPath] = set()
+        self._lacking: dict[FieldPath, Cells] = {}
+        """For each field whose key some rows lack, one such row."""
 
     @property
     def source(self) -> str:
@@ -71,6 +75,9 @@ class Repairer:
             everywhere = (group for group in found.groups if group.rows == len(found.failed))
             self._unknown = {group.path for group in everywhere if group.rule == "undefined"}
             self._groups = [group for group in found.groups if group.path not in self._unknown]
+            for group in (group for group in self._groups if group.rule == "undefined"):
+                self._lacking[group.path] = next(iter(group.examples.values())).cells
+            self._unknown |= self._lacking.keys() & self._barred
             tried += [example.cells for g in self._groups for example in g.examples.values()]
             self._mend_commas()
             self._quote()
@@ -84,6 +91,7 @@ class Repairer:
             self.done.clear()
         else:  # Tomorrow's rows may hold a quote where today's do not.
             self._quote(everywhere=True)
+            self._apply_unasked_rules()
 
     def _spell_columns(self) -> None:
         for name in self._checker.render.names.unknown:
@@ -108,7 +116,10 @@ class Repairer:
             wanted = slot.path in failing or () in failing or (everywhere and slot.shape)
             chain = chain_for(self._checker, slot)
             if wanted and chain:
-                if nulls and (slot.path in failing or len(chain.links) > 1):
+                keeps_nulls = chain.links[1:] in ((), ("to_text",)) and (
+                    slot.hole or "null" in self._schema.types_at(slot.path)
+                )
+                if nulls and not keeps_nulls and (slot.path in failing or len(chain.links) > 1):
                     chain = FilterChain(slot, (null_safe(self._checker, chain.expression),))
                 edits.append(chain.written())
             elif wanted and slot.shape and "\\" not in self.source[slot.start : slot.end]:
@@ -133,6 +144,18 @@ class Repairer:
                 for offer in rule(field) if field else ():
                     self._try_offer(offer, path)
 
+    def _apply_unasked_rules(self) -> None:
+        for rule in self._rules.unasked:
+            for path, offer in list(rule(self._checker)):
+                edits = [c.then(offer.filter).written() for c in chains_at(self._checker, path)]
+                if path not in self._barred and self._changes_a_row(edits):
+                    self._keep(edits, offer.summary, path)
+
+    def _changes_a_row(self, edits: list[Edit]) -> bool:
+        old, table = self._checker.render, self._checker.table
+        new = Renderer(edited(self.source, edits), table)
+        return any(old(cells)[0] != new(cells)[0] for cells in table)
+
     def _try_offer(self, offer: Offer, path: FieldPath) -> None:
         edits = [
             self._edit_for(chain.then(offer.filter)) for chain in chains_at(self._checker, path)
@@ -154,15 +177,38 @@ class Repairer:
             if blank and group.rule != "required" and self._failures(self._checker, group.path):
                 for chain in chains_at(self._checker, group.path):
                     conditions |= self._optional_part(chain.slot)
+        for slot, condition in self._lacking_members().items():
+            conditions.setdefault(slot, condition)
         names = [node.path for node in conditions]
         if self._keep(leaving_out(self._outline, conditions), "blanks left out", ()):
             self.done["blanks left out"] = dict.fromkeys(map(field_name, names))
+
+    def _lacking_members(self) -> dict[JsonNode, str]:
+        """A key that a row lacks is left out, also where the check will then miss it."""
+        conditions = {}
+        for path, cells in self._lacking.items():
+            payload, faults = self._checker.row(cells)
+            is_blanked = any(any_index(at) == path and v == "" for at, v in leaves(payload))
+            if is_blanked or any(fault.path == path for fault in faults):
+                for chain in chains_at(self._checker, path) if path[-1:] != ("*",) else ():
+                    if is_reference(chain.links[0]) and path not in self._barred:
+                        conditions[chain.slot] = f"{chain.links[0]} is defined"
+        return conditions
+
+    def _may_leave_list(self, item: JsonNode) -> bool:
+        """Only the last item may go, unless the list is a set or the lines of an address."""
+        assert item.parent
+        is_set = self._schema.rules_at(item.parent.path).get("uniqueItems")
+        is_lines = traits_of(field_type_at(self._schema, item.path)).wrap
+        return bool(is_set or is_lines or item is item.parent.children[-1])
 
     def _optional_part(self, slot: JsonNode) -> dict[JsonNode, str]:
         """Find the innermost optional member around a slot, and the condition for printing it."""
         node = slot
         while node.path and node.parent:
             in_list = node.parent.shape == "["
+            if in_list and not self._may_leave_list(node):
+                return {}
             if len(node.parent.children) > 1 if in_list else not self._schema.requires(node.path):
                 inside = [each for each in node.walk() if each.tags]
                 chains = [chain for each in inside if (chain := chain_for(self._checker, each))]
@@ -187,7 +233,8 @@ class Repairer:
             for fault in self._checker.row(cells)[1]
             if any_index(fault.path) == path
         ]
-        if not faults or not chains_at(self._checker, path):
+        chains, names = chains_at(self._checker, path), self._checker.render.names
+        if not faults or not chains:
             return None
         return LocatedField(
             path=field_name(path),
@@ -199,6 +246,7 @@ class Repairer:
             values=[fault.actual for fault in faults if not is_blank(fault.actual)],
             checker=self._checker,
             steps=path,
+            columns=tuple({c: None for each in chains for c in names.columns_in(each.links[0])}),
         )
 
     def _examples(self, path: FieldPath) -> list[Cells]:

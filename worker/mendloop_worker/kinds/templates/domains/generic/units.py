@@ -1,0 +1,49 @@
+"""Judges changes to the name of a unit or a currency."""
+
+import re
+from functools import cache
+
+from mendloop_worker.kinds.templates.engine.field_types import as_words
+from mendloop_worker.kinds.templates.engine.guards.judgement import Judgement, ValueChange, held
+from mendloop_worker.kinds.templates.engine.values import alphanumerics, dotted
+
+_MEASURES = {
+    "mass": "mg|g gram grm|kg kilo kilogram kgm|oz ounce|lb pound lbr|t ton tonne",
+    "length": "mm|cm centimeter centimetre|m meter metre|km|in inch inche|ft foot feet|mi mile",
+    "volume": "ml|l liter litre|gal gallon",
+    "energy": "wh|kwh|mwh",
+}
+_UNITS = {
+    name: (measure, names)
+    for measure, units in _MEASURES.items()
+    for names in units.split("|")
+    for name in names.split()
+}
+_KEYS = re.compile(r"\b(units?|uom|currency)( of measure\w*)?( code| id)?$")
+_CURRENCY_SIGNS = {"€": "eur", "£": "gbp", "euro": "eur"}
+
+
+def judge_label(change: ValueChange) -> Judgement | None:
+    """Hold a unit or a currency that becomes another: its amount may not have followed."""
+    if not isinstance(change.source, str) or not isinstance(change.value, str):
+        return None
+    before = _CURRENCY_SIGNS.get(change.source.strip().lower()) or alphanumerics(change.source)
+    after = alphanumerics(change.value)
+    if before == after or not (before.isalpha() and after.isalpha()):
+        return None
+    old, new = (_UNITS.get(name) or _UNITS.get(name.removesuffix("s")) for name in (before, after))
+    is_label = _KEYS.search(as_words(dotted(change.surroundings.path[-2:])))
+    if old and new:
+        differ = old != new and (old[0] == new[0] or bool(is_label))
+    elif len(before) == len(after) == 3 and {before, after} <= _currencies():
+        differ = True
+    else:
+        differ = bool(is_label) and not change.surroundings.new_columns
+    return held("another unit or currency") if differ else None
+
+
+@cache
+def _currencies() -> set[str]:
+    import pycountry
+
+    return {currency.alpha_3.lower() for currency in pycountry.currencies}

@@ -1,0 +1,87 @@
+"""Finds the country and the state that a field belongs to."""
+
+from mendloop_worker.kinds.templates.domain import FieldType
+from mendloop_worker.kinds.templates.domains.field_types import CODE, COUNTRY, STATE
+from mendloop_worker.kinds.templates.domains.postal.places import country_code
+from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.check.table import Table
+from mendloop_worker.kinds.templates.engine.field_types import field_type_at, field_type_named
+from mendloop_worker.kinds.templates.engine.guards.judgement import Surroundings
+from mendloop_worker.kinds.templates.engine.repair.filter_chains import chain_for
+from mendloop_worker.kinds.templates.engine.repair.spelling import reference_to
+from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode
+from mendloop_worker.kinds.templates.engine.values import (
+    FieldPath,
+    any_index,
+    is_blank,
+    text_of,
+    value_at,
+)
+
+
+def country_expression(checker: RowChecker, path: FieldPath) -> str | None:
+    """Find Jinja for a field's country: the nearest field that holds countries, or a column."""
+    payloads = [checker.render(cells)[0] for cells in checker.table.head[:20]]
+    for slot in _slots_around(checker, path):
+        field_type = field_type_at(checker.schema, slot.path)
+        values = [text_of(value_at(payload, slot.path)) for payload in payloads]
+        has_names = field_type is CODE and all(len(v) > 2 and country_code(v) for v in values)
+        if (field_type is COUNTRY or has_names) and (chain := chain_for(checker, slot)):
+            return " | ".join(link for link in chain.links if "to_country_code" not in link)
+    return _column_of_countries(checker.table)
+
+
+def state_expression(checker: RowChecker, path: FieldPath) -> str | None:
+    """Find Jinja for a field's state: the nearest field that holds states, or the only column."""
+    for slot in _slots_around(checker, path):
+        if field_type_at(checker.schema, slot.path) is STATE and (
+            chain := chain_for(checker, slot)
+        ):
+            return " | ".join(link for link in chain.links if "to_state_code" not in link)
+    column = _only_column(checker.table, STATE)
+    return reference_to(column) if column else None
+
+
+def country_of(around: Surroundings) -> str | None:
+    """Find a field's country in its payload, or in a column that the proposal newly reads."""
+    if found := _nearest(around, COUNTRY):
+        return found
+    added = (c for c in around.new_columns if c not in around.old_columns)
+    cells = (text_of(around.cells.get(c)) for c in added if field_type_named(c) is not STATE)
+    return next(filter(country_code, cells), None) if around.old_columns else None
+
+
+def state_of(around: Surroundings) -> str | None:
+    column = _only_column(around.table, STATE)
+    return _nearest(around, STATE) or text_of(around.cells.get(column or "")).strip() or None
+
+
+def _nearest(around: Surroundings, field_type: FieldType) -> str | None:
+    path = around.path
+    for at in sorted(around.fields, key=len, reverse=True):
+        is_near = at != path and path[: len(at) - 1] == at[:-1] and not is_blank(around.fields[at])
+        if is_near and field_type_at(around.schema, any_index(at)) is field_type:
+            return text_of(around.fields[at])
+    return None
+
+
+def _slots_around(checker: RowChecker, path: FieldPath) -> list[JsonNode]:
+    slots = checker.render.outline.slots
+    near = (s for s in slots if s.path != path and s.path[:-1] == path[: len(s.path) - 1])
+    return sorted(near, key=lambda slot: -len(slot.path))
+
+
+def _only_column(table: Table, field_type: FieldType) -> str | None:
+    found = [column for column in table.columns if field_type_named(column) is field_type]
+    return found[0] if len(found) == 1 else None
+
+
+def _column_of_countries(table: Table) -> str | None:
+    """Find the only column of countries. Codes could be states, so they need the column's name."""
+    found = []
+    for column in table.columns:
+        values = {text_of(cells.get(column)) for cells in table.head} - {""}
+        is_named = field_type_named(column) is COUNTRY
+        if any(is_named or len(value) > 3 for value in values) and all(map(country_code, values)):
+            found.append(reference_to(column))
+    return found[0] if len(found) == 1 else None
