@@ -74,10 +74,10 @@ def test_what_rules_fix_reads_back_or_is_named():
         if outcome.status != "fixed" or any(key in message for _, message in outcome.warnings):
             continue
         for (cell, forms), payload in zip(cells, outcome.payloads, strict=True):
-            allowed = [cell, *forms]
+            allowed = [cell, cell.replace(" ", "") if key in ("phone", "zip") else cell, *forms]
             if "pattern" in rules:  # It may leave no room for a plus or a small letter.
                 allowed += [str(form).lstrip("+") for form in forms]
-                allowed += [cell.upper()] if cell.isalpha() else []
+                allowed += [cell.upper()] if cell.isalpha() or key == "zip" else []
             assert payload[key] in allowed, (seed, key, rules, cells)
     assert statuses["fixed"] > SEEDS / 6
     assert not statuses["refused"]

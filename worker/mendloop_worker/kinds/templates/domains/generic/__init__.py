@@ -8,7 +8,6 @@ from mendloop_worker.kinds.templates.domains.generic import (
     guards,
     moments,
     numbers,
-    phones,
     rules,
     units,
 )
@@ -21,8 +20,6 @@ _TEXT_FILTERS = (
     filters.if_longer,
     moments.to_iso_date,
     moments.to_rfc3339,
-    phones.compact_phone,
-    phones.to_e164,
 )
 _OTHER_FILTERS = (
     filters.default_value,
@@ -39,19 +36,21 @@ DOMAIN = BuiltInDomain(
     field_types=[EMAIL, PHONE, LANGUAGE, DATE],
     staged_rules={
         RuleStage.JSON_TYPE: [rules.convert_type, rules.trim_spaces],
-        RuleStage.NORMAL_FORM: [rules.phones, rules.dates],
+        RuleStage.NORMAL_FORM: [rules.dates],
         RuleStage.CASE: [rules.match_case],
         RuleStage.LAST_RESORT: [rules.cut_long_text, rules.blank_to_null],
     },
     normal_forms=[guards.normal_forms],
     first_judges=[
         units.judge_label,
-        phones.judge_phone,
         date_guards.judge_date,
         numbers.judge_number,
     ],
     judges=[numbers.judge_computed, guards.judge_punctuation],
-    good_data_causes=[numbers.number_cause, date_guards.date_cause, phones.phone_cause],
+    good_data_causes=[
+        numbers.number_cause,
+        date_guards.date_cause,
+    ],
     doubts=[numbers.casts_doubt],
     bad_data_causes=[
         bad_data.too_short,

@@ -1,17 +1,13 @@
 """Rules for any kind of data. Each offers filters for a failing field."""
 
 import json
-import re
 from collections.abc import Iterator
 
 from mendloop_worker.kinds.templates.domain import Offer
 from mendloop_worker.kinds.templates.domains.field_types import (
     DATE,
     EMAIL,
-    PHONE,
 )
-from mendloop_worker.kinds.templates.domains.generic.phones import territory_of
-from mendloop_worker.kinds.templates.domains.postal.neighbours import country_expression
 from mendloop_worker.kinds.templates.engine.conventions import (
     date_convention,
     day_in,
@@ -33,19 +29,6 @@ def convert_type(field: LocatedField) -> Iterator[Offer]:
         yield Offer(
             "to_text" if "null" in field.json_types else "default_value | string", "text as text"
         )
-
-
-def phones(field: LocatedField) -> Iterator[Offer]:
-    if field.type is not PHONE or not pattern_allows(field.schema, "+14155550100"):
-        return
-    said = str(field.schema.get("description", ""))
-    needs_plus = not pattern_allows(field.schema, "4155550100")
-    if needs_plus or ("pattern" in field.schema and re.search(r"E\.?164", said)):
-        territory = territory_of(field.checker.table.locale)
-        country = country_expression(field.checker, field.steps) or (territory and f'"{territory}"')
-        yield Offer(f"to_e164({country})" if country else "to_e164", "phones as E.164")
-    else:
-        yield Offer(field.where_too_long("compact_phone"), "phones without punctuation")
 
 
 def dates(field: LocatedField) -> Iterator[Offer]:

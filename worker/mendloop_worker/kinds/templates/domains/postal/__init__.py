@@ -1,7 +1,7 @@
-"""Countries, states, postcodes and street addresses."""
+"""Countries, states, postcodes, phones and street addresses."""
 
 from mendloop_worker.kinds.templates.domains.field_types import ADDRESS, COUNTRY, POSTCODE, STATE
-from mendloop_worker.kinds.templates.domains.postal import filters, guards, places, rules
+from mendloop_worker.kinds.templates.domains.postal import filters, guards, phones, places, rules
 from mendloop_worker.kinds.templates.engine.hooks import BuiltInDomain, RuleStage
 
 _TEXT_FILTERS = (
@@ -10,6 +10,8 @@ _TEXT_FILTERS = (
     filters.compact_postcode,
     filters.to_country_code,
     filters.to_state_code,
+    phones.compact_phone,
+    phones.to_e164,
 )
 
 DOMAIN = BuiltInDomain(
@@ -18,10 +20,16 @@ DOMAIN = BuiltInDomain(
     field_types=[POSTCODE, COUNTRY, STATE, ADDRESS],
     staged_rules={
         RuleStage.JSON_TYPE: [rules.zip_as_text],
-        RuleStage.NORMAL_FORM: [rules.country_codes, rules.state_codes, rules.postcodes],
+        RuleStage.NORMAL_FORM: [
+            rules.country_codes,
+            rules.state_codes,
+            rules.postcodes,
+            rules.phones,
+        ],
     },
     unasked_rules=[rules.short_zips],
-    first_judges=[guards.judge_zip],
+    first_judges=[guards.judge_zip, phones.judge_phone],
+    good_data_causes=[phones.phone_cause],
     normal_forms=[guards.normal_forms],
     judges=[guards.judge_country],
     cut_judges=[guards.judge_address_cut],

@@ -44,6 +44,8 @@ from mendloop_worker.kinds.templates.engine.values import (
 )
 from mendloop_worker.kinds.templates.messages import CodedWarning
 
+_LONGEST_POSTCODE = 12
+
 
 def normal_forms(source: Any, field_type: FieldType, around: Surroundings) -> Iterator[Any]:
     """The ISO codes of a country or a state, and the usual spellings of a postcode."""
@@ -54,7 +56,8 @@ def normal_forms(source: Any, field_type: FieldType, around: Surroundings) -> It
         country = country_of(around)
         for within in [country] if country else [None, "US", "CA", "AU"]:
             yield to_state_code(text, within)
-    if field_type is POSTCODE and not is_amount_or_date(text):
+    is_like_one = has_digit(text) and len(text.strip()) <= _LONGEST_POSTCODE
+    if field_type is POSTCODE and is_like_one and not is_amount_or_date(text):
         yield from (text.upper(), compact_postcode(source), text_of(compact_postcode(text)).upper())
 
 

@@ -1,21 +1,28 @@
-"""Rules for countries, states and postcodes. Each offers filters for a failing field."""
+"""Rules for countries, states, postcodes and phones. Each offers filters for a failing field."""
 
 import re
 from collections.abc import Iterator
 
 from mendloop_worker.kinds.templates.domain import Offer
-from mendloop_worker.kinds.templates.domains.field_types import CODE, COUNTRY, POSTCODE, STATE
+from mendloop_worker.kinds.templates.domains.field_types import (
+    CODE,
+    COUNTRY,
+    PHONE,
+    POSTCODE,
+    STATE,
+)
 from mendloop_worker.kinds.templates.domains.postal.neighbours import (
     country_expression,
     state_expression,
 )
+from mendloop_worker.kinds.templates.domains.postal.phones import territory_of
 from mendloop_worker.kinds.templates.domains.postal.places import country_code, state_code
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.conventions import is_amount_or_date
-from mendloop_worker.kinds.templates.engine.field_types import field_type_at
+from mendloop_worker.kinds.templates.engine.field_types import field_type_at, pattern_allows
 from mendloop_worker.kinds.templates.engine.hooks import LocatedField
 from mendloop_worker.kinds.templates.engine.repair.filter_chains import chains_at
-from mendloop_worker.kinds.templates.engine.values import FieldPath, text_of
+from mendloop_worker.kinds.templates.engine.values import FieldPath, has_digit, text_of
 
 _LONGEST_CODE = 6
 
@@ -61,7 +68,12 @@ def state_codes(field: LocatedField) -> Iterator[Offer]:
 
 
 def postcodes(field: LocatedField) -> Iterator[Offer]:
-    if field.type is not POSTCODE or any(is_amount_or_date(text_of(v)) for v in field.values):
+    texts = [text_of(value) for value in field.values]
+    if (
+        field.type is not POSTCODE
+        or any(map(is_amount_or_date, texts))
+        or not any(map(has_digit, texts))
+    ):
         return
     yield Offer(field.where_too_long("compact_postcode"), "postcodes without punctuation")
     if "pattern" in field.broken:
@@ -72,6 +84,19 @@ def postcodes(field: LocatedField) -> Iterator[Offer]:
     elif "zip" in field.key:
         assumption = "is read as US ZIP codes, since the payload names no country"
         yield Offer("format_us_zip", "ZIP codes with their zeros", assumption)
+
+
+def phones(field: LocatedField) -> Iterator[Offer]:
+    if field.type is not PHONE or not pattern_allows(field.schema, "+14155550100"):
+        return
+    said = str(field.schema.get("description", ""))
+    needs_plus = not pattern_allows(field.schema, "4155550100")
+    if needs_plus or ("pattern" in field.schema and re.search(r"E\.?164", said)):
+        territory = territory_of(field.checker.table.locale)
+        country = country_expression(field.checker, field.steps) or (territory and f'"{territory}"')
+        yield Offer(f"to_e164({country})" if country else "to_e164", "phones as E.164")
+    else:
+        yield Offer(field.where_too_long("compact_phone"), "phones without punctuation")
 
 
 def short_zips(checker: RowChecker) -> Iterator[tuple[FieldPath, Offer]]:
