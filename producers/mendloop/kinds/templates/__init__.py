@@ -31,6 +31,11 @@ if TYPE_CHECKING:
     from mendloop_worker.protocols import Kind, Step
 
 _INLINE = "an inline template"
+_ABOUT_THE_FILE = (
+    *("encoding_assumed", "sheet_chosen", "header_chosen", "delimiter_chosen"),
+    *("short_rows", "footer_skipped", "possible_footer", "possible_units"),
+)
+"""Warnings that no longer hold once the rows come from another file."""
 
 
 class Templates(JobKind):
@@ -111,7 +116,7 @@ class Templates(JobKind):
         title = parent.submission.title
         if option is Option.CORRECT_SOURCE and file:
             _refuse_as_output(parent.submission.out, file)
-            notices = [each for each in notices if each.code != "encoding_assumed"]
+            notices = [each for each in notices if each.code not in _ABOUT_THE_FILE]
             inputs = inputs.replace(
                 rows=store_rows(file, old.template, blobs, notices, old.row_options)
             )
