@@ -17,7 +17,7 @@ test-nightlies: $(VENV)/.installed-dev
 	$(PYTEST) tests/nightlies
 
 test-install: $(VENV)/.installed-dev
-	$(VENV)/bin/pytest -q tests/install
+	$(VENV)/bin/pytest -q --timeout 600 tests/install
 
 test-runners: $(VENV)/.installed-dev
 	$(PYTEST) tests/runners
