@@ -5,7 +5,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # One more than the cores, since many tests wait for a lease or a timeout.
 PYTEST = $(VENV)/bin/pytest -q --dist worksteal -n $$(($$(getconf _NPROCESSORS_ONLN) + 1))
 
-.PHONY: demo test test-nightlies test-install test-runners hook-tools runner-tools lint chaos bench
+.PHONY: demo test test-slow test-nightlies test-services test-install test-runners hook-tools runner-tools lint chaos bench
 
 demo: $(VENV)/.installed
 	@sh examples/demo.sh
@@ -15,6 +15,13 @@ test: $(VENV)/.installed-dev
 
 test-nightlies: $(VENV)/.installed-dev
 	$(PYTEST) tests/nightlies
+
+test-services: $(VENV)/.installed-dev
+	$(PYTEST) tests/reliability tests/services
+
+# All of test-runners, test-nightlies and test-services, in one pool.
+test-slow: $(VENV)/.installed-dev
+	$(PYTEST) tests/runners tests/nightlies tests/reliability tests/services
 
 test-install: $(VENV)/.installed-dev
 	$(VENV)/bin/pytest -q --timeout 600 tests/install
