@@ -118,6 +118,11 @@ class Broker:
             return False
         return True
 
+    def run_here(self, state: JobState) -> None:
+        """Run the task of the job's next step in this thread, with no message."""
+        assert state.stage
+        self.app.tasks[task_name(state.stage)].apply((state.record.id, state.step), throw=True)
+
     def probe(self, queues: Iterable[str]) -> None:
         """Open these queues, and send a message to one of its own and receive it as workers do."""
         # No job's queue has a colon in its name.

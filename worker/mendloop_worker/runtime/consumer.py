@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
@@ -23,7 +22,6 @@ from mendloop_core.throttled_log import ThrottledLog
 log = logging.getLogger(__name__)
 
 _RECONNECT_SECONDS = 0.5
-_ARRIVAL_SECONDS = 0.2
 
 
 class _Pool(BasePool):  # type: ignore[misc]
@@ -73,14 +71,6 @@ class _Pool(BasePool):  # type: ignore[misc]
         # With no Redis, the whole backlog waits here.
         priority = args[2]["delivery_info"].get("priority") or 0
         self._work.put((-priority, next(self._arrivals), work))
-
-    def await_begun(self) -> None:
-        """With no Redis, let a job's next step arrive before this thread begins another job."""
-        end = time.monotonic() + _ARRIVAL_SECONDS
-        while not self._hub and time.monotonic() < end:
-            if all(priority < 0 for priority, *_ in self._work.queue[:1]):
-                return
-            time.sleep(0.002)
 
     def _serve(self) -> None:
         self.app.set_current()
@@ -156,14 +146,14 @@ class _Listener(CeleryConsumer):  # type: ignore[misc]
 
 
 class Consumer:
-    """Calls `run(job_id, step)` for each message. It says whether it sent the next one."""
+    """Calls `run(job_id, step)` for each message."""
 
     def __init__(
         self,
         broker: Broker,
         queues: Sequence[str],
         concurrency: int,
-        run: Callable[[str, int], bool],
+        run: Callable[[str, int], None],
     ) -> None:
         self._broker, self._queues, self._concurrency = broker, queues, concurrency
         self._controller: Any = None
@@ -171,8 +161,7 @@ class Consumer:
         self._failure: BaseException | None = None
 
         def task(job_id: str, step: int) -> None:
-            if run(job_id, step):
-                self._controller.pool.await_begun()
+            run(job_id, step)
 
         for stage in Stage:
             broker.app.task(name=task_name(stage), shared=False, lazy=False)(task)

@@ -7,6 +7,7 @@ cancellation has written, nothing that the former holder writes is stored.
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from secrets import token_hex
 from typing import Self
 
@@ -48,13 +49,7 @@ class Claim:
     @classmethod
     def take(cls, ledger: Ledger, settings: Settings, seen: StoredJob) -> Self | None:
         """Claim an open step, unless the job has changed since it was seen."""
-        state = seen.state.replace(
-            lease=Lease(token=token_hex(8)),
-            due=seen.now + settings.hold_seconds,
-        )
-        if not state.record.finished:
-            state = _running(state)
-        held = ledger.replace(seen, state)
+        held = ledger.replace(seen, _leased(seen.state, seen.now + settings.hold_seconds))
         return cls(ledger, settings, held) if held else None
 
     @property
@@ -104,6 +99,13 @@ class Claim:
             self._over.set()
             return self.state
 
+    def go_on(self, state: JobState) -> Self:
+        """Store this step's result, and claim the job's next step in the same write."""
+        with self._lock:
+            self._store(_leased(state, self.now + self._settings.hold_seconds).replace(resends=0))
+            self._over.set()
+            return type(self)(self._ledger, self._settings, replace(self._held, now=self.now))
+
     def drop(self) -> None:
         """Stop renewing the lease, without writing anything."""
         self._over.set()
@@ -138,6 +140,11 @@ class Claim:
                 return
             except MendloopError:
                 continue  # The store may be back before the lease ends.
+
+
+def _leased(state: JobState, until: float) -> JobState:
+    state = state.replace(lease=Lease(token=token_hex(8)), due=until)
+    return state if state.record.finished else _running(state)
 
 
 def _running(state: JobState) -> JobState:

@@ -1,4 +1,8 @@
-"""The body of every Celery task: claim a step, take it, store the result, enqueue the next."""
+"""The body of every Celery task: claim a step, take it, store the result, and see to the next.
+
+A worker keeps a job for as long as its next step is due at once. It has the job's newest state and
+its workspace, and a message would only go to the front of the same queue.
+"""
 
 import logging
 import threading
@@ -52,6 +56,11 @@ class StepGate:
                 self._reserved = self._reserved and not alone
                 self._changed.notify_all()
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether one that is inside may stay for a further step."""
+        return not (self._shut or self._reserved)
+
     def shut(self) -> None:
         self._shut = True
 
@@ -65,64 +74,79 @@ class Runner:
         self._ledger, self._settings, self._broker = ledger, settings, broker
         self._most_idle = _IDLE_FOLDERS_A_SLOT * slots
         self.tidying = Tidying()
-        self._claims: set[Claim] = set()
+        self._claims: dict[threading.Thread, Claim] = {}
+        self._is_leaving = False
         self.gate = StepGate()
         self.faults: dict[str, MendloopError] = {}
         """Why a job's last step could not be stored, for a producer in this process to report."""
         self.progress = threading.Condition()
 
-    def run(self, job_id: str, number: int) -> bool:
-        """Take a step if it is open. Returns whether the job's next was enqueued."""
-        goes_on = False
+    def run(self, job_id: str, number: int) -> None:
+        """Take a step that this thread has claimed, or one that is open and those that follow."""
+        if claim := self._claims.get(threading.current_thread()):
+            self._take_step(claim)
+            return
         try:
-            goes_on = self._run(job_id, number)
+            self._run(job_id, number)
         except MendloopError as error:
             log.error("%s", error, extra={"job": job_id})
             self.faults[job_id] = error
         with self.progress:
             self.progress.notify_all()
-        return goes_on
 
     def hand_back(self) -> None:
         """Give up the running steps, which ends their commands. That counts as no death."""
-        for claim in list(self._claims):
+        self._is_leaving = True
+        for claim in list(self._claims.values()):
             with suppress(LeaseLost, MendloopError):
                 state = claim.release(JobState.idle)
                 self._broker.send(state)
             claim.drop()
 
-    def _run(self, job_id: str, number: int) -> bool:
+    def _run(self, job_id: str, number: int) -> None:
         arrived, seen = time.monotonic(), self._ledger.read(job_id)
         if not seen or not is_open(seen, number):
-            return False
+            return
         # Steps share a process, so only one that runs alone can be blamed for killing it.
         with self.gate.entered(alone=seen.state.deaths == MAX_DEATHS - 1) as admitted:
             if time.monotonic() - arrived > _STALE_SECONDS:  # A lease starts at the reading.
                 seen = self._ledger.read(job_id)
             while admitted and seen and is_open(seen, number):
                 if claim := Claim.take(self._ledger, self._settings, seen):
-                    self._take_step(claim)
-                    return bool(claim.state.stage) and claim.state.not_before <= claim.now
+                    self._take_steps(claim)
+                    return
                 seen = self._ledger.read(job_id)
-        return False
+
+    def _take_steps(self, claim: Claim) -> None:
+        thread = threading.current_thread()
+        try:
+            self._hold(claim)
+            self._take_step(claim)
+            while self._claims[thread] is not claim:
+                claim = self._claims[thread]
+                self._broker.run_here(claim.state)
+        finally:
+            self._claims.pop(thread).drop()
+
+    def _hold(self, claim: Claim) -> None:
+        self._claims[threading.current_thread()] = claim
+        if self._is_leaving:  # The others were handed back while this one was being claimed.
+            self.hand_back()
 
     def _take_step(self, claim: Claim) -> None:
         step = LeasedStep(self._ledger, self._settings, claim)
         about = {"job": claim.state.record.id, "stage": claim.state.stage, "step": claim.state.step}
-        self._claims.add(claim)
         try:
             state = _next_state(step)
             if disk.is_full(self._settings.home):  # The store may be on the same disk.
                 step.folders.close()
-            if state.record.finished and about["stage"] is not Stage.NOTIFY:
-                memory.learn(step, state)
-            state = claim.release(lambda _: state.replace(step=state.step + 1))
+            state = self._record(step, state)
             log.info("step recorded", extra={**about, "status": state.record.status})
             if state.record.finished:
                 step.folders.take_back()
             else:
                 step.folders.hand_on()
-            if state.not_before <= claim.now:
+            if not state.lease and state.not_before <= claim.now:
                 self._broker.send(state)
             if state.batch and state.record.finished:
                 self._hasten_digest(state, was_waiting=about["stage"] is Stage.NOTIFY)
@@ -132,9 +156,20 @@ class Runner:
             log.info("step given up: the job was cancelled or has moved on", extra=about)
         finally:
             claim.drop()
-            self._claims.discard(claim)
             with self.tidying.under_way():
                 step.folders.close(most_idle=self._most_idle)
+
+    def _record(self, step: LeasedStep, result: JobState) -> JobState:
+        """Store a step's result. If this thread may go on, that write claims the next step too."""
+        claim, state = step.claim, result.replace(step=result.step + 1)
+        if state.record.finished and step.state.stage is not Stage.NOTIFY:
+            memory.learn(step, state)
+        is_due = state.stage and state.not_before <= claim.now
+        # After a death, the step goes through the gate again, which may have it run alone.
+        if not is_due or state.deaths or not self.gate.is_clear:
+            return claim.release(lambda _: state)
+        self._hold(claim.go_on(state))
+        return claim.state
 
     def _hasten_digest(self, state: JobState, *, was_waiting: bool) -> None:
         """Each job looks after its own write, so of two that end together, one sees both ended.
