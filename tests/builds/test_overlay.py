@@ -1,17 +1,25 @@
-"""Large ignored entries, which a sandboxed check sees without a copy."""
+"""Large ignored entries, which checks and fixers see without a copy."""
 
+import re
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 
+from mendloop.plugins import Fixer
+from mendloop_worker import fixers
 from mendloop_worker.kinds.builds.workspace import ignored
 from mendloop_worker.kinds.builds.workspace.overlay import Overlay
-from tests.support.builds import FIXING, contents, shell
+from tests.support.builds import FIXING, MENDED, contents, shell
+from tests.support.lights import tool_results
+from tests.support.servers import calls, says
 from tests.support.tools import commit_all, write
 
 ON_AN_OVERLAY = "df -T . | grep -q overlay"
 INSTALLED = "web/node_modules/left/index.js"
+IS_MENDED = "grep -q '[*] 3' rates.py"
+RENAME = shlex.join([sys.executable, "-c", "import os; os.rename('data/deep', 'data/moved')"])
 
 
 @pytest.fixture
@@ -51,18 +59,89 @@ def test_each_check_sees_the_ignored_files_whole_and_changes_none(run, checkout,
     assert contents(checkout) == before
 
 
-def test_a_fixer_and_the_checks_after_it_get_a_copy(run, checkout):
+def test_an_agent_has_the_ignored_files_and_its_host_and_changes_none(run, checkout, tmp_path):
+    its_own = tmp_path / "session"
+    # As a launcher in `.venv/bin` does, it names the checkout.
+    write(checkout, {"data/tool": f"cd '{checkout}'; echo x > {INSTALLED}; echo 1 > made.txt"})
+    commit_all(checkout, {"old/notes": "old\n", "gone": "old\n"})
     before = contents(checkout)
-    line = f"grep -q mine {INSTALLED} && rm -r web && pytest -q"
-    record = run(shell(checkout, line, agent=f"rm {INSTALLED} && {FIXING}"))
+    steps = [
+        ON_AN_OVERLAY,
+        f"grep -q mine {INSTALLED} && sh data/tool && grep -q x {INSTALLED}",
+        "bwrap --ro-bind / / --unshare-all --proc /proc cat data/deep/rows",
+        "git mv old new && git rm -q gone && git commit -qam Mine && git log -p",
+        f"rm -r data web && pwd -P > {its_own} && {FIXING}",
+    ]
+    line = f"{ON_AN_OVERLAY} && grep -q mine {INSTALLED} data/deep/rows && {IS_MENDED}"
+    record = run(shell(checkout, line, agent=" && ".join(steps)))
     assert record.status == "fixed"
-    assert "web/" not in record.fix.patch
+    changed = set(re.findall(r"(?m)^diff --git a/(\S+)", record.fix.patch))
+    assert changed == {"gone", "made.txt", "new/notes", "old/notes", "rates.py", "web/app.js"}
+    assert Path(its_own.read_text().strip()) != checkout  # A daemon would write to that one.
+    assert contents(checkout) == before
+
+
+@pytest.mark.parametrize(
+    "start",
+    [": docker run", ": {checkout}/agent.log", f"{ON_AN_OVERLAY} && exit 1"],
+    ids=["uses a daemon", "names the checkout", "cannot start"],
+)
+def test_an_agent_that_an_overlay_would_not_serve_gets_a_copy(run, checkout, start):
+    before = contents(checkout)
+    agent = f"{start.format(checkout=checkout)}; {ON_AN_OVERLAY} && exit 0; rm {INSTALLED} && "
+    record = run(shell(checkout, f"grep -q mine {INSTALLED} && {IS_MENDED}", agent=agent + FIXING))
+    assert (record.status, len(record.attempts)) == ("fixed", 1)
+    assert contents(checkout) == before
+
+
+@pytest.mark.parametrize("start", [ON_AN_OVERLAY, RENAME], ids=["shared", "renames a folder"])
+def test_a_fix_command_has_the_ignored_files(run, checkout, start):
+    before = contents(checkout)
+    record = run(shell(checkout, IS_MENDED, fix_with=[f"{start} && rm {INSTALLED} && {FIXING}"]))
+    assert record.status == "fixed"
+    assert contents(checkout) == before
+
+
+def test_a_plugins_fixer_reads_the_ignored_files_in_its_folder(run, checkout, monkeypatch):
+    class Reading(Fixer):
+        def fix(self, path, context):
+            (path / "rates.py").write_text(MENDED)
+            return (path / INSTALLED).read_text()
+
+    monkeypatch.setattr(fixers, "usable", lambda *_: {"reading": Reading()})
+    assert run(shell(checkout, IS_MENDED)).attempts[0].summary == "reading: mine"
+
+
+def test_the_model_reads_shared_packages_and_changes_none(run, checkout, model):
+    packages = checkout / "web/node_modules"
+    for name, target in {"app": checkout / "web", "rows": "../../data/deep/rows"}.items():
+        (packages / name).symlink_to(target)
+    before = contents(checkout)
+    model.script = [
+        calls("read_file", path="web"),
+        calls("search", pattern="mine"),
+        calls("read_file", path="web/node_modules/rows"),
+        calls("edit_file", path=INSTALLED, old="mine", new="x"),
+        calls("edit_file", path="web/node_modules/app/app.js", old="", new="start()"),
+        calls("edit_file", path="rates.py", old="* 2", new="* 3"),
+        calls("run_check"),
+        calls("read_file", path=INSTALLED),
+        says("Done."),
+    ]
+    record = run(shell(checkout, f"{ON_AN_OVERLAY} && rm {INSTALLED} && {IS_MENDED}", judge="off"))
+    listed, found, private, refused, _, _, ran, read = tool_results(model.requests[-1])
+    assert (listed, found) == (
+        "app.js\nnode_modules/",
+        f"In installed packages:\n{INSTALLED}:1:mine",
+    )
+    assert ("may hold secrets" in private, "in no patch" in refused) == (True, True)
+    assert ("exits 0" in ran, read.startswith("1\tmine")) == (True, True)
+    assert "b/web/app.js" in record.fix.patch
     assert contents(checkout) == before
 
 
 def test_a_check_that_renames_an_ignored_folder_passes(run, checkout):
-    rename = shlex.join([sys.executable, "-c", "import os; os.rename('data/deep', 'data/moved')"])
-    assert run(shell(checkout, rename)).status == "passed"
+    assert run(shell(checkout, RENAME)).status == "passed"
 
 
 def test_versions_are_read_as_the_check_left_them(run, checkout):

@@ -1,5 +1,6 @@
 """Whether bubblewrap works here. On macOS it is missing, and most containers forbid it."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from mendloop_core.process import capture
@@ -9,6 +10,13 @@ BASE = (
     # With processes of its own, a command cannot read the worker's environment.
     *("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"),
 )
+
+
+def succeeds(command: Sequence[str]) -> bool:
+    try:
+        return capture(command, timeout=20).code == 0
+    except OSError:
+        return False
 
 
 @cache

@@ -131,7 +131,6 @@ class CheckRunner:
         for_fixer: bool = False,
         verbatim: bool = False,
         commit: str | None = None,
-        sharing: Sharing = Sharing.NOTHING,
     ) -> None:
         """With the set-up's result, so this may raise `SetupFailed`. No fixer is sandboxed."""
         with self.installer.installed_for(tree) if self.installer else nullcontext() as made:
@@ -141,7 +140,7 @@ class CheckRunner:
                 verbatim=verbatim,
                 commit=commit,
                 installation=made,
-                sharing=sharing,
+                sharing=self._sharing(),
             )
 
     def execute(self, command: Sequence[str], sink: Sink, timeout: float) -> int | None:
@@ -169,7 +168,7 @@ class CheckRunner:
 
         A `bare` run is without the probe, and `title` names the run in `mendloop logs`.
         """
-        self.reset(tree, verbatim=True, commit=commit, sharing=self._sharing())
+        self.reset(tree, verbatim=True, commit=commit)
         for stale in self._junit_files():
             stale.unlink()
         folder, limit = self._new_folder(), timeout or self._step.state.options.check_timeout

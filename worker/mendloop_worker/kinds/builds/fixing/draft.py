@@ -14,6 +14,7 @@ from mendloop_worker.kinds.builds.guards.scope import BYTES_A_LINE
 from mendloop_worker.kinds.builds.prover import Prover
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
 from mendloop_worker.kinds.builds.results.logs.excerpt import shortened
+from mendloop_worker.kinds.builds.workspace.agent_mounts import wrapper_for
 from mendloop_worker.kinds.builds.workspace.sandbox import probe_variables, redirections
 from mendloop_worker.prompts import prompt, shared_sections
 from mendloop_worker.protocols import Declined, Step, Tool
@@ -37,7 +38,8 @@ class BuildDraft:
         self, step: Step, inputs: BuildInputs, prover: Prover, patch: str, guard: Guard
     ) -> None:
         self._step, self._inputs, self._patch = step, inputs, patch
-        prover.checker.reset(prover.repository.tree_of(patch), for_fixer=True)
+        self._checker, self._tree = prover.checker, prover.repository.tree_of(patch)
+        self._checker.reset(self._tree, for_fixer=True)
         self._workspace, self._secrets = prover.workspace, prover.secrets
         self._trial = Trial(step, prover, guard)
         self.directory = self._workspace.directory
@@ -45,8 +47,22 @@ class BuildDraft:
 
     @property
     def path(self) -> Path:
+        """A plugin reads it in this process, which has no overlay."""
         self._touched = True
+        self.copy_everything()
         return self.directory
+
+    def wrapper_for(self, agent: str) -> list[str]:
+        if self._workspace.overlay:
+            if wrapper := wrapper_for(agent, self._workspace, self._step.home):
+                return wrapper
+            self.copy_everything()
+        return []
+
+    def copy_everything(self) -> None:
+        if self._workspace.overlay:
+            self._workspace.stop_sharing()
+            self._checker.reset(self._tree, for_fixer=True)
 
     @property
     def environment(self) -> Mapping[str, str]:

@@ -36,14 +36,18 @@ class OwnFixers:
         summary = f"The changes of job {state.record.parent}"
         return Proposal(fixer=FixerName.MEMORY, candidate=kept, summary=summary)
 
-    def by_commands(self, _: RetryContext) -> Proposal | None:
+    def by_commands(self, context: RetryContext) -> Proposal | None:
         state, commands, prover = self._step.state, self._inputs.fix_with, self._prover
         if not commands or state.record.attempts:
             return None
         prover.checker.reset(prover.repository.tree_of(state.candidate or ""))
         for command in commands:
             output, limit = Tail(), state.options.fixer_timeout
-            if prover.checker.execute(["/bin/sh", "-c", command], output, limit) in _DID_NOT_RUN:
+            code = prover.checker.execute(["/bin/sh", "-c", command], output, limit)
+            if prover.workspace.overlay and prover.workspace.overlay.may_have_misled(output.text):
+                prover.workspace.stop_sharing()
+                return self.by_commands(context)
+            if code in _DID_NOT_RUN:
                 said = prover.secrets.mask(f"`{command}` did not run to its end. {output.text}")
                 self._step.warn(Notice(code="fix_with_failed", message=one_line(said)))
         patch = prover.repository.patch_to(prover.workspace.tree())

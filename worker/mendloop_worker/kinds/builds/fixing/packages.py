@@ -52,7 +52,8 @@ class InstalledPackages:
         return [
             folder
             for folder in (*self._in_the_workspace(), *filter(self.hold, outside))
-            if (path == self._root or folder.is_relative_to(path)) and folder.exists()
+            if path == self._root or folder.is_relative_to(path)
+            if self._workspace.source_of(folder).exists()
         ]
 
     def search(self, pattern: str, path: Path, most: int) -> tuple[list[Match], bool]:
@@ -68,23 +69,24 @@ class InstalledPackages:
                 raise _Enough
 
         with suppress(_Enough):
-            if all(_grep(pattern, each, take, deadline) for each in self.under(path)):
+            places = ((each, self._workspace.source_of(each)) for each in self.under(path))
+            if all(_grep(pattern, *place, take, deadline) for place in places):
                 return list(found), True
         return list(found)[:most], False
 
     def _in_the_workspace(self) -> Iterator[Path]:
         # What a symlink leads to is found where it really is, as in pnpm's node_modules/.pnpm.
         for entry in (self._root / name for name in self._workspace.installed):
-            if entry.is_symlink():
+            if (source := self._workspace.source_of(entry)).is_symlink():
                 continue
             if self.hold(entry):
                 yield entry
                 continue
-            for parent, names, _ in os.walk(entry):
+            for parent, names, _ in os.walk(source):
                 packages = sorted(name for name in names if is_among_packages(PurePath(name)))
                 names[:] = sorted(set(names).difference(packages))
                 folders = (Path(parent, name) for name in packages)
-                yield from (folder for folder in folders if not folder.is_symlink())
+                yield from (entry / f.relative_to(source) for f in folders if not f.is_symlink())
 
 
 class _Enough(Exception):
@@ -92,10 +94,14 @@ class _Enough(Exception):
 
 
 def _grep(
-    pattern: str, place: Path, take: Callable[[Path, str, str], None], deadline: float
+    pattern: str, place: Path, source: Path, take: Callable[[Path, str, str], None], deadline: float
 ) -> bool:
-    """Pass on each match as it comes, since there may be millions. False if time ran out."""
-    folder, name = (place, ".") if place.is_dir() else (place.parent, place.name)
+    """Pass on each match as it comes, since there may be millions. False if time ran out.
+
+    `source` is where the files of `place` are read.
+    """
+    folder, name = (source, ".") if source.is_dir() else (source.parent, source.name)
+    shown = place if source.is_dir() else place.parent
     unfinished = b""
 
     def sink(data: bytes) -> None:
@@ -105,7 +111,7 @@ def _grep(
         for line in lines:
             if found := _MATCH.fullmatch(os.fsdecode(line)):
                 text = os.fsencode(found[3]).decode(errors="replace")
-                take(folder / found[1], found[2], text)
+                take(shown / found[1], found[2], text)
 
     code = supervise(
         ["git", "--literal-pathspecs", "grep", "--no-index", "-IEnz", "-e", pattern, "--", name],

@@ -65,14 +65,15 @@ class WorkspaceTools:
 
     def read_file(self, path: str, start_line: int = 1) -> str:
         file, start = self._readable(path), int(start_line)
-        if file.is_dir():
-            entries = [entry for entry in file.iterdir() if entry.name != ".git"]
+        source_of = self._workspace.source_of
+        if source_of(file).is_dir():
+            entries = [entry for entry in self._workspace.entries_of(file) if entry.name != ".git"]
             if self._is_private(file):  # Such as `.venv`, of which only the way in is shown.
                 packages = self._packages.under(file)
                 entries = [e for e in entries if any(each.is_relative_to(e) for each in packages)]
-            names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
+            names = sorted(f"{e.name}/" if source_of(e).is_dir() else e.name for e in entries)
             return shorten("\n".join(names), _REPLY_CHARACTERS).encode(errors="replace").decode()
-        text, _ = _decoded(_contents(file, path))
+        text, _ = _decoded(_contents(source_of(file), path))
         text = self._secrets.mask_code(text.encode(errors="replace").decode())  # Before it is cut.
         lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
         shown = [f"{n}\t{line}" for n, line in enumerate(lines[start - 1 :][:_LINES], start)]
@@ -132,7 +133,7 @@ class WorkspaceTools:
 
     def _resolved(self, path: str) -> Path:
         try:
-            file = (self._root / path).resolve()
+            file = self._workspace.resolve(self._root / path)
             file.exists()
         except (OSError, ValueError, RuntimeError) as error:
             raise ToolError(f"{path}: {error}") from None

@@ -1,10 +1,11 @@
-"""Shows a sandboxed check the checkout's large ignored entries without copying them.
+"""Shows a check or a fixer the checkout's large ignored entries without copying them.
 
 The check sees an overlay of three layers. The workspace is on top, and takes every write. The
 checkout is at the bottom. Between them, whiteouts hide all of it but the entries that are shared.
 One mount of the whole root, unlike one for each entry, lets a check remove or replace an entry.
 """
 
+import errno
 import os
 import re
 import shutil
@@ -13,14 +14,14 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
 
-from mendloop_core.process import capture
 from mendloop_worker.kinds.builds.workspace.ignored import is_bytecode, mirror
-from mendloop_worker.runtime.bubblewrap import BASE
+from mendloop_worker.runtime.bubblewrap import BASE, succeeds
 from mendloop_worker.runtime.folders import remove_path, remove_tree
 
 # An overlay cannot rename a folder of a lower layer.
 _REFUSED_RENAME = re.compile(r"(?i)\bEXDEV\b|cross-?device|\bos error 18\b|Errno 18\b")
 _SMALL_BYTES = 1 << 20
+_MOST_LINKS = 40
 
 
 class Overlay:
@@ -32,18 +33,18 @@ class Overlay:
         self._parents = sorted({parent for name in names for parent in PurePath(name).parents})
         self._hidden: set[PurePath] = set()
 
-    @property
-    def mount(self) -> list[str]:
+    def mounted_at(self, place: Path) -> list[str]:
         """Bubblewrap's options."""
         lower = ["--overlay-src", self._checkout, "--overlay-src", self._mask]
-        return list(map(str, [*lower, "--overlay", self._root, self._work, self._checkout]))
+        return list(map(str, [*lower, "--overlay", self._root, self._work, place]))
 
     def works(self) -> bool:
         """It takes bubblewrap 0.11 and Linux 5.11, and not every file system can be a layer."""
-        try:
-            return capture([*BASE, *self.mount, "true"], timeout=20).code == 0
-        except OSError:
-            return False
+        return succeeds([*BASE, *self.mounted_at(self._checkout), "true"])
+
+    def shares(self, path: PurePath) -> bool:
+        """Whether a path, from the root, is a shared entry or lies in one."""
+        return any(each.as_posix() in self.names for each in (path, *path.parents))
 
     def hide_the_rest(self) -> None:
         """Lay a whiteout over each of the checkout's other entries, as they are now."""
@@ -93,12 +94,30 @@ class Overlay:
         yield from (path for path in folder.glob(pattern) if not path.is_char_device())
         for found in (self._checkout / folder.relative_to(self._root)).glob(pattern):
             path = found.relative_to(self._checkout)
-            is_shared = any(each.as_posix() in self.names for each in (path, *path.parents))
             is_covered = os.path.lexists(self._root / path) or any(
                 _hides(self._root / parent) for parent in path.parents
             )
-            if is_shared and not is_covered:
+            if self.shares(path) and not is_covered:
                 yield found
+
+    def source_of(self, path: Path) -> Path:
+        """Where a path of the workspace can be read from outside the mount, before any write."""
+        is_inside = path.is_relative_to(root := self._root.resolve())
+        if is_inside and self.shares(name := path.relative_to(root)):
+            return self._checkout / name
+        return path
+
+    def resolve(self, path: Path) -> Path:
+        """As `Path.resolve` would in the mount, where a link may lead into the checkout."""
+        root = self._root.resolve()
+        for _ in range(_MOST_LINKS):
+            followed = self.source_of(path).resolve()
+            if followed.is_relative_to(self._checkout) and not followed.is_relative_to(root):
+                followed = root / followed.relative_to(self._checkout)
+            if followed == path:
+                return path
+            path = followed
+        raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
 
     def _the_rest(self) -> set[PurePath]:
         entries = {

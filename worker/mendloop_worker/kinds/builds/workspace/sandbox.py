@@ -133,8 +133,10 @@ def _try_to_make(folder: Path) -> None:
 def _workspace_mounts(workspace: Workspace, seen_at: Path, folder: Path) -> Iterator[str]:
     """Yield mounts that put the copy over the user's checkout, so editable installs import it."""
     objects = workspace.repository.folder / "objects"
-    overlay = workspace.overlay
-    yield from overlay.mount if overlay else ("--bind", str(workspace.root), str(seen_at))
+    if workspace.overlay:
+        yield from workspace.overlay.mounted_at(seen_at)
+    else:
+        yield from ("--bind", str(workspace.root), str(seen_at))
     yield from ("--bind", str(folder), str(folder))
     yield from ("--ro-bind", str(objects), str(objects))
     if _PROBE.is_relative_to(seen_at):

@@ -34,7 +34,7 @@ from mendloop_worker.runtime.folders import remove_tree
 
 
 class Sharing(Enum):
-    """Which large ignored entries a check may see through an overlay, in place of a copy."""
+    """Which large ignored entries a command may see through an overlay, in place of a copy."""
 
     NOTHING = auto()
     PACKAGES = auto()
@@ -59,7 +59,7 @@ class Workspace:
         self.filters = GitFilters(repository)
         self.relocation: Relocation | None = None
         self.overlay: Overlay | None = None
-        """What shows the check the ignored entries that the last reset did not copy."""
+        """What shows a command the ignored entries that the last reset did not copy."""
         self._made: list[str] = []
         """What the set-up made, as of the last reset."""
         self.unlinked: list[str] = []
@@ -97,8 +97,8 @@ class Workspace:
 
         `relocated` is for commands that see the workspace at its real path. With `verbatim`, files
         have the checkout's line ends and modes, which no patch should hold. `commit` is checked out
-        in place of the job's own, and has the files of `tree`. `sharing` is only for a sandboxed
-        check.
+        in place of the job's own, and has the files of `tree`. `sharing` is for commands that
+        get the `overlay`.
         """
         repository, checkout, root = self.repository, self.repository.checkout, self.root
         self._made = installation.names if installation else []
@@ -130,7 +130,8 @@ class Workspace:
             self.unlinked = disk_state.link_neighbours(checkout, root)
             remove_tree(backups := self._step.scratch / "replaced")
             self.relocation = Relocation(self._checkout_paths, root, backups)
-            self.relocation.move_files([*copied, *self._local_files], self._step.watch)
+            own = [name for name in copied if not (overlay and name in overlay.names)]
+            self.relocation.move_files([*own, *self._local_files], self._step.watch)
         if installation and all(map(self._is_inside, installation.names)):
             installation.copy_to(root, seen_at, self._step.watch, for_a_check=verbatim)
 
@@ -148,6 +149,20 @@ class Workspace:
         if self.overlay and folder.is_relative_to(self.root):
             return self.overlay.glob(folder, pattern)
         return folder.glob(pattern)
+
+    def resolve(self, path: Path) -> Path:
+        """As `Path.resolve`, also through the links in shared entries."""
+        return self.overlay.resolve(path) if self.overlay else path.resolve()
+
+    def source_of(self, path: Path) -> Path:
+        """Where to read a resolved path. A shared one is the user's own: never write to it."""
+        return self.overlay.source_of(path) if self.overlay else path
+
+    def entries_of(self, folder: Path) -> set[Path]:
+        """What a resolved folder holds, shared entries included."""
+        shared = (self.root.resolve() / name for name in self.overlay.names) if self.overlay else ()
+        own = {folder / entry.name for entry in self.source_of(folder).iterdir()}
+        return own | {entry for entry in shared if entry.parent == folder}
 
     def moved(self, text: str) -> str:
         """Replace the checkout's path in `text` with the workspace's, if the last reset did so."""

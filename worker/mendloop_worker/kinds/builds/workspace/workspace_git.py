@@ -70,8 +70,9 @@ class WorkspaceGit:
         remove_path(folder)
         # Each is named, since git-lfs does not follow one folder's alternates to the next.
         repository = self._repository
-        borrowed = repository.borrowed if self._seen_at == self._root else [repository.mount_point]
-        lay_out(folder, head, [repository.folder / "objects", *borrowed], shallow)
+        borrowed = repository.borrowed if self._seen_at == self._root else []
+        mounted = [repository.mount_point] if repository.checkout else []
+        lay_out(folder, head, [repository.folder / "objects", *borrowed, *mounted], shallow)
         configure(folder, _SETTINGS)
 
     def _tripwire_remote(self) -> list[Setting]:
