@@ -11,7 +11,6 @@ from dataclasses import replace
 from secrets import token_hex
 from typing import Self
 
-from mendloop_core.errors import MendloopError
 from mendloop_core.ledger import Ledger, StoredJob
 from mendloop_core.records import Status
 from mendloop_core.settings import Settings
@@ -36,7 +35,7 @@ def is_open(seen: StoredJob, step: int) -> bool:
 
 
 class Claim:
-    """A held lease. A thread renews it until it is released, dropped or lost."""
+    """A held lease. Its worker calls `renew` until it is released, dropped or lost."""
 
     def __init__(self, ledger: Ledger, settings: Settings, held: StoredJob) -> None:
         self._ledger, self._settings, self._held = ledger, settings, held
@@ -44,7 +43,6 @@ class Claim:
         self._worked_since = time.monotonic() - held.state.worked
         self._lock = threading.Lock()
         self._over = threading.Event()
-        threading.Thread(target=self._keep, name="mendloop-lease", daemon=True).start()
 
     @classmethod
     def take(cls, ledger: Ledger, settings: Settings, seen: StoredJob) -> Self | None:
@@ -106,6 +104,14 @@ class Claim:
             self._over.set()
             return type(self)(self._ledger, self._settings, replace(self._held, now=self.now))
 
+    def renew(self) -> None:
+        """Learn whether the lease still holds, and extend it if that is due."""
+        self._ask_the_store()
+        left = (self.state.due or 0) - self.now
+        # More than a lease is left only if the clock has gone back.
+        if abs(left - self._settings.hold_seconds) > self._settings.lease_seconds / 8:
+            self.write(lambda state: state)
+
     def drop(self) -> None:
         """Stop renewing the lease, without writing anything."""
         self._over.set()
@@ -126,20 +132,6 @@ class Claim:
             self._over.set()
             raise LeaseLost
         self._held = written
-
-    def _keep(self) -> None:
-        renewal = self._settings.lease_seconds / 4
-        while not self._over.wait(min(1, renewal)):
-            try:
-                self._ask_the_store()
-                left = (self.state.due or 0) - self.now
-                # More than a lease is left only if the clock has gone back.
-                if abs(left - self._settings.hold_seconds) > renewal / 2:
-                    self.write(lambda state: state)
-            except LeaseLost:
-                return
-            except MendloopError:
-                continue  # The store may be back before the lease ends.
 
 
 def _leased(state: JobState, until: float) -> JobState:

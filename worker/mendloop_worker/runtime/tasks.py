@@ -75,7 +75,7 @@ class Runner:
         self._most_idle = _IDLE_FOLDERS_A_SLOT * slots
         self.tidying = Tidying()
         self._claims: dict[threading.Thread, Claim] = {}
-        self._is_leaving = False
+        self._leaving = threading.Event()
         self.gate = StepGate()
         self.faults: dict[str, MendloopError] = {}
         """Why a job's last step could not be stored, for a producer in this process to report."""
@@ -94,9 +94,20 @@ class Runner:
         with self.progress:
             self.progress.notify_all()
 
+    def renew_leases(self) -> None:
+        """Keep the running steps' leases, until the steps are handed back."""
+        while not self._leaving.wait(min(1, self._settings.lease_seconds / 4)):
+            for claim in list(self._claims.values()):
+                try:
+                    claim.renew()
+                except (LeaseLost, MendloopError):
+                    continue  # The store may be back before the lease ends.
+                except Exception:  # Every other step needs this thread too.
+                    log.exception("a lease could not be renewed")
+
     def hand_back(self) -> None:
         """Give up the running steps, which ends their commands. That counts as no death."""
-        self._is_leaving = True
+        self._leaving.set()
         for claim in list(self._claims.values()):
             with suppress(LeaseLost, MendloopError):
                 state = claim.release(JobState.idle)
@@ -130,7 +141,7 @@ class Runner:
 
     def _hold(self, claim: Claim) -> None:
         self._claims[threading.current_thread()] = claim
-        if self._is_leaving:  # The others were handed back while this one was being claimed.
+        if self._leaving.is_set():  # The others were handed back while this one was being claimed.
             self.hand_back()
 
     def _take_step(self, claim: Claim) -> None:

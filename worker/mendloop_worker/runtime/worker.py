@@ -60,6 +60,9 @@ class Worker:
         if self._queues:
             self._consumer.wait_until_consuming()
         self._housekeeper.start()
+        threading.Thread(
+            target=self.runner.renew_leases, name="mendloop-lease", daemon=True
+        ).start()
 
     def wait(self) -> None:
         """Block until the worker is stopped, or raise the error that ended it."""
