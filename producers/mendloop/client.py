@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -106,7 +105,7 @@ class Client:
         for state in states:
             self._dispatch.adopt(state)
         errors = []
-        for state, done in self._waiter(states).changes(states, timeout):
+        for state, done in self._waiter().changes(states, timeout):
             if done:
                 try:
                     state = delivery.deliver(self._ledger, self._settings, state)
@@ -145,7 +144,7 @@ class Client:
         if ended and ended.state.batch:
             Batch(self._ledger, ended.state).wake_sender()
             if self._settings.notify_url:  # If it was the last, there may be no worker to send.
-                list(self._waiter([ended.state]).changes([ended.state], None))
+                list(self._waiter().changes([ended.state], None))
         self._clear_workspaces()
         with suppress(UnknownJob):  # A prune may have removed it already.
             return self.get(job_id)
@@ -221,13 +220,10 @@ class Client:
     def _state(self, job_id: str) -> JobState:
         return self._ledger.find(job_id).state
 
-    def _waiter(self, states: Sequence[JobState]) -> Waiter:
+    def _waiter(self) -> Waiter:
+        dispatch = self._dispatch
         return Waiter(
-            self._ledger,
-            partial(self._dispatch.pause, {state.record.id for state in states}),
-            embedded=not self._settings.redis_url,
-            parting=self._dispatch.is_transient,
-            adopt=self._dispatch.adopt,
+            self._ledger, dispatch.watcher, parting=dispatch.is_transient, adopt=dispatch.adopt
         )
 
 

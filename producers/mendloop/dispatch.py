@@ -3,26 +3,27 @@
 import atexit
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from importlib import import_module
+from math import inf
 from secrets import token_hex
 from typing import TYPE_CHECKING
 
 from mendloop.owed import Deliverer, note_owed
+from mendloop.watching import Watcher
 from mendloop_core.batches import queueing
-from mendloop_core.errors import MendloopError
 from mendloop_core.ledger import Ledger
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState
 from mendloop_core.store import open_store
 
 if TYPE_CHECKING:
-    from mendloop.watching import Watcher
     from mendloop_core.queue import Broker
     from mendloop_worker.runtime.worker import Worker
 
 # A `mendloop worker` on the same embedded store leaves a new job to its submitter for this long.
 _HEAD_START_SECONDS = 2
+_CLOCK_SECONDS = 0.5
 
 
 class Dispatch:
@@ -30,27 +31,17 @@ class Dispatch:
         self.ledger, self.settings = ledger, settings
         self.deliverer: Deliverer | None = None
         """Set in a service, which writes its jobs' files with nobody waiting for them."""
+        self.watcher = Watcher(ledger, embedded=not settings.redis_url)
         self._worker: Worker | None = None
         self._broker: Broker | None = None
-        self._watcher: Watcher | None = None
         self._serving = False
         self._lock = threading.Lock()
-        self._watcher_lock = threading.Lock()  # An event loop must not wait for a worker's start.
+        self._clock_offset, self._clock_read_at = 0.0, -inf
 
     @property
     def is_transient(self) -> bool:
         """Whether the only worker is one that ends with this client."""
         return not self.settings.redis_url and not self._serving
-
-    @property
-    def watcher(self) -> "Watcher":
-        from mendloop.watching import Watcher
-
-        with self._watcher_lock:
-            if self._watcher is None:
-                embedded = not self.settings.redis_url
-                self._watcher = Watcher(self.ledger, self._take_faults, embedded=embedded)
-            return self._watcher
 
     def warm_up(self) -> None:
         """Load Celery while the job's inputs are being read."""
@@ -66,7 +57,7 @@ class Dispatch:
             grace = 0 if detach else _HEAD_START_SECONDS
         state = state.with_delivery().replace(deliverer=self.deliverer or state.deliverer)
         note_owed(self.ledger.store, state)  # First, so that no death leaves a job without it.
-        state = state.replace(due=self.ledger.store.now() + grace if state.stage else None)
+        state = state.replace(due=self._store_time() + grace if state.stage else None)
         if not self.ledger.create(state):
             state = self.ledger.find(state.record.id).state
         elif self.settings.redis_url:
@@ -98,21 +89,9 @@ class Dispatch:
         self._serving = True
         return self._started(queues, concurrency)
 
-    def pause(self, job_ids: Collection[str], seconds: float) -> None:
-        """Sleep until a step ends here, and raise what keeps these jobs from going on."""
-        if not (worker := self._worker):
-            time.sleep(seconds)
-            return
-        with worker.runner.progress:
-            worker.runner.progress.wait(seconds)
-        for job_id in job_ids:
-            if fault := worker.runner.faults.pop(job_id, None):
-                raise fault
-        worker.raise_if_failed()
-
     def close(self, *, drain_until: threading.Event | None = None) -> None:
         with self._lock:
-            worker, self._worker = self._worker, None
+            worker, self._worker, self.watcher.faults = self._worker, None, None
             broker, self._broker = self._broker, None
         if broker:
             broker.close()
@@ -120,14 +99,12 @@ class Dispatch:
             atexit.unregister(self.close)
             worker.stop(drain_until=drain_until)
 
-    def _take_faults(self, job_ids: Collection[str]) -> dict[str, MendloopError]:
-        """What keeps these jobs from going on in this process."""
-        if not (worker := self._worker):
-            return {}
-        worker.raise_if_failed()
-        faults = worker.runner.faults
-        taken = {job_id: faults.pop(job_id, None) for job_id in list(faults) if job_id in job_ids}
-        return {job_id: fault for job_id, fault in taken.items() if fault}
+    def _store_time(self) -> float:
+        """It only says when to look for a lost message, so a run of jobs asks Redis for it once."""
+        if time.monotonic() - self._clock_read_at > _CLOCK_SECONDS or not self.settings.redis_url:
+            self._clock_offset = self.ledger.store.now() - time.monotonic()
+            self._clock_read_at = time.monotonic()
+        return self._clock_offset + time.monotonic()
 
     def _connected(self) -> "Broker":
         from mendloop_core.queue import Broker
@@ -144,8 +121,14 @@ class Dispatch:
                 ledger = self.ledger
                 if self.settings.redis_url:
                     ledger = Ledger(open_store(self.settings, patient=True), self.settings.blob_url)
-                worker = Worker(ledger, self.settings, queues=queues, concurrency=concurrency)
+                worker = Worker(
+                    ledger,
+                    self.settings,
+                    queues=queues,
+                    concurrency=concurrency,
+                    on_step=self.watcher.wake,
+                )
                 worker.start()
-                self._worker = worker
+                self._worker, self.watcher.faults = worker, worker.take_faults
                 atexit.register(self.close)
             return self._worker

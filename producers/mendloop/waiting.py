@@ -1,97 +1,65 @@
-"""Follows jobs until they end, and says so when they cannot."""
+"""Follows jobs until they end, for a thread that waits."""
 
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from math import inf
 
+from mendloop.watching import Inbox, Watcher
 from mendloop_core.batches import Batch
-from mendloop_core.errors import StoreUnavailable, UnknownJob
 from mendloop_core.ledger import Ledger
-from mendloop_core.presence import live_workers
 from mendloop_core.records import JobRecord
 from mendloop_core.state import JobState
 
 log = logging.getLogger("mendloop")
 
 _NOTIFICATION_SECONDS = 30
-_OUTAGE_SECONDS = 300
-_UNSERVED_SECONDS = 2
+_LONGEST_PAUSE_SECONDS = 0.2
 
 
 class Waiter:
-    """`pause(seconds)` may return early, and may raise what stops a worker in this process."""
-
     def __init__(
-        self,
-        ledger: Ledger,
-        pause: Callable[[float], object],
-        *,
-        embedded: bool,
-        parting: bool,
-        adopt: Callable[[JobState], None] = lambda _: None,
+        self, ledger: Ledger, watcher: Watcher, *, parting: bool, adopt: Callable[[JobState], None]
     ) -> None:
-        self._ledger, self._pause, self._embedded = ledger, pause, embedded
+        self._ledger, self._watcher = ledger, watcher
         self._parting = parting
         """No worker will be left afterwards, so a notification has to be waited for."""
         self._adopt = adopt
         """Runs a job in this process: the sender of a digest need not be one that is waited for."""
         self._ended: dict[str, float] = {}
-        self._unserved: set[str] = set()
-        self._next_roll_call = time.monotonic() + _UNSERVED_SECONDS
-        self._outage: float | None = None
 
     def changes(
         self, states: Sequence[JobState], timeout: float | None
     ) -> Iterator[tuple[JobState, bool]]:
-        """Each job whenever its record changes, and whether that is the last time."""
-        start = time.monotonic()
-        pending: dict[str, JobState | None] = dict.fromkeys(state.record.id for state in states)
-        while True:
-            began = time.monotonic()
-            for state, done in self._with_ends(self.read(list(pending))):
-                last = pending[state.record.id]
-                pending[state.record.id] = state
-                if done:
-                    del pending[state.record.id]
-                if done or not last or last.record != state.record:
-                    yield state, done
-            now = time.monotonic()
-            if not pending:
-                return
-            if timeout is not None and now - start >= timeout:
-                raise TimeoutError(f"job {next(iter(pending))} has not ended in {timeout:g} s")
-            # A long list is read less often, to leave the store to the workers.
-            time.sleep(min(4 * (now - began), 0.5) if len(pending) > 10 else 0)
-            self._pause(min(0.01 + (now - start) / 20, 0.2))
-
-    def read(self, job_ids: Sequence[str]) -> list[JobState]:
-        """One look at the store, which finds nothing while Redis is down, and warns of that."""
-        with self.through_outages():
-            states = [self._state(job_id) for job_id in job_ids]
-            self.roll_call(lambda: (state.record for state in states))
-            return states
-        return []
-
-    @contextmanager
-    def through_outages(self) -> Iterator[None]:
-        """Turn an outage of Redis into one warning, unless it lasts."""
-        try:
-            yield
-        except StoreUnavailable as error:
-            if self._outage is None and not self._embedded:
-                log.warning("%s Still waiting.", error)
-            self._outage = self._outage or time.monotonic()
-            if self._embedded or time.monotonic() - self._outage > _OUTAGE_SECONDS:
-                raise
-        else:
-            self._outage = None
-
-    def _state(self, job_id: str) -> JobState:
-        if found := self._ledger.read(job_id):
-            return found.state
-        raise UnknownJob(f"job {job_id} is no longer in the store")
+        """Each job as given and whenever its record changes, and whether that is the last time."""
+        left = inf if timeout is None else timeout
+        deadline = time.monotonic() + left
+        pending = {state.record.id: state for state in states}
+        shown: dict[str, JobRecord] = {}
+        with closing(Inbox(self._watcher, pending)) as inbox:
+            while True:
+                began = time.monotonic()
+                for state, done in self._with_ends(list(pending.values())):
+                    if done:
+                        del pending[state.record.id]
+                    if done or shown.get(state.record.id) != state.record:
+                        shown[state.record.id] = state.record
+                        yield state, done
+                if not pending:
+                    return
+                if left <= 0:
+                    raise TimeoutError(f"job {next(iter(pending))} has not ended in {timeout:g} s")
+                # A long list is gone through less often, to leave the processor to the workers.
+                time.sleep(min(4 * (time.monotonic() - began), 0.2) if len(pending) > 10 else 0)
+                pause = min(deadline - time.monotonic(), _LONGEST_PAUSE_SECONDS)
+                for job_id, news in inbox.take(pause):
+                    if job_id in pending and isinstance(news, Exception):
+                        raise news
+                    if job_id in pending and isinstance(news, JobState):
+                        pending[job_id] = news
+                left = deadline - time.monotonic()
 
     def _with_ends(self, states: Sequence[JobState]) -> list[tuple[JobState, bool]]:
         """Each job, and whether the wait for it is over."""
@@ -136,18 +104,3 @@ class Waiter:
             record.id,
         )
         return True
-
-    def roll_call(self, records: Callable[[], Iterable[JobRecord]]) -> None:
-        """Now and then, warn of the queues of these jobs that no worker serves."""
-        if self._embedded or time.monotonic() < self._next_roll_call:
-            return
-        self._next_roll_call = time.monotonic() + _UNSERVED_SECONDS
-        served = {queue for worker in live_workers(self._ledger.store) for queue in worker.queues}
-        unserved = {record.queue for record in records() if not record.finished} - served
-        for queue in sorted(unserved - self._unserved):
-            log.warning(
-                'No worker serves the queue "%s". Start one: mendloop worker --queue %s',
-                queue,
-                queue,
-            )
-        self._unserved = unserved

@@ -1,4 +1,4 @@
-"""One poll of the store, shared by all the coroutines that wait on a client.
+"""One poll of the store, shared by all the threads and coroutines that wait on a client.
 
 It asks which jobs have changed and reads only those, so an idle store costs the same however many
 wait. It uses no channel, which an ACL may forbid.
@@ -10,12 +10,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import Protocol
 
-from mendloop.waiting import Waiter
+from mendloop.lookout import Lookout
 from mendloop_core.errors import UnknownJob, UnreadableData
 from mendloop_core.ledger import Ledger
 from mendloop_core.records import JobRecord
-from mendloop_core.state import JobState
+from mendloop_core.state import JobState, Stage
 
 ANY_JOB = "*"
 """Stands for every job. Its news is None: something has changed."""
@@ -27,8 +29,16 @@ _REREAD_EACH_SECOND = 5
 """Jobs that are read in turn, for a change that the store did not list: an older release's."""
 
 
+class Listener(Protocol):
+    """Gets each job as it stands, and whenever its record or stage changes, or its wait fails."""
+
+    job_ids: frozenset[str]
+
+    def tell(self, job_id: str, news: News) -> None: ...
+
+
 class Subscription:
-    """Gets each job as it stands, and then whenever its record changes or its wait fails."""
+    """A coroutine's `Listener`."""
 
     def __init__(self, job_ids: Collection[str]) -> None:
         self.job_ids = frozenset(job_ids)
@@ -43,16 +53,46 @@ class Subscription:
             self._loop.call_soon_threadsafe(self._news.put_nowait, (job_id, news))
 
 
+class Inbox:
+    """A thread's `Listener`. It listens from its first `take`, so one look starts no poll."""
+
+    def __init__(self, watcher: "Watcher", job_ids: Collection[str]) -> None:
+        self.job_ids = frozenset(job_ids)
+        self._watcher, self._is_listening = watcher, False
+        self._news: SimpleQueue[tuple[str, News]] = SimpleQueue()
+
+    def take(self, seconds: float) -> list[tuple[str, News]]:
+        """All that has come, or else what comes first within that time."""
+        if not self._is_listening:
+            self._is_listening = True
+            self._watcher.add(self)
+        with suppress(Empty):
+            first = self._news.get(timeout=max(0, seconds))
+            return [first, *(self._news.get() for _ in range(self._news.qsize()))]
+        return []
+
+    def tell(self, job_id: str, news: News) -> None:
+        self._news.put((job_id, news))
+
+    def close(self) -> None:
+        if self._is_listening:
+            self._watcher.remove(self)
+
+
 class Watcher:
     """Its thread runs for as long as anyone is subscribed."""
 
-    def __init__(self, ledger: Ledger, faults: Faults, *, embedded: bool) -> None:
-        self._ledger, self._faults, self._embedded = ledger, faults, embedded
-        self._lock = threading.Lock()
-        self._subscribers: dict[str, set[Subscription]] = {}
-        self._records: dict[str, JobRecord] = {}
-        self._newcomers: set[Subscription] = set()
-        self._is_polling = False
+    def __init__(self, ledger: Ledger, *, embedded: bool) -> None:
+        self._ledger, self._embedded = ledger, embedded
+        self.faults: Faults | None = None
+        """Gives what keeps jobs from going on in this process, while a worker runs in it."""
+        # The garbage collector may close a `watch` that was left half way, in any thread.
+        self._lock = threading.RLock()
+        self._subscribers: dict[str, set[Listener]] = {}
+        self._states: dict[str, tuple[JobRecord, Stage | None]] = {}
+        self._newcomers: set[Listener] = set()
+        self._thread: threading.Thread | None = None
+        self._woken = threading.Event()
         self._asked_at = 0.0
         # Only the thread uses these.
         self._cursor: int | None = None
@@ -62,49 +102,64 @@ class Watcher:
     @contextmanager
     def subscribed(self, job_ids: Collection[str]) -> Iterator[Subscription]:
         subscription = Subscription(job_ids)
-        with self._lock:
-            for job_id in subscription.job_ids:
-                self._subscribers.setdefault(job_id, set()).add(subscription)
         try:
-            self.tell_again(subscription)
+            self.add(subscription)
             yield subscription
         finally:
-            with self._lock:
-                self._newcomers.discard(subscription)
-                for job_id in subscription.job_ids:
-                    self._subscribers[job_id].remove(subscription)
-                    if not self._subscribers[job_id]:
-                        del self._subscribers[job_id]
-                        self._records.pop(job_id, None)
+            self.remove(subscription)
 
-    def tell_again(self, subscription: Subscription) -> None:
+    def add(self, listener: Listener) -> None:
+        with self._lock:
+            for job_id in listener.job_ids:
+                self._subscribers.setdefault(job_id, set()).add(listener)
+        self.tell_again(listener)
+
+    def remove(self, listener: Listener) -> None:
+        with self._lock:
+            self._newcomers.discard(listener)
+            for job_id in listener.job_ids & self._subscribers.keys():
+                self._subscribers[job_id].discard(listener)
+                if not self._subscribers[job_id]:
+                    del self._subscribers[job_id]
+                    self._states.pop(job_id, None)
+
+    def tell_again(self, listener: Listener) -> None:
         """Have its jobs read, whether or not they have changed."""
         with self._lock:
-            self._newcomers.add(subscription)
+            self._newcomers.add(listener)
             self._asked_at = time.monotonic()
-            if not self._is_polling:
-                threading.Thread(target=self._poll, name="mendloop-watch", daemon=True).start()
-                self._is_polling = True
+            if not (self._thread and self._thread.is_alive()):  # No thread survives a fork.
+                self._thread = threading.Thread(
+                    target=self._poll, name="mendloop-watch", daemon=True
+                )
+                self._thread.start()
+        self.wake()
+
+    def wake(self) -> None:
+        """Look now, without waiting out the pause."""
+        self._woken.set()
 
     def _poll(self) -> None:
-        waiter = Waiter(self._ledger, time.sleep, embedded=self._embedded, parting=False)
+        lookout = Lookout(self._ledger, embedded=self._embedded)
         while self._is_needed():
+            self._woken.clear()
             try:
-                with waiter.through_outages():
+                with lookout.through_outages():
                     self._look()
-                    waiter.roll_call(self._latest_records)
-                news = dict(self._faults(self._subscribers))
+                    lookout.roll_call(self._latest_records)
+                news = dict(faults(self._subscribers)) if (faults := self.faults) else {}
             except Exception as error:  # Nobody may be left to wait in silence.
                 news = dict.fromkeys(self._watched(), error)
             for job_id, fault in news.items():
                 self._tell(job_id, fault)
             quiet = time.monotonic() - self._asked_at
-            time.sleep(min(0.02 + quiet / 20, _LONGEST_PAUSE_SECONDS))
+            self._woken.wait(min(0.02 + quiet / 20, _LONGEST_PAUSE_SECONDS))
 
     def _is_needed(self) -> bool:
         with self._lock:
-            self._is_polling = bool(self._subscribers)
-            return self._is_polling
+            if not self._subscribers:
+                self._thread = None
+            return self._thread is not None
 
     def _look(self) -> None:
         """What a failure leaves undone, the next look does."""
@@ -139,15 +194,15 @@ class Watcher:
             return error
         return found.state if found else UnknownJob(f"job {job_id} is no longer in the store")
 
-    def _tell(self, job_id: str, news: News, newcomers: Collection[Subscription] = ()) -> None:
+    def _tell(self, job_id: str, news: News, newcomers: Collection[Listener] = ()) -> None:
         with self._lock:
             told = set(self._subscribers.get(job_id, ()))
             if told and isinstance(news, JobState):
-                if self._records.get(job_id) == news.record:  # A lease was renewed, say.
+                if self._states.get(job_id) == (news.record, news.stage):  # A renewed lease, say.
                     told = {each for each in told if each in newcomers}
-                self._records[job_id] = news.record
-        for subscription in told:
-            subscription.tell(job_id, news)
+                self._states[job_id] = news.record, news.stage
+        for listener in told:
+            listener.tell(job_id, news)
 
     def _watched(self) -> list[str]:
         with self._lock:
@@ -155,4 +210,4 @@ class Watcher:
 
     def _latest_records(self) -> list[JobRecord]:
         with self._lock:
-            return list(self._records.values())
+            return [record for record, _ in list(self._states.values())]

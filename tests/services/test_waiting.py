@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -46,6 +47,25 @@ def test_waiters_share_one_poll_and_each_hears_of_its_own_job(redis_server, monk
         assert not any(wait.done() for wait in waits[2:])
 
     asyncio.run(scenario())
+
+
+def test_threads_that_wait_share_one_poll(redis_server, monkeypatch):
+    client, reads, polls = Client(), [], []
+    ids = [submit_idle(client, str(number)) for number in range(60)]
+    store = dispatch_of(client).ledger.store
+    read, changes = store.read, store.changes
+    monkeypatch.setattr(store, "read", lambda job_id: reads.append(job_id) or read(job_id))
+    monkeypatch.setattr(store, "changes", lambda cursor: polls.append(cursor) or changes(cursor))
+    with ThreadPoolExecutor(len(ids)) as pool:
+        waits = [pool.submit(client.wait, job_id, 30) for job_id in ids]
+        until(lambda: all(reads.count(job_id) >= 2 for job_id in ids))
+        reads.clear(), polls.clear()
+        until(lambda: len(polls) >= 10)
+        idle_reads = len(reads)
+        for job_id in ids:
+            client.cancel(job_id)
+        assert [wait.result().id for wait in waits] == ids
+    assert idle_reads < len(ids)
 
 
 def test_a_long_poll_ends_when_its_client_hangs_up(redis_server, server):

@@ -49,13 +49,13 @@ def _follow(
     ledger: "Ledger", state: "JobState", cursor: "LogCursor", *, embedded: bool
 ) -> "JobState":
     """The job is read before its log, so that nothing is missed at its end."""
-    from mendloop.waiting import Waiter
+    from mendloop.lookout import Lookout
 
-    waiter = Waiter(ledger, time.sleep, embedded=embedded, parting=False)
+    lookout = Lookout(ledger, embedded=embedded)
     job_id, last_served, has_warned = state.record.id, time.time(), False
     while True:
         time.sleep(_POLL_SECONDS)
-        for state in waiter.read([job_id]):  # It finds nothing while Redis is down.
+        for state in lookout.read([job_id]):  # It finds nothing while Redis is down.
             try:
                 _show_news(cursor)
             except StoreUnavailable:

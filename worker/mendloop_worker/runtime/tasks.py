@@ -7,7 +7,7 @@ its workspace, and a message would only go to the front of the same queue.
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from mendloop_core import disk
@@ -70,7 +70,14 @@ class StepGate:
 
 
 class Runner:
-    def __init__(self, ledger: Ledger, settings: Settings, broker: Broker, slots: int) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        settings: Settings,
+        broker: Broker,
+        slots: int,
+        on_step: Callable[[], None],
+    ) -> None:
         self._ledger, self._settings, self._broker = ledger, settings, broker
         self._most_idle = _IDLE_FOLDERS_A_SLOT * slots
         self.tidying = Tidying()
@@ -79,7 +86,7 @@ class Runner:
         self.gate = StepGate()
         self.faults: dict[str, MendloopError] = {}
         """Why a job's last step could not be stored, for a producer in this process to report."""
-        self.progress = threading.Condition()
+        self._on_step = on_step
 
     def run(self, job_id: str, number: int) -> None:
         """Take a step that this thread has claimed, or one that is open and those that follow."""
@@ -91,8 +98,7 @@ class Runner:
         except MendloopError as error:
             log.error("%s", error, extra={"job": job_id})
             self.faults[job_id] = error
-        with self.progress:
-            self.progress.notify_all()
+            self._on_step()
 
     def renew_leases(self) -> None:
         """Keep the running steps' leases, until the steps are handed back."""
@@ -161,8 +167,7 @@ class Runner:
                 self._broker.send(state)
             if state.batch and state.record.finished:
                 self._hasten_digest(state, was_waiting=about["stage"] is Stage.NOTIFY)
-            with self.progress:
-                self.progress.notify_all()
+            self._on_step()
         except LeaseLost:
             log.info("step given up: the job was cancelled or has moved on", extra=about)
         finally:

@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from secrets import token_hex
 
@@ -37,6 +37,7 @@ class Worker:
         *,
         queues: Sequence[str] = (),
         concurrency: int | None = None,
+        on_step: Callable[[], None] = lambda: None,
     ) -> None:
         self._ledger, self._settings, self._queues = ledger, settings, tuple(queues)
         self._name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(2)}"
@@ -46,13 +47,20 @@ class Worker:
         self._faults = ThrottledLog(log)
         self._sweeper = Sweeper(ledger, settings, self._broker)
         threads = concurrency or max(4, os.cpu_count() or 1)
-        self.runner = Runner(ledger, settings, self._broker, threads)
+        self.runner = Runner(ledger, settings, self._broker, threads, on_step)
         self._consumer = Consumer(self._broker, queues or ["default"], threads, self.runner.run)
         self._housekeeper = threading.Thread(target=self._run_housekeeping, daemon=True)
 
     def raise_if_failed(self) -> None:
         """Raise the cause, if the consumer could not start or has died."""
         self._consumer.raise_if_failed()
+
+    def take_faults(self, job_ids: Collection[str]) -> dict[str, MendloopError]:
+        """What keeps these jobs from going on here. Each fault is given once."""
+        self.raise_if_failed()
+        faults = self.runner.faults
+        taken = {job_id: faults.pop(job_id, None) for job_id in list(faults) if job_id in job_ids}
+        return {job_id: fault for job_id, fault in taken.items() if fault}
 
     def start(self) -> None:
         """Start the threads. With queues to serve, return only once messages are being taken."""
