@@ -7,7 +7,10 @@ import subprocess
 import sys
 from itertools import count
 
+import orjson
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mendloop_core.kinds.template import InlineTemplateJob
 from mendloop_worker.kinds.templates.engine import parallel, sandbox
@@ -167,3 +170,20 @@ def test_a_fork_that_is_killed_counts_as_a_limit():
 
     with pytest.raises(Runaway, match="ran out of time or memory"):
         list(parallel.in_order(work, 4, may_fork=True))
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(
+        st.lists(st.tuples(*[st.text('\\"[],a\n')] * 2), min_size=1, max_size=3),
+        min_size=2,
+        max_size=3,
+    )
+)
+def test_rows_keep_their_numbers_whatever_their_cells_hold(tmp_path_factory, chunks):
+    folder = tmp_path_factory.mktemp("rows")
+    for number, rows in enumerate(chunks):
+        (folder / f"rows-{number}").write_bytes(orjson.dumps(rows))
+    numbered = table.Table(["a", "b"], sorted(folder.iterdir())).numbered(range(1, 10))
+    expected = enumerate((row for rows in chunks for row in rows), 1)
+    assert numbered == [(number, {"a": a, "b": b}) for number, (a, b) in expected]

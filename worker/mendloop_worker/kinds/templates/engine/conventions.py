@@ -19,6 +19,7 @@ ORDERS = ("mdy", "dmy")
 
 _AMOUNT = re.compile(r"([$€£¥₹]?)\s*([+\-\u2212]?[.,]?[0-9].*?)\s*([^\d.,()\-]{0,12})", re.S)
 _NUMBER = re.compile(r"([+-]?)([0-9.,'\u2019\s]{1,120})([eE][+-]?[0-9]{1,2})?")
+_NO_DIGIT = re.compile(r"\D")
 _LIST = re.compile(r"[-\d.\s]+(,[-\d.\s]+)+")
 _DAY_AND_MONTH = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4})(?![0-9])")
 _AMOUNT_OR_DATE = re.compile(
@@ -47,13 +48,14 @@ def split_amount(text: str) -> tuple[str, str]:
     return (found[2], found[1] + found[3]) if found else ("", "")
 
 
+@lru_cache(maxsize=16)  # The guards read one cell several times.
 def number_in(text: str, mark: str) -> Decimal | None:
     """Read a number whose decimal mark is `mark`. Any other sign in it must group thousands."""
     found = _NUMBER.fullmatch(text.strip().replace("\u2212", "-"))
     if not found:
         return None
     whole, has_mark, fraction = found[2].partition(mark)
-    first, *groups = re.split(r"\D", whole)
+    first, *groups = _NO_DIGIT.split(whole)
     if groups:
         sizes = [len(group) for group in groups]
         is_grouped = sizes[-1] == 3 and set(sizes[:-1]) in (set(), {3}, {2})  # India groups by two.

@@ -115,5 +115,6 @@ def _by_precedence() -> list[FieldType]:
     return sorted(types, key=lambda t: t.precedence if isinstance(t, BuiltInFieldType) else 0)
 
 
+@lru_cache(maxsize=4096)
 def as_words(key: str) -> str:
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", key)).lower()

@@ -1,6 +1,7 @@
 """Helpers for cells, payload values and the paths to them."""
 
 import json
+import math
 import re
 import unicodedata
 from functools import lru_cache
@@ -73,7 +74,14 @@ def text_of(value: Any) -> str:
         return " ".join(filter(None, map(text_of, value)))
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else json.dumps(value)
+    return "" if value is None else scalar_as_json(value)
+
+
+def scalar_as_json(value: Any) -> str:
+    """As `json.dumps`, which takes ten times as long for a number."""
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return repr(value)
+    return "true" if value is True else "false" if value is False else json.dumps(value)
 
 
 def is_number(value: Any) -> bool:

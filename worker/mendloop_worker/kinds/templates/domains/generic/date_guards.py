@@ -33,14 +33,16 @@ _ENGLISH_MONTHS = (
     "dec",
 )
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?\s*(.*)", re.I | re.S)
+_YEAR = re.compile(r"\d{4}")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)T?")
 
 
 def judge_date(change: ValueChange) -> Judgement | None:
     """Accept the same moment in another layout, and hold any other reading of a date."""
-    (old, old_time), (new, new_time) = _parts(change.source), _parts(change.value)
-    if text_of(change.source).strip() == text_of(change.value):
+    source = text_of(change.source).strip()
+    if source == text_of(change.value) or not _YEAR.search(source):
         return None
+    (old, old_time), (new, new_time) = _parts(source), _parts(change.value)
     around = change.surroundings
     days = _days(old, ORDERS, around.table.locale)
     if not days:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Collection, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from mendloop_worker.kinds.templates.domains.field_types import CODE
 from mendloop_worker.kinds.templates.engine.check.blame import FailingValue
+from mendloop_worker.kinds.templates.engine.check.schema import Schema
 from mendloop_worker.kinds.templates.engine.conventions import (
     MARKS,
     has_decimals,
@@ -26,10 +28,11 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     refused,
 )
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
-from mendloop_worker.kinds.templates.engine.values import is_number, text_of
+from mendloop_worker.kinds.templates.engine.values import FieldPath, is_number, text_of
 from mendloop_worker.kinds.templates.schema_changes.vocabulary import UNITS, looked_up, terms
 
 _MINOR_UNITS = re.compile(r"\b(cents?|pence|minor|(smallest|lowest)( \w+)? (unit|denomination))")
+_PADDED = re.compile(r"0\d")
 _SIGNS = {"$": "usd", "€": "eur", "£": "gbp", "¥": "jpy", "₹": "inr"}
 _SHOWN_WITH_EXPONENT = 10**11
 
@@ -111,9 +114,9 @@ def _judge_reading(change: ValueChange, digits: str, readings: set[Decimal]) -> 
     """Judge a value that is one reading of its source, if the way it was written leaves doubt."""
     traits = traits_of(change.field_type)
     is_exact = traits.is_exact or traits.is_identifier
-    if is_exact and re.match(r"0\d", digits):
+    if is_exact and _PADDED.match(digits):
         return refused("zero_lost", f"{change.as_conversion}, which loses a zero")
-    if re.match(r"0\d", digits) or re.match(r"0\d", text_of(change.value)):
+    if _PADDED.match(digits) or _PADDED.match(text_of(change.value)):
         return Judgement("value_changed", "reformatted")
     if len(readings) > 1:
         return held("read in one of two ways, which --locale would settle")
@@ -129,9 +132,7 @@ def _judge_same_amount(change: ValueChange, unit: str) -> Judgement:
     if is_number(change.value) and _is_whole(types):
         if has_decimals(around.table, around.columns):
             return held("a whole number from a column with decimals, so its unit may differ")
-        rules = around.schema.rules_at(around.path)
-        said = as_words(f"{around.path[-1:]} {rules.get('title')} {rules.get('description')}")
-        if _MINOR_UNITS.search(said) and not _MINOR_UNITS.search(as_words(str(around.columns))):
+        if _may_lack_minor_units(around.schema, around.path, around.columns):
             return held("in minor units, and nothing says that its column is")
     if unit:
         return _judge_lost_unit(around, unit)
@@ -139,6 +140,14 @@ def _judge_same_amount(change: ValueChange, unit: str) -> Judgement:
     if is_marked and number_convention(around.table, around.columns).is_by_locale:
         return Judgement("value_changed", f"read as {around.table.locale} writes numbers")
     return OK
+
+
+@lru_cache(maxsize=4096)
+def _may_lack_minor_units(schema: Schema, path: FieldPath, columns: tuple[str, ...]) -> bool:
+    """Whether the field is in cents or the like, and its columns' names do not say so."""
+    rules = schema.rules_at(path)
+    said = as_words(f"{path[-1:]} {rules.get('title')} {rules.get('description')}")
+    return bool(_MINOR_UNITS.search(said)) and not _MINOR_UNITS.search(as_words(str(columns)))
 
 
 def _judge_lost_unit(around: Surroundings, unit: str) -> Judgement:

@@ -68,8 +68,10 @@ def territory_of(locale: str | None) -> str | None:
 
 def judge_phone(change: ValueChange) -> Judgement | None:
     """Accept the same digits, or them behind their country's code. Hold a needless loss of "+"."""
+    if change.field_type is not PHONE:
+        return None
     before, after = text_of(change.source).strip(), text_of(change.value)
-    if change.field_type is not PHONE or before == after or re.search(r"[^\W\d]", before + after):
+    if before == after or re.search(r"[^\W\d]", before + after):
         return None
     around, had_plus = change.surroundings, before.lstrip("(").startswith("+")
     old = re.sub(r"\D", "", before.replace("(0)", "") if had_plus else before)

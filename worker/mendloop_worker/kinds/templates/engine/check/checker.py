@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import orjson
@@ -14,6 +15,7 @@ from mendloop_worker.kinds.templates.engine.check.schema import Schema
 from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.check.violations import wording_of
 from mendloop_worker.kinds.templates.engine.check.watches import RowFault
+from mendloop_worker.kinds.templates.engine.limits import RENDERINGS
 from mendloop_worker.kinds.templates.engine.parallel import in_order
 from mendloop_worker.kinds.templates.engine.registry import built_in_domains
 from mendloop_worker.kinds.templates.engine.values import (
@@ -27,7 +29,11 @@ from mendloop_worker.kinds.templates.wording import expectation
 
 _EXAMPLES = 200
 _FIRST_ROWS = 10
+ROWS_AT_ONCE = 16
+"""So many rows pass through each stage in turn. Its code then stays in the processor's cache."""
 
+CheckedRow = tuple[Any, list[RowFault]]
+"""A row's payload, and its faults."""
 KeepChunk = Callable[[int, list[bytes], list[bytes]], None]
 """Takes a chunk's number, and its payloads and failing rows as lines. It may run in a fork."""
 
@@ -117,9 +123,17 @@ class RowChecker:
         """A checker of another template, with the same schema, rows and filters."""
         return RowChecker(self.render.of(source), self.schema, self.table)
 
-    def row(self, cells: Cells) -> tuple[Any, list[RowFault]]:
-        """Render and validate one row. Returns its payload and its faults."""
-        payload, faults = self.render(cells)
+    def row(self, cells: Cells) -> CheckedRow:
+        """Render and validate one row."""
+        return self._validated(cells, self.render(cells))
+
+    def rows(self, rows: list[Cells]) -> list[CheckedRow]:
+        """`row` for each, a stage at a time."""
+        return list(map(self._validated, rows, list(map(self.render, rows))))
+
+    def _validated(self, cells: Cells, rendered: CheckedRow) -> CheckedRow:
+        RENDERINGS.count += 1
+        payload, faults = rendered
         if payload is not NoPayload:
             breaches = self.schema.breaches(payload, is_doubted=self._last_failed)
             self._last_failed = bool(breaches)
@@ -132,7 +146,7 @@ class RowChecker:
                 faults += [fault for fault in more if fault.path not in known]
         if self._misspelt and not any(fault.rule == "undefined" for fault in faults):
             faults += self._misspelt
-        return payload, faults
+        return rendered
 
     def some_rows(self, rows: Iterable[tuple[int, Cells]]) -> CheckedRows:
         """Check these rows, each of which comes with its number."""
@@ -149,12 +163,10 @@ class RowChecker:
         keep_faults: Callable[[int, FaultLog], None] | None = None,
     ) -> CheckedRows:
         """Check every row. `keep` gets each chunk in which all pass, or with `skip` every one."""
-        starts = self.table.starts
 
         def check_chunk(chunk: int) -> CheckedRows:
             found, log, good, bad = CheckedRows(), FaultLog(), [], []
-            for number, cells in enumerate(self.table.chunk(chunk), starts[chunk]):
-                payload, faults = self.row(cells)
+            for number, cells, (payload, faults) in self._rows_of(chunk):
                 found.add(number, cells, faults)
                 if faults and keep_faults:
                     log.add(number, faults)
@@ -169,10 +181,14 @@ class RowChecker:
                 keep_faults(chunk, log)
             return found
 
-        whole = CheckedRows()
-        for found in in_order(check_chunk, len(starts), may_fork=not self.render.may_keep_state):
+        whole, may_fork = CheckedRows(), not self.render.may_keep_state
+        for found in in_order(check_chunk, self.table.chunk_count, may_fork=may_fork):
             whole.extend(found)
         return whole
+
+    def _rows_of(self, chunk: int) -> Iterator[tuple[int, Cells, CheckedRow]]:
+        for first, rows in self.table.batches(chunk, ROWS_AT_ONCE):
+            yield from zip(count(first), rows, self.rows(rows))
 
 
 def _reasons(faults: list[RowFault]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import accumulate, chain, islice, repeat
+from itertools import accumulate, chain, count, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -49,12 +49,24 @@ class Table:
     @cached_property
     def starts(self) -> list[int]:
         """The number of each chunk's first row."""
-        sizes = (len(self._stored(number)) for number in range(self.chunk_count - 1))
-        return list(accumulate(sizes, initial=1))
+        return list(accumulate(map(self._size, range(self.chunk_count - 1)), initial=1))
+
+    def _size(self, number: int) -> int:
+        if not self.is_grid:
+            return len(self._stored(number))
+        # Each cell has two quotes that are not escaped. Parsing would take ten times as long.
+        RENDERINGS.count += 1
+        data = self._chunks[number].read_bytes().replace(rb"\\", b"")
+        return (data.count(b'"') - data.count(rb"\"")) // (2 * len(self.columns))
 
     def chunk(self, number: int) -> Iterator[Cells]:
         rows = self._stored(number)
         return map(dict, map(zip, repeat(self.columns), rows)) if self.is_grid else iter(rows)
+
+    def batches(self, number: int, size: int) -> Iterator[tuple[int, list[Cells]]]:
+        """A chunk's rows, so many at a time, each time with the number of the first."""
+        rows = self.chunk(number)
+        return zip(count(self.starts[number], size), iter(lambda: [*islice(rows, size)], []))
 
     def numbered(self, numbers: Collection[int]) -> list[tuple[int, Cells]]:
         """The rows that have these numbers, in order."""
@@ -94,12 +106,18 @@ class Table:
         for number in range(self.chunk_count if columns else 0):
             if len(seen) > _MOST_TEXTS:
                 seen, is_whole = set(), False
-            values = (self.values(cells, c) for cells in self.chunk(number) for c in columns)
-            new = {text for each in values for text in texts_in(each)} - seen
+            new = self._texts_of_chunk(number, columns) - seen
             seen |= new
             yield from new
         if is_whole:
             self._texts[columns] = seen
+
+    def _texts_of_chunk(self, number: int, columns: tuple[str, ...]) -> set[str]:
+        if self.is_grid:
+            places = [at for at, column in enumerate(self.columns) if column in columns]
+            return {row[at] for row in self._stored(number) for at in places}
+        values = (self.values(cells, c) for cells in self.chunk(number) for c in columns)
+        return {text for each in values for text in texts_in(each)}
 
     def distinct_texts(self, columns: tuple[str, ...]) -> Iterator[str]:
         """Each text once, which takes memory for all of them."""
@@ -115,9 +133,12 @@ class Table:
         if self.is_grid:
             return {column: {str} for column in self.columns}
         types: dict[str, set[type[Any]]] = {c: set() for c in (*self.columns, *self._nested)}
-        for cells in self:
+        for rows in map(self._stored, range(self.chunk_count)):
             for column, seen in types.items():
-                seen.update(map(type, self.values(cells, column)))
+                if steps := self._nested.get(column):
+                    seen.update(type(value) for cells in rows for value in values_at(cells, steps))
+                else:
+                    seen.update(type(cells.get(column)) for cells in rows)
         return types
 
     @cached_property

@@ -22,7 +22,7 @@ from mendloop_worker.kinds.templates.engine.check.environment import Setup
 from mendloop_worker.kinds.templates.engine.check.escaping import Escaping
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline, Printed
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, chain_of
-from mendloop_worker.kinds.templates.engine.values import FieldPath
+from mendloop_worker.kinds.templates.engine.values import FieldPath, scalar_as_json
 
 NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 _GROUPED = re.compile(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
@@ -206,6 +206,8 @@ class Watches:
             return htmlsafe_json_dumps(value, sort_keys=True)
         if type(value) is str:
             return encode_basestring(value)
+        if type(value) in (int, float, bool):
+            return scalar_as_json(value)
         if type(value) is list and set(map(type, value)) == {str}:
             return f"[{','.join(map(encode_basestring, value))}]"
         try:

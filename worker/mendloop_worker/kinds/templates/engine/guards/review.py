@@ -4,10 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any
+from itertools import count
 
 from mendloop_core.text import counted
-from mendloop_worker.kinds.templates.engine.check.checker import KeepChunk, RowChecker, json_line
+from mendloop_worker.kinds.templates.engine.check.checker import (
+    ROWS_AT_ONCE,
+    CheckedRow,
+    KeepChunk,
+    RowChecker,
+    json_line,
+)
 from mendloop_worker.kinds.templates.engine.check.examples import UserExample, disagreements
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.check.slips import mixed_units
@@ -120,7 +126,7 @@ def review(
     agreed = _agreed_fields(both, examples)
     values = _ValueReview(both)
     for example in examples:
-        if row := _changed_row(both, 1, example.cells, *proposal.row(example.cells)):
+        for row in _changed_rows(both, 1, [example.cells], [proposal.row(example.cells)]):
             values.confirm(row, [path for path in example.fields if any_index(path) in agreed])
     tally = values.judge_all_rows(keep)
     require_same_columns(both, values.dropped_fields)
@@ -199,23 +205,22 @@ class _ValueReview:
     def judge_all_rows(self, keep: KeepChunk | None) -> _Tally:
         checkers = filter(None, (self._both.author, self._both.proposal))
         may_fork = not any(checker.render.may_keep_state for checker in checkers)
-        starts = self._both.proposal.table.starts
-        work = partial(self._judge_chunk, starts, keep)
-        for tally in in_order(work, len(starts), may_fork=may_fork):
+        # The calls to a team's or a plugin's filters are known only for the latest row.
+        work = partial(self._judge_chunk, ROWS_AT_ONCE if may_fork else 1, keep)
+        for tally in in_order(work, self._both.proposal.table.chunk_count, may_fork=may_fork):
             self._tally.extend(tally)
         return self._tally
 
-    def _judge_chunk(self, starts: list[int], keep: KeepChunk | None, chunk: int) -> _Tally:
-        tally, lines = _Tally(tried_for_default=self._judge.tried_for_default), []
+    def _judge_chunk(self, at_once: int, keep: KeepChunk | None, chunk: int) -> _Tally:
+        tally, lines = _Tally(tried_for_default=self._judge.tried_for_default), list[bytes]()
         proposal = self._both.proposal
-        for number, cells in enumerate(proposal.table.chunk(chunk), starts[chunk]):
-            payload, faults = proposal.row(cells)
-            tally.rows += 1
-            if faults:
-                tally.all_pass = False
-            elif keep:
-                lines.append(json_line(payload))
-            if row := _changed_row(self._both, number, cells, payload, faults):
+        for first, rows in proposal.table.batches(chunk, at_once):
+            checked = proposal.rows(rows)
+            tally.rows += len(rows)
+            tally.all_pass &= not any(faults for _, faults in checked)
+            if keep and tally.all_pass:
+                lines += (json_line(payload) for payload, _ in checked)
+            for row in _changed_rows(self._both, first, rows, checked):
                 self._add(row, tally)
         if keep and tally.all_pass:
             keep(chunk, lines, [])
@@ -284,19 +289,19 @@ class _ValueReview:
             seen.examples[f"{shown(source, width)} → {shown(value, width)}"] = None
 
 
-def _changed_row(
-    both: TemplateComparison, number: int, cells: Cells, payload: Any, faults: list[RowFault]
-) -> ChangedRow | None:
-    """The row, if the proposal's payload differs or it failed under the author's template."""
-    if payload is NoPayload:
-        return None  # The check reports it.
-    old, old_faults = both.author.row(cells) if both.author else (NoPayload, [])
-    if old == payload and not old_faults:
-        return None
-    before, after = {} if old is NoPayload else leaves(old), leaves(payload)
-    broken, still_broken = _by_field(old_faults), _by_field(faults)
-    calls = tuple(both.proposal.render.plugin_calls)
-    return ChangedRow(number, cells, before, after, broken, still_broken, calls)
+def _changed_rows(
+    both: TemplateComparison, first: int, rows: list[Cells], checked: list[CheckedRow]
+) -> list[ChangedRow]:
+    """The rows whose payloads the proposal changes, or that failed under the author's template."""
+    olds = both.author.rows(rows) if both.author else [(NoPayload, []) for _ in rows]
+    calls, changed = tuple(both.proposal.render.plugin_calls), []
+    for number, cells, (old, old_faults), (new, faults) in zip(count(first), rows, olds, checked):
+        # The check reports a row that has no payload.
+        if new is not NoPayload and (old_faults or old != new):
+            before, after = {} if old is NoPayload else leaves(old), leaves(new)
+            broken, still_broken = _by_field(old_faults), _by_field(faults)
+            changed.append(ChangedRow(number, cells, before, after, broken, still_broken, calls))
+    return changed
 
 
 def _new_fields(both: TemplateComparison) -> Iterator[CodedWarning]:
