@@ -198,6 +198,8 @@ class JobState(Frozen):
     paid_for: dict[str, str] = {}
     """Answers that a step must not ask for twice, such as a judge's."""
     memory_tried: bool = False
+    has_asked: bool = False
+    """It has told its siblings that it asks a fixer, so they may be waiting for it."""
     loans_tried: tuple[str, ...] = ()
     """A hash for each time that siblings' fixes were tried."""
     twins_tried: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ import pytest
 from mendloop import Client
 from mendloop.client import dispatch_of
 from mendloop_core.kinds.template import InlineTemplateJob
+from mendloop_core.ledger import POINTERS
 from mendloop_worker.kinds.templates.engine.sandbox import Sandbox
 from tests.support.servers import gives_template, says
 from tests.support.templates import SIZE_SCHEMA, obj, render_anywhere, sizes_job, sizes_mended
@@ -123,6 +124,21 @@ def lender_first(client, model, answer, *others):
 
 def is_waiting(client, job_id):
     return "waiting for job" in (client.get(job_id).activity or "")
+
+
+def test_a_job_does_not_wait_for_a_twin_that_waits_for_it(client, model):
+    model.always = gives_template(sizes_mended(3))
+    store, release = dispatch_of(client).ledger.store, threading.Event()
+    model.script = [lambda _: release.wait(30) and gives_template(sizes_mended(1))]
+    asker, twin = client.submit_all([sizes_job(), sizes_job(queue="later")], detach=True)
+    until(lambda: model.requests)
+    [lead] = store.notes(POINTERS)
+    store.set_note(POINTERS, lead, twin.id)  # As happens when the asker stalls between two steps.
+    dispatch_of(client).adopt(dispatch_of(client).ledger.read(twin.id).state)
+    until(lambda: "which is asking" in (client.get(twin.id).activity or ""))
+    release.set()
+    assert {client.wait(each.id, timeout=20).status for each in (asker, twin)} == {"fixed"}
+    assert len(model.requests) == 2
 
 
 @pytest.mark.parametrize("end", ["cancelled", "declined", "slow"])

@@ -70,6 +70,8 @@ def borrow_or_ask(step: LeasedStep, kind: Kind) -> Borrowed | None:
         if siblings.have_met_the_same_doubts():
             raise GiveUp(Reason.NEEDS_REVIEW, "")
         if siblings.announce():
+            if not step.state.has_asked:
+                step.claim.write(lambda state: state.replace(has_asked=True))
             break
     return None
 

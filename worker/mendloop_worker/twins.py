@@ -1,6 +1,9 @@
 """Of identical jobs that are queued together, one pays a fixer and one notifies.
 
 A note names the job that leads. The others wait for its end, and take its place if it stalls.
+
+A leader that has not asked a fixer may be waiting for a sibling that has. So a job that has asked
+takes the place of such a leader, and no jobs wait for each other in a ring.
 """
 
 from collections.abc import Iterator
@@ -10,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from mendloop_core.errors import UnreadableData
 from mendloop_core.ledger import POINTERS, StoredJob
 from mendloop_core.records import Status
-from mendloop_core.state import JobState
+from mendloop_core.state import JobState, Stage
 from mendloop_core.values import digest_of
 from mendloop_worker.runtime.step import LeasedStep
 from mendloop_worker.waiting import Wait
@@ -75,7 +78,8 @@ def _ended(step: LeasedStep, job_id: str | None) -> JobState | None:
     if not (twin := _read(step, job_id)):
         return None
     record = twin.state.record
-    if not record.finished_at and _is_at_work(twin, step.settings.hold_seconds):
+    is_behind = step.state.has_asked and not twin.state.has_asked and _may_borrow(twin.state)
+    if not (record.finished_at or is_behind) and _is_at_work(twin, step.settings.hold_seconds):
         raise Wait(f"waiting for job {record.id}, which is identical")
     is_of_use = record.status in (Status.FIXED, Status.ESCALATED)
     # An end that lies in the future was noted while the clock was ahead.
@@ -83,6 +87,10 @@ def _ended(step: LeasedStep, job_id: str | None) -> JobState | None:
     since = step.state.record.created_at
     were_together = record.finished_at and since <= record.finished_at <= latest
     return twin.state if is_of_use and were_together else None
+
+
+def _may_borrow(state: JobState) -> bool:
+    return bool(state.siblings) and state.stage is Stage.ATTEMPT
 
 
 def _is_at_work(twin: StoredJob, hold_seconds: float) -> bool:
