@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from celery.signals import task_prerun
 
 from mendloop import Client
 from tests.support.servers import fails, gives_template, says
@@ -20,6 +21,20 @@ def test_the_second_attempt_knows_how_the_first_failed(run, model, receiver):
     assert (usage.model_calls, usage.input_tokens, usage.output_tokens) == (2, 240, 60)
     assert '"small" → "1", "medium" → "2", "large" → "3"' in record.warnings[0].message
     assert receiver.received == []
+
+
+def test_each_step_is_a_celery_task(run):
+    tasks = []
+
+    def note(task, args, **_):
+        tasks.append((task.name, args[1]))
+
+    task_prerun.connect(note)
+    try:
+        assert run(sizes_job()).status == "escalated"
+    finally:
+        task_prerun.disconnect(note)
+    assert tasks == [("mendloop.check", 0), ("mendloop.attempt", 1), ("mendloop.escalate", 2)]
 
 
 def test_three_attempts_end_in_exactly_one_notification(run, model, receiver):

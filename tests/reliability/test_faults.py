@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from mendloop import BuildJob, Client
+from mendloop.client import dispatch_of
 from tests.support import chaos
 from tests.support.builds import agent_changing
 from tests.support.servers import calls, judges, says
@@ -183,6 +184,20 @@ def test_sigterm_drains(held, redis_server, start_worker):
     held.let_go()
     assert worker.wait(30) == 0
     assert [Client().get(job_id).status for job_id in (running, waiting)] == ["passed", "queued"]
+
+
+def test_a_worker_keeps_a_job_from_step_to_step_until_it_drains(held, redis_server, start_worker):
+    first = start_worker()
+    job_id = held.submit("grep green state", agent=f"{held.wait}; echo still red > state")
+    held.started()
+    assert "cmdstat_rpush" not in redis_server.client.info("commandstats")
+    first.terminate()
+    until(lambda: "worker stopping" in first.log.read_text())
+    held.let_go()
+    assert first.wait(30) == 0
+    state = dispatch_of(Client()).ledger.read(job_id).state
+    assert (len(state.record.attempts), state.lease, len(held.pids())) == (1, None, 1)
+    assert redis_server.client.llen("mendloop.queue.default") == 1
 
 
 def test_ctrl_c_exits_130_and_wait_resumes_at_once(held, spawn, monkeypatch):

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from mendloop import BuildJob, Client, MendloopError, TemplateJob, intake
 from mendloop.client import dispatch_of
 from mendloop.doctor import examine
 from mendloop.http.metrics import exposition
+from mendloop_core.store.sqlite import SqliteStore
 from mendloop_worker.runtime.bubblewrap import why_unusable
 from tests.support.tools import MENDLOOP, new_repo, until, write
 
@@ -73,6 +75,30 @@ def test_a_producer_that_fails_leaves_another_with_the_same_key_its_inputs():
         [state] = dispatch.enqueue_all(states, detach=True)
     with client:
         assert client.wait(state.record.id, 60).status == "passed"
+
+
+def test_a_result_waits_for_room_on_the_disk_and_no_worker_is_lost(tmp_path, monkeypatch, caplog):
+    repo, runs, gate = new_repo(tmp_path / "repo", {}), tmp_path / "runs", tmp_path / "gate"
+    check = ["sh", "-c", f"echo >> {runs}; until [ -e {gate} ]; do sleep 0.02; done"]
+    sweepers_refused = []
+
+    def refuse(store, *_):
+        if threading.current_thread() is worker._housekeeper:
+            sweepers_refused.append(True)
+        raise store._full()
+
+    with Client(lease_seconds=1) as client:
+        job = client.submit(BuildJob(repo=repo, command=check, sandbox="off"))
+        worker = dispatch_of(client)._worker
+        until(runs.exists)
+        with monkeypatch.context() as full:
+            full.setattr(SqliteStore, "swap", refuse)
+            gate.touch()
+            with pytest.raises(MendloopError, match="is full"):
+                client.wait(job.id, 30)
+            until(lambda: sweepers_refused)  # So the lease has run out.
+        until(lambda: client.get(job.id).status == "passed")
+    assert (runs.read_text(), "was lost" in caplog.text) == ("\n", False)
 
 
 def test_a_check_that_fills_the_disk_is_no_failure_of_the_project(tmp_path, receiver):

@@ -2,36 +2,37 @@
 
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from mendloop_core.errors import BlobsUnavailable
 from mendloop_core.records import Reason
-from mendloop_worker.protocols import GiveUp, Result, Step
+from mendloop_worker.protocols import GiveUp, Result
+
+if TYPE_CHECKING:
+    from mendloop_worker.runtime.step import LeasedStep
 
 _LONGEST_PAUSE = 5
 
 
-def outlasting_outages(step: Step, call: Callable[[], Result]) -> Result:
-    """Repeat `call` until the blob store answers. Past the patience, the job gives up."""
-    began, activity, has_waited = time.monotonic(), step.state.record.activity, False
-    patience = step.settings.blob_patience_seconds
-    while True:
-        try:
-            result = call()
-            break
-        except BlobsUnavailable as error:
-            if step.state.stop and step.state.stop.reason is Reason.ENVIRONMENT:
-                raise  # Its escalation should not wait a second time.
-            waited = time.monotonic() - began
-            cause = f"After {waited:.0f} s of waiting, the worker still {error}"
-            if waited >= patience:
-                raise GiveUp(Reason.ENVIRONMENT, cause) from None
-            if not has_waited:
-                step.report(f"waiting up to {patience:g} s: {error}")
-                has_waited = True
-        try:
+def outlasting_outages(step: "LeasedStep", call: Callable[[], Result]) -> Result:
+    """Repeat `call` until the blob store answers. The wait is no time worked."""
+    began = time.monotonic()
+    try:
+        return call()
+    except BlobsUnavailable as error:
+        if step.state.stop and step.state.stop.reason is Reason.ENVIRONMENT:
+            raise  # Its escalation should not wait a second time.
+        outage = error
+    activity, patience = step.state.record.activity, step.settings.blob_patience_seconds
+    with step.claim.resting(since=began):
+        step.report(f"waiting up to {patience:g} s: {outage}")
+        while (waited := time.monotonic() - began) < patience:
             step.sleep(min(max(waited / 4, 0.2), _LONGEST_PAUSE, patience - waited))
-        except GiveUp:  # The job's time ran out, by no fault of its own.
-            raise GiveUp(Reason.ENVIRONMENT, cause) from None
-    if has_waited:
-        step.report(activity or "")
-    return result
+            try:
+                result = call()
+            except BlobsUnavailable as error:
+                outage = error
+            else:
+                step.report(activity or "")
+                return result
+    raise GiveUp(Reason.ENVIRONMENT, f"After {waited:.0f} s of waiting, the worker still {outage}")

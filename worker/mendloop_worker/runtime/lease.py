@@ -6,7 +6,8 @@ cancellation has written, nothing that the former holder writes is stored.
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from secrets import token_hex
 from typing import Self
@@ -41,6 +42,7 @@ class Claim:
         self._ledger, self._settings, self._held = ledger, settings, held
         self._offset = held.now - time.monotonic()
         self._worked_since = time.monotonic() - held.state.worked
+        self._resting_since: float | None = None
         self._lock = threading.Lock()
         self._over = threading.Event()
 
@@ -62,10 +64,19 @@ class Claim:
     @property
     def worked(self) -> float:
         """How long the job has been worked on, with this step so far."""
-        return time.monotonic() - self._worked_since
+        return (self._resting_since or time.monotonic()) - self._worked_since
 
     def count_as_worked(self, seconds: float) -> None:
         self._worked_since -= seconds
+
+    @contextmanager
+    def resting(self, since: float) -> Iterator[None]:
+        """The time from this reading of the monotonic clock to the block's end is not worked."""
+        self._resting_since, worked = since, since - self._worked_since
+        try:
+            yield
+        finally:
+            self._worked_since, self._resting_since = time.monotonic() - worked, None
 
     def watch(self) -> None:
         """Raise `LeaseLost` if the lease is known to be over. It does not ask the store."""

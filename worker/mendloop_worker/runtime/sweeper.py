@@ -39,6 +39,7 @@ class Sweeper:
                 self.unreadable.add(job_id)
             except StoreUnavailable as error:
                 self._faults.report(error, job=job_id)
+                self._be_lenient()  # No worker could renew a lease either.
         self._note_silence()
 
     def follow_the_clock(self, queues: Collection[str]) -> None:
@@ -64,6 +65,8 @@ class Sweeper:
 
     def _enqueue(self, job_id: str) -> None:
         revived = self._ledger.change(job_id, self._revive)
+        if revived and not revived.state.resends:  # So it was a lease that had run out.
+            log.warning("a worker was lost", extra={"job": job_id, "stage": revived.state.stage})
         if revived and not self._broker.send(revived.state):
             # No backlog holds this message, so the next try should not back off.
             due = revived.now + self._settings.hold_seconds
@@ -73,8 +76,11 @@ class Sweeper:
         """After an outage of the store, live workers need a moment to renew their leases."""
         now = time.monotonic()
         if now - self._heard > self._settings.sweep_seconds + self._settings.lease_seconds / 3:
-            self._lenient_until = now + min(1, self._settings.lease_seconds / 4) + 0.5
+            self._be_lenient()
         self._heard = now
+
+    def _be_lenient(self) -> None:
+        self._lenient_until = time.monotonic() + min(1, self._settings.lease_seconds / 4) + 0.5
 
     def _revive(self, state: JobState, now: float) -> JobState | None:
         self._note_silence()
@@ -84,8 +90,7 @@ class Sweeper:
         if state.lease:
             if time.monotonic() < self._lenient_until:
                 return None
-            log.warning("a worker was lost", extra={"job": state.record.id, "stage": state.stage})
-            return state.replace(lease=None, deaths=state.deaths + 1, due=now + hold)
+            return state.replace(lease=None, deaths=state.deaths + 1, resends=0, due=now + hold)
         # The message may only be deep in a backlog, which should not be enqueued again and again.
         pause = hold * 2 ** min(state.resends, _LONGEST_BACKOFF)
         return state.replace(resends=state.resends + 1, due=now + pause)

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 MAX_DEATHS = 3
 _STALE_SECONDS = 0.05
+_ROOM_SECONDS = 0.1
 _IDLE_FOLDERS_A_SLOT = 2
 
 
@@ -96,9 +97,7 @@ class Runner:
         try:
             self._run(job_id, number)
         except MendloopError as error:
-            log.error("%s", error, extra={"job": job_id})
-            self.faults[job_id] = error
-            self._on_step()
+            self._report(job_id, error)
 
     def renew_leases(self) -> None:
         """Keep the running steps' leases, until the steps are handed back."""
@@ -157,7 +156,7 @@ class Runner:
             state = _next_state(step)
             if disk.is_full(self._settings.home):  # The store may be on the same disk.
                 step.folders.close()
-            state = self._record(step, state)
+            state = self._record_once_there_is_room(step, state)
             log.info("step recorded", extra={**about, "status": state.record.status})
             if state.record.finished:
                 step.folders.take_back()
@@ -174,6 +173,27 @@ class Runner:
             claim.drop()
             with self.tidying.under_way():
                 step.folders.close(most_idle=self._most_idle)
+
+    def _record_once_there_is_room(self, step: LeasedStep, result: JobState) -> JobState:
+        """To let the lease run out on a full disk would lose the result, and count as a death."""
+        job_id, began = result.record.id, time.monotonic()
+        try:
+            return self._record(step, result)
+        except StoreFull as error:
+            self._report(job_id, error)
+        with step.claim.resting(since=began):
+            while True:
+                time.sleep(_ROOM_SECONDS)
+                step.claim.watch()
+                with suppress(StoreFull):
+                    state = self._record(step, result)
+                    self.faults.pop(job_id, None)
+                    return state
+
+    def _report(self, job_id: str, error: MendloopError) -> None:
+        log.error("%s", error, extra={"job": job_id})
+        self.faults[job_id] = error
+        self._on_step()
 
     def _record(self, step: LeasedStep, result: JobState) -> JobState:
         """Store a step's result. If this thread may go on, that write claims the next step too."""
