@@ -30,6 +30,7 @@ A note may outlast its cause, so a reader asks the record.
 MICRODOLLARS = "microdollars"
 """The counter of what the model has cost."""
 
+_QUEUED = "queued:"
 _STAMP = "%Y%m%dT%H%M%S%f"
 
 
@@ -159,6 +160,11 @@ class Ledger:
             if record.is_open or not only_open:
                 yield record.with_delivery(head.submission.out, delivered=head.delivered)
 
+    def queues(self) -> set[str]:
+        """Every queue in which a job has ever waited."""
+        names = self.store.counters()
+        return {name.removeprefix(_QUEUED) for name in names if name.startswith(_QUEUED)}
+
     def ids_created_before(self, moment: datetime) -> Iterator[str]:
         for position, _ in listing(self.store, None, f"{moment:{_STAMP}}"):
             yield id_at(position)
@@ -189,7 +195,7 @@ def _counts(record: JobRecord) -> Counter[str]:
     spent = record.usage.counts() | {MICRODOLLARS: round((record.usage.cost_usd or 0) * 1e6)}
     counts.update({_gauge(record): 1, **{name: by for name, by in spent.items() if by}})
     if record.status is Status.QUEUED:
-        counts[f"queued:{record.queue}"] = 1
+        counts[_QUEUED + record.queue] = 1
     return counts
 
 

@@ -123,6 +123,15 @@ class Broker:
         assert state.stage
         self.app.tasks[task_name(state.stage)].apply((state.record.id, state.step), throw=True)
 
+    def purge(self, queues: Iterable[str]) -> None:
+        """Drop every message of these queues."""
+        try:
+            with self._connections.acquire(block=True) as connection:
+                for queue in queues:
+                    connection.default_channel.queue_purge(self.route(queue))
+        except Exception as error:
+            raise BrokerUnavailable(f"cannot empty a queue: {cause_of(error)}") from error
+
     def probe(self, queues: Iterable[str]) -> None:
         """Open these queues, and send a message to one of its own and receive it as workers do."""
         # No job's queue has a colon in its name.

@@ -16,7 +16,7 @@ from mendloop_core.presence import live_workers
 from mendloop_core.prices import Prices
 from mendloop_core.settings import Settings, load_settings
 from mendloop_core.store import Room, Store, open_store
-from mendloop_core.store.blobs import BlobStore
+from mendloop_core.store.blobs import SHARE_IT, BlobStore
 from mendloop_core.text import counted, one_line
 from mendloop_worker.fixers.base import ExternalFixer
 from mendloop_worker.fixers.presets import why_missing
@@ -163,11 +163,14 @@ def _size(size: int) -> str:
 
 
 def _blobs(store: Store, url: str) -> HealthCheck:
+    blobs = BlobStore(store, url)
     try:
-        BlobStore(store, url).probe()
+        blobs.probe()
     except MendloopError as error:
         remedy = "This host must be able to write, read, list and delete there."
         return HealthCheck("fail", "blobs", str(error), remedy)
+    if blobs.has_made_the_folder:
+        return HealthCheck("warn", "blobs", f"{url} did not exist, and was made", SHARE_IT)
     return HealthCheck("ok", "blobs", f"{url}: an object was written, read and deleted")
 
 

@@ -3,14 +3,17 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from mendloop import BuildJob, Client, MendloopError, TemplateJob
 from mendloop.client import dispatch_of
+from mendloop.doctor import examine
 from mendloop.pruning import takes_round
 from mendloop.schedule import note_run
 from mendloop_core import facts
@@ -18,6 +21,9 @@ from mendloop_core.records import Status
 from mendloop_core.settings import load_settings
 from mendloop_core.store.blobs import BlobStore
 from mendloop_core.store.sqlite import SqliteStore
+from mendloop_worker.protocols import GiveUp
+from mendloop_worker.runtime.lease import Claim
+from mendloop_worker.runtime.step import LeasedStep
 from tests.support.growth import Growing
 from tests.support.idle_kind import idle_job
 from tests.support.templates import SIZE_SCHEMA, SIZES, agent_writing, sizes_job, sizes_mended
@@ -173,6 +179,58 @@ def test_a_result_waits_for_a_folder_that_goes_away_in_mid_job(tmp_path, url, mo
         ledger = dispatch_of(client).ledger
         payloads = ledger.find(job.id).state.latest.output["payloads"]
         assert b"".join(map(ledger.blobs(job.id).get, payloads)).count(b"\n") == len(rows)
+
+
+def test_waiting_for_the_blob_store_is_no_time_worked(url):
+    with Client(blob_url=url) as client:
+        ledger, settings = dispatch_of(client).ledger, dispatch_of(client).settings
+        job = idle_job("slow")
+        ledger.create(job.replace(options=job.options.replace(job_timeout=30)))
+        digest = ledger.blobs(job.record.id).put(DATA)
+        step = LeasedStep(
+            ledger, settings, Claim.take(ledger, settings, ledger.read(job.record.id))
+        )
+        Path("my blobs").rename("away")
+        real, sleep, skipped = time.monotonic, step.sleep, []
+
+        def two_minutes_pass(_):
+            skipped.append(120)
+            sleep(0.01)
+            if len(skipped) == 2:
+                Path("away").rename("my blobs")
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(time, "monotonic", lambda: real() + sum(skipped))
+            patch.setattr(step, "sleep", two_minutes_pass)
+            assert (step.get(digest), step.claim.worked < 30) == (DATA, True)
+            skipped.append(30)
+            with pytest.raises(GiveUp, match="job-timeout"):
+                step.watch()
+
+
+def test_a_folder_that_had_to_be_made_is_told_of_and_traced_to_its_host(
+    store, url, caplog, monkeypatch
+):
+    monkeypatch.setenv("MENDLOOP_BLOB_URL", f"{url}2")
+    levels = [[each.level for each in examine() if each.name == "blobs"] for _ in range(2)]
+    assert levels == [["warn"], ["ok"]]
+    caplog.clear()
+    with monkeypatch.context() as patch:
+        patch.setattr(socket, "gethostname", lambda: "unmounted")
+        digest = BlobStore(store, url).put("job", DATA)
+    [warning] = caplog.messages
+    assert "my blobs did not exist" in warning
+    Path("my blobs").rename("on another disk")
+    with pytest.raises(MendloopError, match=r"is missing .* made on the host unmounted"):
+        BlobStore(store, url).get(digest)
+
+
+def test_prune_drops_the_messages_of_a_queue_with_no_worker_and_no_live_job(redis_server):
+    client = Client()
+    dead, _ = (client.submit(sizes_job(queue=queue)) for queue in ("dead", "waiting"))
+    client.cancel(dead.id)
+    client.prune(30)
+    assert redis_server.client.keys("mendloop.queue.*") == [b"mendloop.queue.waiting"]
 
 
 def test_prune_removes_the_notes_and_artifacts_of_jobs_that_are_gone():

@@ -5,7 +5,9 @@ stored before its object is written, and names the object by a random token. So 
 pointer names will never be wanted again, and can be removed whatever is being submitted meanwhile.
 """
 
+import logging
 import re
+import socket
 from functools import cached_property
 from hashlib import sha256
 from secrets import token_hex
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from mendloop_core.store.objects import Objects
 
 LARGE_BYTES = 8 << 10
+SHARE_IT = "Check its spelling and its mount: every producer and worker must see the same folder."
 _TOPIC = "blobs"
 _OBJECT = re.compile(r"(?P<digest>[0-9a-f]{64})-(?P<token>[0-9a-f]+)(#\d+)?")
 
@@ -26,6 +29,7 @@ _OBJECT = re.compile(r"(?P<digest>[0-9a-f]{64})-(?P<token>[0-9a-f]+)(#\d+)?")
 class BlobStore:
     def __init__(self, store: Store, url: str | None = None) -> None:
         self._store, self._url = store, url
+        self.has_made_the_folder = False
 
     def put(self, owner: str, data: bytes) -> str:
         """Store `data` and return its digest. A large blob that is there is not sent again."""
@@ -104,12 +108,16 @@ class BlobStore:
         prefix = str(store.note(_TOPIC, "prefix"))
         if not (path := folder_in(url)):
             return Bucket(url, prefix)
-        folder = Folder(url, path / prefix)
         # Only once. If it is missing later, a new one would hide that a disk is not mounted.
-        if not store.note(_TOPIC, url):
-            folder.make()
-            store.set_note(_TOPIC, url, "made")
-        return folder
+        if not (made := store.note(_TOPIC, url)):
+            made = f"made on the host {socket.gethostname()}"
+            self.has_made_the_folder = Folder(url, path / prefix, made).make()
+            store.set_note(_TOPIC, url, made)
+            if self.has_made_the_folder:
+                logging.getLogger("mendloop").warning(
+                    "%s did not exist, and was made for MENDLOOP_BLOB_URL. %s", path, SHARE_IT
+                )
+        return Folder(url, path / prefix, made)
 
 
 def _pointer_to(digest: str) -> str:

@@ -96,18 +96,25 @@ class Bucket(Objects):
 
 
 class Folder(Objects):
-    def __init__(self, url: str, path: Path) -> None:
+    def __init__(self, url: str, path: Path, made: str) -> None:
+        """`made` says where, as in "made on the host ci-1"."""
         super().__init__(url)
-        self._path = path
+        self._path, self._made = path, made
 
-    def make(self) -> None:
+    def make(self) -> bool:
+        """Returns whether the folder that the URL names was missing too."""
         with self._asking():
+            was_missing = not self._path.parent.exists()
             self._path.mkdir(parents=True, exist_ok=True)
             _sync(self._path.parent)
+        return was_missing
 
     def _client(self) -> LocalStore:
         if not self._path.is_dir():
-            raise OSError(f"{self._path} is missing. Mount it on this host, or make it again.")
+            raise OSError(
+                f"{self._path} is missing here. It was {self._made}, and all hosts must mount "
+                "that folder. If it is lost, make it again."
+            )
         return LocalStore(self._path)
 
     def put(self, name: str, data: bytes) -> None:
