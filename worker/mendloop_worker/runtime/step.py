@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from mendloop_core import disk, facts
@@ -29,10 +29,7 @@ class LocalStep:
     def __init__(self, ledger: Ledger, settings: Settings, state: JobState) -> None:
         self.ledger, self.settings, self._state = ledger, settings, state
         self.folders = Folders(lambda: settings.folder("workspaces"), state.record.id)
-
-    @cached_property
-    def secrets(self) -> Secrets:
-        return Secrets.of_process().adding(self._state.submission.secrets)
+        self.secrets = Secrets.of_process().adding(state.submission.secrets)
 
     @property
     def state(self) -> JobState:
