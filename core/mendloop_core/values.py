@@ -66,7 +66,8 @@ class JobOptions(Frozen):
     """What a person knows that the fixer does not."""
     key: str | None = Field(default=None, min_length=1)
     """Submissions with the same key are one job."""
-    queue: str = Field(default="default", pattern=r"^[A-Za-z0-9][\w.-]{0,99}$")
+    # With the length in the pattern, compiling it would take 40 ms and 13 MB.
+    queue: str = Field(default="default", pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=100)
     fresh: bool = False
     """Ignore what is remembered of earlier jobs."""
     digest: bool = False
