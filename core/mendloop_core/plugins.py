@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Generic, NamedTuple, TypeVar
 
 from mendloop_core.errors import PluginFailed
@@ -54,8 +54,14 @@ def load_all(group: Group, expected: type[Plugin]) -> Loaded[Plugin]:
 
 @cache
 def _registered(group: Group) -> list[EntryPoint]:
-    points = entry_points(group=group.value)
+    points = _installed().select(group=group.value)
     return sorted(points, key=lambda point: (not _is_built_in(point), point.name))
+
+
+@cache
+def _installed() -> EntryPoints:
+    """Those of every group, since each search reads the metadata of every package."""
+    return entry_points().select()
 
 
 def _is_built_in(point: EntryPoint) -> bool:

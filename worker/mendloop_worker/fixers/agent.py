@@ -36,10 +36,9 @@ def _run(step: Step, draft: Draft, context: RetryContext, agent: str) -> Proposa
     context_file = step.scratch / "context.json"
     context_file.write_text(context.model_dump_json(indent=2), encoding="utf-8")
     wrapper = draft.wrapper_for(agent) if isinstance(draft, MountedDraft) else []
-    command = command_for(agent, draft.directory if wrapper else draft.path)
     before, output, limit = draft.candidate(), Tail(), step.state.options.fixer_timeout
     code = step.run(
-        [*wrapper, "/bin/sh", "-c", command],
+        [*wrapper, "/bin/sh", "-c", command_for(agent, draft.directory if wrapper else draft.path)],
         cwd=draft.directory,
         env={
             **detached_environment(),

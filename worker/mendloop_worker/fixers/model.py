@@ -46,8 +46,8 @@ class ModelFixer(ExternalFixer):
 
 
 def _propose(step: Step, draft: Draft, context: RetryContext) -> Proposal:
-    messages: list[Any] = [{"role": "user", "content": draft.prompt(context, FixerName.MODEL)}]
     before = draft.candidate()
+    messages: list[Any] = [{"role": "user", "content": draft.prompt(context, FixerName.MODEL)}]
     try:
         last_words = _converse(step, messages, [*draft.tools, _DECLINE] if draft.tools else [])
     except (GiveUp, Postpone, Unusable) as why:

@@ -1,6 +1,5 @@
 """The tests that stand in Python's docstrings and in Rust's doc comments."""
 
-import doctest
 import re
 
 from mendloop_worker.kinds.builds.guards.patch import FileChange, Rules
@@ -25,6 +24,10 @@ def is_switched_off(change: FileChange) -> bool:
 def examples_in(text: str, suffix: str) -> list[str]:
     if suffix == ".rs":
         return [" ".join(each.split()) for each in _RUST_EXAMPLE.findall(text)]
+    if ">>>" not in text:
+        return []
+    import doctest  # It brings unittest and pdb, and few files have an example.
+
     try:
         examples = doctest.DocTestParser().get_examples(re.sub(r'"""|\'\'\'', "\n\n", text))
     except ValueError:
