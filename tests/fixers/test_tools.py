@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mendloop_worker.kinds.builds.fixing import draft
-from mendloop_worker.kinds.builds.fixing.tools import WorkspaceTools
+from mendloop_worker.kinds.builds.fixing.tools import WorkspaceTools, replaced
 from tests.support.lights import TO_GREEN, light_job, tool_results
 from tests.support.servers import calls, says
 from tests.support.tools import commit_all, write
@@ -122,6 +122,12 @@ def test_deleting_and_renaming_refuse_what_is_not_theirs(answers, repo, installe
     }
     for why, answer in zip(wrong, answers(*wrong.values()), strict=True):
         assert why in answer
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
+def test_an_edit_keeps_the_files_encoding(encoding):
+    before, after = (f"# Le café coûte {price} €\n".encode(encoding) for price in ("2", "3½"))
+    assert replaced(before, "# Le café coûte 2", "# Le café coûte 3½") == after
 
 
 def test_a_rename_and_a_deletion_are_in_the_patch(run, repo, model):
