@@ -2,12 +2,14 @@
 
 from enum import StrEnum
 from functools import cache
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import Generic, NamedTuple, TypeVar
 
 from mendloop_core.errors import PluginFailed
 
 Plugin = TypeVar("Plugin")
+# Each search reads the metadata of every package, so one serves all the groups.
+_installed = cache(entry_points)
 
 
 class Group(StrEnum):
@@ -56,12 +58,6 @@ def load_all(group: Group, expected: type[Plugin]) -> Loaded[Plugin]:
 def _registered(group: Group) -> list[EntryPoint]:
     points = _installed().select(group=group.value)
     return sorted(points, key=lambda point: (not _is_built_in(point), point.name))
-
-
-@cache
-def _installed() -> EntryPoints:
-    """Those of every group, since each search reads the metadata of every package."""
-    return entry_points().select()
 
 
 def _is_built_in(point: EntryPoint) -> bool:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+from mendloop_core.files import encoding_of
 from mendloop_core.kinds.build import BuildInputs
 from mendloop_core.records import FixerName, RetryContext
 from mendloop_core.text import clip, one_line
 from mendloop_worker.kinds.builds.fixing.context import code_around
-from mendloop_worker.kinds.builds.fixing.tools import WorkspaceTools, encoding_of_source
+from mendloop_worker.kinds.builds.fixing.tools import WorkspaceTools
 from mendloop_worker.kinds.builds.fixing.trial import Guard, Trial
 from mendloop_worker.kinds.builds.guards.scope import BYTES_A_LINE
 from mendloop_worker.kinds.builds.prover import Prover
@@ -134,4 +135,4 @@ class BuildDraft:
 
 
 def _decoded(data: bytes) -> str:
-    return data.decode(encoding_of_source(data), errors="replace")
+    return data.decode(encoding_of(data), errors="replace")

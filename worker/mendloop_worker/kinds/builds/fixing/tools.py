@@ -209,7 +209,7 @@ def replaced(data: bytes, old: str, new: str) -> bytes:
     line_end = text.find("\n", start)
     crlf = text[line_end - 1 : line_end] == "\r" if line_end >= 0 else "\r\n" in text
     edited = text[:start] + (new.replace("\n", "\r\n") if crlf else new) + text[end:]
-    return edited.encode(encoding, "surrogateescape")
+    return edited.encode("utf-8" if encoding == "ascii" else encoding, "surrogateescape")
 
 
 def _offset(text: str, plain_offset: int) -> int:
@@ -222,16 +222,8 @@ def _offset(text: str, plain_offset: int) -> int:
 
 def _decoded(data: bytes) -> tuple[str, str]:
     """The text and its encoding. A byte that does not fit is kept, to be written back."""
-    encoding = encoding_of_source(data)
+    encoding = encoding_of(data)
     return data.decode(encoding, "surrogateescape"), encoding
-
-
-def encoding_of_source(data: bytes) -> str:
-    """Most code is UTF-8, which needs no guess. A guess loads 30 MB of language models."""
-    with suppress(UnicodeDecodeError):
-        if "\0" not in (text := data.decode()):
-            return "utf-8-sig" if text.startswith("\ufeff") else "utf-8"
-    return encoding_of(data)
 
 
 def _squeezed(text: str) -> str:
