@@ -127,14 +127,15 @@ def _remove_messages(ledger: Ledger, settings: Settings) -> None:
     """
     store = ledger.store
     unserved = ledger.queues() - {queue for each in live_workers(store) for queue in each.queues}
-    if spent := [queue for queue in unserved if not store.due([queue], 1, ahead=_EVER)]:
-        from mendloop_core.queue import Broker, BrokerUnavailable
+    if not unserved:
+        return
+    from mendloop_core.queue import Broker, BrokerUnavailable
 
-        try:
-            with closing(Broker(settings)) as broker:
-                broker.purge(spent)
-        except BrokerUnavailable as error:
-            log.warning("%s", error)
+    try:
+        with closing(Broker(settings)) as broker:
+            broker.purge([queue for queue in unserved if not store.due([queue], 1, ahead=_EVER)])
+    except BrokerUnavailable as error:
+        log.warning("%s", error)
 
 
 def _remove_orphaned_artifacts(store: Store, settings: Settings, days: float) -> None:

@@ -1,8 +1,10 @@
 """Large ignored entries, which checks and fixers see without a copy."""
 
+import os
 import re
 import shlex
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -83,15 +85,40 @@ def test_an_agent_has_the_ignored_files_and_its_host_and_changes_none(run, check
 
 @pytest.mark.parametrize(
     "start",
-    [": docker run", ": {checkout}/agent.log", f"{ON_AN_OVERLAY} && exit 1"],
-    ids=["uses a daemon", "names the checkout", "cannot start"],
+    [
+        ": docker run",
+        ": {checkout}/agent.log",
+        f"{ON_AN_OVERLAY} && exit 1",
+        f"{ON_AN_OVERLAY} && rm {INSTALLED} web/app.js && mkdir web/new; {RENAME}",
+    ],
+    ids=["uses a daemon", "names the checkout", "cannot start", "renames a folder"],
 )
 def test_an_agent_that_an_overlay_would_not_serve_gets_a_copy(run, checkout, start):
+    (checkout / "link").symlink_to(checkout / INSTALLED)
     before = contents(checkout)
-    agent = f"{start.format(checkout=checkout)}; {ON_AN_OVERLAY} && exit 0; rm {INSTALLED} && "
+    agent = f"{start.format(checkout=checkout)}; {ON_AN_OVERLAY} && exit 0; echo x > link && "
     record = run(shell(checkout, f"grep -q mine {INSTALLED} && {IS_MENDED}", agent=agent + FIXING))
     assert (record.status, len(record.attempts)) == ("fixed", 1)
+    assert record.fix.patch.count("diff --git") == 1
     assert contents(checkout) == before
+
+
+@pytest.mark.parametrize(("then", "runs"), [("sed -i s/mine/x/ *.md", 2), ("true", 1)])
+def test_a_file_that_the_user_makes_while_the_agent_runs_is_in_no_fix(
+    run, checkout, tmp_path, then, runs
+):
+    pipe, counted = tmp_path / "pipe", tmp_path / "runs"
+    os.mkfifo(pipe)
+
+    def user():
+        with pipe.open("w"):
+            write(checkout, {"notes.md": "mine"})
+
+    threading.Thread(target=user, daemon=True).start()
+    agent = f"test -e {counted} || cat {pipe}; echo >> {counted}; {then}; {FIXING}"
+    record = run(shell(checkout, IS_MENDED, agent=agent))
+    assert (record.status, record.fix.patch.count("diff --git")) == ("fixed", 1)
+    assert (len(counted.read_text()), (checkout / "notes.md").read_text()) == (runs, "mine")
 
 
 @pytest.mark.parametrize("start", [ON_AN_OVERLAY, RENAME], ids=["shared", "renames a folder"])

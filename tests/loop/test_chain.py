@@ -1,13 +1,20 @@
 """The loop, driven through the real SDK against the loopback model."""
 
 import json
+import threading
 
 import pytest
 from celery.signals import task_prerun
 
 from mendloop import Client
+from mendloop.client import dispatch_of
+from mendloop_core.errors import StoreUnavailable
+from mendloop_worker.runtime.folders import Folders
+from mendloop_worker.runtime.lease import Claim
+from tests.support.idle_kind import idle_job
 from tests.support.servers import fails, gives_template, says
 from tests.support.templates import SIZES, agent_writing, sizes_job, sizes_mended
+from tests.support.tools import until
 
 
 def test_the_second_attempt_knows_how_the_first_failed(run, model, receiver):
@@ -35,6 +42,32 @@ def test_each_step_is_a_celery_task(run):
     finally:
         task_prerun.disconnect(note)
     assert tasks == [("mendloop.check", 0), ("mendloop.attempt", 1), ("mendloop.escalate", 2)]
+
+
+def test_a_fault_after_a_step_is_recorded_does_not_hold_up_the_next(monkeypatch, caplog):
+    def unavailable(_):
+        raise StoreUnavailable("the store is away")
+
+    monkeypatch.setattr(Folders, "hand_on", unavailable)
+    with Client(lease_seconds=600) as client:
+        job = client.submit(sizes_job())
+        until(lambda: client.get(job.id).status == "escalated")
+    assert "the store is away" in caplog.text
+
+
+def test_a_slow_write_of_one_job_delays_no_renewal():
+    with Client() as client:
+        ledger, settings = dispatch_of(client).ledger, dispatch_of(client).settings
+        ledger.create(job := idle_job("slow"))
+        claim, renewed = Claim.take(ledger, settings, ledger.read(job.record.id)), []
+
+        def slowly(state):
+            (renewal := threading.Thread(target=lambda: renewed.append(claim.renew()))).start()
+            renewal.join(10)
+            return state.with_record(activity=f"{len(renewed)} passed by")
+
+        claim.write(slowly)
+        assert client.get(job.record.id).activity == "1 passed by"
 
 
 def test_three_attempts_end_in_exactly_one_notification(run, model, receiver):

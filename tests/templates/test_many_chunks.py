@@ -15,8 +15,10 @@ from hypothesis import strategies as st
 from mendloop_core.kinds.template import InlineTemplateJob
 from mendloop_worker.kinds.templates.engine import parallel, sandbox
 from mendloop_worker.kinds.templates.engine.check import table
+from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.conventions import number_filter
-from mendloop_worker.kinds.templates.engine.limits import Runaway
+from mendloop_worker.kinds.templates.engine.limits import RENDERINGS, Runaway
 from mendloop_worker.kinds.templates.engine.sandbox import Sandbox
 from tests.support.templates import obj, text
 
@@ -86,6 +88,19 @@ def test_many_chunks_give_what_one_gives(ask, operation, template, skip, shows):
     whole = ask(operation, template, len(ROWS), skip=skip)
     assert ask(operation, template, 40, skip=skip) == whole
     assert shows in str(whole)
+
+
+def test_from_the_first_long_payload_on_rows_go_one_by_one(ask, monkeypatch):
+    rows, validated = [*ROWS[:3], ["A" * 60_000, *ROWS[0][1:]], *ROWS[3:20]], RowChecker._validated
+    monkeypatch.setattr(RENDERINGS, "longest", 0)
+    render, stages = Renderer.__call__, []
+    monkeypatch.setattr(Renderer, "__call__", lambda *a: stages.append("r") or render(*a))
+    monkeypatch.setattr(RowChecker, "_validated", lambda *a: stages.append("v") or validated(*a))
+    ask("check", AUTHOR, len(rows), rows)
+    assert "rrrrvvvv" + "rv" * 17 in "".join(stages)
+    one_by_one = ask("guard", MENDED, len(ROWS))
+    monkeypatch.setattr(RENDERINGS, "longest", 0)
+    assert ask("guard", MENDED, len(ROWS)) == one_by_one
 
 
 def test_a_review_gives_the_answer_and_the_payloads_of_a_check(ask):

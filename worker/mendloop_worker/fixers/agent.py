@@ -1,5 +1,6 @@
 """The user's own fixer: a shell command, whose changes to a private copy are its proposal."""
 
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from mendloop_core.git import detached_environment
@@ -19,6 +20,9 @@ class MountedDraft(Protocol):
     def wrapper_for(self, agent: str) -> list[str]:
         """What comes before the agent's command, so that it sees every file. It may be empty."""
 
+    def mount_has_misled(self, output: str) -> bool:
+        """Whether the agent that printed this would have left other files in a copy."""
+
     def copy_everything(self) -> None:
         """Start again from the candidate, in a copy that needs no wrapper."""
 
@@ -29,16 +33,43 @@ class AgentFixer(ExternalFixer):
             return None
         if why := why_missing(agent):
             raise GiveUp(Reason.ENVIRONMENT, why)
-        return _run(step, kind.draft(), context, agent)
+        draft, limit = kind.draft(), step.state.options.fixer_timeout
+        before = draft.candidate()
+        code, output, candidate = _run_where_it_works(step, draft, context, agent, before)
+        said = one_line(" ".join(step.secrets.mask(output).strip().splitlines()[-3:]), 400)
+        if candidate != before:
+            summary = said or "The agent's change"
+            if code is None:
+                summary = f"The agent's edits after {limit:g} s (--fixer-timeout). {said}".strip()
+            return Proposal(fixer=FixerName.AGENT, candidate=candidate, summary=summary)
+        if code is None:
+            raise Unusable(f"was not finished within {limit:g} s (--fixer-timeout)")
+        if code:
+            raise GiveUp(Reason.ENVIRONMENT, f"The agent changed nothing and exited {code}. {said}")
+        raise Declined(said or "(it changed nothing, and said nothing)")
 
 
-def _run(step: Step, draft: Draft, context: RetryContext, agent: str) -> Proposal:
-    context_file = step.scratch / "context.json"
+def _run_where_it_works(
+    step: Step, draft: Draft, context: RetryContext, agent: str, before: str
+) -> tuple[int | None, str, str]:
+    """Return the exit code, the output and the candidate: from a mount, or else from a copy."""
+    if isinstance(draft, MountedDraft) and (wrapper := draft.wrapper_for(agent)):
+        code, output = _run(step, draft, context, command_for(agent, draft.directory), wrapper)
+        if not draft.mount_has_misled(output):
+            candidate = draft.candidate()
+            if candidate != before or not code:  # Or it cannot start there, as a snap cannot.
+                return code, output, candidate
+        draft.copy_everything()
+    return *_run(step, draft, context, command_for(agent, draft.path)), draft.candidate()
+
+
+def _run(
+    step: Step, draft: Draft, context: RetryContext, command: str, wrapper: Sequence[str] = ()
+) -> tuple[int | None, str]:
+    context_file, output = step.scratch / "context.json", Tail()
     context_file.write_text(context.model_dump_json(indent=2), encoding="utf-8")
-    wrapper = draft.wrapper_for(agent) if isinstance(draft, MountedDraft) else []
-    before, output, limit = draft.candidate(), Tail(), step.state.options.fixer_timeout
     code = step.run(
-        [*wrapper, "/bin/sh", "-c", command_for(agent, draft.directory if wrapper else draft.path)],
+        [*wrapper, "/bin/sh", "-c", command],
         cwd=draft.directory,
         env={
             **detached_environment(),
@@ -46,23 +77,8 @@ def _run(step: Step, draft: Draft, context: RetryContext, agent: str) -> Proposa
             "PWD": str(draft.directory),
             "MENDLOOP_CONTEXT": str(context_file),
         },
-        timeout=limit,
+        timeout=step.state.options.fixer_timeout,
         sink=output,
         stdin=draft.prompt(context, FixerName.AGENT).encode(errors="replace"),
     )
-    last_lines = step.secrets.mask(output.text).strip().splitlines()[-3:]
-    said = one_line(" ".join(last_lines), 400)
-    candidate = draft.candidate()
-    if code is None and candidate == before:
-        raise Unusable(f"was not finished within {limit:g} s (--fixer-timeout)")
-    if candidate != before:
-        summary = said or "The agent's change"
-        if code is None:
-            summary = f"The agent's edits after {limit:g} s (--fixer-timeout). {said}".strip()
-        return Proposal(fixer=FixerName.AGENT, candidate=candidate, summary=summary)
-    if code and wrapper and isinstance(draft, MountedDraft):
-        draft.copy_everything()  # It may be unable to start under the wrapper, as a snap is.
-        return _run(step, draft, context, agent)
-    if code:
-        raise GiveUp(Reason.ENVIRONMENT, f"The agent changed nothing and exited {code}. {said}")
-    raise Declined(said or "(it changed nothing, and said nothing)")
+    return code, output.text

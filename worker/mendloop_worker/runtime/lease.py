@@ -43,7 +43,7 @@ class Claim:
         self._offset = held.now - time.monotonic()
         self._worked_since = time.monotonic() - held.state.worked
         self._resting_since: float | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._over = threading.Event()
 
     @classmethod
@@ -116,12 +116,20 @@ class Claim:
             return type(self)(self._ledger, self._settings, replace(self._held, now=self.now))
 
     def renew(self) -> None:
-        """Learn whether the lease still holds, and extend it if that is due."""
-        self._ask_the_store()
-        left = (self.state.due or 0) - self.now
-        # More than a lease is left only if the clock has gone back.
-        if abs(left - self._settings.hold_seconds) > self._settings.lease_seconds / 8:
-            self.write(lambda state: state)
+        """Learn whether the lease still holds, and extend it if that is due.
+
+        It does not wait for the step's own write, since other leases are renewed after this one.
+        """
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
+            self._ask_the_store()
+            left = (self.state.due or 0) - self.now
+            # More than a lease is left only if the clock has gone back.
+            if abs(left - self._settings.hold_seconds) > self._settings.lease_seconds / 8:
+                self.write(lambda state: state)
+        finally:
+            self._lock.release()
 
     def drop(self) -> None:
         """Stop renewing the lease, without writing anything."""

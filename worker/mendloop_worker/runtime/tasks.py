@@ -169,6 +169,8 @@ class Runner:
             self._on_step()
         except LeaseLost:
             log.info("step given up: the job was cancelled or has moved on", extra=about)
+        except MendloopError as error:  # The next step may be claimed already, and must be taken.
+            self._report(claim.state.record.id, error)
         finally:
             claim.drop()
             with self.tidying.under_way():

@@ -59,6 +59,10 @@ class BuildDraft:
             self.copy_everything()
         return []
 
+    def mount_has_misled(self, output: str) -> bool:
+        overlay = self._workspace.overlay
+        return bool(overlay and overlay.may_have_misled(output, only_by_writes=True))
+
     def copy_everything(self) -> None:
         if self._workspace.overlay:
             self._workspace.stop_sharing()
@@ -129,6 +133,7 @@ class BuildDraft:
         return text or "The model's edits"
 
     def candidate(self) -> str:
+        """Once a fixer has had the folder, this undoes its relocation: no command may follow."""
         if not self._touched:
             return self._patch
         return self._workspace.repository.patch_to(self._workspace.tree())

@@ -79,15 +79,19 @@ class Overlay:
                 target.mkdir(parents=True, exist_ok=True)
                 shutil.copymode(source, target)
 
-    def may_have_misled(self, output: str) -> bool:
-        """Whether the check may have ended otherwise on a copy.
+    def may_have_misled(self, output: str, *, only_by_writes: bool = False) -> bool:
+        """Whether a command may have ended otherwise on a copy.
 
         It may have seen a file that the user has made since the whiteouts were laid.
+        `only_by_writes` counts such a file only if the command brought it into the workspace.
         """
         try:
-            return bool(_REFUSED_RENAME.search(output) or self._the_rest() - self._hidden)
+            unhidden = self._the_rest() - self._hidden
         except OSError:
             return True
+        if only_by_writes:
+            unhidden = {path for path in unhidden if os.path.lexists(self._root / path)}
+        return bool(unhidden or _REFUSED_RENAME.search(output))
 
     def glob(self, folder: Path, pattern: str) -> Iterator[Path]:
         """What matches in a folder of the workspace, each in the layer where the check saw it."""

@@ -3,12 +3,18 @@
 import resource
 import signal
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
 
 MAX_MEMORY_BYTES = 1 << 30
 MAX_ROW_SECONDS = 5
 MAX_PAYLOAD_CHARACTERS = 4_000_000
+_LONG_CHARACTERS = 50_000
+
+T = TypeVar("T")
 
 
 class Runaway(BaseException):
@@ -20,9 +26,19 @@ class RenderCounter:
     """Counts renderings, so that the timer can tell a slow row from many rows."""
 
     count: int = 0
+    longest: int = 0
+    """In characters."""
 
 
 RENDERINGS = RenderCounter()
+
+
+def worked_ahead(rows: Iterator[T]) -> Iterator[T]:
+    """Work these rows out now. From the first long rendering on, that would take much memory."""
+    done = []
+    while RENDERINGS.longest <= _LONG_CHARACTERS and (row := next(rows, None)) is not None:
+        done.append(row)
+    return chain(done, rows)
 
 
 def impose_limits() -> None:

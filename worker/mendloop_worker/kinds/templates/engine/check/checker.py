@@ -15,7 +15,7 @@ from mendloop_worker.kinds.templates.engine.check.schema import Schema
 from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.check.violations import wording_of
 from mendloop_worker.kinds.templates.engine.check.watches import RowFault
-from mendloop_worker.kinds.templates.engine.limits import RENDERINGS
+from mendloop_worker.kinds.templates.engine.limits import RENDERINGS, worked_ahead
 from mendloop_worker.kinds.templates.engine.parallel import in_order
 from mendloop_worker.kinds.templates.engine.registry import built_in_domains
 from mendloop_worker.kinds.templates.engine.values import (
@@ -127,9 +127,9 @@ class RowChecker:
         """Render and validate one row."""
         return self._validated(cells, self.render(cells))
 
-    def rows(self, rows: list[Cells]) -> list[CheckedRow]:
+    def rows(self, rows: list[Cells]) -> Iterator[CheckedRow]:
         """`row` for each, a stage at a time."""
-        return list(map(self._validated, rows, list(map(self.render, rows))))
+        return worked_ahead(map(self._validated, rows, worked_ahead(map(self.render, rows))))
 
     def _validated(self, cells: Cells, rendered: CheckedRow) -> CheckedRow:
         RENDERINGS.count += 1

@@ -148,6 +148,7 @@ class Renderer:
         except Exception as error:  # An expression can raise whatever Python can.
             said = f"cannot be rendered: {type(error).__name__}: {error}"
             return None, [*faults, RowFault((), "render", said)]
+        RENDERINGS.longest = max(RENDERINGS.longest, len(text))
         if len(text) > MAX_PAYLOAD_CHARACTERS:
             raise Runaway(f"prints more than {MAX_PAYLOAD_CHARACTERS:,} characters for one row")
         return text, faults

@@ -1,7 +1,7 @@
 """Runs every guard on a proposal, and collects what they warn of or hold."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import count
@@ -39,6 +39,7 @@ from mendloop_worker.kinds.templates.engine.guards.probes import RepairedField, 
 from mendloop_worker.kinds.templates.engine.guards.removed_filters import removed_filters
 from mendloop_worker.kinds.templates.engine.guards.scaling import Scales
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
+from mendloop_worker.kinds.templates.engine.limits import worked_ahead
 from mendloop_worker.kinds.templates.engine.parallel import in_order
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.values import (
@@ -214,13 +215,18 @@ class _ValueReview:
     def _judge_chunk(self, at_once: int, keep: KeepChunk | None, chunk: int) -> _Tally:
         tally, lines = _Tally(tried_for_default=self._judge.tried_for_default), list[bytes]()
         proposal = self._both.proposal
-        for first, rows in proposal.table.batches(chunk, at_once):
-            checked = proposal.rows(rows)
-            tally.rows += len(rows)
-            tally.all_pass &= not any(faults for _, faults in checked)
+
+        def noted(checked: CheckedRow) -> CheckedRow:
+            payload, faults = checked
+            tally.rows += 1
+            tally.all_pass &= not faults
             if keep and tally.all_pass:
-                lines += (json_line(payload) for payload, _ in checked)
-            for row in _changed_rows(self._both, first, rows, checked):
+                lines.append(json_line(payload))
+            return checked
+
+        for first, rows in proposal.table.batches(chunk, at_once):
+            checked = worked_ahead(map(noted, proposal.rows(rows)))
+            for row in worked_ahead(_changed_rows(self._both, first, rows, checked)):
                 self._add(row, tally)
         if keep and tally.all_pass:
             keep(chunk, lines, [])
@@ -290,18 +296,17 @@ class _ValueReview:
 
 
 def _changed_rows(
-    both: TemplateComparison, first: int, rows: list[Cells], checked: list[CheckedRow]
-) -> list[ChangedRow]:
+    both: TemplateComparison, first: int, rows: list[Cells], checked: Iterable[CheckedRow]
+) -> Iterator[ChangedRow]:
     """The rows whose payloads the proposal changes, or that failed under the author's template."""
     olds = both.author.rows(rows) if both.author else [(NoPayload, []) for _ in rows]
-    calls, changed = tuple(both.proposal.render.plugin_calls), []
     for number, cells, (old, old_faults), (new, faults) in zip(count(first), rows, olds, checked):
         # The check reports a row that has no payload.
         if new is not NoPayload and (old_faults or old != new):
             before, after = {} if old is NoPayload else leaves(old), leaves(new)
             broken, still_broken = _by_field(old_faults), _by_field(faults)
-            changed.append(ChangedRow(number, cells, before, after, broken, still_broken, calls))
-    return changed
+            calls = tuple(both.proposal.render.plugin_calls)
+            yield ChangedRow(number, cells, before, after, broken, still_broken, calls)
 
 
 def _new_fields(both: TemplateComparison) -> Iterator[CodedWarning]:
