@@ -144,6 +144,15 @@ def test_a_slow_row_in_a_later_chunk_meets_the_limit(run):
     assert "takes more than 5 s for one row" in record.failure.findings[0].message
 
 
+def test_narrow_rows_with_wide_payloads_fit_in_memory(run):
+    template = json.dumps({"n": "{{ n }}", "sizes": [0] * 1_000})
+    rows = [{"n": str(n)} for n in range(6_000)]
+    assert (
+        run(InlineTemplateJob(template=template, schema={"type": "object"}, rows=rows)).status
+        == "passed"
+    )
+
+
 def test_merging_many_chunks_is_no_slow_row():
     program = """
 import time

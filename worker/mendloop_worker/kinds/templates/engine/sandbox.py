@@ -106,9 +106,9 @@ class Sandbox:
         found = checker.all_rows(self._write_chunk, skip=skip, keep_faults=self._write_faults)
         return self._report(checker, found)
 
-    def _write_chunk(self, number: int, good: list[bytes], bad: list[bytes]) -> None:
-        (self._folder / f"payloads-{number}").write_bytes(b"".join(good))
-        (self._folder / f"skipped-{number}").write_bytes(b"".join(bad))
+    def _write_chunk(self, number: int, good: bytearray, bad: bytearray) -> None:
+        (self._folder / f"payloads-{number}").write_bytes(good)
+        (self._folder / f"skipped-{number}").write_bytes(bad)
 
     def _write_faults(self, number: int, log: FaultLog) -> None:
         (self._folder / faults_file(number)).write_bytes(log.line())

@@ -34,7 +34,7 @@ ROWS_AT_ONCE = 16
 
 CheckedRow = tuple[Any, list[RowFault]]
 """A row's payload, and its faults."""
-KeepChunk = Callable[[int, list[bytes], list[bytes]], None]
+KeepChunk = Callable[[int, bytearray, bytearray], None]
 """Takes a chunk's number, and its payloads and failing rows as lines. It may run in a fork."""
 
 
@@ -165,16 +165,16 @@ class RowChecker:
         """Check every row. `keep` gets each chunk in which all pass, or with `skip` every one."""
 
         def check_chunk(chunk: int) -> CheckedRows:
-            found, log, good, bad = CheckedRows(), FaultLog(), [], []
+            found, log, good, bad = CheckedRows(), FaultLog(), bytearray(), bytearray()
             for number, cells, (payload, faults) in self._rows_of(chunk):
                 found.add(number, cells, faults)
                 if faults and keep_faults:
                     log.add(number, faults)
                 if keep and not faults:
-                    good.append(json_line(payload))
+                    good += json_line(payload)
                 elif skip:
                     reason = "; ".join(_reasons(faults))
-                    bad.append(json_line({"row": number, "reason": reason, "cells": cells}))
+                    bad += json_line({"row": number, "reason": reason, "cells": cells})
             if keep and (skip or not found.by_rule):
                 keep(chunk, good, bad)
             if keep_faults:
@@ -198,6 +198,7 @@ def _reasons(faults: list[RowFault]) -> Iterator[str]:
 
 
 def json_line(value: Any) -> bytes:
+    """Keep a copy, not the result: orjson's holds on to many times its length."""
     try:
         return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
     except orjson.JSONEncodeError:  # An integer of over 64 bits, or very deep nesting.

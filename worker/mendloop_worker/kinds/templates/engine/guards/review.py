@@ -213,7 +213,7 @@ class _ValueReview:
         return self._tally
 
     def _judge_chunk(self, at_once: int, keep: KeepChunk | None, chunk: int) -> _Tally:
-        tally, lines = _Tally(tried_for_default=self._judge.tried_for_default), list[bytes]()
+        tally, lines = _Tally(tried_for_default=self._judge.tried_for_default), bytearray()
         proposal = self._both.proposal
 
         def noted(checked: CheckedRow) -> CheckedRow:
@@ -221,7 +221,7 @@ class _ValueReview:
             tally.rows += 1
             tally.all_pass &= not faults
             if keep and tally.all_pass:
-                lines.append(json_line(payload))
+                lines.extend(json_line(payload))
             return checked
 
         for first, rows in proposal.table.batches(chunk, at_once):
@@ -229,7 +229,7 @@ class _ValueReview:
             for row in worked_ahead(_changed_rows(self._both, first, rows, checked)):
                 self._add(row, tally)
         if keep and tally.all_pass:
-            keep(chunk, lines, [])
+            keep(chunk, lines, bytearray())
         return tally
 
     def _add(self, row: ChangedRow, tally: _Tally) -> None:
