@@ -3,8 +3,8 @@
 import os
 import re
 import shlex
+import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pytest
@@ -89,7 +89,7 @@ def test_an_agent_has_the_ignored_files_and_its_host_and_changes_none(run, check
         ": docker run",
         ": {checkout}/agent.log",
         f"{ON_AN_OVERLAY} && exit 1",
-        f"{ON_AN_OVERLAY} && rm {INSTALLED} web/app.js && mkdir web/new; {RENAME}",
+        f"{ON_AN_OVERLAY} && rm {INSTALLED}; {RENAME}",
     ],
     ids=["uses a daemon", "names the checkout", "cannot start", "renames a folder"],
 )
@@ -103,22 +103,47 @@ def test_an_agent_that_an_overlay_would_not_serve_gets_a_copy(run, checkout, sta
     assert contents(checkout) == before
 
 
-@pytest.mark.parametrize(("then", "runs"), [("sed -i s/mine/x/ *.md", 2), ("true", 1)])
-def test_a_file_that_the_user_makes_while_the_agent_runs_is_in_no_fix(
-    run, checkout, tmp_path, then, runs
-):
-    pipe, counted = tmp_path / "pipe", tmp_path / "runs"
-    os.mkfifo(pipe)
-
-    def user():
-        with pipe.open("w"):
-            write(checkout, {"notes.md": "mine"})
-
-    threading.Thread(target=user, daemon=True).start()
-    agent = f"test -e {counted} || cat {pipe}; echo >> {counted}; {then}; {FIXING}"
+def test_after_a_refused_rename_the_agents_edits_stay_and_it_gets_a_copy(run, checkout):
+    agent = f"echo 1 >> tries; {RENAME} && {FIXING}"
     record = run(shell(checkout, IS_MENDED, agent=agent))
+    assert (record.status, len(record.attempts)) == ("fixed", 2)
+    assert "+1\n+1\n" in record.fix.patch
+
+
+@pytest.fixture
+def meanwhile(checkout, tmp_path):
+    """Gives a command that, under an overlay, waits while the user runs one in the checkout."""
+    users = []
+
+    def meanwhile(line):
+        os.mkfifo(pipe := tmp_path / f"pipe-{len(users)}")
+        users.append(subprocess.Popen(["sh", "-c", f"({line}) > {pipe}"], cwd=checkout))
+        return f"{{ ! {ON_AN_OVERLAY} || cat {pipe}; }}"
+
+    yield meanwhile
+    assert [user.wait(10) for user in users] == [0] * len(users)
+
+
+@pytest.mark.parametrize(
+    ("fixer", "afterwards"), [("agent", "true"), ("agent", "rm a.md"), ("fix_with", "rm a.md")]
+)
+def test_a_file_that_the_user_makes_meanwhile_is_in_no_fix(
+    run, checkout, meanwhile, fixer, afterwards
+):
+    line = f"{meanwhile('echo mine > a.md')}; sed -i s/m/M/ a.md; {meanwhile(afterwards)}; {FIXING}"
+    record = run(shell(checkout, IS_MENDED, **{fixer: line if fixer == "agent" else [line]}))
     assert (record.status, record.fix.patch.count("diff --git")) == ("fixed", 1)
-    assert (len(counted.read_text()), (checkout / "notes.md").read_text()) == (runs, "mine")
+
+
+def test_a_cache_that_the_user_makes_too_costs_no_second_run(run, checkout, meanwhile):
+    cache = "mkdir __pycache__ && touch __pycache__/rates.pyc"
+    agent = f"{ON_AN_OVERLAY} && {cache} && {meanwhile(cache)} && {FIXING}"
+    assert run(shell(checkout, IS_MENDED, agent=agent)).status == "fixed"
+
+
+def test_a_file_of_the_user_that_a_fixer_removed_is_in_no_proof(run, checkout, meanwhile):
+    fix = f"{meanwhile('touch NOTICE')}; rm -f NOTICE; {FIXING}"
+    assert run(shell(checkout, f"ls NOTICE && {IS_MENDED}", fix_with=[fix])).status == "escalated"
 
 
 @pytest.mark.parametrize("start", [ON_AN_OVERLAY, RENAME], ids=["shared", "renames a folder"])

@@ -14,7 +14,6 @@ from mendloop_worker.runtime.lease import Claim
 from tests.support.idle_kind import idle_job
 from tests.support.servers import fails, gives_template, says
 from tests.support.templates import SIZES, agent_writing, sizes_job, sizes_mended
-from tests.support.tools import until
 
 
 def test_the_second_attempt_knows_how_the_first_failed(run, model, receiver):
@@ -50,12 +49,11 @@ def test_a_fault_after_a_step_is_recorded_does_not_hold_up_the_next(monkeypatch,
 
     monkeypatch.setattr(Folders, "hand_on", unavailable)
     with Client(lease_seconds=600) as client:
-        job = client.submit(sizes_job())
-        until(lambda: client.get(job.id).status == "escalated")
+        assert client.wait(client.submit(sizes_job()).id, 60).status == "escalated"
     assert "the store is away" in caplog.text
 
 
-def test_a_slow_write_of_one_job_delays_no_renewal():
+def test_a_renewal_does_not_wait_for_its_steps_own_write():
     with Client() as client:
         ledger, settings = dispatch_of(client).ledger, dispatch_of(client).settings
         ledger.create(job := idle_job("slow"))

@@ -20,8 +20,8 @@ class MountedDraft(Protocol):
     def wrapper_for(self, agent: str) -> list[str]:
         """What comes before the agent's command, so that it sees every file. It may be empty."""
 
-    def mount_has_misled(self, output: str) -> bool:
-        """Whether the agent that printed this would have left other files in a copy."""
+    def needs_a_copy(self, code: int | None, output: str) -> bool:
+        """Whether an agent that ended so under the wrapper must run again without it."""
 
     def copy_everything(self) -> None:
         """Start again from the candidate, in a copy that needs no wrapper."""
@@ -35,9 +35,9 @@ class AgentFixer(ExternalFixer):
             raise GiveUp(Reason.ENVIRONMENT, why)
         draft, limit = kind.draft(), step.state.options.fixer_timeout
         before = draft.candidate()
-        code, output, candidate = _run_where_it_works(step, draft, context, agent, before)
+        code, output = _run_where_it_works(step, draft, context, agent)
         said = one_line(" ".join(step.secrets.mask(output).strip().splitlines()[-3:]), 400)
-        if candidate != before:
+        if (candidate := draft.candidate()) != before:
             summary = said or "The agent's change"
             if code is None:
                 summary = f"The agent's edits after {limit:g} s (--fixer-timeout). {said}".strip()
@@ -50,17 +50,15 @@ class AgentFixer(ExternalFixer):
 
 
 def _run_where_it_works(
-    step: Step, draft: Draft, context: RetryContext, agent: str, before: str
-) -> tuple[int | None, str, str]:
-    """Return the exit code, the output and the candidate: from a mount, or else from a copy."""
+    step: Step, draft: Draft, context: RetryContext, agent: str
+) -> tuple[int | None, str]:
+    """Return the exit code and the output's end: from under a mount, or else from a copy."""
     if isinstance(draft, MountedDraft) and (wrapper := draft.wrapper_for(agent)):
         code, output = _run(step, draft, context, command_for(agent, draft.directory), wrapper)
-        if not draft.mount_has_misled(output):
-            candidate = draft.candidate()
-            if candidate != before or not code:  # Or it cannot start there, as a snap cannot.
-                return code, output, candidate
+        if not draft.needs_a_copy(code, output):
+            return code, output
         draft.copy_everything()
-    return *_run(step, draft, context, command_for(agent, draft.path)), draft.candidate()
+    return _run(step, draft, context, command_for(agent, draft.path))
 
 
 def _run(

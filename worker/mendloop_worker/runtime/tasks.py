@@ -169,8 +169,10 @@ class Runner:
             self._on_step()
         except LeaseLost:
             log.info("step given up: the job was cancelled or has moved on", extra=about)
-        except MendloopError as error:  # The next step may be claimed already, and must be taken.
-            self._report(claim.state.record.id, error)
+        except MendloopError as error:
+            if self._claims[threading.current_thread()] is claim:
+                raise
+            log.warning("%s", error, extra=about)  # The next step is claimed, and must be taken.
         finally:
             claim.drop()
             with self.tidying.under_way():

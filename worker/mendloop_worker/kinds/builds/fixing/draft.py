@@ -15,6 +15,7 @@ from mendloop_worker.kinds.builds.prover import Prover
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
 from mendloop_worker.kinds.builds.results.logs.excerpt import shortened
 from mendloop_worker.kinds.builds.workspace.agent_mounts import wrapper_for
+from mendloop_worker.kinds.builds.workspace.overlay import tells_of_a_refused_rename
 from mendloop_worker.kinds.builds.workspace.sandbox import probe_variables, redirections
 from mendloop_worker.prompts import prompt, shared_sections
 from mendloop_worker.protocols import Declined, Step, Tool
@@ -59,9 +60,14 @@ class BuildDraft:
             self.copy_everything()
         return []
 
-    def mount_has_misled(self, output: str) -> bool:
-        overlay = self._workspace.overlay
-        return bool(overlay and overlay.may_have_misled(output, only_by_writes=True))
+    def needs_a_copy(self, code: int | None, output: str) -> bool:
+        tree = self._workspace.tree()
+        if was_hindered := tells_of_a_refused_rename(output):
+            self._workspace.stop_sharing()  # Its edits are paid for, so they are still checked.
+        if self._workspace.repository.patch_to(tree) == self._patch:
+            # It may be unable to start under the wrapper, as a snap is.
+            return code is not None and (code != 0 or was_hindered)
+        return self._workspace.may_hold_a_new_file_of_the_user(self._tree, tree)
 
     def copy_everything(self) -> None:
         if self._workspace.overlay:

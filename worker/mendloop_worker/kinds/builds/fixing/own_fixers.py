@@ -40,15 +40,19 @@ class OwnFixers:
         state, commands, prover = self._step.state, self._inputs.fix_with, self._prover
         if not commands or state.record.attempts:
             return None
-        prover.checker.reset(prover.repository.tree_of(state.candidate or ""))
+        workspace, before = prover.workspace, prover.repository.tree_of(state.candidate or "")
+        prover.checker.reset(before)
         for command in commands:
             output, limit = Tail(), state.options.fixer_timeout
             code = prover.checker.execute(["/bin/sh", "-c", command], output, limit)
-            if prover.workspace.overlay and prover.workspace.overlay.may_have_misled(output.text):
-                prover.workspace.stop_sharing()
+            if workspace.overlay and workspace.overlay.may_have_misled(output.text):
+                workspace.stop_sharing()
                 return self.by_commands(context)
             if code in _DID_NOT_RUN:
                 said = prover.secrets.mask(f"`{command}` did not run to its end. {output.text}")
                 self._step.warn(Notice(code="fix_with_failed", message=one_line(said)))
-        patch = prover.repository.patch_to(prover.workspace.tree())
+        if workspace.may_hold_a_new_file_of_the_user(before, after := workspace.tree()):
+            workspace.stop_sharing()
+            return self.by_commands(context)
+        patch = prover.repository.patch_to(after)
         return Proposal(fixer=FixerName.COMMAND, candidate=patch, summary="; ".join(commands))

@@ -19,7 +19,7 @@ from mendloop_worker.runtime.bubblewrap import BASE, succeeds
 from mendloop_worker.runtime.folders import remove_path, remove_tree
 
 # An overlay cannot rename a folder of a lower layer.
-_REFUSED_RENAME = re.compile(r"(?i)\bEXDEV\b|cross-?device|\bos error 18\b|Errno 18\b")
+_REFUSED_RENAME = re.compile(r"(?i)\bEXDEV\b|cross-?device link|\bos error 18\b|Errno 18\b")
 _SMALL_BYTES = 1 << 20
 _MOST_LINKS = 40
 
@@ -32,6 +32,8 @@ class Overlay:
         self._mask, self._work = folder / "mask", folder / "work"
         self._parents = sorted({parent for name in names for parent in PurePath(name).parents})
         self._hidden: set[PurePath] = set()
+        self._times: dict[PurePath, int | None] = {}
+        """When each parent's entries had last changed, as the whiteouts were laid."""
 
     def mounted_at(self, place: Path) -> list[str]:
         """Bubblewrap's options."""
@@ -52,6 +54,7 @@ class Overlay:
         self._work.mkdir(parents=True, exist_ok=True)
         for parent in self._parents:
             (self._mask / parent).mkdir()
+        self._times = {parent: self._time_of(parent) for parent in self._parents}
         self._hidden = self._the_rest()
         for path in self._hidden:
             os.mknod(self._mask / path, stat.S_IFCHR)
@@ -79,19 +82,23 @@ class Overlay:
                 target.mkdir(parents=True, exist_ok=True)
                 shutil.copymode(source, target)
 
-    def may_have_misled(self, output: str, *, only_by_writes: bool = False) -> bool:
+    def may_have_misled(self, output: str) -> bool:
         """Whether a command may have ended otherwise on a copy.
 
         It may have seen a file that the user has made since the whiteouts were laid.
-        `only_by_writes` counts such a file only if the command brought it into the workspace.
         """
         try:
-            unhidden = self._the_rest() - self._hidden
+            return tells_of_a_refused_rename(output) or bool(self._the_rest() - self._hidden)
         except OSError:
             return True
-        if only_by_writes:
-            unhidden = {path for path in unhidden if os.path.lexists(self._root / path)}
-        return bool(unhidden or _REFUSED_RENAME.search(output))
+
+    def may_have_shown(self, path: PurePath) -> bool:
+        """Whether the user may have made this path since the whiteouts were laid, even briefly."""
+        entry = next(each for each in (path, *path.parents) if each.parent in self._times)
+        if entry in self._hidden:
+            return False
+        is_there = os.path.lexists(self._checkout / entry)
+        return is_there or self._time_of(entry.parent) != self._times[entry.parent]
 
     def glob(self, folder: Path, pattern: str) -> Iterator[Path]:
         """What matches in a folder of the workspace, each in the layer where the check saw it."""
@@ -123,6 +130,11 @@ class Overlay:
             path = followed
         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
 
+    def _time_of(self, folder: PurePath) -> int | None:
+        with suppress(OSError):
+            return (self._checkout / folder).stat().st_ctime_ns
+        return None
+
     def _the_rest(self) -> set[PurePath]:
         entries = {
             parent / entry.name
@@ -130,6 +142,10 @@ class Overlay:
             for entry in (self._checkout / parent).iterdir()
         }
         return entries - {*self._parents, *map(PurePath, self.names)}
+
+
+def tells_of_a_refused_rename(output: str) -> bool:
+    return bool(_REFUSED_RENAME.search(output))
 
 
 def _hides(path: Path) -> bool:

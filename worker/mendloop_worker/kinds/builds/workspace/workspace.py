@@ -56,6 +56,7 @@ class Workspace:
         self.directory = self.root / repository.origin.folder
         self._index = step.kept / "index"
         self._sharing_ended = step.kept / "sharing-ended"
+        self._layers = step.kept / "overlay"
         self.filters = GitFilters(repository)
         self.relocation: Relocation | None = None
         self.overlay: Overlay | None = None
@@ -106,6 +107,9 @@ class Workspace:
         self.filters.prepare(tree)
         patched = repository.changed_paths(tree)
         self.overlay = self._overlay_for(Sharing.NOTHING if installation else sharing, patched)
+        if not self.overlay and self._layers.exists():  # Git leaves a former overlay's whiteouts.
+            self._discard()
+            remove_tree(self._layers)
         self._check_out(tree, offered)
         written = disk_state.write_verbatim(repository, root, patched) if verbatim else []
         for name in filter(self._is_inside, repository.view.empty_folders):
@@ -143,6 +147,13 @@ class Workspace:
     def stop_sharing(self) -> None:
         """From the next reset on, and for the rest of the job, copy every ignored entry."""
         self._sharing_ended.touch()
+
+    def may_hold_a_new_file_of_the_user(self, before: str, after: str) -> bool:
+        """Whether what a fixer added between these trees may have come through the overlay."""
+        if not self.overlay:
+            return False
+        paths = {*self.repository.changed_paths(after)} - {*self.repository.changed_paths(before)}
+        return any(map(self.overlay.may_have_shown, map(PurePath, paths)))
 
     def glob(self, folder: Path, pattern: str) -> Iterator[Path]:
         """What matches in a folder as the last check left it, also in the shared entries."""
@@ -248,7 +259,7 @@ class Workspace:
         return CheckoutPaths(checkout, aliases_of(checkout, self._copied, texts), self.root)
 
     def _overlay_for(self, sharing: Sharing, patched: Collection[str]) -> Overlay | None:
-        checkout, folder = self.repository.checkout, self._step.kept / "overlay"
+        checkout, folder = self.repository.checkout, self._layers
         if not (checkout and self.can_share):
             return None
         record = folder / "names.json"
@@ -281,14 +292,17 @@ class Workspace:
         try:
             write()
         except GitFailed:  # The last command may have left something that git cannot remove.
-            remove_tree(self.root.parent)
-            self._index.unlink(missing_ok=True)
+            self._discard()
             try:
                 write()
             except GitFailed as error:
                 is_partial = self.repository.view.promisor
                 what = "The files that this partial clone lacks" if is_partial else "The files"
                 raise UnfaithfulCopy(f"{what} could not be checked out: {error}") from None
+
+    def _discard(self) -> None:
+        remove_tree(self.root.parent)
+        self._index.unlink(missing_ok=True)
 
     def _copy_ignored(self) -> list[str]:
         if not (checkout := self.repository.checkout):
