@@ -103,6 +103,13 @@ def test_an_agent_that_an_overlay_would_not_serve_gets_a_copy(run, checkout, sta
     assert contents(checkout) == before
 
 
+@pytest.mark.parametrize("edit", [FIXING, "true"])
+def test_an_agent_that_edits_the_checkout_itself_is_warned_of(run, repo, edit):
+    record = run(shell(repo, IS_MENDED, agent=f"cd '{repo}' && {edit}"))
+    said = [each.message for each in record.warnings if each.code == "checkout_changed"]
+    assert ["rates.py changed" in each for each in said] == [True] * (edit == FIXING)
+
+
 def test_after_a_refused_rename_the_agents_edits_stay_and_it_gets_a_copy(run, checkout):
     agent = f"echo 1 >> tries; {RENAME} && {FIXING}"
     record = run(shell(checkout, IS_MENDED, agent=agent))

@@ -203,6 +203,8 @@ def test_waiting_for_the_blob_store_is_no_time_worked(url):
             patch.setattr(time, "monotonic", lambda: real() + sum(skipped))
             patch.setattr(step, "sleep", two_minutes_pass)
             assert (step.get(digest), step.claim.worked < 30) == (DATA, True)
+            patch.setattr(BlobStore, "get", lambda *_: skipped.append(55) or DATA)  # It hangs.
+            assert (step.get(digest), skipped[-1], step.claim.worked < 30) == (DATA, 55, True)
             skipped.append(30)
             with pytest.raises(GiveUp, match="job-timeout"):
                 step.watch()

@@ -14,8 +14,8 @@ from mendloop_worker.protocols import Declined, Draft, GiveUp, Kind, Step, Unusa
 
 
 @runtime_checkable
-class MountedDraft(Protocol):
-    """A `Draft` that may show some of its files by a mount, in place of a copy."""
+class CheckoutDraft(Protocol):
+    """A `Draft` of a checkout. It may show some of its files by a mount, in place of a copy."""
 
     def wrapper_for(self, agent: str) -> list[str]:
         """What comes before the agent's command, so that it sees every file. It may be empty."""
@@ -25,6 +25,9 @@ class MountedDraft(Protocol):
 
     def copy_everything(self) -> None:
         """Start again from the candidate, in a copy that needs no wrapper."""
+
+    def warn_if_the_checkout_changed(self) -> None:
+        """An agent that left its copy alone may have worked in the user's own files."""
 
 
 class AgentFixer(ExternalFixer):
@@ -42,6 +45,8 @@ class AgentFixer(ExternalFixer):
             if code is None:
                 summary = f"The agent's edits after {limit:g} s (--fixer-timeout). {said}".strip()
             return Proposal(fixer=FixerName.AGENT, candidate=candidate, summary=summary)
+        if isinstance(draft, CheckoutDraft):
+            draft.warn_if_the_checkout_changed()
         if code is None:
             raise Unusable(f"was not finished within {limit:g} s (--fixer-timeout)")
         if code:
@@ -53,7 +58,7 @@ def _run_where_it_works(
     step: Step, draft: Draft, context: RetryContext, agent: str
 ) -> tuple[int | None, str]:
     """Return the exit code and the output's end: from under a mount, or else from a copy."""
-    if isinstance(draft, MountedDraft) and (wrapper := draft.wrapper_for(agent)):
+    if isinstance(draft, CheckoutDraft) and (wrapper := draft.wrapper_for(agent)):
         code, output = _run(step, draft, context, command_for(agent, draft.directory), wrapper)
         if not draft.needs_a_copy(code, output):
             return code, output

@@ -15,16 +15,16 @@ _LONGEST_PAUSE = 5
 
 
 def outlasting_outages(step: "LeasedStep", call: Callable[[], Result]) -> Result:
-    """Repeat `call` until the blob store answers. The wait is no time worked."""
+    """Repeat `call` until the blob store answers. Neither that nor a call is time worked."""
     began = time.monotonic()
-    try:
-        return call()
-    except BlobsUnavailable as error:
-        if step.state.stop and step.state.stop.reason is Reason.ENVIRONMENT:
-            raise  # Its escalation should not wait a second time.
-        outage = error
-    activity, patience = step.state.record.activity, step.settings.blob_patience_seconds
     with step.claim.resting(since=began):
+        try:
+            return call()
+        except BlobsUnavailable as error:
+            if step.state.stop and step.state.stop.reason is Reason.ENVIRONMENT:
+                raise  # Its escalation should not wait a second time.
+            outage = error
+        activity, patience = step.state.record.activity, step.settings.blob_patience_seconds
         step.report(f"waiting up to {patience:g} s: {outage}")
         while (waited := time.monotonic() - began) < patience:
             step.sleep(min(max(waited / 4, 0.2), _LONGEST_PAUSE, patience - waited))

@@ -1,12 +1,14 @@
 """A repository in the hands of the agent or the model."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from mendloop_core.files import encoding_of
 from mendloop_core.kinds.build import BuildInputs
 from mendloop_core.records import FixerName, RetryContext
-from mendloop_core.text import clip, one_line
+from mendloop_core.text import clip, one_line, printable, some
+from mendloop_core.values import Notice
 from mendloop_worker.kinds.builds.fixing.context import code_around
 from mendloop_worker.kinds.builds.fixing.tools import WorkspaceTools
 from mendloop_worker.kinds.builds.fixing.trial import Guard, Trial
@@ -44,7 +46,7 @@ class BuildDraft:
         self._workspace, self._secrets = prover.workspace, prover.secrets
         self._trial = Trial(step, prover, guard)
         self.directory = self._workspace.directory
-        self._touched = False
+        self._touched, self._began = False, time.time()
 
     @property
     def path(self) -> Path:
@@ -73,6 +75,17 @@ class BuildDraft:
         if self._workspace.overlay:
             self._workspace.stop_sharing()
             self._checker.reset(self._tree, for_fixer=True)
+
+    def warn_if_the_checkout_changed(self) -> None:
+        repository = self._workspace.repository
+        if not (checkout := repository.checkout):
+            return
+        if changed := [p for p in repository.paths() if _changed_at(checkout / p) > self._began]:
+            said = (
+                f"The agent changed nothing in its copy, and meanwhile {some(changed, 5)} changed "
+                "in your checkout. If that was the agent, have it work in the folder it starts in."
+            )
+            self._step.warn(Notice(code="checkout_changed", message=printable(said)))
 
     @property
     def environment(self) -> Mapping[str, str]:
@@ -143,6 +156,13 @@ class BuildDraft:
         if not self._touched:
             return self._patch
         return self._workspace.repository.patch_to(self._workspace.tree())
+
+
+def _changed_at(file: Path) -> float:
+    try:
+        return file.lstat().st_ctime
+    except OSError:
+        return 0
 
 
 def _decoded(data: bytes) -> str:
