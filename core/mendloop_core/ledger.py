@@ -97,6 +97,12 @@ class Ledger:
             state = state.replace(format=FORMAT, record=self._migrations.upgraded(state.record))
         return StoredJob(state.with_delivery(), stored.version, stored.now)
 
+    def state_of(self, job_id: str) -> JobState:
+        """Of a job that was in the store. Raises `UnknownJob` if it has been pruned since."""
+        if found := self.read(job_id):
+            return found.state
+        raise UnknownJob(f"job {job_id} is no longer in the store")
+
     def readable_record(self, job_id: str | None) -> JobRecord | None:
         """None also for a job that cannot be read, which must not hide those that can."""
         with suppress(UnreadableData):

@@ -33,3 +33,7 @@ def live_workers(store: Store) -> list[Presence]:
         else:
             withdraw(store, presence.name)
     return live
+
+
+def served_queues(store: Store) -> set[str]:
+    return {queue for worker in live_workers(store) for queue in worker.queues}

@@ -121,6 +121,11 @@ class Settings(BaseSettings):
         return min(0.5, self.lease_seconds / 10)
 
     @property
+    def renewal_seconds(self) -> float:
+        """How often a worker looks after its leases."""
+        return min(1, self.lease_seconds / 4)
+
+    @property
     def hold_seconds(self) -> float:
         """A lease, less the time that a sweeper takes to notice its end."""
         return self.lease_seconds - self.sweep_seconds

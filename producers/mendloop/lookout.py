@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from mendloop_core.errors import StoreUnavailable, UnknownJob
+from mendloop_core.errors import StoreUnavailable
 from mendloop_core.ledger import Ledger
-from mendloop_core.presence import live_workers
+from mendloop_core.presence import served_queues
 from mendloop_core.records import JobRecord
 from mendloop_core.state import JobState
 
@@ -27,7 +27,7 @@ class Lookout:
     def read(self, job_ids: Sequence[str]) -> list[JobState]:
         """One look at the store, which finds nothing while Redis is down, and warns of that."""
         with self.through_outages():
-            states = [self._state(job_id) for job_id in job_ids]
+            states = [self._ledger.state_of(job_id) for job_id in job_ids]
             self.roll_call(lambda: (state.record for state in states))
             return states
         return []
@@ -51,7 +51,7 @@ class Lookout:
         if self._embedded or time.monotonic() < self._next_roll_call:
             return
         self._next_roll_call = time.monotonic() + _UNSERVED_SECONDS
-        served = {queue for worker in live_workers(self._ledger.store) for queue in worker.queues}
+        served = served_queues(self._ledger.store)
         unserved = {record.queue for record in records() if not record.finished} - served
         for queue in sorted(unserved - self._unserved):
             log.warning(
@@ -60,8 +60,3 @@ class Lookout:
                 queue,
             )
         self._unserved = unserved
-
-    def _state(self, job_id: str) -> JobState:
-        if found := self._ledger.read(job_id):
-            return found.state
-        raise UnknownJob(f"job {job_id} is no longer in the store")

@@ -17,7 +17,7 @@ from mendloop_core.batches import forget_dead_producers
 from mendloop_core.errors import BlobsUnavailable, UnreadableData
 from mendloop_core.facts import forget_pruned_facts
 from mendloop_core.ledger import POINTERS, UNWRITTEN, Ledger, id_at
-from mendloop_core.presence import live_workers
+from mendloop_core.presence import live_workers, served_queues
 from mendloop_core.questions import forget_pruned_questions
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState
@@ -126,7 +126,7 @@ def _remove_messages(ledger: Ledger, settings: Settings) -> None:
     If a job comes just now and loses its message, the queue's first worker sends another.
     """
     store = ledger.store
-    unserved = ledger.queues() - {queue for each in live_workers(store) for queue in each.queues}
+    unserved = ledger.queues() - served_queues(store)
     if not unserved:
         return
     from mendloop_core.queue import Broker, BrokerUnavailable

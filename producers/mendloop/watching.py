@@ -189,10 +189,9 @@ class Watcher:
 
     def _read(self, job_id: str) -> JobState | Exception:
         try:
-            found = self._ledger.read(job_id)
-        except UnreadableData as error:
+            return self._ledger.state_of(job_id)
+        except (UnknownJob, UnreadableData) as error:
             return error
-        return found.state if found else UnknownJob(f"job {job_id} is no longer in the store")
 
     def _tell(self, job_id: str, news: News, newcomers: Collection[Listener] = ()) -> None:
         with self._lock:

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from mendloop.client import Client, dispatch_of
 from mendloop.describe import attempt_line, evidence_lines, next_command
 from mendloop_core.concerns import Concern
-from mendloop_core.presence import live_workers
+from mendloop_core.presence import served_queues
 from mendloop_core.records import JobRecord, Option, Reason, Status
 from mendloop_core.text import one_line, shorten
 
@@ -105,7 +105,7 @@ def _lack_of_workers(client: Client, record: JobRecord) -> list[str]:
     dispatch = dispatch_of(client)
     if record.finished or not dispatch.settings.redis_url:
         return []
-    if any(record.queue in worker.queues for worker in live_workers(dispatch.ledger.store)):
+    if record.queue in served_queues(dispatch.ledger.store):
         return []
     return [f"no worker serves its queue. Start one: mendloop worker --queue {record.queue}"]
 

@@ -80,7 +80,7 @@ class Sweeper:
         self._heard = now
 
     def _be_lenient(self) -> None:
-        self._lenient_until = time.monotonic() + min(1, self._settings.lease_seconds / 4) + 0.5
+        self._lenient_until = time.monotonic() + self._settings.renewal_seconds + 0.5
 
     def _revive(self, state: JobState, now: float) -> JobState | None:
         self._note_silence()

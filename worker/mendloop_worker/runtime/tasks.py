@@ -101,7 +101,7 @@ class Runner:
 
     def renew_leases(self) -> None:
         """Keep the running steps' leases, until the steps are handed back."""
-        while not self._leaving.wait(min(1, self._settings.lease_seconds / 4)):
+        while not self._leaving.wait(self._settings.renewal_seconds):
             for claim in list(self._claims.values()):
                 try:
                     claim.renew()
