@@ -12,6 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mendloop import Client
+from mendloop.client import dispatch_of
 from mendloop_core.kinds.template import InlineTemplateJob
 from mendloop_worker.kinds.templates.engine import parallel, sandbox
 from mendloop_worker.kinds.templates.engine.check import table
@@ -144,13 +146,16 @@ def test_a_slow_row_in_a_later_chunk_meets_the_limit(run):
     assert "takes more than 5 s for one row" in record.failure.findings[0].message
 
 
-def test_narrow_rows_with_wide_payloads_fit_in_memory(run):
+def test_narrow_rows_with_wide_payloads_are_stored_in_pieces_of_whole_lines():
     template = json.dumps({"n": "{{ n }}", "sizes": [0] * 1_000})
     rows = [{"n": str(n)} for n in range(6_000)]
-    assert (
-        run(InlineTemplateJob(template=template, schema={"type": "object"}, rows=rows)).status
-        == "passed"
-    )
+    with Client() as client:
+        job = InlineTemplateJob(template=template, schema={"type": "object"}, rows=rows)
+        ledger = dispatch_of(client).ledger
+        state = ledger.state_of(client.wait(client.submit(job).id).id)
+        pieces = [*map(ledger.blobs(state.record.id).get, state.latest.output["payloads"])]
+    assert max(map(len, pieces)) < 9 << 20 < sum(map(len, pieces[1:]))
+    assert [{"n": json.loads(line)["n"]} for each in pieces for line in each.splitlines()] == rows
 
 
 def test_merging_many_chunks_is_no_slow_row():

@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress, count, islice
 from typing import Any
 
@@ -15,13 +15,19 @@ from mendloop_core.records import Failure, Fix, FixerName, Option, Reason, Retry
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_core.text import counted
 from mendloop_core.values import Notice, digest_of
-from mendloop_worker.kinds.templates.messages import SOURCES_FILE, faults_file
+from mendloop_worker.kinds.templates.messages import (
+    SOURCES_FILE,
+    faults_file,
+    payloads_file,
+    skipped_file,
+)
 from mendloop_worker.kinds.templates.render_client import Problem, RenderingProcess, RenderResult
 from mendloop_worker.kinds.templates.sharing import TemplateSharing
 from mendloop_worker.kinds.templates.wording import fix_hint
 from mendloop_worker.protocols import Diagnosis, Draft, GiveUp, OwnFixer, Step
 from mendloop_worker.review import as_warnings
 
+_PIECE_BYTES = 8 << 20
 _PROBLEMS = 40
 _ROWS_LISTED = 10_000
 _ROWS_NAMED = 5
@@ -220,7 +226,9 @@ class TemplateKind:
             skipped = counted(failures, self._noun)
             said = f"{skipped} skipped. With --out, they are written beside it."
             warnings += (Notice(code="rows_skipped", message=said),)
-        output = TemplateOutput(payloads=self._stored("payloads"), skipped=self._stored("skipped"))
+        output = TemplateOutput(
+            payloads=self._stored(payloads_file), skipped=self._stored(skipped_file)
+        )
         evidence = TemplateEvidence(
             seconds=round(answer.seconds, 3),
             rows=total,
@@ -254,9 +262,14 @@ class TemplateKind:
             },
         )
 
-    def _stored(self, name: str) -> tuple[str, ...]:
-        files = (self._process.folder / f"{name}-{n}" for n in range(len(self._inputs.rows.chunks)))
-        return tuple(self._step.blobs.put(data) for file in files if (data := file.read_bytes()))
+    def _stored(self, name_of: Callable[[int], str]) -> tuple[str, ...]:
+        """Store a kind of file in pieces of whole lines."""
+        digests = []
+        for name in map(name_of, range(len(self._inputs.rows.chunks))):
+            with (self._process.folder / name).open("rb") as file:
+                while piece := file.read(_PIECE_BYTES) + file.readline():
+                    digests.append(self._step.blobs.put(piece))
+        return tuple(digests)
 
     def _stored_faults(self) -> str:
         names = [SOURCES_FILE, *map(faults_file, range(len(self._inputs.rows.chunks)))]

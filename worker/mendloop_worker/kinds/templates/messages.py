@@ -36,6 +36,14 @@ def faults_file(number: int) -> str:
     return f"faults-{number}"
 
 
+def payloads_file(number: int) -> str:
+    return f"payloads-{number}"
+
+
+def skipped_file(number: int) -> str:
+    return f"skipped-{number}"
+
+
 @dataclass(frozen=True)
 class Refusal:
     """Why the guards refuse a proposal."""

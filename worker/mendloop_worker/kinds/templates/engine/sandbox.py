@@ -20,7 +20,7 @@ from mendloop_worker.kinds.templates.engine.check.environment import (
     configure_in,
 )
 from mendloop_worker.kinds.templates.engine.check.examples import example_problems, read_examples
-from mendloop_worker.kinds.templates.engine.check.fault_log import FaultLog, sources_line
+from mendloop_worker.kinds.templates.engine.check.fault_log import sources_line
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.report import (
     casts_doubt,
@@ -60,7 +60,6 @@ from mendloop_worker.kinds.templates.messages import (
     Operation,
     ProblemMessage,
     RenderRequest,
-    faults_file,
     rows_file,
 )
 from mendloop_worker.kinds.templates.schema_changes.comparison import SchemaChanges
@@ -102,16 +101,8 @@ class Sandbox:
     def check(self) -> AnswerMessage:
         """Check every row, and write the payloads unless a failing row makes them useless."""
         checker = self._checker(self._request["template"])
-        skip = self._request["skip"]
-        found = checker.all_rows(self._write_chunk, skip=skip, keep_faults=self._write_faults)
+        found = checker.written_rows(self._folder, skip=self._request["skip"])
         return self._report(checker, found)
-
-    def _write_chunk(self, number: int, good: bytearray, bad: bytearray) -> None:
-        (self._folder / f"payloads-{number}").write_bytes(good)
-        (self._folder / f"skipped-{number}").write_bytes(bad)
-
-    def _write_faults(self, number: int, log: FaultLog) -> None:
-        (self._folder / faults_file(number)).write_bytes(log.line())
 
     def _problems(self, checker: RowChecker, found: CheckedRows) -> list[ProblemMessage]:
         sources = sources_of(checker.render, varied_rows(self._table.head))
@@ -236,7 +227,7 @@ class Sandbox:
         author, proposal = self._author and self._author.checker, self._checker(source)
         original = author.render.outline.source if author else self._request["reference"]
         hint = self._request["hint"]
-        found = review(author, proposal, original, hint, self._examples, self._write_chunk)
+        found = review(author, proposal, original, hint, self._examples, self._folder)
         if author and self._changes:
             held = {hold.field for hold in found.holds}
             doubts = [

@@ -1,15 +1,15 @@
 """Checks a template against every row, and groups what is wrong by field and rule."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any
-
-import orjson
 
 from mendloop_worker.kinds.templates.engine.check.fault_log import FaultLog
 from mendloop_worker.kinds.templates.engine.check.nested_keys import misspelt_keys
+from mendloop_worker.kinds.templates.engine.check.output import json_line, output_files
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload, Renderer
 from mendloop_worker.kinds.templates.engine.check.schema import Schema
 from mendloop_worker.kinds.templates.engine.check.table import Table
@@ -25,6 +25,7 @@ from mendloop_worker.kinds.templates.engine.values import (
     field_name,
     shown,
 )
+from mendloop_worker.kinds.templates.messages import faults_file
 from mendloop_worker.kinds.templates.wording import expectation
 
 _EXAMPLES = 200
@@ -34,8 +35,6 @@ ROWS_AT_ONCE = 16
 
 CheckedRow = tuple[Any, list[RowFault]]
 """A row's payload, and its faults."""
-KeepChunk = Callable[[int, bytearray, bytearray], None]
-"""Takes a chunk's number, and its payloads and failing rows as lines. It may run in a fork."""
 
 
 @dataclass(frozen=True)
@@ -155,36 +154,39 @@ class RowChecker:
             found.add(number, cells, self.row(cells)[1])
         return found
 
-    def all_rows(
-        self,
-        keep: KeepChunk | None = None,
-        *,
-        skip: bool = False,
-        keep_faults: Callable[[int, FaultLog], None] | None = None,
-    ) -> CheckedRows:
-        """Check every row. `keep` gets each chunk in which all pass, or with `skip` every one."""
+    def all_rows(self) -> CheckedRows:
+        return self._by_chunk(self._check)
 
-        def check_chunk(chunk: int) -> CheckedRows:
-            found, log, good, bad = CheckedRows(), FaultLog(), bytearray(), bytearray()
-            for number, cells, (payload, faults) in self._rows_of(chunk):
-                found.add(number, cells, faults)
-                if faults and keep_faults:
-                    log.add(number, faults)
-                if keep and not faults:
-                    good += json_line(payload)
-                elif skip:
-                    reason = "; ".join(_reasons(faults))
-                    bad += json_line({"row": number, "reason": reason, "cells": cells})
-            if keep and (skip or not found.by_rule):
-                keep(chunk, good, bad)
-            if keep_faults:
-                keep_faults(chunk, log)
-            return found
+    def written_rows(self, folder: Path, *, skip: bool) -> CheckedRows:
+        """Check every row, and write files. Payloads are whole if all pass, or with `skip`."""
+        return self._by_chunk(partial(self._check_and_write, folder, skip))
 
+    def _by_chunk(self, check: Callable[[int], CheckedRows]) -> CheckedRows:
         whole, may_fork = CheckedRows(), not self.render.may_keep_state
-        for found in in_order(check_chunk, self.table.chunk_count, may_fork=may_fork):
+        for found in in_order(check, self.table.chunk_count, may_fork=may_fork):
             whole.extend(found)
         return whole
+
+    def _check(self, chunk: int) -> CheckedRows:
+        found = CheckedRows()
+        for number, cells, (_, faults) in self._rows_of(chunk):
+            found.add(number, cells, faults)
+        return found
+
+    def _check_and_write(self, folder: Path, skip: bool, chunk: int) -> CheckedRows:
+        found, log = CheckedRows(), FaultLog()
+        with output_files(folder, chunk) as (payloads, skipped):
+            for number, cells, (payload, faults) in self._rows_of(chunk):
+                found.add(number, cells, faults)
+                if faults:
+                    log.add(number, faults)
+                if faults and skip:
+                    reason = "; ".join(_reasons(faults))
+                    skipped.write(json_line({"row": number, "reason": reason, "cells": cells}))
+                elif skip or not found.by_rule:
+                    payloads.write(json_line(payload))
+        (folder / faults_file(chunk)).write_bytes(log.line())
+        return found
 
     def _rows_of(self, chunk: int) -> Iterator[tuple[int, Cells, CheckedRow]]:
         for first, rows in self.table.batches(chunk, ROWS_AT_ONCE):
@@ -195,11 +197,3 @@ def _reasons(faults: list[RowFault]) -> Iterator[str]:
     for fault in faults:
         got = "" if fault.actual is None else f": {shown(fault.actual)}"
         yield f"{field_name(fault.path)} {fault.message}{got}"
-
-
-def json_line(value: Any) -> bytes:
-    """Keep a copy, not the result: orjson's holds on to many times its length."""
-    try:
-        return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
-    except orjson.JSONEncodeError:  # An integer of over 64 bits, or very deep nesting.
-        return json.dumps(value, separators=(",", ":")).encode() + b"\n"

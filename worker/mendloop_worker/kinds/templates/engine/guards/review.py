@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import count
+from pathlib import Path
 
 from mendloop_core.text import counted
 from mendloop_worker.kinds.templates.engine.check.checker import (
     ROWS_AT_ONCE,
     CheckedRow,
-    KeepChunk,
     RowChecker,
-    json_line,
 )
 from mendloop_worker.kinds.templates.engine.check.examples import UserExample, disagreements
+from mendloop_worker.kinds.templates.engine.check.output import json_line, output_files
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.check.slips import mixed_units
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
@@ -110,7 +110,7 @@ class Findings:
     """The fields in which a valid value is spelt another way."""
     rows: int
     all_pass: bool
-    """Whether every row passes the check, so that `keep` has had every chunk."""
+    """Whether every row passes the check, so that the files of payloads are whole."""
 
 
 def review(
@@ -119,9 +119,12 @@ def review(
     original: str,
     hint: str,
     examples: list[UserExample],
-    keep: KeepChunk | None = None,
+    folder: Path,
 ) -> Findings:
-    """Compare a proposal with the author's template over all rows. Raises `Refused`."""
+    """Compare a proposal with the author's template over all rows. Raises `Refused`.
+
+    The proposal's payloads are written to `folder`.
+    """
     both = TemplateComparison(author, proposal, original, hint)
     require_corrected_names(both)
     agreed = _agreed_fields(both, examples)
@@ -129,7 +132,7 @@ def review(
     for example in examples:
         for row in _changed_rows(both, 1, [example.cells], [proposal.row(example.cells)]):
             values.confirm(row, [path for path in example.fields if any_index(path) in agreed])
-    tally = values.judge_all_rows(keep)
+    tally = values.judge_all_rows(folder)
     require_same_columns(both, values.dropped_fields)
     warnings = [*values.warnings(), *_new_fields(both), *_probe_all(both, tally.repaired)]
     holds = list(values.holds())
@@ -203,33 +206,32 @@ class _ValueReview:
                 if judgement.is_held:
                     self._confirmed.add((judgement.code, judgement.about, any_index(path)))
 
-    def judge_all_rows(self, keep: KeepChunk | None) -> _Tally:
+    def judge_all_rows(self, folder: Path) -> _Tally:
         checkers = filter(None, (self._both.author, self._both.proposal))
         may_fork = not any(checker.render.may_keep_state for checker in checkers)
         # The calls to a team's or a plugin's filters are known only for the latest row.
-        work = partial(self._judge_chunk, ROWS_AT_ONCE if may_fork else 1, keep)
+        work = partial(self._judge_chunk, ROWS_AT_ONCE if may_fork else 1, folder)
         for tally in in_order(work, self._both.proposal.table.chunk_count, may_fork=may_fork):
             self._tally.extend(tally)
         return self._tally
 
-    def _judge_chunk(self, at_once: int, keep: KeepChunk | None, chunk: int) -> _Tally:
-        tally, lines = _Tally(tried_for_default=self._judge.tried_for_default), bytearray()
+    def _judge_chunk(self, at_once: int, folder: Path, chunk: int) -> _Tally:
+        tally = _Tally(tried_for_default=self._judge.tried_for_default)
         proposal = self._both.proposal
 
         def noted(checked: CheckedRow) -> CheckedRow:
             payload, faults = checked
             tally.rows += 1
             tally.all_pass &= not faults
-            if keep and tally.all_pass:
-                lines.extend(json_line(payload))
+            if tally.all_pass:
+                payloads.write(json_line(payload))
             return checked
 
-        for first, rows in proposal.table.batches(chunk, at_once):
-            checked = worked_ahead(map(noted, proposal.rows(rows)))
-            for row in worked_ahead(_changed_rows(self._both, first, rows, checked)):
-                self._add(row, tally)
-        if keep and tally.all_pass:
-            keep(chunk, lines, bytearray())
+        with output_files(folder, chunk) as (payloads, _):
+            for first, rows in proposal.table.batches(chunk, at_once):
+                checked = worked_ahead(map(noted, proposal.rows(rows)))
+                for row in worked_ahead(_changed_rows(self._both, first, rows, checked)):
+                    self._add(row, tally)
         return tally
 
     def _add(self, row: ChangedRow, tally: _Tally) -> None:
