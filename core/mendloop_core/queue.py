@@ -15,6 +15,7 @@ from pydantic import SecretStr
 from mendloop_core.errors import MendloopError
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState, Stage
+from mendloop_core.store import MESSAGES
 from mendloop_core.throttled_log import ThrottledLog
 
 BEGUN = 1
@@ -91,7 +92,7 @@ class Broker:
         self._unsent = ThrottledLog(logging.getLogger("mendloop"), logging.WARNING)
 
     def route(self, queue: str) -> str:
-        return self._private or f"mendloop.queue.{queue}"
+        return self._private or MESSAGES + queue
 
     def send(self, state: JobState) -> bool:
         """Enqueue the job's next step, or log why not. A sweep then finds the step overdue."""
@@ -122,15 +123,6 @@ class Broker:
         """Run the task of the job's next step in this thread, with no message."""
         assert state.stage
         self.app.tasks[task_name(state.stage)].apply((state.record.id, state.step), throw=True)
-
-    def purge(self, queues: Iterable[str]) -> None:
-        """Drop every message of these queues."""
-        try:
-            with self._connections.acquire(block=True) as connection:
-                for queue in queues:
-                    connection.default_channel.queue_purge(self.route(queue))
-        except Exception as error:
-            raise BrokerUnavailable(f"cannot empty a queue: {cause_of(error)}") from error
 
     def probe(self, queues: Iterable[str]) -> None:
         """Open these queues, and send a message to one of its own and receive it as workers do."""

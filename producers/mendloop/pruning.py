@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -28,7 +28,6 @@ from mendloop_core.throttled_log import ThrottledLog
 log = logging.getLogger("mendloop")
 
 _DAY = 86_400
-_EVER = 1 << 30
 _LONGEST_PAUSE = 3_600
 _SHORTEST_KEEP = 5
 """Seconds in which whoever waits for a job can still read how it ended."""
@@ -42,8 +41,8 @@ def prune(ledger: Ledger, settings: Settings, days: float, *, unasked: bool = Fa
     cutoff = datetime.fromtimestamp(max(0, now - days * _DAY), UTC)
     removed = _remove_jobs(ledger, settings, cutoff, unasked=unasked)
     _remove_notes(ledger)
-    if settings.redis_url:
-        _remove_messages(ledger, settings)
+    for queue in ledger.queues() - served_queues(store):
+        store.drop_messages(queue)
     # Blobs of submissions that died half way. One under way is much younger than a day.
     for owner in store.strays(now - _DAY):
         store.delete(owner, 0, {})
@@ -118,24 +117,6 @@ def _remove_notes(ledger: Ledger) -> None:
     forget_pruned_writers(ledger)
     forget_pruned_questions(store)
     live_workers(store)  # It forgets the dead ones.
-
-
-def _remove_messages(ledger: Ledger, settings: Settings) -> None:
-    """Those that no worker will take, in queues whose jobs have all ended.
-
-    If a job comes just now and loses its message, the queue's first worker sends another.
-    """
-    store = ledger.store
-    unserved = ledger.queues() - served_queues(store)
-    if not unserved:
-        return
-    from mendloop_core.queue import Broker, BrokerUnavailable
-
-    try:
-        with closing(Broker(settings)) as broker:
-            broker.purge([queue for queue in unserved if not store.due([queue], 1, ahead=_EVER)])
-    except BrokerUnavailable as error:
-        log.warning("%s", error)
 
 
 def _remove_orphaned_artifacts(store: Store, settings: Settings, days: float) -> None:

@@ -9,6 +9,8 @@ from mendloop_core.settings import Settings
 
 LAYOUT = 1
 """The version of the tables and keys, as opposed to that of the records in them."""
+MESSAGES = "mendloop.queue."
+"""In Redis, the broker's list for a queue has this before the queue's name."""
 _PAGE = 50
 
 
@@ -81,6 +83,9 @@ class Store(Protocol):
 
     def due(self, queues: Collection[str], limit: int, *, ahead: float = 0) -> list[str]:
         """IDs that are due within `ahead` seconds: at most `limit` a queue, the oldest first."""
+
+    def drop_messages(self, queue: str) -> None:
+        """Remove the broker's messages for a queue, unless a job of it has a step to come."""
 
     def page(self, status: str | None, before: str | None, limit: int) -> list[tuple[str, str]]:
         """Positions and bodies, from the highest position below `before` downwards."""

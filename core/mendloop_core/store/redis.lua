@@ -102,6 +102,11 @@ function operations.delete(id, version, counts)
   return 1
 end
 
+-- A job is stored before its message is sent, so none that is still wanted can be in the list.
+function operations.drop_messages(queue, list)
+  if redis.call('EXISTS', key('due:' .. queue)) == 0 then redis.call('DEL', list) end
+end
+
 function operations.page(list, below, limit)
   local found = {}
   for _, listed in ipairs(redis.call('ZREVRANGEBYLEX', key(list), below, '-', 'LIMIT', 0, limit)) do

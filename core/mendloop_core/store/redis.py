@@ -16,6 +16,7 @@ from mendloop_core.redis_connection import address_in, pool_options
 from mendloop_core.redis_url import ESCAPING
 from mendloop_core.store import (
     LAYOUT,
+    MESSAGES,
     Changes,
     Entry,
     LogLimits,
@@ -103,6 +104,9 @@ class RedisStore:
             for queue in queues
             for job_id in self._call("ZRANGEBYSCORE", f"mendloop:due:{queue}", *window)
         ]
+
+    def drop_messages(self, queue: str) -> None:
+        self._run("drop_messages", queue, MESSAGES + queue)
 
     def page(self, status: str | None, before: str | None, limit: int) -> list[tuple[str, str]]:
         found = self._run("page", f"list:{status or 'all'}", f"({before}" if before else "+", limit)

@@ -180,6 +180,9 @@ class SqliteStore:
         until = self.now() + ahead
         return [row[0] for queue in queues for row in self._rows(sql, queue, until, limit)]
 
+    def drop_messages(self, queue: str) -> None:
+        """With this store, messages are only in their sender's memory."""
+
     def page(self, status: str | None, before: str | None, limit: int) -> list[tuple[str, str]]:
         where, values = ("status = ? AND", [status]) if status else ("", [])
         sql = f"SELECT position, body FROM jobs WHERE {where} position < ?"
