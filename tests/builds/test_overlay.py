@@ -103,11 +103,15 @@ def test_an_agent_that_an_overlay_would_not_serve_gets_a_copy(run, checkout, sta
     assert contents(checkout) == before
 
 
-@pytest.mark.parametrize("edit", [FIXING, "true"])
-def test_an_agent_that_edits_the_checkout_itself_is_warned_of(run, repo, edit):
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [(FIXING, ["rates.py"]), ("rm rates.py", ["./"]), ("touch new.py", ["./"]), ("true", [])],
+    ids=["edits", "removes", "adds", "nothing"],
+)
+def test_an_agent_that_edits_the_checkout_itself_is_warned_of(run, repo, edit, named):
     record = run(shell(repo, IS_MENDED, agent=f"cd '{repo}' && {edit}"))
-    said = [each.message for each in record.warnings if each.code == "checkout_changed"]
-    assert ["rates.py changed" in each for each in said] == [True] * (edit == FIXING)
+    said = "".join(each.message for each in record.warnings if each.code == "checkout_changed")
+    assert re.findall(r"meanwhile (.*) changed", said) == named
 
 
 def test_after_a_refused_rename_the_agents_edits_stay_and_it_gets_a_copy(run, checkout):
@@ -140,6 +144,25 @@ def test_a_file_that_the_user_makes_meanwhile_is_in_no_fix(
     line = f"{meanwhile('echo mine > a.md')}; sed -i s/m/M/ a.md; {meanwhile(afterwards)}; {FIXING}"
     record = run(shell(checkout, IS_MENDED, **{fixer: line if fixer == "agent" else [line]}))
     assert (record.status, record.fix.patch.count("diff --git")) == ("fixed", 1)
+
+
+@pytest.mark.parametrize("command", ["mv", "cp"])
+def test_nor_is_it_if_an_agent_takes_it_elsewhere(run, checkout, meanwhile, command):
+    commit_all(checkout, {"docs/index": ""})
+    agent = f"{meanwhile('echo mine > a.md')}; {command} *.md docs; {FIXING}"
+    record = run(shell(checkout, IS_MENDED, agent=agent))
+    assert (record.status, record.fix.patch.count("diff --git")) == ("fixed", 1)
+
+
+def test_a_file_that_the_user_has_only_briefly_is_in_no_proof(run, checkout, meanwhile):
+    comes, goes = meanwhile("touch NOTICE"), meanwhile("rm NOTICE")
+    line = f"{IS_MENDED} || exit 1; {comes}; ls NOTICE; code=$?; {goes}; exit $code"
+    assert run(shell(checkout, line, fix_with=[FIXING])).status == "escalated"
+
+
+def test_the_users_own_edit_is_not_blamed_on_an_agent_under_an_overlay(run, checkout, meanwhile):
+    record = run(shell(checkout, IS_MENDED, agent=meanwhile("echo >> web/app.js")))
+    assert (record.escalation.reason, record.warnings) == ("declined", ())
 
 
 def test_a_cache_that_the_user_makes_too_costs_no_second_run(run, checkout, meanwhile):

@@ -21,7 +21,10 @@ class CheckoutDraft(Protocol):
         """What comes before the agent's command, so that it sees every file. It may be empty."""
 
     def needs_a_copy(self, code: int | None, output: str) -> bool:
-        """Whether an agent that ended so under the wrapper must run again without it."""
+        """Whether an agent that ended so under the wrapper must run again without it.
+
+        It may also decide that later attempts get a copy.
+        """
 
     def copy_everything(self) -> None:
         """Start again from the candidate, in a copy that needs no wrapper."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from mendloop_core.files import encoding_of
@@ -63,13 +64,17 @@ class BuildDraft:
         return []
 
     def needs_a_copy(self, code: int | None, output: str) -> bool:
-        tree = self._workspace.tree()
+        workspace, tree = self._workspace, self._workspace.tree()
         if was_hindered := tells_of_a_refused_rename(output):
-            self._workspace.stop_sharing()  # Its edits are paid for, so they are still checked.
-        if self._workspace.repository.patch_to(tree) == self._patch:
+            workspace.stop_sharing()  # Its edits are paid for, so they are still checked.
+        if workspace.repository.patch_to(tree) == self._patch:
             # It may be unable to start under the wrapper, as a snap is.
             return code is not None and (code != 0 or was_hindered)
-        return self._workspace.may_hold_a_new_file_of_the_user(self._tree, tree)
+        if not (workspace.overlay and workspace.overlay.may_have_shown_a_new_file()):
+            return False
+        # Any file that it added, wherever it put it, may be the user's.
+        paths_at = workspace.repository.paths_at
+        return not {*paths_at(tree)} <= {*paths_at(self._tree)}
 
     def copy_everything(self) -> None:
         if self._workspace.overlay:
@@ -78,9 +83,13 @@ class BuildDraft:
 
     def warn_if_the_checkout_changed(self) -> None:
         repository = self._workspace.repository
-        if not (checkout := repository.checkout):
+        if self._workspace.overlay or not (checkout := repository.checkout):
             return
-        if changed := [p for p in repository.paths() if _changed_at(checkout / p) > self._began]:
+        files = repository.paths()
+        # A file that was added, moved or removed shows only in its folder's time.
+        folders = sorted({f"{each}/" for file in files for each in PurePosixPath(file).parents})
+        recent = partial(_changed_since, self._began, checkout)
+        if changed := [*filter(recent, files)] or [*filter(recent, folders)]:
             said = (
                 f"The agent changed nothing in its copy, and meanwhile {some(changed, 5)} changed "
                 "in your checkout. If that was the agent, have it work in the folder it starts in."
@@ -158,11 +167,11 @@ class BuildDraft:
         return self._workspace.repository.patch_to(self._workspace.tree())
 
 
-def _changed_at(file: Path) -> float:
+def _changed_since(moment: float, folder: Path, name: str) -> bool:
     try:
-        return file.lstat().st_ctime
+        return (folder / name).lstat().st_ctime > moment
     except OSError:
-        return 0
+        return False
 
 
 def _decoded(data: bytes) -> str:

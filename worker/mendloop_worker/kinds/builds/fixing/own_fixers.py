@@ -51,8 +51,5 @@ class OwnFixers:
             if code in _DID_NOT_RUN:
                 said = prover.secrets.mask(f"`{command}` did not run to its end. {output.text}")
                 self._step.warn(Notice(code="fix_with_failed", message=one_line(said)))
-        if workspace.may_hold_a_new_file_of_the_user(before, after := workspace.tree()):
-            workspace.stop_sharing()
-            return self.by_commands(context)
-        patch = prover.repository.patch_to(after)
+        patch = prover.repository.patch_to(workspace.tree())
         return Proposal(fixer=FixerName.COMMAND, candidate=patch, summary="; ".join(commands))

@@ -83,22 +83,17 @@ class Overlay:
                 shutil.copymode(source, target)
 
     def may_have_misled(self, output: str) -> bool:
-        """Whether a command may have ended otherwise on a copy.
+        """Whether a command may have ended otherwise on a copy."""
+        return tells_of_a_refused_rename(output) or self.may_have_shown_a_new_file()
 
-        It may have seen a file that the user has made since the whiteouts were laid.
-        """
+    def may_have_shown_a_new_file(self) -> bool:
+        """Whether the user may have made one since the whiteouts were laid, even briefly."""
+        if any(self._time_of(parent) != time for parent, time in self._times.items()):
+            return True
         try:
-            return tells_of_a_refused_rename(output) or bool(self._the_rest() - self._hidden)
+            return not self._the_rest() <= self._hidden  # The times can be coarse.
         except OSError:
             return True
-
-    def may_have_shown(self, path: PurePath) -> bool:
-        """Whether the user may have made this path since the whiteouts were laid, even briefly."""
-        entry = next(each for each in (path, *path.parents) if each.parent in self._times)
-        if entry in self._hidden:
-            return False
-        is_there = os.path.lexists(self._checkout / entry)
-        return is_there or self._time_of(entry.parent) != self._times[entry.parent]
 
     def glob(self, folder: Path, pattern: str) -> Iterator[Path]:
         """What matches in a folder of the workspace, each in the layer where the check saw it."""

@@ -148,13 +148,6 @@ class Workspace:
         """From the next reset on, and for the rest of the job, copy every ignored entry."""
         self._sharing_ended.touch()
 
-    def may_hold_a_new_file_of_the_user(self, before: str, after: str) -> bool:
-        """Whether what a fixer added between these trees may have come through the overlay."""
-        if not self.overlay:
-            return False
-        paths = {*self.repository.changed_paths(after)} - {*self.repository.changed_paths(before)}
-        return any(map(self.overlay.may_have_shown, map(PurePath, paths)))
-
     def glob(self, folder: Path, pattern: str) -> Iterator[Path]:
         """What matches in a folder as the last check left it, also in the shared entries."""
         if self.overlay and folder.is_relative_to(self.root):
