@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from mendloop.doctor import examine
 from mendloop.http.metrics import exposition
 from mendloop_core.store.sqlite import SqliteStore
 from mendloop_worker.runtime.bubblewrap import why_unusable
-from tests.support.tools import MENDLOOP, new_repo, until, write
+from tests.support.tools import MENDLOOP, ROOT, new_repo, until, write
 
 
 def template_job(rows, **options):
@@ -120,3 +121,39 @@ def test_a_check_that_fills_the_disk_is_no_failure_of_the_project(tmp_path, rece
     ends = [(r["escalation"]["reason"], r["attempts"], r["duplicate_of"]) for r in records]
     assert ends == [("environment", [], None)] * 2, done.stderr
     assert len(receiver.received) == 2
+
+
+FILLS_ITS_OWN_DISK = """
+import os, shutil
+from mendloop import Client, MendloopError
+from tests.reliability.test_full_stores import template_job
+
+with Client() as client:
+    ids = []
+    for rows in (5_000, 500, 50):
+        try:
+            while True:
+                ids.append(client.submit(template_job(rows), detach=True).id)
+        except MendloopError as error:
+            assert "is full" in str(error)
+    assert client.wait(ids[0]).escalation.reason == "environment"
+    for job_id in ids[1:]:
+        client.cancel(job_id)
+    print(client.prune(0) == len(ids), shutil.disk_usage(os.environ["MENDLOOP_HOME"]).used >> 20)
+"""
+
+
+def test_a_store_that_fills_its_own_disk_leaves_room_to_be_pruned(tmp_path):
+    if why := why_unusable():
+        pytest.skip(why)
+    (home := tmp_path / "small").mkdir()
+    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(50 << 20), "--tmpfs", home]
+    done = subprocess.run(
+        [*small_disk, sys.executable, "-c", FILLS_ITS_OWN_DISK],
+        env=os.environ | {"MENDLOOP_HOME": str(home), "PYTHONPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    all_pruned, megabytes = done.stdout.split()
+    assert (all_pruned, int(megabytes) < 10) == ("True", True)

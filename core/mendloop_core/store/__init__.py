@@ -102,7 +102,7 @@ class Store(Protocol):
     def require_room(self, size: int) -> None:
         """Raise `StoreFull` unless this many bytes fit.
 
-        A full Redis refuses only logs and blobs, so that the jobs that it has can reach their ends.
+        A full store refuses only logs and blobs, so that the jobs that it has can reach their ends.
         New jobs must ask first.
         """
 

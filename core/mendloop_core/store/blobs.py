@@ -8,12 +8,12 @@ pointer names will never be wanted again, and can be removed whatever is being s
 import logging
 import re
 import socket
-from functools import cached_property
 from hashlib import sha256
 from secrets import token_hex
 from typing import TYPE_CHECKING
 
 from mendloop_core.blob_url import folder_in
+from mendloop_core.caching import cached_property
 from mendloop_core.errors import BlobsMisconfigured, MendloopError
 from mendloop_core.store import Store
 

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,10 @@ from mendloop_core.store import (
 _BUSY_SECONDS = 60
 _FULL_SECONDS = 3
 _MOST_CHANGES = 1_000
+_RESERVE_BYTES = 8 << 20
+"""The room on the disk that is left to the writes by which jobs end, and are removed."""
+_SMALL_BLOB_BYTES = 64 << 10
+_PAGES_FREED_AT_ONCE = 256
 _LAST = "\U0010ffff"
 
 _TABLES = f"""
@@ -74,6 +78,8 @@ class SqliteStore:
             (layout,) = self._db.execute("PRAGMA user_version").fetchone()
             refuse_newer(f"the store {path}", layout, LAYOUT)
             self._db.execute("PRAGMA synchronous = FULL")
+            self._db.execute(f"PRAGMA journal_size_limit = {_RESERVE_BYTES}")
+            self._db.execute("PRAGMA secure_delete = FAST")  # Or a deletion writes its whole size.
             self._db.execute("PRAGMA recursive_triggers = OFF")  # Or REPLACE counts as a DELETE.
             if layout == 0:
                 self._create()
@@ -82,7 +88,7 @@ class SqliteStore:
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
-                self._db.execute("PRAGMA auto_vacuum = FULL")
+                self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
                 self._db.execute("PRAGMA journal_mode = WAL")
                 break
             except sqlite3.OperationalError as error:
@@ -162,6 +168,8 @@ class SqliteStore:
         return True
 
     def delete(self, job_id: str, version: int, counts: Mapping[str, int]) -> bool:
+        if self._rows("PRAGMA auto_vacuum") == [(1,)]:  # FULL, as in stores of the first release.
+            self._rows("PRAGMA auto_vacuum = INCREMENTAL")
         with self._transaction() as db:
             if not self._advance(job_id, version, counts):
                 return False
@@ -173,7 +181,18 @@ class SqliteStore:
                 "(SELECT 1 FROM owners WHERE owners.digest = blobs.digest)",
                 owned,
             )
+        self._shrink()
         return True
+
+    def _shrink(self) -> None:
+        """Give the free pages back, a few at a time: moving them takes as much room as they do."""
+        [(free,)] = self._rows("PRAGMA freelist_count")
+        with suppress(StoreFull):  # Later writes use those that are left.
+            for _ in range(free // _PAGES_FREED_AT_ONCE):
+                with self._exclusive():
+                    self._db.executescript(
+                        f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE}); PRAGMA wal_checkpoint"
+                    )
 
     def due(self, queues: Collection[str], limit: int, *, ahead: float = 0) -> list[str]:
         sql = "SELECT id FROM jobs WHERE queue = ? AND due <= ? ORDER BY due LIMIT ?"
@@ -207,14 +226,21 @@ class SqliteStore:
         [(used,)] = self._rows(
             "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         )
-        return Room(used, disk.room_in(self._path.parent))
+        return Room(used, self._spare())
+
+    def _spare(self) -> int | None:
+        free = disk.room_in(self._path.parent)
+        return None if free is None else max(0, free - _RESERVE_BYTES)
 
     def require_room(self, size: int) -> None:
         self._wait_for_room()
-        if (free := disk.room_in(self._path.parent)) is not None and free <= size:
+        # It is written to the log, and from there to the database.
+        if (spare := self._spare()) is not None and spare <= 2 * size:
             raise self._full()
 
     def put_blob(self, owner: str, digest: str, data: bytes) -> None:
+        if len(data) > _SMALL_BLOB_BYTES:
+            self.require_room(len(data))
         with self._transaction() as db:
             db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (digest, data))
             db.execute("REPLACE INTO owners VALUES (?, ?, ?)", (owner, digest, self.now()))
@@ -240,6 +266,7 @@ class SqliteStore:
     def append_log(
         self, job_id: str, token: str, skipped: int, data: bytes, limits: LogLimits
     ) -> None:
+        self.require_room(len(data))
         with self._transaction() as db:
             if not db.execute("SELECT 1 FROM jobs WHERE id = ?", (job_id,)).fetchone():
                 return
