@@ -6,9 +6,11 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain, pairwise
 from urllib.parse import quote, unquote
+
+from mendloop_core.caching import cached_property
 
 MASK = "***"
 SHORTEST = 6

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -208,6 +209,30 @@ def test_waiting_for_the_blob_store_is_no_time_worked(url):
             skipped.append(30)
             with pytest.raises(GiveUp, match="job-timeout"):
                 step.watch()
+
+
+@pytest.mark.parametrize("kind", ["build", "template"])
+def test_a_job_that_waits_for_a_blob_holds_up_no_other(redis_server, tmp_path, monkeypatch, kind):
+    repo, both_read, get = (
+        new_repo(tmp_path / "repo", {"a": ""}),
+        threading.Barrier(2),
+        BlobStore.get,
+    )
+    job = BuildJob(repo=repo, command=["true"]) if kind == "build" else sizes_job()
+    met = []
+
+    def get_together(store, digest):
+        if not met:
+            met.append(both_read.wait(10))
+        return get(store, digest)
+
+    with Client() as client:
+        queued = [client.submit(job.replace(fresh=True)) for _ in range(2)]
+        monkeypatch.setattr(BlobStore, "get", get_together)
+        dispatch_of(client).serve(["default"], 2)
+        for record in queued:
+            client.wait(record.id)
+    assert sorted(met) == [0, 1]
 
 
 def test_a_folder_that_had_to_be_made_is_told_of_and_traced_to_its_host(

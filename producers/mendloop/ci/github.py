@@ -1,7 +1,6 @@
 """GitHub's API, also on an enterprise's own host."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Literal
 from urllib.parse import quote
 
@@ -10,6 +9,7 @@ from pydantic import AliasPath, BaseModel, Field
 from mendloop.ci.api import Api, ForgeFailed, read_token
 from mendloop.ci.forge import Comment, Remote, Thread
 from mendloop.ci.runs import variable
+from mendloop_core.caching import cached_property
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _PERMISSIONS = (

@@ -1,7 +1,6 @@
 """GitLab's API, also on a team's own host."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel
@@ -9,6 +8,7 @@ from pydantic import BaseModel
 from mendloop.ci.api import Api, ForgeFailed, read_token
 from mendloop.ci.forge import Comment, Remote, Thread
 from mendloop.ci.runs import variable
+from mendloop_core.caching import cached_property
 from mendloop_core.errors import BadInput
 
 _TOKEN = "It needs a token with the role Developer and the scopes api and write_repository."

@@ -6,10 +6,10 @@ import shutil
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
 
+from mendloop_core.caching import cached_property
 from mendloop_core.errors import MendloopError, UnreadableData
 from mendloop_core.ledger import Ledger
 from mendloop_core.settings import Settings

@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from mendloop.kinds.templates.grids import Decimals
 from mendloop.kinds.templates.resaved import Change, Form
 from mendloop.kinds.templates.safe_csv import EXACTLY, escaped, text_of, unescaped
 from mendloop.kinds.templates.stored_rows import Cells, file_rows, is_text
+from mendloop_core.caching import cached_property
 from mendloop_core.errors import BadInput
 from mendloop_core.kinds.template import TemplateInputs
 from mendloop_core.secrets import MASK

@@ -4,11 +4,11 @@ import shlex
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cached_property
 from pathlib import PurePath
 from typing import NoReturn
 
 from mendloop_core.artifacts import ROOT_CAUSE_LINES
+from mendloop_core.caching import cached_property
 from mendloop_core.concerns import Concern, Severity
 from mendloop_core.git import GitFailed
 from mendloop_core.ignored import ignored_entries

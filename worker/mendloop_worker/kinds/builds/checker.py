@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
 
+from mendloop_core.caching import cached_property
 from mendloop_core.kinds.build import BuildInputs
 from mendloop_core.process import Sink
 from mendloop_core.records import Reason

@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 
+from mendloop_core.caching import cached_property
 from mendloop_core.concerns import Concern, Severity, refusal
 from mendloop_core.kinds.build import BuildInputs
 from mendloop_core.records import Fix, FixerName

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from mendloop_core.caching import cached_property
 from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import BuildEvidence, BuildInputs, OutcomeWithoutFix
 from mendloop_core.records import Failure, Reason

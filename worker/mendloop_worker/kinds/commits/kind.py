@@ -9,9 +9,9 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 
+from mendloop_core.caching import cached_property
 from mendloop_core.concerns import Concern
 from mendloop_core.git import GitFailed, detached_environment
 from mendloop_core.ignored import ignored_entries

@@ -8,10 +8,10 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from mendloop_core.caching import cached_property
 from mendloop_core.errors import MendloopError
 from mendloop_core.kinds.template import TemplateInputs
 from mendloop_core.process import Resident

@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
 
+from mendloop_core.caching import cached_property
 from mendloop_core.ignored import is_environment
 from mendloop_core.records import Reason
 from mendloop_core.secret_files import settings_files, with_secrets_of

@@ -3,8 +3,8 @@
 import posixpath
 import re
 from enum import Enum, auto
-from functools import cached_property
 
+from mendloop_core.caching import cached_property
 from mendloop_core.concerns import Concern, Severity
 from mendloop_core.text import printable
 from mendloop_worker.kinds.builds.guards import paths

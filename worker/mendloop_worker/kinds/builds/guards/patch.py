@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol
 
+from mendloop_core.caching import cached_property
 from mendloop_core.records import Finding
 
 SYMLINK, GITLINK = 0o120000, 0o160000

@@ -8,10 +8,10 @@ import re
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path, PurePath
 from secrets import token_hex
 
+from mendloop_core.caching import cached_property
 from mendloop_core.git import GitFailed, git
 from mendloop_core.git_view import GitView
 from mendloop_core.kinds.build import Origin, is_url

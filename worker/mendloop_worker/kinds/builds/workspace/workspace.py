@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum, auto
-from functools import cached_property
 from pathlib import Path, PurePath
 
+from mendloop_core.caching import cached_property
 from mendloop_core.git import GitFailed
 from mendloop_core.ignored import (
     ignored_entries,

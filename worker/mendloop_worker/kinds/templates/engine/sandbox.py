@@ -7,12 +7,12 @@ import gc
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from jinja2 import TemplateSyntaxError
 
+from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.engine.check.checker import CheckedRows, RowChecker
 from mendloop_worker.kinds.templates.engine.check.environment import (
     BadSetup,

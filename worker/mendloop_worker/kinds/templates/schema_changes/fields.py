@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
+from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.schema_changes.vocabulary import UNITS, looked_up, terms
 from mendloop_worker.kinds.templates.schema_parts import Part, SchemaParts, children_of, choices_in
 

@@ -1,8 +1,8 @@
 """What a patch does to the tests that were there: skips, removes, weakens or changes them."""
 
 import re
-from functools import cached_property
 
+from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.builds.guards.code.gutting import cuts_off_code, is_constant_condition
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.builds.guards import paths
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch, inline_tests, parse
 from mendloop_worker.kinds.builds.guards.syntax.languages import is_other_code, language_of

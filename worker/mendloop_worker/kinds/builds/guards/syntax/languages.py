@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from importlib import import_module
 from importlib.resources import files
 from pathlib import PurePosixPath
 
 import tree_sitter
+
+from mendloop_core.caching import cached_property
 
 Condition = tuple[str, re.Pattern[str]]
 """A role, and what a node's text must match to have it."""

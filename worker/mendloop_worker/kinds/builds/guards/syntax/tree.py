@@ -4,12 +4,12 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
 import tree_sitter
 
+from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.builds.guards.syntax.languages import Condition, Language
 from mendloop_worker.kinds.builds.guards.syntax.literals import Value, number_in, string_in
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role

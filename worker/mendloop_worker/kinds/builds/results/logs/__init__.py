@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import groupby
 
+from mendloop_core.caching import cached_property
 from mendloop_core.secrets import Secrets
 from mendloop_core.text import clip, printable
 from mendloop_worker.kinds.builds.results.logs.counts import closing_counts, named_tests, tally_of

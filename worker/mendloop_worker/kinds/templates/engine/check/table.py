@@ -5,13 +5,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import cached_property
 from itertools import accumulate, chain, count, islice, repeat
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from mendloop_core.caching import cached_property
 from mendloop_core.columns import fold_column_name
 from mendloop_worker.kinds.templates.engine.check.nesting import (
     Steps,

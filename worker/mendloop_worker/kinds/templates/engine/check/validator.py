@@ -6,11 +6,11 @@ can differ, jsonschema is asked as well, and a payload passes only if both accep
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import jsonschema_rs
 
+from mendloop_core.caching import cached_property
 from mendloop_core.schema_dialects import checks_formats
 from mendloop_worker.kinds.templates.engine.check.branches import Alternatives, Breach
 from mendloop_worker.kinds.templates.engine.values import FieldPath, value_at

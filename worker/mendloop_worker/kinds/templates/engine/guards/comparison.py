@@ -1,11 +1,11 @@
 """What every guard knows about a proposal and the template that it replaces."""
 
 import re
-from functools import cached_property
 from typing import Any
 
 from jinja2 import nodes
 
+from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, sources_of, varied_rows
