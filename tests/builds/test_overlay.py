@@ -105,7 +105,12 @@ def test_an_agent_that_an_overlay_would_not_serve_gets_a_copy(run, checkout, sta
 
 @pytest.mark.parametrize(
     ("edit", "named"),
-    [(FIXING, ["rates.py"]), ("rm rates.py", ["./"]), ("touch new.py", ["./"]), ("true", [])],
+    [
+        (FIXING, ["rates.py"]),
+        ("rm rates.py", ["the list of files in ./"]),
+        ("touch new.py", ["the list of files in ./"]),
+        ("true", []),
+    ],
     ids=["edits", "removes", "adds", "nothing"],
 )
 def test_an_agent_that_edits_the_checkout_itself_is_warned_of(run, repo, edit, named):

@@ -18,14 +18,15 @@ from mendloop_worker.runtime.bubblewrap import why_unusable
 from tests.support.tools import MENDLOOP, ROOT, new_repo, until, write
 
 
-def template_job(rows, **options):
+def template_job(rows, name=None, **options):
+    table = f"{name or rows}.csv"
     files = {
         "t.j2": '{"a": {{ a | tojson }}}',
         "s.json": '{"type": "object"}',
-        f"{rows}.csv": "a\n" + "".join(f"{os.urandom(500).hex()}\n" for _ in range(rows)),
+        table: "a\n" + "".join(f"{os.urandom(500).hex()}\n" for _ in range(rows)),
     }
     write(".", files)
-    return TemplateJob(template="t.j2", schema="s.json", rows=f"{rows}.csv", **options)
+    return TemplateJob(template="t.j2", schema="s.json", rows=table, **options)
 
 
 def test_jobs_in_a_full_redis_end_and_can_be_removed(
@@ -130,10 +131,11 @@ from tests.reliability.test_full_stores import template_job
 
 with Client() as client:
     ids = []
-    for rows in (5_000, 500, 50):
+    for sizes in ([5_000], [50] * 400, [500], [50]):
         try:
             while True:
-                ids.append(client.submit(template_job(rows), detach=True).id)
+                jobs = [template_job(rows, name=f"rows-{n}") for n, rows in enumerate(sizes)]
+                ids += [record.id for record in client.submit_all(jobs, detach=True)]
         except MendloopError as error:
             assert "is full" in str(error)
     assert client.wait(ids[0]).escalation.reason == "environment"

@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -297,3 +299,18 @@ def test_a_worker_prunes_the_jobs_that_are_older_than_keep_days(
         worker = start_worker()
         until(lambda: "pruned 1 job" in worker.log.read_text())
         assert [record.title for record in client.list()] == ["young"]
+
+
+@pytest.mark.parametrize("vacuum", ["INCREMENTAL", "FULL"], ids=["new", "of the first release"])
+@pytest.mark.parametrize("times", [4, 200])
+def test_sqlites_file_keeps_nothing_of_a_removed_blob(tmp_path, vacuum, times):
+    SqliteStore(file := tmp_path / "store.db").close()
+    with closing(sqlite3.connect(file)) as db:
+        db.execute(f"PRAGMA auto_vacuum = {vacuum}")
+    empty = file.stat().st_size
+    with closing(SqliteStore(file)) as store:
+        store.put_blob("job", "digest", DATA * times)
+        store.delete("job", 0, {})
+    assert (file.stat().st_size, DATA[:256] in file.read_bytes()) == (empty, False)
+    with closing(sqlite3.connect(file)) as db:
+        assert db.execute("PRAGMA auto_vacuum").fetchone() == (2,)

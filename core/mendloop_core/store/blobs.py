@@ -111,9 +111,10 @@ class BlobStore:
         # Only once. If it is missing later, a new one would hide that a disk is not mounted.
         if not (made := store.note(_TOPIC, url)):
             made = f"made on the host {socket.gethostname()}"
-            self.has_made_the_folder = Folder(url, path / prefix, made).make()
+            was_missing = Folder(url, path / prefix, made).make()
             store.set_note(_TOPIC, url, made)
-            if self.has_made_the_folder:
+            if was_missing:
+                self.has_made_the_folder = True
                 logging.getLogger("mendloop").warning(
                     "%s did not exist, and was made for MENDLOOP_BLOB_URL. %s", path, SHARE_IT
                 )

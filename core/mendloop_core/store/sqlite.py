@@ -151,6 +151,9 @@ class SqliteStore:
         )
         return True
 
+    def _has_job(self, job_id: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM jobs WHERE id = ?", (job_id,)).fetchone())
+
     def now(self) -> float:
         return time.time()
 
@@ -186,13 +189,13 @@ class SqliteStore:
 
     def _shrink(self) -> None:
         """Give the free pages back, a few at a time: moving them takes as much room as they do."""
-        [(free,)] = self._rows("PRAGMA freelist_count")
-        with suppress(StoreFull):  # Later writes use those that are left.
-            for _ in range(free // _PAGES_FREED_AT_ONCE):
+        with suppress(StoreUnavailable):  # The next deletion gives back those that are left.
+            [(free,)] = self._rows("PRAGMA freelist_count")
+            for left in range(free, 0, -_PAGES_FREED_AT_ONCE):
                 with self._exclusive():
-                    self._db.executescript(
-                        f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE}); PRAGMA wal_checkpoint"
-                    )
+                    self._db.executescript(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})")
+                    if left >= _PAGES_FREED_AT_ONCE:
+                        self._db.execute("PRAGMA wal_checkpoint").fetchall()
 
     def due(self, queues: Collection[str], limit: int, *, ahead: float = 0) -> list[str]:
         sql = "SELECT id FROM jobs WHERE queue = ? AND due <= ? ORDER BY due LIMIT ?"
@@ -234,14 +237,17 @@ class SqliteStore:
 
     def require_room(self, size: int) -> None:
         self._wait_for_room()
+        self._refuse_unless_spare(size)
+
+    def _refuse_unless_spare(self, size: int) -> None:
         # It is written to the log, and from there to the database.
         if (spare := self._spare()) is not None and spare <= 2 * size:
             raise self._full()
 
     def put_blob(self, owner: str, digest: str, data: bytes) -> None:
-        if len(data) > _SMALL_BLOB_BYTES:
-            self.require_room(len(data))
         with self._transaction() as db:
+            if len(data) > _SMALL_BLOB_BYTES or not self._has_job(owner):
+                self._refuse_unless_spare(len(data))
             db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (digest, data))
             db.execute("REPLACE INTO owners VALUES (?, ?, ?)", (owner, digest, self.now()))
 
@@ -266,10 +272,10 @@ class SqliteStore:
     def append_log(
         self, job_id: str, token: str, skipped: int, data: bytes, limits: LogLimits
     ) -> None:
-        self.require_room(len(data))
         with self._transaction() as db:
-            if not db.execute("SELECT 1 FROM jobs WHERE id = ?", (job_id,)).fetchone():
+            if not self._has_job(job_id):
                 return
+            self._refuse_unless_spare(len(data))
             for statement in _LOG_TABLES:
                 db.execute(statement)
             sql = "SELECT number, start + size, token FROM logs WHERE job = ? ORDER BY number DESC"

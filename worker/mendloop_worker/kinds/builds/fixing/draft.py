@@ -80,6 +80,7 @@ class BuildDraft:
         if self._workspace.overlay:
             self._workspace.stop_sharing()
             self._checker.reset(self._tree, for_fixer=True)
+            self._began = time.time()
 
     def warn_if_the_checkout_changed(self) -> None:
         repository = self._workspace.repository
@@ -89,7 +90,8 @@ class BuildDraft:
         # A file that was added, moved or removed shows only in its folder's time.
         folders = sorted({f"{each}/" for file in files for each in PurePosixPath(file).parents})
         recent = partial(_changed_since, self._began, checkout)
-        if changed := [*filter(recent, files)] or [*filter(recent, folders)]:
+        listings = (f"the list of files in {each}" for each in filter(recent, folders))
+        if changed := [*filter(recent, files)] or [*listings]:
             said = (
                 f"The agent changed nothing in its copy, and meanwhile {some(changed, 5)} changed "
                 "in your checkout. If that was the agent, have it work in the folder it starts in."
