@@ -11,6 +11,7 @@ from mendloop_core.records import Fix, FixerName
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
 from mendloop_worker.kinds.builds.diagnosis import diagnose_build
+from mendloop_worker.kinds.builds.drift import require_same_failure
 from mendloop_worker.kinds.builds.first_check import FirstCheck
 from mendloop_worker.kinds.builds.fixing.draft import BuildDraft
 from mendloop_worker.kinds.builds.fixing.own_fixers import OwnFixers
@@ -62,6 +63,8 @@ class BuildKind:
     def check(self, proposal: Proposal) -> Check:
         outcome = self._check(proposal.candidate)
         result = outcome.check
+        if result.evidence or result.failure:
+            require_same_failure(self._step, self._prover, result)
         is_offered = result.evidence or result.still_failing
         if not is_offered or result.rejected or self._step.state.approved:
             return result.replace(concerns=())
@@ -82,7 +85,9 @@ class BuildKind:
         tree = prover.repository.tree_of(self._step.blobs.get(str(facts.unproved_revert)))
         before = prover.inventory(first)
         with suppress(SetupFailed):
-            if prover.reruns.settle(tree, prover.run(tree), before).run.code == 0:
+            run = prover.reruns.settle(tree, prover.run(tree), before).run
+            if run.code == 0:
+                require_same_failure(self._step, prover, prover.result(run, "", before))
                 revert = facts.unproved_revert
         notes = facts.replace(revert=revert, unproved_revert=None).model_dump(mode="json")
         return first.replace(notes=notes, has_last_resort=False)

@@ -16,6 +16,8 @@ from mendloop_worker.runtime.folders import remove_path
 
 MAX_BYTES = 4 << 30
 _SHARED_FROM_BYTES = 32 << 20
+_MARKS = 1 << 53
+"""Any reader of JSON holds a number below this."""
 _BYTES_A_FILE = 32 << 10
 """Making a file takes about as long as copying this much."""
 
@@ -28,12 +30,15 @@ class Listing(NamedTuple):
     """Those that do not fit in `MAX_BYTES`."""
     shareable: list[str]
     """Of those offered, the ones that are slow to copy, and that an overlay shows as a copy."""
+    mark: int | None = None
+    """It differs once a file of those offered has changed, come or gone."""
 
 
 class _Size(NamedTuple):
     bytes: int
     files: int
     is_plain: bool
+    mark: int
 
 
 def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> Listing:
@@ -50,7 +55,7 @@ def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> Listi
         is_slow = size.bytes + size.files * _BYTES_A_FILE >= _SHARED_FROM_BYTES
         if room >= 0 and is_slow and size.is_plain:
             found.shareable.append(name)
-    return found
+    return found._replace(mark=sum(sizes[name].mark for name in found.offered) % _MARKS)
 
 
 def is_bytecode(path: Path) -> bool:
@@ -105,7 +110,7 @@ def _children(folder: str) -> dict[str, os.DirEntry[str]]:
 
 def _size(entry: Path, device: int) -> _Size:
     """An entry is plain if it is all ours to write, on one device, and has no socket or pipe."""
-    total, files, is_plain = 0, 0, True
+    total, files, is_plain, mark = 0, 0, True, 0
     ours = (os.geteuid(), os.getegid(), device)
     for status in _statuses(entry):
         mode = status.st_mode
@@ -116,7 +121,8 @@ def _size(entry: Path, device: int) -> _Size:
             total += status.st_size
         is_plain = is_plain and is_usable and (status.st_uid, status.st_gid, status.st_dev) == ours
         files += 1
-    return _Size(total, files, is_plain)
+        mark += status.st_ctime_ns + status.st_size
+    return _Size(total, files, is_plain, mark)
 
 
 def _statuses(entry: Path) -> Iterator[os.stat_result]:

@@ -225,13 +225,22 @@ class Workspace:
         """The ignored entries that are not copied."""
         return self._ignored.too_large
 
+    @property
+    def ignored_mark(self) -> int | None:
+        """As it was before any command ran in this workspace."""
+        return self._ignored.mark
+
+    def list_ignored(self) -> ignored.Listing:
+        """The checkout's ignored entries as they are now."""
+        if not (checkout := self.repository.checkout):
+            return ignored.Listing([], [], [], mark=0)
+        return ignored.ignored_in(checkout, self.repository.origin.submodules, self._step.home)
+
     @cached_property
     def _ignored(self) -> ignored.Listing:
-        listing, checkout = self._step.kept / "ignored-entries.json", self.repository.checkout
+        listing = self._step.kept / "ignored-entries.json"
         if not listing.exists():
-            submodules, home = self.repository.origin.submodules, self._step.home
-            found = ignored.ignored_in(checkout, submodules, home) if checkout else ([], [], [])
-            listing.write_text(json.dumps(found))
+            listing.write_text(json.dumps(self.list_ignored()))
         return ignored.Listing(*json.loads(listing.read_text()))
 
     @cached_property
