@@ -21,6 +21,7 @@ from mendloop_core.throttled_log import ThrottledLog
 BEGUN = 1
 """The priority of a job that has been worked on. Its message goes to the front of the queue."""
 
+_TRIES_AHEAD = 2
 _SENDING_CONNECTIONS = 10
 _PROBE_SECONDS = 10
 
@@ -51,6 +52,14 @@ def task_name(stage: Stage) -> str:
 def cause_of(error: BaseException) -> str:
     """Kombu passes on whatever its driver raises, and some of that says little without its name."""
     return str(error) if isinstance(error, MendloopError) else f"{type(error).__name__}: {error}"
+
+
+def _priority(state: JobState) -> int:
+    """A receiver that hangs would otherwise fill every slot with retries, for a day."""
+    notification = state.record.notification
+    if notification and notification.tries >= _TRIES_AHEAD:
+        return 0
+    return BEGUN if state.step or state.deaths else 0
 
 
 class _Memory(memory.Transport):  # type: ignore[misc]
@@ -106,7 +115,7 @@ class Broker:
                     args=(job_id, state.step),
                     queue=self.route(state.record.queue),
                     connection=connection,
-                    priority=BEGUN if state.step or state.deaths else 0,
+                    priority=_priority(state),
                     ignore_result=True,
                     add_to_parent=False,  # The running task may be the host program's.
                 )

@@ -11,6 +11,7 @@ import pytest
 
 from mendloop import BuildJob, Client
 from mendloop.client import dispatch_of
+from mendloop_worker.runtime import sending
 from mendloop_worker.runtime.folders import Folders
 from mendloop_worker.runtime.sweeper import Sweeper
 from tests.support.templates import SIZES, agent_writing, sizes_job, sizes_mended
@@ -213,3 +214,17 @@ def test_cancelling_a_job_that_no_worker_holds_removes_its_workspace():
         idle.mkdir(parents=True)
         client.cancel(job_id)
     assert not idle.exists()
+
+
+def test_a_receiver_that_hangs_starves_no_queued_job(store, receiver, monkeypatch):
+    monkeypatch.setattr(sending, "_LONGEST_PAUSE_SECONDS", 0.01)
+    receiver.respond = lambda: time.sleep(0.3) or 503
+    with Client(lease_seconds=1) as client:
+        queued = [client.submit(sizes_job(fresh=True), detach=True) for _ in range(5)]
+        dispatch_of(client).serve(["default"], 1)
+        until(lambda: all(client.get(each.id).finished for each in queued), 30)
+        receiver.respond = lambda: 200
+        until(
+            lambda: all(client.get(each.id).notification.status == "delivered" for each in queued)
+        )
+    assert len({each["key"] for each in receiver.received}) == 5
