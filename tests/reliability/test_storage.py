@@ -95,6 +95,17 @@ def test_large_blobs_go_outside_and_those_from_before_stay_readable(store, url):
     assert blobs.get(blobs.put("newer", DATA)) == DATA
 
 
+def test_one_damaged_object_has_the_others_stored_anew_too(store, url):
+    blobs = BlobStore(store, url)
+    first, second = blobs.put("job", DATA), blobs.put("job", DATA[::-1])
+    for file in objects():
+        file.write_bytes(bytes(len(DATA)))
+    with pytest.raises(MendloopError, match="lost or damaged"):
+        blobs.get(first)
+    blobs.put("newer", DATA[::-1])
+    assert blobs.get(second) == DATA[::-1]
+
+
 def test_only_objects_that_no_job_owns_are_removed(store, url, tmp_path, monkeypatch):
     blobs, others = BlobStore(store, url), BlobStore(SqliteStore(tmp_path / "other.db"), url)
     digest = blobs.put("first", DATA)

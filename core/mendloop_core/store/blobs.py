@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 LARGE_BYTES = 8 << 10
 SHARE_IT = "Check its spelling and its mount: every producer and worker must see the same folder."
-_TOPIC = "blobs"
+_TOPIC, _DAMAGED = "blobs", "damaged"
+_DOUBT_SECONDS = 3 * 86_400
 _OBJECT = re.compile(r"(?P<digest>[0-9a-f]{64})-(?P<token>[0-9a-f]+)(#\d+)?")
 
 
@@ -54,6 +55,7 @@ class BlobStore:
         if url == self._url:
             if data is not None:  # Or the next submission would take it for whole, by its size.
                 self._objects.delete(f"{digest}-{token}")
+                self._store.set_note(_TOPIC, _DAMAGED, str(self._store.now()))
             raise MendloopError(
                 f"{url} (MENDLOOP_BLOB_URL) has lost or damaged the blob {digest}. "
                 "Submit the job again, which stores it anew."
@@ -88,8 +90,15 @@ class BlobStore:
         self._store.put_blob(owner, _pointer_to(digest), f"{token_hex(8)} {self._url}".encode())
         # An earlier pointer stays as it was, and its writer may have died before the object.
         pointer = self._pointer(digest)
-        if pointer and objects.size(name := f"{digest}-{pointer[0]}") != len(data):
-            objects.put(name, data)
+        if pointer:
+            name = f"{digest}-{pointer[0]}"
+            if self._is_in_doubt() or objects.size(name) != len(data):
+                objects.put(name, data)
+
+    def _is_in_doubt(self) -> bool:
+        """What damaged one object may have damaged others, and each would cost a job to find."""
+        found_at = self._store.note(_TOPIC, _DAMAGED)
+        return found_at is not None and self._store.now() - float(found_at) < _DOUBT_SECONDS
 
     def _pointer(self, digest: str) -> tuple[str, str] | None:
         """The object's token, and the URL under which it was first stored."""
