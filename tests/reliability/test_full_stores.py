@@ -13,6 +13,8 @@ from mendloop import BuildJob, Client, MendloopError, TemplateJob, intake
 from mendloop.client import dispatch_of
 from mendloop.doctor import examine
 from mendloop.http.metrics import exposition
+from mendloop_core import disk
+from mendloop_core.presence import served_queues
 from mendloop_core.store.sqlite import SqliteStore
 from mendloop_worker.runtime.bubblewrap import why_unusable
 from tests.support.tools import MENDLOOP, ROOT, new_repo, until, write
@@ -56,6 +58,21 @@ def test_jobs_in_a_full_redis_end_and_can_be_removed(
     assert client.cancel(unwanted.id).status == "cancelled"
     assert (len(client.list()), client.prune(0)) == (3, 3)
     assert redis_server.client.keys("mendloop:blob:*") == []
+
+
+def test_a_worker_with_a_full_disk_escalates_only_what_no_other_can_take(
+    redis_server, start_worker, monkeypatch, tmp_path
+):
+    job = BuildJob(repo=new_repo(tmp_path / "repo", {}), command=["true"], fresh=True)
+    with Client() as client:
+        start_worker("--concurrency=1")
+        until(lambda: served_queues(dispatch_of(client).ledger.store))
+        monkeypatch.setattr(disk, "is_full", lambda _: True)
+        dispatch_of(client).serve(["default", "its-own"], 2)
+        queued = [client.submit(job) for _ in range(4)]
+        alone = client.submit(job.replace(queue="its-own"))
+        assert client.wait(alone.id, 30).escalation.reason == "environment"
+        assert [client.wait(each.id, 60).status for each in queued] == ["passed"] * 4
 
 
 def test_a_refused_batch_leaves_nothing(redis_server):

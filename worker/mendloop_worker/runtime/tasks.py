@@ -14,6 +14,7 @@ from mendloop_core import disk
 from mendloop_core.batches import Batch
 from mendloop_core.errors import MendloopError, StoreFull, StoreUnavailable
 from mendloop_core.ledger import Ledger
+from mendloop_core.presence import served_queues
 from mendloop_core.process import SupervisorLost
 from mendloop_core.queue import Broker
 from mendloop_core.records import Reason
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 MAX_DEATHS = 3
 _STALE_SECONDS = 0.05
 _ROOM_SECONDS = 0.1
+_FULL_DISK_SECONDS = 1
 _IDLE_FOLDERS_A_SLOT = 2
 
 
@@ -119,9 +121,23 @@ class Runner:
                 self._broker.send(state)
             claim.drop()
 
+    @property
+    def lacks_room(self) -> bool:
+        """Whether this host's disk is full, where the workers of other hosts may have room."""
+        return bool(self._settings.redis_url) and disk.is_full(self._settings.home)
+
+    def _leaves_to_others(self, state: JobState) -> bool:
+        """It would escalate the whole queue in moments. With no other worker, that tells of it."""
+        needs_room = self.lacks_room and state.stage in WORKING
+        return needs_room and state.record.queue in served_queues(self._ledger.store)
+
     def _run(self, job_id: str, number: int) -> None:
         arrived, seen = time.monotonic(), self._ledger.read(job_id)
         if not seen or not is_open(seen, number):
+            return
+        if self._leaves_to_others(seen.state):
+            time.sleep(_FULL_DISK_SECONDS)
+            self._broker.send(seen.state)
             return
         # Steps share a process, so only one that runs alone can be blamed for killing it.
         with self.gate.entered(alone=seen.state.deaths == MAX_DEATHS - 1) as admitted:

@@ -138,7 +138,7 @@ class Worker:
         self._sweeper.follow_the_clock({*self._queues, *dict(self._adopted).values()})
 
     def _heartbeat(self) -> None:
-        if self._queues and self._consumer.is_consuming:
+        if self._queues and self._consumer.is_consuming and not self.runner.lacks_room:
             presence.announce(self._ledger.store, self._name, self._queues)
         elif self._queues:
             presence.withdraw(self._ledger.store, self._name)
