@@ -136,8 +136,8 @@ class Runner:
         if not seen or not is_open(seen, number):
             return
         if self._leaves_to_others(seen.state):
-            time.sleep(_FULL_DISK_SECONDS)
             self._broker.send(seen.state)
+            time.sleep(_FULL_DISK_SECONDS)
             return
         # Steps share a process, so only one that runs alone can be blamed for killing it.
         with self.gate.entered(alone=seen.state.deaths == MAX_DEATHS - 1) as admitted:

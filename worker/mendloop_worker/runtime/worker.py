@@ -138,7 +138,11 @@ class Worker:
         self._sweeper.follow_the_clock({*self._queues, *dict(self._adopted).values()})
 
     def _heartbeat(self) -> None:
-        if self._queues and self._consumer.is_consuming and not self.runner.lacks_room:
+        if lacks_room := self.runner.lacks_room:
+            self._faults.report(
+                f"the disk of {self._settings.home} is full: this worker is not live"
+            )
+        if self._queues and self._consumer.is_consuming and not lacks_room:
             presence.announce(self._ledger.store, self._name, self._queues)
         elif self._queues:
             presence.withdraw(self._ledger.store, self._name)
