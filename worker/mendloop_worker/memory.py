@@ -5,7 +5,7 @@ A note only names a job, so what is remembered goes when that job is pruned.
 
 from contextlib import suppress
 
-from mendloop_core.concerns import JUDGE_FAILED, JUDGED_SHORTCUT
+from mendloop_core.concerns import IGNORED_FILES_CHANGED, JUDGE_FAILED, JUDGED_SHORTCUT
 from mendloop_core.errors import UnreadableData
 from mendloop_core.ledger import POINTERS
 from mendloop_core.plugins import Group, names_in
@@ -16,7 +16,7 @@ from mendloop_worker.plugins import PLUGIN_FAILED
 from mendloop_worker.policy import OUTSIDE_THE_JOB
 from mendloop_worker.runtime.step import LeasedStep
 
-_PASSING_FAULTS = {PLUGIN_FAILED, JUDGE_FAILED}
+_PASSING_FAULTS = {PLUGIN_FAILED, JUDGE_FAILED, IGNORED_FILES_CHANGED}
 
 
 def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:

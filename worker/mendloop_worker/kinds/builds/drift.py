@@ -1,34 +1,43 @@
-"""Keeps a change to the checkout's ignored files from being credited to a proposal, or blamed."""
+"""Keeps a change to the checkout's ignored files from passing for a proposal's work."""
 
+from collections.abc import Callable
+
+from mendloop_core.concerns import IGNORED_FILES_CHANGED
 from mendloop_core.state import Check
+from mendloop_core.values import Notice
+from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import Prover
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
 from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
 from mendloop_worker.protocols import Step
 
+_CHANGED = "Files that git ignores in the checkout changed while the job ran"
+_WARNING = Notice(
+    code=IGNORED_FILES_CHANGED, message=f"{_CHANGED}, which may be why a proposal failed."
+)
 
-def require_same_failure(step: Step, prover: Prover, result: Check) -> None:
-    """If `result` is new and those files have changed, the base has to fail as it did.
 
-    For a result that passes, any failure of the base shows that the change is needed.
-    """
-    first = step.state.first
-    assert first
-    mark = facts_of(first).ignored_mark
-    if mark is None or _signature(result) == _signature(first):
+def allow_for_drift(step: Step, prover: Prover, result: Check, again: Callable[[], Check]) -> None:
+    """If those files have changed, a success must repeat after the base has failed once more."""
+    then = facts_of(step.state.first).ignored_fingerprint
+    if then is None or then == prover.workspace.list_ignored().fingerprint:
         return
-    if mark == prover.workspace.list_ignored().mark:
+    is_offered = result.evidence or result.still_failing
+    if is_offered and _base_still_fails(step, prover, result) and _is_alike(result, again()):
         return
+    step.warn(_WARNING)
+    if is_offered:
+        raise UnfaithfulCopy(f"{_CHANGED}, and that may be what mended it. Run the job again.")
+
+
+def _base_still_fails(step: Step, prover: Prover, result: Check) -> bool:
     run = prover.checker.run(prover.repository.base, title="the check without the change")
-    flaky = {*step.state.record.flaky_tests, *result.flaky_tests}
-    base = prover.result(run, "", run.inventory, flaky=flaky)
-    if base.failure and (result.evidence or _signature(base) == _signature(first)):
-        return
-    raise UnfaithfulCopy(
-        "Files that git ignores in the checkout changed while the job ran, and with no fix the "
-        f"check now {'fails in another way' if base.failure else 'passes'}. Run the job again."
-    )
+    failed = set(failing(run.inventory))
+    if not result.evidence:
+        return failed >= set(result.mends)
+    real = set(failing(prover.inventory(step.state.first))) - set(step.state.record.flaky_tests)
+    return run.code != 0 and (not real or bool(real & failed))
 
 
-def _signature(check: Check) -> str | None:
-    return check.failure.signature if check.failure else None
+def _is_alike(one: Check, other: Check) -> bool:
+    return bool(other.evidence) if one.evidence else set(other.mends) >= set(one.mends)

@@ -62,7 +62,7 @@ class FirstCheck:
             unsteady=sorted(found.unsteady),
             passed_alone=sorted(found.passed_alone),
             libraries=self._outside(run),
-            ignored_mark=prover.workspace.ignored_mark,
+            ignored_fingerprint=prover.workspace.ignored_fingerprint,
             changed_versions=changed_versions,
         )
         if cause := gaps.excuse(prover.workspace, run.log.excerpt) or run.log.environment:

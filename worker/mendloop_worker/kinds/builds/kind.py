@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from mendloop_core.caching import cached_property
 from mendloop_core.concerns import Concern, Severity, refusal
@@ -11,7 +12,7 @@ from mendloop_core.records import Fix, FixerName
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
 from mendloop_worker.kinds.builds.diagnosis import diagnose_build
-from mendloop_worker.kinds.builds.drift import require_same_failure
+from mendloop_worker.kinds.builds.drift import allow_for_drift
 from mendloop_worker.kinds.builds.first_check import FirstCheck
 from mendloop_worker.kinds.builds.fixing.draft import BuildDraft
 from mendloop_worker.kinds.builds.fixing.own_fixers import OwnFixers
@@ -64,7 +65,9 @@ class BuildKind:
         outcome = self._check(proposal.candidate)
         result = outcome.check
         if result.evidence or result.failure:
-            require_same_failure(self._step, self._prover, result)
+            allow_for_drift(
+                self._step, self._prover, result, partial(self.verify, proposal.candidate)
+            )
         is_offered = result.evidence or result.still_failing
         if not is_offered or result.rejected or self._step.state.approved:
             return result.replace(concerns=())
@@ -84,10 +87,14 @@ class BuildKind:
         facts, revert = facts_of(first), None
         tree = prover.repository.tree_of(self._step.blobs.get(str(facts.unproved_revert)))
         before = prover.inventory(first)
-        with suppress(SetupFailed):
+
+        def prove() -> Check:
             run = prover.reruns.settle(tree, prover.run(tree), before).run
-            if run.code == 0:
-                require_same_failure(self._step, prover, prover.result(run, "", before))
+            return prover.result(run, "", before)
+
+        with suppress(SetupFailed):
+            if (result := prove()).evidence:
+                allow_for_drift(self._step, prover, result, prove)
                 revert = facts.unproved_revert
         notes = facts.replace(revert=revert, unproved_revert=None).model_dump(mode="json")
         return first.replace(notes=notes, has_last_resort=False)

@@ -35,7 +35,7 @@ class CheckFacts(Frozen):
     """Failing tests that could pass by chance."""
     libraries: list[Path] = []
     """Where the check found installed packages, outside the repository."""
-    ignored_mark: int | None = None
+    ignored_fingerprint: int | None = None
     """Of the checkout's ignored files, before the check."""
     changed_versions: str | None = None
     calls: list[tuple[str, int, str]] = []

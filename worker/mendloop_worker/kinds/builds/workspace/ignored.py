@@ -4,6 +4,7 @@ Links would not do: through them, a check's writes would reach the user's own fi
 """
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Callable, Iterator
@@ -16,7 +17,8 @@ from mendloop_worker.runtime.folders import remove_path
 
 MAX_BYTES = 4 << 30
 _SHARED_FROM_BYTES = 32 << 20
-_MARKS = 1 << 53
+_LOG = re.compile(r"(\.log|(^|/)(logs?|nohup\.out))$")
+_FINGERPRINTS = 1 << 53
 """Any reader of JSON holds a number below this."""
 _BYTES_A_FILE = 32 << 10
 """Making a file takes about as long as copying this much."""
@@ -30,15 +32,15 @@ class Listing(NamedTuple):
     """Those that do not fit in `MAX_BYTES`."""
     shareable: list[str]
     """Of those offered, the ones that are slow to copy, and that an overlay shows as a copy."""
-    mark: int | None = None
-    """It differs once a file of those offered has changed, come or gone."""
+    fingerprint: int | None = None
+    """It differs once a file of those offered has changed, come or gone, logs aside."""
 
 
 class _Size(NamedTuple):
     bytes: int
     files: int
     is_plain: bool
-    mark: int
+    fingerprint: int
 
 
 def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> Listing:
@@ -55,7 +57,9 @@ def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> Listi
         is_slow = size.bytes + size.files * _BYTES_A_FILE >= _SHARED_FROM_BYTES
         if room >= 0 and is_slow and size.is_plain:
             found.shareable.append(name)
-    return found._replace(mark=sum(sizes[name].mark for name in found.offered) % _MARKS)
+    # The job's own output may be going to a log.
+    watched = (sizes[name] for name in found.offered if not _LOG.search(name))
+    return found._replace(fingerprint=sum(each.fingerprint for each in watched) % _FINGERPRINTS)
 
 
 def is_bytecode(path: Path) -> bool:
@@ -110,7 +114,7 @@ def _children(folder: str) -> dict[str, os.DirEntry[str]]:
 
 def _size(entry: Path, device: int) -> _Size:
     """An entry is plain if it is all ours to write, on one device, and has no socket or pipe."""
-    total, files, is_plain, mark = 0, 0, True, 0
+    total, files, is_plain, fingerprint = 0, 0, True, 0
     ours = (os.geteuid(), os.getegid(), device)
     for status in _statuses(entry):
         mode = status.st_mode
@@ -121,8 +125,10 @@ def _size(entry: Path, device: int) -> _Size:
             total += status.st_size
         is_plain = is_plain and is_usable and (status.st_uid, status.st_gid, status.st_dev) == ours
         files += 1
-        mark += status.st_ctime_ns + status.st_size
-    return _Size(total, files, is_plain, mark)
+        fingerprint += status.st_ctime_ns + status.st_size
+    with suppress(OSError):
+        fingerprint += entry.stat().st_ctime_ns  # It may be a link, as to a shared `.env`.
+    return _Size(total, files, is_plain, fingerprint)
 
 
 def _statuses(entry: Path) -> Iterator[os.stat_result]:

@@ -226,14 +226,14 @@ class Workspace:
         return self._ignored.too_large
 
     @property
-    def ignored_mark(self) -> int | None:
+    def ignored_fingerprint(self) -> int | None:
         """As it was before any command ran in this workspace."""
-        return self._ignored.mark
+        return self._ignored.fingerprint
 
     def list_ignored(self) -> ignored.Listing:
         """The checkout's ignored entries as they are now."""
         if not (checkout := self.repository.checkout):
-            return ignored.Listing([], [], [], mark=0)
+            return ignored.Listing([], [], [], fingerprint=0)
         return ignored.ignored_in(checkout, self.repository.origin.submodules, self._step.home)
 
     @cached_property
