@@ -48,6 +48,13 @@ def test_no_part_is_offered_that_the_user_has_mended(run, checkout):
     assert "ignored_files_changed" in [each.code for each in record.warnings]
 
 
+def test_a_fix_is_not_blamed_for_a_test_that_such_a_change_broke(run, checkout):
+    commit_all(checkout, {"test_rows.py": "def test_rows():\n    open('data/rows').close()\n"})
+    record = run(pytest_job(checkout, agent=f"rm '{checkout}/data/rows'; {FIXING}"))
+    assert (record.escalation.reason, record.attempts) == ("environment", ())
+    assert "that broke test_rows.py::test_rows" in record.escalation.root_cause
+
+
 def test_a_fix_that_fails_after_such_a_change_is_tried_again_by_the_next_job(run, checkout):
     line = f"{IS_MENDED} && grep -q good data/rows"
     agent = f"[ -e '{checkout}/data/seen' ] || echo bad > '{checkout}/data/rows'; {FIXING}"

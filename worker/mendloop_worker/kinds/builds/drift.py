@@ -1,13 +1,15 @@
-"""Keeps a change to the checkout's ignored files from passing for a proposal's work."""
+"""Keeps a change to the checkout's ignored files from passing for a proposal's work, or fault."""
 
 from collections.abc import Callable
 
 from mendloop_core.concerns import IGNORED_FILES_CHANGED
 from mendloop_core.state import Check
 from mendloop_core.values import Notice
+from mendloop_worker.kinds.builds.checker import CheckRun
 from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import Prover
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
+from mendloop_worker.kinds.builds.results.inventory import Inventory, breakage
 from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
 from mendloop_worker.protocols import Step
 
@@ -28,14 +30,26 @@ def allow_for_drift(step: Step, prover: Prover, result: Check, again: Callable[[
     step.warn(_WARNING)
     if is_offered:
         raise UnfaithfulCopy(f"{_CHANGED}, and that may be what mended it. Run the job again.")
+    if result.broke and (broken := breakage(_first(step, prover), _run_base(prover).inventory)):
+        raise UnfaithfulCopy(f"{_CHANGED}, and that broke {broken}.")
+
+
+def _run_base(prover: Prover) -> CheckRun:
+    return prover.checker.run(prover.repository.base, title="the check without the change")
+
+
+def _first(step: Step, prover: Prover) -> Inventory:
+    """The first check's tests, less the flaky ones."""
+    found, flaky = prover.inventory(step.state.first), step.state.record.flaky_tests
+    return found.replace(tests={t: how for t, how in found.tests.items() if t not in flaky})
 
 
 def _base_still_fails(step: Step, prover: Prover, result: Check) -> bool:
-    run = prover.checker.run(prover.repository.base, title="the check without the change")
+    run = _run_base(prover)
     failed = set(failing(run.inventory))
     if not result.evidence:
         return failed >= set(result.mends)
-    real = set(failing(prover.inventory(step.state.first))) - set(step.state.record.flaky_tests)
+    real = set(failing(_first(step, prover)))
     return run.code != 0 and (not real or bool(real & failed))
 
 
