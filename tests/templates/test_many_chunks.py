@@ -154,6 +154,7 @@ def test_narrow_rows_with_wide_payloads_are_stored_in_pieces_of_whole_lines():
         ledger = dispatch_of(client).ledger
         state = ledger.state_of(client.wait(client.submit(job).id).id)
         pieces = [*map(ledger.blobs(state.record.id).get, state.latest.output["payloads"])]
+    assert state.record.status == "passed"
     assert max(map(len, pieces)) < 9 << 20 < sum(map(len, pieces[1:]))
     assert [{"n": json.loads(line)["n"]} for each in pieces for line in each.splitlines()] == rows
 
