@@ -17,7 +17,7 @@ from mendloop_core.batches import forget_dead_producers
 from mendloop_core.errors import BlobsUnavailable, UnreadableData
 from mendloop_core.facts import forget_pruned_facts
 from mendloop_core.ledger import POINTERS, UNWRITTEN, Ledger, id_at
-from mendloop_core.presence import live_workers, served_queues
+from mendloop_core.presence import served_queues
 from mendloop_core.questions import forget_pruned_questions
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState
@@ -41,7 +41,7 @@ def prune(ledger: Ledger, settings: Settings, days: float, *, unasked: bool = Fa
     cutoff = datetime.fromtimestamp(max(0, now - days * _DAY), UTC)
     removed = _remove_jobs(ledger, settings, cutoff, unasked=unasked)
     _remove_notes(ledger)
-    for queue in ledger.queues() - served_queues(store):
+    for queue in ledger.queues() - served_queues(store):  # That also forgets the dead workers.
         store.drop_messages(queue)
     # Blobs of submissions that died half way. One under way is much younger than a day.
     for owner in store.strays(now - _DAY):
@@ -116,7 +116,6 @@ def _remove_notes(ledger: Ledger) -> None:
     forget_never_stored(store)
     forget_pruned_writers(ledger)
     forget_pruned_questions(store)
-    live_workers(store)  # It forgets the dead ones.
 
 
 def _remove_orphaned_artifacts(store: Store, settings: Settings, days: float) -> None:

@@ -2,10 +2,9 @@
 
 import pytest
 
-from tests.support.builds import FIXING, pytest_job, shell
+from tests.support.builds import FIXING, IS_MENDED, pytest_job, shell
 from tests.support.tools import commit_all, write
 
-IS_MENDED = "grep -q '[*] 3' rates.py"
 USELESS = "echo 'UNUSED = 1' >> rates.py"
 
 

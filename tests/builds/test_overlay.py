@@ -13,14 +13,13 @@ from mendloop.plugins import Fixer
 from mendloop_worker import fixers
 from mendloop_worker.kinds.builds.workspace import ignored
 from mendloop_worker.kinds.builds.workspace.overlay import Overlay
-from tests.support.builds import FIXING, MENDED, contents, shell
+from tests.support.builds import FIXING, IS_MENDED, MENDED, contents, shell
 from tests.support.lights import tool_results
 from tests.support.servers import calls, says
 from tests.support.tools import commit_all, write
 
 ON_AN_OVERLAY = "df -T . | grep -q overlay"
 INSTALLED = "web/node_modules/left/index.js"
-IS_MENDED = "grep -q '[*] 3' rates.py"
 RENAME = shlex.join([sys.executable, "-c", "import os; os.rename('data/deep', 'data/moved')"])
 
 

@@ -6,6 +6,7 @@ from mendloop import BuildJob
 
 BROKEN = "def price(weight):\n    return weight * 2\n"
 MENDED = "def price(weight):\n    return weight * 3\n"
+IS_MENDED = "grep -q '[*] 3' rates.py"
 TESTS = """from rates import price
 
 def test_price():

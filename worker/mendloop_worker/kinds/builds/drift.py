@@ -40,8 +40,7 @@ def _run_base(prover: Prover) -> CheckRun:
 
 def _first(step: Step, prover: Prover) -> Inventory:
     """The first check's tests, less the flaky ones."""
-    found, flaky = prover.inventory(step.state.first), step.state.record.flaky_tests
-    return found.replace(tests={t: how for t, how in found.tests.items() if t not in flaky})
+    return prover.inventory(step.state.first).excluding(step.state.record.flaky_tests)
 
 
 def _base_still_fails(step: Step, prover: Prover, result: Check) -> bool:

@@ -203,8 +203,7 @@ class ProposalCheck:
         return result.replace(broke=None)
 
     def _broken_in(self, run: CheckRun, flaky: set[str]) -> str | None:
-        steady = {test: how for test, how in self._latest.tests.items() if test not in flaky}
-        return breakage(self._latest.replace(tests=steady), run.inventory)
+        return breakage(self._latest.excluding(flaky), run.inventory)
 
     def _fail_alone(self, tests: set[str], tree: str, known: Inventory) -> bool:
         only = Selection.of(sorted(tests), known)

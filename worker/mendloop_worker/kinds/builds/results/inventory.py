@@ -44,6 +44,9 @@ class Inventory(Frozen):
     def named(self, verdict: TestOutcome) -> list[str]:
         return [test for test, how in self.tests.items() if how == verdict]
 
+    def excluding(self, tests: Collection[str]) -> "Inventory":
+        return self.replace(tests={t: how for t, how in self.tests.items() if t not in tests})
+
     def runners_of(self, test: str) -> list[str]:
         """The runners that reported this test or group. None did if it was only printed."""
         if test not in self.tests and test not in self.groups:
