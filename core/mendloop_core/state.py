@@ -88,6 +88,11 @@ class Check(Frozen):
     output: dict[str, JsonValue] = {}
     """What a success leaves for the kind's producer side."""
 
+    @property
+    def is_offered(self) -> bool:
+        """Whether the run has proved a fix, or a part of one."""
+        return bool(self.evidence or self.still_failing) and not self.rejected
+
 
 class Proposal(Frozen):
     """A fixer's answer."""

@@ -113,7 +113,8 @@ def _store(settings: Settings) -> Iterator[HealthCheck]:
             "ok", "workers", f"{len(workers)} live, for {', '.join(queues)}, on {hosts}"
         )
     elif settings.redis_url or any(named.schedule for named in named_jobs().values()):
-        yield HealthCheck("warn", "workers", "none is live", "Start one: mendloop worker")
+        remedy = "Start one: mendloop worker. If one runs, its log says why it takes no jobs."
+        yield HealthCheck("warn", "workers", "none is live", remedy)
     else:
         yield HealthCheck("ok", "workers", "none is needed, since each command runs its own jobs")
 

@@ -21,6 +21,9 @@ def escalated(step: Step) -> JobState:
     state, stop = step.state, step.state.stop
     assert stop
     diagnosis = _diagnosis(step, stop)
+    state = state.with_record(
+        warnings=tuple(dict.fromkeys((*state.record.warnings, *diagnosis.warnings)))
+    )
     reason, options = diagnosis.reason or stop.reason, diagnosis.options
     lines = [*stop.cause.splitlines()[:4], *diagnosis.root_cause.splitlines()]
     if state.held:

@@ -163,7 +163,8 @@ def _ask_a_fixer(step: LeasedStep, kind: Kind) -> Proposal:
 
 def _following(step: LeasedStep, kind: Kind, twin: JobState) -> JobState:
     """Take over what an identical job has paid for. If that is nothing, the step is taken again."""
-    if _reason_of(twin) not in (None, Reason.ENVIRONMENT, Reason.WORKER_LOST):
+    is_settled = _reason_of(twin) not in (None, Reason.ENVIRONMENT, Reason.WORKER_LOST)
+    if is_settled and not memory.was_disturbed(twin):
         return _repeat(step, step.state, twin)
     twins.pass_over(step, twin)
     proposal = memory.fix_of(twin) if twin.record.status is Status.FIXED else None

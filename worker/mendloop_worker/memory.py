@@ -47,12 +47,18 @@ def fix_of(earlier: JobState) -> Proposal | None:
     if earlier.candidate is None or earlier.approved or JUDGED_SHORTCUT in _codes_of(earlier):
         return None
     unjudged = (each for each in record.warnings if each.code == JUDGE_FAILED)
+    kept = (each for each in earlier.kept_warnings if each.code != IGNORED_FILES_CHANGED)
     return Proposal(
         fixer=FixerName.MEMORY,
         candidate=earlier.candidate,
         summary=f"The fix that job {record.id} proved",
-        warnings=(*earlier.kept_warnings, *unjudged),
+        warnings=(*kept, *unjudged),
     )
+
+
+def was_disturbed(state: JobState) -> bool:
+    """Whether the job's files changed under it, so that an identical one may end otherwise."""
+    return IGNORED_FILES_CHANGED in _codes_of(state)
 
 
 def learn(step: LeasedStep, state: JobState) -> None:

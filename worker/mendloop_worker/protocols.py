@@ -186,6 +186,7 @@ class Diagnosis:
     culprit: str | None = None
     reason: Reason | None = None
     """Replaces the loop's, where the kind knows better."""
+    warnings: tuple[Notice, ...] = ()
 
 
 class Kind(Protocol):
@@ -228,7 +229,7 @@ class Kind(Protocol):
         """Check a finished job's fix again."""
 
     def diagnose(self, stop: Stop) -> Diagnosis:
-        """Explain from the state alone, whose `first` and `latest` may still be None."""
+        """Explain without running anything. The state's `first` and `latest` may still be None."""
 
 
 class Break(NamedTuple):

@@ -1,56 +1,87 @@
-"""Keeps a change to the checkout's ignored files from passing for a proposal's work, or fault."""
+"""Keeps what changed round a job from passing for a proposal's work, or for its fault.
 
+The checkout's ignored files are watched. A service, the date and the rest of the host cannot be, so
+a failure that was seen long ago has to be seen again.
+"""
+
+import time
 from collections.abc import Callable
 
-from mendloop_core.concerns import IGNORED_FILES_CHANGED
+from mendloop_core.records import Reason
 from mendloop_core.state import Check
-from mendloop_core.values import Notice
 from mendloop_worker.kinds.builds.checker import CheckRun
 from mendloop_worker.kinds.builds.narrowing import failing
-from mendloop_worker.kinds.builds.prover import Prover
+from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, Prover
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
 from mendloop_worker.kinds.builds.results.inventory import Inventory, breakage
-from mendloop_worker.kinds.builds.workspace.unfaithful import UnfaithfulCopy
-from mendloop_worker.protocols import Step
+from mendloop_worker.kinds.builds.results.logs.noise import without_noise
+from mendloop_worker.kinds.builds.results.selection import Selection
+from mendloop_worker.protocols import GiveUp, Step
 
-_CHANGED = "Files that git ignores in the checkout changed while the job ran"
-_WARNING = Notice(
-    code=IGNORED_FILES_CHANGED, message=f"{_CHANGED}, which may be why a proposal failed."
-)
-
-
-def allow_for_drift(step: Step, prover: Prover, result: Check, again: Callable[[], Check]) -> None:
-    """If those files have changed, a success must repeat after the base has failed once more."""
-    then = facts_of(step.state.first).ignored_fingerprint
-    if then is None or then == prover.workspace.list_ignored().fingerprint:
-        return
-    is_offered = result.evidence or result.still_failing
-    if is_offered and _base_still_fails(step, prover, result) and _is_alike(result, again()):
-        return
-    step.warn(_WARNING)
-    if is_offered:
-        raise UnfaithfulCopy(f"{_CHANGED}, and that may be what mended it. Run the job again.")
-    if result.broke and (broken := breakage(_first(step, prover), _run_base(prover).inventory)):
-        raise UnfaithfulCopy(f"{_CHANGED}, and that broke {broken}.")
+_STALE_SECONDS = 60
+_BASE_RUNS = 3
+"""A real fault, such as a race, need not show in every run."""
+_TITLE = "the check without the change"
 
 
-def _run_base(prover: Prover) -> CheckRun:
-    return prover.checker.run(prover.repository.base, title="the check without the change")
+class Drift:
+    def __init__(self, step: Step, prover: Prover) -> None:
+        assert step.state.first and step.state.first.failure
+        self._step, self._prover = step, prover
+        self._facts, self._findings = facts_of(step.state.first), step.state.first.failure.findings
+
+    def allow_for(self, result: Check, again: Callable[[], Check]) -> None:
+        """End the job if `result` may not be the proposal's doing. `again` repeats its check."""
+        if self._prover.have_ignored_files_changed():
+            self._after_a_change(result, again)
+        elif result.is_offered and self._is_stale and not self._base_fails(result, alike=False):
+            cause = (
+                "What failed now passes without the change too, so something else has mended it: "
+                "a service, say, or a file outside the checkout. Run the job again."
+            )
+            raise GiveUp(Reason.ENVIRONMENT, cause)
+
+    @property
+    def _is_stale(self) -> bool:
+        """A test that is known to pass by chance has had to pass many times instead."""
+        then = self._facts.failed_at
+        return bool(then and abs(time.time() - then) > _STALE_SECONDS and not self._facts.unsteady)
+
+    def _after_a_change(self, result: Check, again: Callable[[], Check]) -> None:
+        prover, said = self._prover, "Files that git ignores in the checkout changed meanwhile"
+        if result.is_offered and self._base_fails(result, alike=True) and _repeats(result, again()):
+            return
+        self._step.warn(IGNORED_CHANGED)
+        if result.is_offered:
+            cause = f"{said}, and that may be what mended it. Run the job again."
+            raise GiveUp(Reason.ENVIRONMENT, cause)
+        if result.broke:
+            base = prover.checker.run(prover.repository.base, title=_TITLE)
+            if broken := breakage(self._first, base.inventory):
+                raise GiveUp(Reason.ENVIRONMENT, f"{said}, and that broke {broken}.")
+
+    @property
+    def _first(self) -> Inventory:
+        """The first check's tests, less the flaky ones."""
+        state = self._step.state
+        return self._prover.inventory(state.first).excluding(state.record.flaky_tests)
+
+    def _base_fails(self, result: Check, *, alike: bool) -> bool:
+        """Whether what `result` has mended still fails without it, and if `alike` in that way."""
+        only, base = Selection.of(self._facts.alone, self._first), self._prover.repository.base
+        runs = (self._prover.checker.run(base, only=only, title=_TITLE) for _ in range(_BASE_RUNS))
+        if not result.evidence:
+            return any(set(failing(run.inventory)) >= set(result.mends) for run in runs)
+        return any(run.code != 0 and (not alike or self._is_as_before(run)) for run in runs)
+
+    def _is_as_before(self, run: CheckRun) -> bool:
+        if tests := set(failing(self._first)):
+            return not tests.isdisjoint(failing(run.inventory))
+        said = {without_noise(each.message) for each in self._findings}
+        now = {without_noise(each.finding().message) for each in run.log.faults}
+        return run.code == self._facts.code and not said.isdisjoint(now)
 
 
-def _first(step: Step, prover: Prover) -> Inventory:
-    """The first check's tests, less the flaky ones."""
-    return prover.inventory(step.state.first).excluding(step.state.record.flaky_tests)
-
-
-def _base_still_fails(step: Step, prover: Prover, result: Check) -> bool:
-    run = _run_base(prover)
-    failed = set(failing(run.inventory))
-    if not result.evidence:
-        return failed >= set(result.mends)
-    real = set(failing(_first(step, prover)))
-    return run.code != 0 and (not real or bool(real & failed))
-
-
-def _is_alike(one: Check, other: Check) -> bool:
-    return bool(other.evidence) if one.evidence else set(other.mends) >= set(one.mends)
+def _repeats(one: Check, other: Check) -> bool:
+    mends_as_much = other.evidence or (not one.evidence and set(other.mends) >= set(one.mends))
+    return bool(mends_as_much and not other.rejected)

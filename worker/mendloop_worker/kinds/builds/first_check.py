@@ -1,6 +1,7 @@
 """A build as it was submitted: whether it really fails, since when, and what changed round it."""
 
 import json
+import time
 from pathlib import Path
 
 from mendloop_core.git import GitFailed
@@ -43,6 +44,7 @@ class FirstCheck:
             return self.run()
         again = found.again
         if again.code == 0 and not evasion(run.inventory, again.inventory, passed=True):
+            prover.warn_if_ignored_files_changed()
             failed = prover.result(run, "", run.inventory)
             passed = prover.result(again, "", run.inventory, run.code, flaky=found.flaky)
             return failed.replace(
@@ -63,6 +65,7 @@ class FirstCheck:
             passed_alone=sorted(found.passed_alone),
             libraries=self._outside(run),
             ignored_fingerprint=prover.workspace.ignored_fingerprint,
+            failed_at=time.time(),
             changed_versions=changed_versions,
         )
         if cause := gaps.excuse(prover.workspace, run.log.excerpt) or run.log.environment:

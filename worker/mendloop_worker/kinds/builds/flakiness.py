@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from mendloop_core.values import digest_of
@@ -35,8 +35,8 @@ _PASSES_ALONE, _PASSES_WHOLE = 5, 2
 class FlakeHistory:
     """When each test of a repository was seen to fail and to pass on the same code."""
 
-    def __init__(self, step: Step) -> None:
-        self._step = step
+    def __init__(self, step: Step, was_disturbed: Callable[[], bool]) -> None:
+        self._step, self._was_disturbed = step, was_disturbed
 
     def among(self, tests: Sequence[str]) -> set[str]:
         """Those that are known to be flaky. A linked job is fresh, and may still know."""
@@ -48,7 +48,9 @@ class FlakeHistory:
             if test in record.flaky_tests or max(self._times(test, is_linked), default=0) > since
         }
 
-    def add(self, tests: Iterable[str]) -> None:
+    def add(self, tests: Collection[str]) -> None:
+        if not tests or self._was_disturbed():
+            return
         for test in sorted(tests)[:_MOST_LOOKED_UP]:
             times = [*self._times(test, even_if_fresh=True), time.time()]
             self._step.remember(self._key(test), json.dumps(times[-_REMEMBERED_FLAKES:]))
@@ -88,8 +90,8 @@ class Settled:
 
 
 class Reruns:
-    def __init__(self, step: Step, checker: CheckRunner, base: str) -> None:
-        self._checker, self._base, self._history = checker, base, FlakeHistory(step)
+    def __init__(self, checker: CheckRunner, base: str, history: FlakeHistory) -> None:
+        self._checker, self._base, self._history = checker, base, history
 
     def confirm(self, first: CheckRun) -> Confirmed | None:
         """None if the probe was the cause, and is now left out."""

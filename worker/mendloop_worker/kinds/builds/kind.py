@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from mendloop_core.caching import cached_property
@@ -12,16 +13,17 @@ from mendloop_core.records import Fix, FixerName
 from mendloop_core.state import Check, Proposal, Stop
 from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
 from mendloop_worker.kinds.builds.diagnosis import diagnose_build
-from mendloop_worker.kinds.builds.drift import allow_for_drift
+from mendloop_worker.kinds.builds.drift import Drift
 from mendloop_worker.kinds.builds.first_check import FirstCheck
 from mendloop_worker.kinds.builds.fixing.draft import BuildDraft
 from mendloop_worker.kinds.builds.fixing.own_fixers import OwnFixers
 from mendloop_worker.kinds.builds.judge import Case, choose_judge, with_opinion
 from mendloop_worker.kinds.builds.patches import Patches
 from mendloop_worker.kinds.builds.proposal_check import Outcome, ProposalCheck
-from mendloop_worker.kinds.builds.prover import Prover
+from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, Prover
 from mendloop_worker.kinds.builds.reading import read_edits, read_patch
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
+from mendloop_worker.policy import OUTSIDE_THE_JOB
 from mendloop_worker.protocols import Diagnosis, Draft, OwnFixer, Step, Unusable
 from mendloop_worker.review import as_warnings
 
@@ -65,11 +67,9 @@ class BuildKind:
         outcome = self._check(proposal.candidate)
         result = outcome.check
         if result.evidence or result.failure:
-            allow_for_drift(
-                self._step, self._prover, result, partial(self.verify, proposal.candidate)
-            )
-        is_offered = result.evidence or result.still_failing
-        if not is_offered or result.rejected or self._step.state.approved:
+            again = partial(self.verify, proposal.candidate)
+            Drift(self._step, self._prover).allow_for(result, again)
+        if not result.is_offered or self._step.state.approved:
             return result.replace(concerns=())
         parts, secrets = self._patches.parts_of(proposal), self._prover.secrets
         edits = (each for patch in parts for each in read_edits(patch, outcome.halves, secrets))
@@ -94,7 +94,7 @@ class BuildKind:
 
         with suppress(SetupFailed):
             if (result := prove()).evidence:
-                allow_for_drift(self._step, prover, result, prove)
+                Drift(self._step, prover).allow_for(result, prove)
                 revert = facts.unproved_revert
         notes = facts.replace(revert=revert, unproved_revert=None).model_dump(mode="json")
         return first.replace(notes=notes, has_last_resort=False)
@@ -110,7 +110,14 @@ class BuildKind:
         return Fix(patch=candidate)
 
     def diagnose(self, stop: Stop) -> Diagnosis:
-        return diagnose_build(self._step.state, self._inputs)
+        state = self._step.state
+        diagnosis = diagnose_build(state, self._inputs)
+        # A fixer may have met such a change, and have had no proposal checked.
+        is_watched = state.first and facts_of(state.first).ignored_fingerprint
+        is_in_doubt = is_watched and stop.reason not in OUTSIDE_THE_JOB
+        if is_in_doubt and self._prover.have_ignored_files_changed():
+            return replace(diagnosis, warnings=(IGNORED_CHANGED,))
+        return diagnosis
 
     @cached_property
     def _patches(self) -> Patches:

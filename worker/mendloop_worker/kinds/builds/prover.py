@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mendloop_core.caching import cached_property
+from mendloop_core.concerns import IGNORED_FILES_CHANGED
 from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import BuildEvidence, BuildInputs, OutcomeWithoutFix
 from mendloop_core.records import Failure, Reason
@@ -14,7 +15,7 @@ from mendloop_core.text import some
 from mendloop_core.values import Notice, digest_of
 from mendloop_worker.kinds.builds.checker import CheckRun, CheckRunner
 from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
-from mendloop_worker.kinds.builds.flakiness import Reruns, without_flakes
+from mendloop_worker.kinds.builds.flakiness import FlakeHistory, Reruns, without_flakes
 from mendloop_worker.kinds.builds.guards import Need, ParsedPatch
 from mendloop_worker.kinds.builds.guards.check.edited_tests import EditedTests
 from mendloop_worker.kinds.builds.guards.check.halves import check_half, code_half
@@ -28,6 +29,12 @@ from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.protocols import Step
+
+IGNORED_CHANGED = Notice(
+    code=IGNORED_FILES_CHANGED,
+    message="Files that git ignores in the checkout changed while the job ran, which may be why "
+    "a check failed.",
+)
 
 _FINDINGS = 100
 _NEW_TESTS = 200
@@ -86,7 +93,19 @@ class Prover:
 
     @cached_property
     def reruns(self) -> Reruns:
-        return Reruns(self._step, self.checker, self.repository.base)
+        history = FlakeHistory(self._step, self.warn_if_ignored_files_changed)
+        return Reruns(self.checker, self.repository.base, history)
+
+    def have_ignored_files_changed(self) -> bool:
+        """Since the first check began."""
+        first = self._step.state.first
+        then = (facts_of(first) if first else self.workspace).ignored_fingerprint
+        return then is not None and then != self.workspace.list_ignored().fingerprint
+
+    def warn_if_ignored_files_changed(self) -> bool:
+        if have_changed := self.have_ignored_files_changed():
+            self._step.warn(IGNORED_CHANGED)
+        return have_changed
 
     def run(self, tree: str) -> CheckRun:
         run = self.checker.run(tree)

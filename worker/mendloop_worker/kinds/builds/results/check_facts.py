@@ -37,6 +37,8 @@ class CheckFacts(Frozen):
     """Where the check found installed packages, outside the repository."""
     ignored_fingerprint: int | None = None
     """Of the checkout's ignored files, before the check."""
+    failed_at: float | None = None
+    """When its failure was last seen."""
     changed_versions: str | None = None
     calls: list[tuple[str, int, str]] = []
     culprit: str | None = None

@@ -4,20 +4,19 @@ Links would not do: through them, a check's writes would reach the user's own fi
 """
 
 import os
-import re
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from mendloop_core.ignored import ignored_entries
+from mendloop_worker.kinds.builds.workspace.fingerprint import Fingerprint, statuses
 from mendloop_worker.runtime.folders import remove_path
 
 MAX_BYTES = 4 << 30
 _SHARED_FROM_BYTES = 32 << 20
-_LOG = re.compile(r"(\.log|(^|/)(logs?|nohup\.out))$")
 _FINGERPRINTS = 1 << 53
 """Any reader of JSON holds a number below this."""
 _BYTES_A_FILE = 32 << 10
@@ -33,7 +32,7 @@ class Listing(NamedTuple):
     shareable: list[str]
     """Of those offered, the ones that are slow to copy, and that an overlay shows as a copy."""
     fingerprint: int | None = None
-    """It differs once a file of those offered has changed, come or gone, logs aside."""
+    """Of those offered."""
 
 
 class _Size(NamedTuple):
@@ -46,7 +45,7 @@ class _Size(NamedTuple):
 def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> Listing:
     found, room = Listing([], [], []), MAX_BYTES
     sizes = {
-        name: _size(checkout / name, checkout.stat().st_dev)
+        name: _size(checkout / name, checkout)
         for name in ignored_entries(checkout, submodules)
         if not home.is_relative_to(checkout / name)
         if not (checkout / name).is_relative_to(home)
@@ -57,9 +56,8 @@ def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> Listi
         is_slow = size.bytes + size.files * _BYTES_A_FILE >= _SHARED_FROM_BYTES
         if room >= 0 and is_slow and size.is_plain:
             found.shareable.append(name)
-    # The job's own output may be going to a log.
-    watched = (sizes[name] for name in found.offered if not _LOG.search(name))
-    return found._replace(fingerprint=sum(each.fingerprint for each in watched) % _FINGERPRINTS)
+    whole = sum(sizes[name].fingerprint for name in found.offered)
+    return found._replace(fingerprint=whole % _FINGERPRINTS)
 
 
 def is_bytecode(path: Path) -> bool:
@@ -112,11 +110,11 @@ def _children(folder: str) -> dict[str, os.DirEntry[str]]:
         return {child.name: child for child in children}
 
 
-def _size(entry: Path, device: int) -> _Size:
+def _size(entry: Path, checkout: Path) -> _Size:
     """An entry is plain if it is all ours to write, on one device, and has no socket or pipe."""
-    total, files, is_plain, fingerprint = 0, 0, True, 0
-    ours = (os.geteuid(), os.getegid(), device)
-    for status in _statuses(entry):
+    total, files, is_plain, fingerprint = 0, 0, True, Fingerprint(checkout)
+    ours = (os.geteuid(), os.getegid(), checkout.stat().st_dev)
+    for path, status in statuses(str(entry)):
         mode = status.st_mode
         if stat.S_ISDIR(mode):
             is_usable = mode & stat.S_IRWXU == stat.S_IRWXU
@@ -125,23 +123,8 @@ def _size(entry: Path, device: int) -> _Size:
             total += status.st_size
         is_plain = is_plain and is_usable and (status.st_uid, status.st_gid, status.st_dev) == ours
         files += 1
-        fingerprint += status.st_ctime_ns + status.st_size
-    with suppress(OSError):
-        fingerprint += entry.stat().st_ctime_ns  # It may be a link, as to a shared `.env`.
-    return _Size(total, files, is_plain, fingerprint)
-
-
-def _statuses(entry: Path) -> Iterator[os.stat_result]:
-    """Of an entry and all that is in it. No link is followed."""
-    with suppress(OSError):
-        yield (status := entry.lstat())
-        folders = [str(entry)] if stat.S_ISDIR(status.st_mode) else []
-        while folders:
-            with suppress(OSError), os.scandir(folders.pop()) as children:
-                for child in children:
-                    yield child.stat(follow_symlinks=False)
-                    if child.is_dir(follow_symlinks=False):
-                        folders.append(child.path)
+        fingerprint.add(path, status)
+    return _Size(total, files, is_plain, fingerprint.value)
 
 
 def _mark(status: os.stat_result) -> tuple[int, int, int]:

@@ -1,0 +1,59 @@
+"""Sums up ignored files in a number that differs once one of them has changed, come or gone."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+_FILES_BEHIND_LINKS = 10_000
+"""A link may lead to a whole disk."""
+_UNWATCHED = (".log", "/nohup.out", "/log", "/logs", ".pyc", "/__pycache__")
+"""The job's own output may be going to a log."""
+
+
+class Fingerprint:
+    """Of one ignored entry, and of what its links lead to outside the checkout."""
+
+    def __init__(self, checkout: Path) -> None:
+        self.value, self._room = 0, _FILES_BEHIND_LINKS
+        self._checkout, self._prefix = checkout.resolve(), len(str(checkout))
+
+    def add(self, path: str, status: os.stat_result) -> None:
+        if not _is_watched(path[self._prefix :]):
+            return
+        self.value += _mark(status)
+        if stat.S_ISLNK(status.st_mode):
+            target = os.path.realpath(path)
+            if not Path(target).is_relative_to(self._checkout):
+                self._add_outside(target)
+
+    def _add_outside(self, target: str) -> None:
+        for path, status in islice(statuses(target), max(self._room, 1)):
+            self._room -= 1
+            self.value += _mark(status) if _is_watched(path[len(target) :]) else 0
+
+
+def statuses(entry: str) -> Iterator[tuple[str, os.stat_result]]:
+    """Of an entry and all that is in it. No link is followed."""
+    with suppress(OSError):
+        yield entry, (status := os.lstat(entry))
+        folders = [entry] if stat.S_ISDIR(status.st_mode) else []
+        while folders:
+            with suppress(OSError), os.scandir(folders.pop()) as children:
+                for child in children:
+                    yield child.path, child.stat(follow_symlinks=False)
+                    if child.is_dir(follow_symlinks=False):
+                        folders.append(child.path)
+
+
+def _is_watched(name: str) -> bool:
+    is_in_logs = "/log/" in name or "/logs/" in name
+    return not (is_in_logs or name.endswith(_UNWATCHED))
+
+
+def _mark(status: os.stat_result) -> int:
+    """uv and pnpm link files from their caches, and each new link changes a file's ctime."""
+    is_shared = status.st_nlink > 1 and stat.S_ISREG(status.st_mode)
+    return (status.st_mtime_ns if is_shared else status.st_ctime_ns) + status.st_size
