@@ -1,10 +1,13 @@
 """Puts a proved patch into the user's repository. Nothing is ever merged or pushed."""
 
+import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from mendloop_core.errors import BadInput
+from mendloop.kinds.builds.rollback import all_or_nothing
+from mendloop.locks import folder_locks
+from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
 from mendloop_core.kinds.build import Origin
 from mendloop_core.records import JobRecord
@@ -17,19 +20,40 @@ _APPLY = ("apply", "--whitespace=nowarn")
 def patch_working_tree(root: Path, origin: Origin, patch: bytes, *, is_its_own: bool) -> str:
     if not is_its_own:
         _require_base(root, origin)
-    try:
-        git(*_APPLY, cwd=root, stdin=patch)
-    except GitFailed as conflict:
-        with suppress(GitFailed):
-            git(*_APPLY, "--reverse", "--check", cwd=root, stdin=patch)
-            return f"{root} already holds the fix."
-        said = str(conflict).replace("error: ", "")
-        raise BadInput(
-            f"the fix conflicts with {root} as it is now, so nothing changed: {said}"
-        ) from None
+    with folder_locks([root / ".git"]):  # Else a failed write could take back another job's fix.
+        try:
+            git(*_APPLY, "--check", cwd=root, stdin=patch)
+        except GitFailed as conflict:
+            with suppress(GitFailed):
+                git(*_APPLY, "--reverse", "--check", cwd=root, stdin=patch)
+                return f"{root} already holds the fix."
+            raise BadInput(
+                f"the fix conflicts with {root} as it is now, so nothing changed: {_said(conflict)}"
+            ) from None
+        _write(root, patch)
     if commit_named("HEAD", root) != origin.head:
         return f"Patched {root}, which has moved on since the proof: check it again."
     return f"Patched {root}"
+
+
+def _write(root: Path, patch: bytes) -> None:
+    try:
+        with all_or_nothing(root.resolve(), _files_in(root, patch)):
+            git(*_APPLY, cwd=root, stdin=patch)
+    except (GitFailed, OSError) as error:
+        why = error.strerror if isinstance(error, OSError) else _said(error)
+        raise MendloopError(f"cannot write to {root}, so nothing changed: {why}") from error
+
+
+def _files_in(root: Path, patch: bytes) -> set[Path]:
+    """Git lists a renamed file's old name only for the patch in reverse."""
+    listed = git(*_APPLY, "--numstat", "-z", cwd=root, stdin=patch)
+    listed += git(*_APPLY, "--numstat", "-z", "--reverse", cwd=root, stdin=patch)
+    return {Path(os.fsdecode(line.split(b"\t", 2)[2])) for line in listed.split(b"\0") if line}
+
+
+def _said(error: GitFailed) -> str:
+    return str(error).replace("error: ", "")
 
 
 def make_branch(root: Path, origin: Origin, patch: bytes, record: JobRecord) -> str:
@@ -39,12 +63,13 @@ def make_branch(root: Path, origin: Origin, patch: bytes, record: JobRecord) -> 
         env = {**detached_environment(), "GIT_INDEX_FILE": f"{scratch}/index"}
         git("read-tree", head, cwd=root, env=env)
         try:
-            git(*_APPLY, "--cached", cwd=root, env=env, stdin=patch)
+            git(*_APPLY, "--cached", "--check", cwd=root, env=env, stdin=patch)
         except GitFailed:
             raise BadInput(
                 "the fix builds on uncommitted work, which a branch would not hold. "
                 "Apply it without --branch."
             ) from None
+        git(*_APPLY, "--cached", cwd=root, env=env, stdin=patch)
         tree = git_text("write-tree", cwd=root, env=env)
     if known := commit_named(f"refs/heads/{branch}", root):
         if git_text("rev-parse", f"{known}^{{tree}}", cwd=root) != tree:

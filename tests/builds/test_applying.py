@@ -1,0 +1,126 @@
+"""`apply` writes all of a fix or none of it."""
+
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mendloop import MendloopError
+from mendloop.kinds.builds import applying
+from mendloop_core.git import GitFailed
+from mendloop_core.kinds.build import Origin
+from tests.support.tools import ROOT, git, new_repo, write
+
+LINES = "".join(f"line {number}\n" for number in range(20_000))
+BEFORE = {
+    "a.txt": LINES,
+    "b\tc é.txt": LINES,
+    "old/name.txt": f"moves\n{LINES}",
+    "gone.txt": "gone\n",
+    "file": "becomes a folder\n",
+    "folder/inner": "its folder becomes a file\n",
+    "run.sh": "true\n",
+    "real/inner": "behind a link\n",
+}
+
+
+def contents(root):
+    def content(path):
+        if path.is_symlink():
+            return path.readlink()
+        return (path.read_bytes(), path.stat().st_mode) if path.is_file() else "a folder"
+
+    found = (path for path in Path(root).rglob("*") if ".git" not in path.parts)
+    return {str(path.relative_to(root)): content(path) for path in found}
+
+
+@pytest.fixture
+def fix(tmp_path):
+    """A checkout with uncommitted work, a patch with every sort of change, and its result."""
+    root = new_repo(tmp_path / "repo", BEFORE)
+    (root / "link").symlink_to("real")
+    write(root, {"a.txt": f"uncommitted\n{LINES}"})
+    mended = shutil.copytree(root, tmp_path / "mended", symlinks=True)
+    git(mended, "add", "-A")
+    base = git(mended, "write-tree")
+    git(mended, "rm", "-rfq", "gone.txt", "file", "folder", "link", "old")
+    changes = {"a.txt": f"uncommitted\n{LINES}more\n", "b\tc é.txt": LINES * 2, "file/inner": "x\n"}
+    write(mended, changes | {"folder": "y\n", "link/inner": "z\n"})
+    write(mended, {"new/deep/name.txt": BEFORE["old/name.txt"]})
+    (mended / "run.sh").chmod(0o755)
+    git(mended, "add", "-A")
+    patch = f"{git(mended, 'diff', '--cached', '-M', base)}\n".encode()
+    return root, patch, contents(mended)
+
+
+def applied(root, patch):
+    origin = Origin(location=str(root), head=git(root, "rev-parse", "HEAD"))
+    return applying.patch_working_tree(root, origin, patch, is_its_own=True)
+
+
+def test_every_sort_of_change_is_applied_and_nothing_else_is_left(fix):
+    root, patch, after = fix
+    assert (applied(root, patch), contents(root)) == (f"Patched {root}", after)
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"),
+    [(GitFailed("No space"), MendloopError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_every_sort_of_change_is_taken_back(fix, monkeypatch, fault, raised):
+    root, patch, _ = fix
+    before, real = contents(root), applying.git
+
+    def failing_at_its_end(*args, **how):
+        output = real(*args, **how)
+        if args == applying._APPLY:
+            raise fault
+        return output
+
+    monkeypatch.setattr(applying, "git", failing_at_its_end)
+    with pytest.raises(raised):
+        applied(root, patch)
+    assert contents(root) == before
+
+
+WITH_EVER_MORE_ROOM = """
+import os, pickle, shutil, sys
+from pathlib import Path
+from mendloop import MendloopError
+from tests.builds.test_applying import applied, contents
+
+source, disk = map(Path, sys.argv[1:])
+root, patch = shutil.copytree(source, disk / "repo", symlinks=True), sys.stdin.buffer.read()
+before, ends = contents(root), []
+with (disk / "junk").open("wb") as junk:
+    os.posix_fallocate(junk.fileno(), 0, shutil.disk_usage(disk).free)
+    while contents(root) == before:
+        try:
+            ends.append(applied(root, patch))
+        except MendloopError as error:
+            ends.append(f"{type(error).__name__}: {error}")
+        junk.truncate((disk / "junk").stat().st_size - 40_000)
+sys.stdout.buffer.write(pickle.dumps((ends, contents(root))))
+"""
+
+
+def test_a_full_disk_loses_no_uncommitted_work(fix, bubblewrap, tmp_path):
+    root, patch, after = fix
+    (disk := tmp_path / "small").mkdir()
+    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(8 << 20), "--tmpfs", disk]
+    done = subprocess.run(
+        [*small_disk, sys.executable, "-c", WITH_EVER_MORE_ROOM, root, disk],
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        input=patch,
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    (*refusals, last), found = pickle.loads(done.stdout)
+    assert (last, found) == (f"Patched {disk}/repo", after)
+    assert all(said.startswith("MendloopError: cannot write to") for said in refusals)
+    assert all("No space left" in said for said in refusals)
+    assert any("failed to write" in said for said in refusals)  # Git had begun.
