@@ -131,6 +131,8 @@ class Ledger:
         if (unwritten := state.record.unwritten) and unwritten != old.state.record.unwritten:
             # First, so that no death leaves the job unlisted.
             self.store.set_note(UNWRITTEN, state.record.id, position_of(state.record))
+        if state.due != old.state.due:
+            state = state.replace(due_set_at=None if state.due is None else old.now)
         counts = _counts(state.record)
         counts.subtract(_counts(old.state.record))
         changes = {name: by for name, by in counts.items() if by}
@@ -172,12 +174,16 @@ class Ledger:
         return {name.removeprefix(_QUEUED) for name in names if name.startswith(_QUEUED)}
 
     def ids_created_before(self, moment: datetime) -> Iterator[str]:
-        for position, _ in listing(self.store, None, f"{moment:{_STAMP}}"):
+        for position, _ in listing(self.store, None, position_at(moment)):
             yield id_at(position)
 
 
 def position_of(record: JobRecord) -> str:
-    return f"{record.created_at:{_STAMP}}-{record.id}"
+    return f"{position_at(record.created_at)}-{record.id}"
+
+
+def position_at(moment: datetime) -> str:
+    return f"{moment:{_STAMP}}"
 
 
 def id_at(position: str) -> str:

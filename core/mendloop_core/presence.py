@@ -28,7 +28,7 @@ def live_workers(store: Store) -> list[Presence]:
     now = store.now()
     live = []
     for presence in map(Presence.model_validate_json, store.notes(_TOPIC).values()):
-        if now - presence.seen < _SILENCE_SECONDS:
+        if abs(now - presence.seen) < _SILENCE_SECONDS:  # The clock may have been set back.
             live.append(presence)
         else:
             withdraw(store, presence.name)

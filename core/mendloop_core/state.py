@@ -156,6 +156,8 @@ class JobState(Frozen):
     """The producer has written the files that the submission asked for."""
     deliverer: str | None = optional()
     """The sort of service on that host that writes them, if nobody waits for the job."""
+    rank: str | None = optional()
+    """Stands for its position as a writer of `out`, if the clock was behind an earlier job's."""
     family: str | None = optional()
     """Of a linked job: the position of the job with which its chain of answers began."""
     out_named_by: str | None = optional()
@@ -175,6 +177,7 @@ class JobState(Frozen):
     """Counts the steps recorded, so that a stale message is told from a current one."""
     due: float | None = None
     """When a sweeper next looks at the job, on the store's clock."""
+    due_set_at: float | None = optional()
     not_before: float = 0
     lease: Lease | None = None
     deaths: int = 0
@@ -217,6 +220,10 @@ class JobState(Frozen):
     def with_record(self, **fields: object) -> Self:
         """A copy with some fields of the record changed."""
         return self.replace(record=self.record.replace(**fields))
+
+    def was_due_by_a_later_clock(self, now: float) -> bool:
+        """Whether the store's clock has been set back since the due time was written."""
+        return (self.due_set_at or 0) > now + 1
 
     @property
     def is_local(self) -> bool:

@@ -9,6 +9,7 @@ from math import inf
 from secrets import token_hex
 from typing import TYPE_CHECKING
 
+from mendloop.out_paths import ranked
 from mendloop.owed import Deliverer, note_owed
 from mendloop.watching import Watcher
 from mendloop_core.batches import queueing
@@ -57,7 +58,9 @@ class Dispatch:
             grace = 0 if detach else _HEAD_START_SECONDS
         state = state.with_delivery().replace(deliverer=self.deliverer or state.deliverer)
         note_owed(self.ledger.store, state)  # First, so that no death leaves a job without it.
-        state = state.replace(due=self._store_time() + grace if state.stage else None)
+        state = ranked(self.ledger.store, state)
+        now = self._store_time()
+        state = state.replace(due=now + grace, due_set_at=now) if state.stage else state
         if not self.ledger.create(state):
             state = self.ledger.find(state.record.id).state
         elif self.settings.redis_url:

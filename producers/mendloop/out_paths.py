@@ -5,12 +5,14 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
+from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from mendloop.locks import named_lock
 from mendloop_core.errors import UnreadableData
-from mendloop_core.ledger import Ledger, id_at, position_of
+from mendloop_core.ledger import Ledger, id_at, position_at, position_of
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState
 from mendloop_core.store import Store
@@ -30,7 +32,7 @@ class Writer(NamedTuple):
 
     @classmethod
     def of(cls, state: JobState) -> Self:
-        own = position_of(state.record)
+        own = state.rank or position_of(state.record)
         return cls(state.out_named_by or own, state.family or own, own)
 
     @classmethod
@@ -45,6 +47,20 @@ class Writer(NamedTuple):
         if self.family == other.family:
             return self.own > other.own
         return self.named_by > other.named_by
+
+
+def ranked(store: Store, state: JobState) -> JobState:
+    """A new job comes after every stored one, even if the clock has been set back since.
+
+    Its rank is then the positions that lie ahead of the clock, followed by its own.
+    """
+    if not (out := state.submission.out):
+        return state
+    newest = [position for position, _ in store.page(None, None, 1)]
+    latest = max([*newest, *(last_writer(store, out) or ())], default="")
+    now = position_at(datetime.now(UTC))
+    ahead = list(takewhile(lambda position: position > now, latest.split("+")))
+    return state.replace(rank="+".join([*ahead, position_of(state.record)])) if ahead else state
 
 
 def sole_writer(settings: Settings, out: Path) -> AbstractContextManager[None]:

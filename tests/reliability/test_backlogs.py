@@ -11,8 +11,10 @@ import pytest
 
 from mendloop import BuildJob, Client
 from mendloop.client import dispatch_of
+from mendloop_core import presence
 from mendloop_worker.runtime import sending
 from mendloop_worker.runtime.folders import Folders
+from mendloop_worker.runtime.lease import Claim
 from mendloop_worker.runtime.sweeper import Sweeper
 from tests.support.templates import SIZES, agent_writing, sizes_job, sizes_mended
 from tests.support.tools import new_repo, until
@@ -141,6 +143,47 @@ def test_a_job_that_was_due_while_the_clock_was_ahead_goes_on_once_it_is_back(mo
             lambda: sweeper.follow_the_clock(["default"]) or ledger.store.due(["default"], 1)
         )
         assert due == [job_id]
+
+
+@pytest.mark.parametrize("left", ["queued", "leased", "paused"])
+@pytest.mark.parametrize("runner", ["a worker", "whoever waits"])
+def test_a_clock_that_was_set_back_while_no_worker_ran_stalls_no_job(
+    left, runner, monkeypatch, start_worker
+):
+    monkeypatch.setenv("MENDLOOP_LEASE_SECONDS", "1")
+    with Client() as client:
+        dispatch, real = dispatch_of(client), time.time
+        with monkeypatch.context() as ahead:
+            ahead.setattr(time, "time", lambda: real() + 3_600)
+            job_id = client.submit(sizes_job(), detach=True).id
+            if left != "queued":
+                claim = Claim.take(dispatch.ledger, dispatch.settings, dispatch.ledger.read(job_id))
+            if left == "paused":
+                claim.release(lambda state: state.replace(not_before=claim.now + 1))
+        if runner == "a worker":
+            start_worker()
+            until(lambda: client.get(job_id).finished, 30)
+        assert client.wait(job_id, timeout=30).escalation.reason == "no_fixer"
+
+
+def test_a_new_worker_leaves_alone_a_longer_lease_than_its_own():
+    with Client(lease_seconds=3_600) as client:
+        ledger, settings = dispatch_of(client).ledger, dispatch_of(client).settings
+        job_id = client.submit(sizes_job(), detach=True).id
+        claim = Claim.take(ledger, settings, ledger.read(job_id))
+        sweeper = Sweeper(ledger, settings.model_copy(update={"lease_seconds": 0.5}), broker=None)
+        time.sleep(2.5)
+        sweeper.follow_the_clock(["default"])
+        assert ledger.read(job_id).state == claim.state
+
+
+def test_a_worker_that_died_while_the_clock_was_ahead_is_not_live(monkeypatch):
+    with Client() as client:
+        store, real = dispatch_of(client).ledger.store, time.time
+        with monkeypatch.context() as ahead:
+            ahead.setattr(time, "time", lambda: real() + 3_600)
+            presence.announce(store, "dead", ("default",))
+        assert presence.live_workers(store) == []
 
 
 def test_identical_jobs_that_cannot_be_checked_notify_once(tmp_path, receiver):

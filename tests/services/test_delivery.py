@@ -5,9 +5,10 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from threading import Barrier
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, patch
 
 import pytest
 
@@ -96,6 +97,41 @@ def test_an_older_job_leaves_a_newer_ones_payloads_and_says_so(client, caplog):
     assert (client.get(older.id).delivery.status, written()) == ("written", ["old"])
     client.wait(newer.id)
     assert f"Job {older.id} has since replaced" in caplog.text
+
+
+def submitted_at(days_ahead, submit):
+    class Clock(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(days=days_ahead)
+
+    with patch("mendloop.intake.datetime", Clock), patch("mendloop.out_paths.datetime", Clock):
+        return submit()
+
+
+@pytest.mark.parametrize("clocks", [(1, 0, 0), (2, 1, 0, 0), (1, 0, 2, 1), (1, 0, 0.5, 2)])
+def test_a_later_job_writes_though_the_clock_was_set_back(client, clocks):
+    for number, days in enumerate(clocks):
+        client.wait(submitted_at(days, lambda n=number: client.submit(job(f"n{n}"))).id)
+        assert written() == [f"n{number}"]
+
+
+def test_a_job_of_a_clock_that_was_ahead_leaves_a_later_ones_payloads(client):
+    older = ended(client, submitted_at(1, lambda: client.submit(job("old"))))
+    between = ended(client, client.submit(job("between")))
+    newer = client.wait(client.submit(job("new")).id)
+    for record in (older, between):
+        with pytest.raises(Superseded, match=newer.id):
+            client.wait(record.id)
+    assert written() == ["new"]
+
+
+def test_a_later_answer_writes_though_the_clock_was_set_back(client):
+    parent = client.wait(client.submit(job("a", "")).id)
+    client.wait(submitted_at(1, lambda: client.resolve(parent.id, "skip_problematic")).id)
+    write(".", {"new.json": '[{"c": "b"}]'})
+    client.wait(client.resolve(parent.id, "correct_source", "new.json").id)
+    assert written() == ["b"]
 
 
 def test_an_answer_is_as_old_as_the_job_that_named_its_file(client):

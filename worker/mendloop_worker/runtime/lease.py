@@ -125,8 +125,8 @@ class Claim:
         try:
             self._ask_the_store()
             left = (self.state.due or 0) - self.now
-            # More than a lease is left only if the clock has gone back.
-            if abs(left - self._settings.hold_seconds) > self._settings.lease_seconds / 8:
+            is_due = self._settings.hold_seconds - left > self._settings.lease_seconds / 8
+            if is_due or self.state.was_due_by_a_later_clock(self.now):
                 self.write(lambda state: state)
         finally:
             self._lock.release()
@@ -146,7 +146,8 @@ class Claim:
 
     def _store(self, state: JobState) -> None:
         self.watch()
-        written = self._ledger.replace(self._held, state.replace(worked=round(self.worked, 3)))
+        held = replace(self._held, now=self.now)
+        written = self._ledger.replace(held, state.replace(worked=round(self.worked, 3)))
         if written is None:
             self._over.set()
             raise LeaseLost

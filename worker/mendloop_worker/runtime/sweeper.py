@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 _LONGEST_BACKOFF = 4  # Doublings of a lease.
 _ALL = 1 << 30
+_LOOKING_SECONDS = 0.5
+"""At a time, so that a long backlog does not keep a worker from sweeping."""
 
 
 class Sweeper:
@@ -24,7 +26,9 @@ class Sweeper:
         self._ledger, self._settings, self._broker = ledger, settings, broker
         self._heard = time.monotonic()
         self._lenient_until = 0.0
-        self._clock_offset, self._correct_at = -inf, inf
+        self._clock_offset, self._look_at = -inf, inf
+        self._far_off: list[str] = []
+        self.doubt_the_clock()  # It may have been set back while no worker ran.
         self._faults = ThrottledLog(log)
         self.unreadable: set[str] = set()
 
@@ -42,26 +46,25 @@ class Sweeper:
                 self._be_lenient()  # No worker could renew a lease either.
         self._note_silence()
 
-    def follow_the_clock(self, queues: Collection[str]) -> None:
-        """Bring in the due times that were written while the store's clock was ahead.
+    def doubt_the_clock(self) -> None:
+        """Look for due times of a later clock, as soon as live workers have renewed their own."""
+        self._look_at = min(self._look_at, time.monotonic() + self._settings.renewal_seconds + 2)
 
-        That is done a lease after it went back, by when live workers have renewed their own.
-        """
+    def follow_the_clock(self, queues: Collection[str]) -> None:
+        """Bring in the due times that were written while the store's clock was ahead."""
         store, lease = self._ledger.store, self._settings.lease_seconds
         before, now, after = time.monotonic(), store.now(), time.monotonic()
         if now - before < self._clock_offset - lease:
-            self._correct_at = after + lease
+            self._look_at = after + lease  # Redis may have been down, and workers need to find it.
         self._clock_offset = now - after
-        if after >= self._correct_at:
-            for job_id in store.due(queues, _ALL, ahead=_ALL):
-                with suppress(UnreadableData):
-                    self._ledger.change(job_id, self._brought_in)
-            self._correct_at = inf
-
-    def _brought_in(self, state: JobState, now: float) -> JobState | None:
-        if (state.due or 0) <= now + 2 * self._settings.lease_seconds:
-            return None
-        return state.replace(due=now, not_before=0, postponed_since=None, waiting_since=None)
+        if after >= self._look_at:
+            soon = set(store.due(queues, _ALL, ahead=2 * lease))
+            self._far_off = [job for job in store.due(queues, _ALL, ahead=_ALL) if job not in soon]
+            self._look_at = inf
+        while self._far_off and time.monotonic() < after + _LOOKING_SECONDS:
+            with suppress(UnreadableData):
+                self._ledger.change(self._far_off[-1], _brought_in)
+            self._far_off.pop()
 
     def _enqueue(self, job_id: str) -> None:
         revived = self._ledger.change(job_id, self._revive)
@@ -94,3 +97,9 @@ class Sweeper:
         # The message may only be deep in a backlog, which should not be enqueued again and again.
         pause = hold * 2 ** min(state.resends, _LONGEST_BACKOFF)
         return state.replace(resends=state.resends + 1, due=now + pause)
+
+
+def _brought_in(state: JobState, now: float) -> JobState | None:
+    if not state.was_due_by_a_later_clock(now):
+        return None
+    return state.replace(due=now, not_before=0, postponed_since=None, waiting_since=None)

@@ -82,6 +82,8 @@ class Worker:
         if state.stage and state.record.id not in self._adopted:
             self._adopted[state.record.id] = state.record.queue
             self._broker.send(state)
+            if state.lease or state.not_before:
+                self._sweeper.doubt_the_clock()
 
     def stop(self, *, drain_until: threading.Event | None = None) -> None:
         """Stop, and hand the running steps back for another worker to take.
