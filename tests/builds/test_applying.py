@@ -6,14 +6,15 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
-from mendloop import MendloopError
+from mendloop import BadInput, MendloopError
 from mendloop.kinds.builds import applying
 from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import Origin
-from tests.support.tools import ROOT, git, new_repo, write
+from tests.support.tools import ROOT, commit_all, git, new_repo, write
 
 LINES = "".join(f"line {number}\n" for number in range(20_000))
 BEFORE = {
@@ -67,24 +68,79 @@ def test_every_sort_of_change_is_applied_and_nothing_else_is_left(fix):
     assert (applied(root, patch), contents(root)) == (f"Patched {root}", after)
 
 
+def after_the_copies_are_patched(monkeypatch, happen):
+    real = applying.git
+
+    def hooked(*args, **how):
+        output = real(*args, **how)
+        if args[-1].startswith("--directory"):
+            happen()
+        return output
+
+    monkeypatch.setattr(applying, "git", hooked)
+
+
 @pytest.mark.parametrize(
     ("fault", "raised"),
     [(GitFailed("No space"), MendloopError), (KeyboardInterrupt(), KeyboardInterrupt)],
 )
-def test_every_sort_of_change_is_taken_back(fix, monkeypatch, fault, raised):
+def test_a_failure_of_git_changes_nothing(fix, monkeypatch, fault, raised):
     root, patch, _ = fix
-    before, real = contents(root), applying.git
-
-    def failing_at_its_end(*args, **how):
-        output = real(*args, **how)
-        if args == applying._APPLY:
-            raise fault
-        return output
-
-    monkeypatch.setattr(applying, "git", failing_at_its_end)
+    before = contents(root)
+    after_the_copies_are_patched(monkeypatch, Mock(side_effect=fault))
     with pytest.raises(raised):
         applied(root, patch)
     assert contents(root) == before
+
+
+@pytest.mark.parametrize("name", ["a.txt", "gone.txt", "new/deep/name.txt"])
+def test_a_file_that_is_saved_meanwhile_is_kept(fix, monkeypatch, name):
+    root, patch, _ = fix
+    after_the_copies_are_patched(monkeypatch, lambda: write(root, {name: "mine"}))
+    with pytest.raises(BadInput, match="was saved just now"):
+        applied(root, patch)
+    assert ((root / name).read_text(), (root / "old/name.txt").exists()) == ("mine", True)
+
+
+def test_a_kill_at_any_rename_leaves_every_edit_in_the_checkout(fix, monkeypatch):
+    root, patch, _ = fix
+    real, seen = shutil.move, []
+
+    def looking(*paths):
+        has_the_renamed = (root / "old/name.txt").exists() or (root / "new/deep/name.txt").exists()
+        seen.append(has_the_renamed and (root / "a.txt").read_text().startswith("uncommitted"))
+        real(*paths)
+
+    monkeypatch.setattr(shutil, "move", looking)
+    applied(root, patch)
+    assert set(seen) == {True}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "echo three >> src/deep/a.txt; echo new > src/deep/b.txt; echo new > src/c.up",
+        "echo three >> src/deep/a.txt; echo '*.bat eol=crlf' >> .gitattributes",
+        "rm -r src",
+        "rm src/link; ln -s .. src/link",
+        "mkdir -p a/b; echo new > a/b/c",
+        "cp src/deep/a.txt src/copy.txt",
+    ],
+)
+def test_the_result_is_that_of_git_apply(tmp_path, change):
+    attributes = "/src/deep/*.txt text eol=crlf\n*.up filter=up\n"
+    root = new_repo(tmp_path / "repo", {".gitattributes": attributes, "up": "tr a-z A-Z"})
+    git(root, "config", "filter.up.smudge", "sh ./up")
+    write(root, {"src/deep/a.txt": b"one\r\ntwo\r\n"})
+    (root / "src/link").symlink_to("deep")
+    commit_all(root, {})
+    edited, plain = (shutil.copytree(root, tmp_path / n, symlinks=True) for n in ("e", "p"))
+    subprocess.run(["sh", "-ec", change], cwd=edited, check=True)
+    git(edited, "add", "-A")
+    patch = f"{git(edited, 'diff', '--cached', '-C', '-C')}\n".encode()
+    subprocess.run(["git", "apply"], cwd=plain, input=patch, check=True)
+    applied(root, patch)
+    assert contents(root) == contents(plain)
 
 
 WITH_EVER_MORE_ROOM = """

@@ -5,8 +5,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from mendloop.kinds.builds.rollback import all_or_nothing
-from mendloop.locks import folder_locks
+from mendloop.kinds.builds.staging import staged
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
 from mendloop_core.kinds.build import Origin
@@ -20,17 +19,16 @@ _APPLY = ("apply", "--whitespace=nowarn")
 def patch_working_tree(root: Path, origin: Origin, patch: bytes, *, is_its_own: bool) -> str:
     if not is_its_own:
         _require_base(root, origin)
-    with folder_locks([root / ".git"]):  # Else a failed write could take back another job's fix.
-        try:
-            git(*_APPLY, "--check", cwd=root, stdin=patch)
-        except GitFailed as conflict:
-            with suppress(GitFailed):
-                git(*_APPLY, "--reverse", "--check", cwd=root, stdin=patch)
-                return f"{root} already holds the fix."
-            raise BadInput(
-                f"the fix conflicts with {root} as it is now, so nothing changed: {_said(conflict)}"
-            ) from None
-        _write(root, patch)
+    try:
+        git(*_APPLY, "--check", cwd=root, stdin=patch)
+    except GitFailed as conflict:
+        with suppress(GitFailed):
+            git(*_APPLY, "--reverse", "--check", cwd=root, stdin=patch)
+            return f"{root} already holds the fix."
+        raise BadInput(
+            f"the fix conflicts with {root} as it is now, so nothing changed: {_said(conflict)}"
+        ) from None
+    _write(root.resolve(), patch)
     if commit_named("HEAD", root) != origin.head:
         return f"Patched {root}, which has moved on since the proof: check it again."
     return f"Patched {root}"
@@ -38,8 +36,8 @@ def patch_working_tree(root: Path, origin: Origin, patch: bytes, *, is_its_own: 
 
 def _write(root: Path, patch: bytes) -> None:
     try:
-        with all_or_nothing(root.resolve(), _files_in(root, patch)):
-            git(*_APPLY, cwd=root, stdin=patch)
+        with staged(root, _files_in(root, patch)) as stage:
+            git(*_APPLY, f"--directory={stage.relative_to(root)}", cwd=root, stdin=patch)
     except (GitFailed, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else _said(error)
         raise MendloopError(f"cannot write to {root}, so nothing changed: {why}") from error
