@@ -18,6 +18,7 @@ from mendloop_core.state import JobState
 from mendloop_core.store import Store
 
 _TOPIC = "written"
+_LAST_RANK = ("ranks", "last")
 _YET_TO_COME = "~"
 """Sorts after the position of every job."""
 
@@ -57,10 +58,12 @@ def ranked(store: Store, state: JobState) -> JobState:
     if not (out := state.submission.out):
         return state
     newest = [position for position, _ in store.page(None, None, 1)]
-    latest = max([*newest, *(last_writer(store, out) or ())], default="")
+    latest = max([*newest, *(last_writer(store, out) or ()), store.note(*_LAST_RANK) or ""])
     now = position_at(datetime.now(UTC))
-    ahead = list(takewhile(lambda position: position > now, latest.split("+")))
-    return state.replace(rank="+".join([*ahead, position_of(state.record)])) if ahead else state
+    if not (ahead := list(takewhile(lambda position: position > now, latest.split("+")))):
+        return state
+    store.set_note(*_LAST_RANK, rank := "+".join([*ahead, position_of(state.record)]))
+    return state.replace(rank=rank)
 
 
 def sole_writer(settings: Settings, out: Path) -> AbstractContextManager[None]:

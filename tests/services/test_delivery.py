@@ -118,7 +118,7 @@ def test_a_later_job_writes_though_the_clock_was_set_back(client, clocks):
 
 def test_a_job_of_a_clock_that_was_ahead_leaves_a_later_ones_payloads(client):
     older = ended(client, submitted_at(1, lambda: client.submit(job("old"))))
-    between = ended(client, client.submit(job("between")))
+    between = ended(client, submitted_at(0.5, lambda: client.submit(job("between"))))
     newer = client.wait(client.submit(job("new")).id)
     for record in (older, between):
         with pytest.raises(Superseded, match=newer.id):

@@ -48,14 +48,17 @@ class Sweeper:
 
     def doubt_the_clock(self) -> None:
         """Look for due times of a later clock, as soon as live workers have renewed their own."""
-        self._look_at = min(self._look_at, time.monotonic() + self._settings.renewal_seconds + 2)
+        settings = self._settings
+        # Redis may have been down, and then they need a while to find it again.
+        pause = settings.lease_seconds if settings.redis_url else settings.renewal_seconds + 2
+        self._look_at = min(self._look_at, time.monotonic() + pause)
 
     def follow_the_clock(self, queues: Collection[str]) -> None:
         """Bring in the due times that were written while the store's clock was ahead."""
         store, lease = self._ledger.store, self._settings.lease_seconds
         before, now, after = time.monotonic(), store.now(), time.monotonic()
         if now - before < self._clock_offset - lease:
-            self._look_at = after + lease  # Redis may have been down, and workers need to find it.
+            self._look_at = after + lease
         self._clock_offset = now - after
         if after >= self._look_at:
             soon = set(store.due(queues, _ALL, ahead=2 * lease))
