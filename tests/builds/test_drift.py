@@ -210,13 +210,23 @@ def test_a_test_that_such_a_change_mended_is_not_remembered_as_flaky(run, checko
     [
         *(("data/rows", True), ("data/catalog", True), ("data/dev.log", False)),
         *(("data/logs/today", False), ("data/__pycache__/a.pyc", False)),
+        *(("services/logs/.env", True), ("data/vendor/psr/log/a.php", True)),
     ],
 )
 def test_which_writes_count_as_a_change(checkout, tmp_path, name, is_watched):
+    commit_all(checkout, {"services/logs/main.py": ""})
     write(checkout, {name: "one"})
     before = ignored_in(checkout, (), tmp_path / "home").fingerprint
     write(checkout, {name: "another"})
     assert (ignored_in(checkout, (), tmp_path / "home").fingerprint != before) == is_watched
+
+
+def test_the_workers_own_files_behind_a_link_are_no_change(checkout, tmp_path):
+    write(home := tmp_path / "disk/home", {"store": "one"})
+    (checkout / "data/disk").symlink_to(home.parent)
+    before = ignored_in(checkout, (), home).fingerprint
+    write(home, {"store": "another", "more": ""})
+    assert ignored_in(checkout, (), home).fingerprint == before
 
 
 def test_another_link_to_a_cached_package_is_no_change(checkout, tmp_path):
@@ -234,6 +244,37 @@ def test_a_useless_change_gets_no_credit_for_a_service_that_came_back(
     escalation = run(job.replace(sandbox="off")).escalation
     assert escalation.reason == "environment"
     assert "passes without the change too" in escalation.root_cause
+
+
+def needing_a_service(repo, tmp_path):
+    tests = (
+        f"import os\ndef test_service():\n    is_up = os.path.exists('{tmp_path}/up')\n"
+        f"    os.system('mv {tmp_path}/blip {tmp_path}/up')\n    assert is_up\n"
+        "def test_other():\n    open('ran', 'w').close()\n"
+    )
+    commit_all(repo, {"rates.py": MENDED, "test_service.py": tests})
+    return {"agent": f"touch {tmp_path}/up; {USELESS}", "sandbox": "off"}
+
+
+def test_nor_if_only_a_gate_fails_the_narrowed_run(run, repo, tmp_path, long_ago):
+    job = shell(repo, "pytest -q && rm ran", **needing_a_service(repo, tmp_path))
+    assert "passes without the change too" in run(job).escalation.root_cause
+
+
+def test_nor_if_the_test_is_remembered_as_flaky(run, repo, tmp_path, long_ago, monkeypatch):
+    monkeypatch.setattr(drift, "_UNSTEADY_RUNS", 2)
+    job = pytest_job(repo, **needing_a_service(repo, tmp_path))
+    (tmp_path / "blip").touch()
+    assert run(job).status == "flaky"
+    (tmp_path / "up").unlink()
+    assert "passes without the change too" in run(job).escalation.root_cause
+
+
+def test_a_number_that_varies_in_a_failure_costs_no_fix(run, checkout, tmp_path):
+    failing = f"echo >> {tmp_path}/runs; echo error: bad weight $(wc -l < {tmp_path}/runs); exit 1"
+    agent = f"touch '{checkout}/data/new'; {FIXING}"
+    job = shell(checkout, f"{IS_MENDED} || {{ {failing}; }}", agent=agent, sandbox="off")
+    assert run(job).status == "fixed"
 
 
 def test_an_old_failure_is_seen_again_by_its_tests_alone(run, repo, tmp_path, long_ago):

@@ -4,6 +4,7 @@ The checkout's ignored files are watched. A service, the date and the rest of th
 a failure that was seen long ago has to be seen again.
 """
 
+import re
 import time
 from collections.abc import Callable
 
@@ -13,6 +14,7 @@ from mendloop_worker.kinds.builds.checker import CheckRun
 from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, Prover
 from mendloop_worker.kinds.builds.results.check_facts import facts_of
+from mendloop_worker.kinds.builds.results.identity import function_of
 from mendloop_worker.kinds.builds.results.inventory import Inventory, breakage
 from mendloop_worker.kinds.builds.results.logs.noise import without_noise
 from mendloop_worker.kinds.builds.results.selection import Selection
@@ -21,6 +23,8 @@ from mendloop_worker.protocols import GiveUp, Step
 _STALE_SECONDS = 60
 _BASE_RUNS = 3
 """A real fault, such as a race, need not show in every run."""
+_UNSTEADY_RUNS = 15
+"""For a test that is known to pass by chance."""
 _TITLE = "the check without the change"
 
 
@@ -37,15 +41,15 @@ class Drift:
         elif result.is_offered and self._is_stale and not self._base_fails(result, alike=False):
             cause = (
                 "What failed now passes without the change too, so something else has mended it: "
-                "a service, say, or a file outside the checkout. Run the job again."
+                "a service, say, or a file outside the checkout. Run the job again. If the check "
+                "keeps a database or the like, reset that first: the change may have mended it."
             )
             raise GiveUp(Reason.ENVIRONMENT, cause)
 
     @property
     def _is_stale(self) -> bool:
-        """A test that is known to pass by chance has had to pass many times instead."""
         then = self._facts.failed_at
-        return bool(then and abs(time.time() - then) > _STALE_SECONDS and not self._facts.unsteady)
+        return bool(then and abs(time.time() - then) > _STALE_SECONDS)
 
     def _after_a_change(self, result: Check, again: Callable[[], Check]) -> None:
         prover, said = self._prover, "Files that git ignores in the checkout changed meanwhile"
@@ -69,17 +73,23 @@ class Drift:
     def _base_fails(self, result: Check, *, alike: bool) -> bool:
         """Whether what `result` has mended still fails without it, and if `alike` in that way."""
         only, base = Selection.of(self._facts.alone, self._first), self._prover.repository.base
-        runs = (self._prover.checker.run(base, only=only, title=_TITLE) for _ in range(_BASE_RUNS))
+        tries = range(_UNSTEADY_RUNS if self._facts.unsteady else _BASE_RUNS)
+        runs = (self._prover.checker.run(base, only=only, title=_TITLE) for _ in tries)
         if not result.evidence:
             return any(set(failing(run.inventory)) >= set(result.mends) for run in runs)
+        # The exit code is not enough: a gate on coverage fails any narrowed run.
+        if tests := set(map(function_of, failing(self._first))):
+            return any(tests & set(map(function_of, failing(run.inventory))) for run in runs)
         return any(run.code != 0 and (not alike or self._is_as_before(run)) for run in runs)
 
     def _is_as_before(self, run: CheckRun) -> bool:
-        if tests := set(failing(self._first)):
-            return not tests.isdisjoint(failing(run.inventory))
-        said = {without_noise(each.message) for each in self._findings}
-        now = {without_noise(each.finding().message) for each in run.log.faults}
+        said = {_shape(each.message) for each in self._findings}
+        now = {_shape(each.finding().message) for each in run.log.faults}
         return run.code == self._facts.code and not said.isdisjoint(now)
+
+
+def _shape(message: str) -> str:
+    return re.sub(r"\d+", "0", without_noise(message))
 
 
 def _repeats(one: Check, other: Check) -> bool:

@@ -113,7 +113,7 @@ class BuildKind:
         state = self._step.state
         diagnosis = diagnose_build(state, self._inputs)
         # A fixer may have met such a change, and have had no proposal checked.
-        is_watched = state.first and facts_of(state.first).ignored_fingerprint
+        is_watched = state.is_local and state.first and facts_of(state.first).ignored_fingerprint
         is_in_doubt = is_watched and stop.reason not in OUTSIDE_THE_JOB
         if is_in_doubt and self._prover.have_ignored_files_changed():
             return replace(diagnosis, warnings=(IGNORED_CHANGED,))

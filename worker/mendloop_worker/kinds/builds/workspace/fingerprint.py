@@ -5,7 +5,9 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
+
+from mendloop_core.ignored import is_among_packages
 
 _FILES_BEHIND_LINKS = 10_000
 """A link may lead to a whole disk."""
@@ -16,9 +18,10 @@ _UNWATCHED = (".log", "/nohup.out", "/log", "/logs", ".pyc", "/__pycache__")
 class Fingerprint:
     """Of one ignored entry, and of what its links lead to outside the checkout."""
 
-    def __init__(self, checkout: Path) -> None:
+    def __init__(self, entry: Path, checkout: Path, home: Path) -> None:
         self.value, self._room = 0, _FILES_BEHIND_LINKS
-        self._checkout, self._prefix = checkout.resolve(), len(str(checkout))
+        self._checkout, self._prefix = checkout.resolve(), len(str(entry.parent))
+        self._home = f"{home.resolve()}/"
 
     def add(self, path: str, status: os.stat_result) -> None:
         if not _is_watched(path[self._prefix :]):
@@ -30,7 +33,8 @@ class Fingerprint:
                 self._add_outside(target)
 
     def _add_outside(self, target: str) -> None:
-        for path, status in islice(statuses(target), max(self._room, 1)):
+        found = (each for each in statuses(target) if not f"{each[0]}/".startswith(self._home))
+        for path, status in islice(found, max(self._room, 1)):
             self._room -= 1
             self.value += _mark(status) if _is_watched(path[len(target) :]) else 0
 
@@ -50,7 +54,8 @@ def statuses(entry: str) -> Iterator[tuple[str, os.stat_result]]:
 
 def _is_watched(name: str) -> bool:
     is_in_logs = "/log/" in name or "/logs/" in name
-    return not (is_in_logs or name.endswith(_UNWATCHED))
+    is_a_log = is_in_logs and not is_among_packages(PurePath(name))
+    return not (is_a_log or name.endswith(_UNWATCHED))
 
 
 def _mark(status: os.stat_result) -> int:

@@ -45,7 +45,7 @@ class _Size(NamedTuple):
 def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> Listing:
     found, room = Listing([], [], []), MAX_BYTES
     sizes = {
-        name: _size(checkout / name, checkout)
+        name: _size(checkout / name, checkout, home)
         for name in ignored_entries(checkout, submodules)
         if not home.is_relative_to(checkout / name)
         if not (checkout / name).is_relative_to(home)
@@ -110,9 +110,9 @@ def _children(folder: str) -> dict[str, os.DirEntry[str]]:
         return {child.name: child for child in children}
 
 
-def _size(entry: Path, checkout: Path) -> _Size:
+def _size(entry: Path, checkout: Path, home: Path) -> _Size:
     """An entry is plain if it is all ours to write, on one device, and has no socket or pipe."""
-    total, files, is_plain, fingerprint = 0, 0, True, Fingerprint(checkout)
+    total, files, is_plain, fingerprint = 0, 0, True, Fingerprint(entry, checkout, home)
     ours = (os.geteuid(), os.getegid(), checkout.stat().st_dev)
     for path, status in statuses(str(entry)):
         mode = status.st_mode
