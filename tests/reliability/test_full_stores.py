@@ -162,6 +162,28 @@ with Client() as client:
 """
 
 
+def test_a_prune_that_finds_no_room_at_all_does_not_advise_a_prune(tmp_path):
+    if why := why_unusable():
+        pytest.skip(why)
+    (home := tmp_path / "small").mkdir()
+    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(12 << 20), "--tmpfs", home]
+    script = (
+        "mendloop build -- true; cat /dev/zero > $MENDLOOP_HOME/other; "
+        "mendloop prune --older-than 0; echo first $?; "
+        "truncate -s -8M $MENDLOOP_HOME/other; mendloop prune --older-than 0"
+    )
+    done = subprocess.run(
+        [*small_disk, "sh", "-c", script],
+        cwd=new_repo(tmp_path / "repo", {"a.txt": "a"}),
+        env=os.environ | {"MENDLOOP_HOME": str(home)},
+        capture_output=True,
+        text=True,
+    )
+    assert ("first 3" in done.stdout, done.returncode) == (True, 0), done.stderr
+    assert "even a prune needs up to 8 MiB" in done.stderr
+    assert "remove old jobs" not in done.stderr
+
+
 def test_a_store_that_fills_its_own_disk_leaves_room_to_be_pruned(tmp_path):
     if why := why_unusable():
         pytest.skip(why)

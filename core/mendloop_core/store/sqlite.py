@@ -115,10 +115,10 @@ class SqliteStore:
                 ) from error
 
     def _full(self) -> StoreFull:
-        return StoreFull(
-            f"the disk of the store {self._path} is full. Make room on it, or remove old jobs: "
-            "mendloop prune --older-than DAYS"
-        )
+        said = f"the disk of the store {self._path} is full. Make room on it"
+        if disk.is_full(self._path.parent):
+            return StoreFull(f"{said}: even a prune needs up to {_RESERVE_BYTES >> 20} MiB.")
+        return StoreFull(f"{said}, or remove old jobs: mendloop prune --older-than DAYS")
 
     def _wait_for_room(self) -> None:
         """A check that has just filled the disk is about to be stopped, and its folder removed."""
