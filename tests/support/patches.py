@@ -31,7 +31,7 @@ def parsed(base, patch, command="pytest", **rules):
         FileChange(path, base[path].encode() if path in base else None, text and text.encode())
         for path, text in patch.items()
     ]
-    return ParsedPatch(changes, Rules(command.split(), **rules), Files(base))
+    return ParsedPatch(changes, Rules(command.split(), **rules), Files(base), lambda: None)
 
 
 def review(base, patch, command="pytest", need=Need.NEEDED, **rules):

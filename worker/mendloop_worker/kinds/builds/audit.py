@@ -113,7 +113,7 @@ class AuditKind:
             changes += (FileChange(path, b"", b"", GITLINK, GITLINK) for path in sorted(moved))
         if repository.checkout and any(each.path.endswith(".gitignore") for each in changes):
             rules = replace(rules, ignored=list(ignored_entries(repository.checkout)))
-        return ParsedPatch(changes, rules, _Before(repository, old))
+        return ParsedPatch(changes, rules, _Before(repository, old), self._step.watch)
 
     def _learn_untracked_secrets(self, patch: ParsedPatch, old: str) -> None:
         """A `credentials.json` that git does not ignore is a part of the working tree's change."""

@@ -46,6 +46,7 @@ class Patches:
             repository = self._repository
             rules = rules_for(self._inputs, repository, self._step.state.first)
             changes = repository.changes(repository.tree_of(old), repository.tree_of(new))
-            patch = ParsedPatch(changes, replace(rules, by_user=by_user), repository)
+            rules = replace(rules, by_user=by_user)
+            patch = ParsedPatch(changes, rules, repository, self._step.watch)
             self._parsed[old, new, by_user] = patch
         return self._parsed[old, new, by_user]

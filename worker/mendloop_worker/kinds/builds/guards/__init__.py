@@ -39,9 +39,11 @@ def edits_in(patch: ParsedPatch, need: Need) -> Iterator[Concern]:
 
 
 def _ask(name: str, guard: Guard, patch: ParsedPatch) -> Iterator[Concern]:
+    patch.watch()
     try:
         yield from (_with_line(Concern.model_validate(each), patch) for each in guard(patch))
     except (Exception, SystemExit) as error:
+        patch.watch()  # The job's end is no fault of the guard.
         yield _unguarded(f'the guard "{name}" failed: {error!r}')
 
 

@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from mendloop_core.caching import cached_property
@@ -35,7 +37,11 @@ class Part(Enum):
     """Or a shell script that the command runs."""
 
 
+@dataclass(frozen=True)
 class ParsedPatch(Patch):
+    watch: Callable[[], None]
+    """Raises once the job has ended. Large files take long to read."""
+
     @cached_property
     def executed(self) -> set[str]:
         commands = (self.rules.command, ["sh", "-c", self.rules.setup or ""])
@@ -52,7 +58,7 @@ class ParsedPatch(Patch):
         """The changed files that can be parsed."""
         found = {}
         for change in self.changes:
-            old, new = (parse(change.path, text) for text in (change.old, change.new))
+            old, new = (self.parse(change.path, text) for text in (change.old, change.new))
             if old and new:
                 found[change.path] = Revision(old, new)
         return found
@@ -88,6 +94,13 @@ class ParsedPatch(Patch):
             if (path := change.path) not in self.parts and change.after is not None
             if path in broken or (path not in self.revisions and _is_code(path))
         ]
+
+    def parse(self, path: str, text: str) -> Source | None:
+        language = language_of(path)
+        if not language or len(text) > MAX_PARSED_BYTES:
+            return None
+        source = Source(path, text, language, self.watch)
+        return None if source.is_deeper_than(MAX_DEPTH) else source
 
     def concern(
         self,
@@ -157,14 +170,6 @@ class ParsedPatch(Patch):
         is_test = [paths.is_test_file(user) or paths.may_be_test_file(user) for user in users]
         has_own_tests = any(stem in posixpath.basename(user) for user in users)
         return bool(users) and all(is_test) and not has_own_tests
-
-
-def parse(path: str, text: str) -> Source | None:
-    language = language_of(path)
-    if not language or len(text) > MAX_PARSED_BYTES:
-        return None
-    source = Source(path, text, language)
-    return None if source.is_deeper_than(MAX_DEPTH) else source
 
 
 def inline_tests(source: Source) -> list[Node]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.builds.guards import paths
-from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch, inline_tests, parse
+from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch, inline_tests
 from mendloop_worker.kinds.builds.guards.syntax.languages import is_other_code, language_of
 from mendloop_worker.kinds.builds.guards.syntax.literals import Value, number_in
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
@@ -150,7 +150,7 @@ def _parsed_tests(patch: ParsedPatch) -> Iterator[Source]:
     room = _BYTES
     for path in nearest_tests(patch):
         text = patch.base.read(path).decode(errors="replace") if room > 0 else ""
-        if text and (source := parse(path, text)):
+        if text and (source := patch.parse(path, text)):
             room -= len(text)
             yield source
 

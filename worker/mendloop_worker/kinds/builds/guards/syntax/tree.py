@@ -18,6 +18,8 @@ _NO_VARIABLES = ("type_identifier", "field_identifier", "property_identifier", "
 _CLOSERS = (")", "]", "}", ">")
 _TEXT_MATCHED = 400
 """A role's pattern sees this much of a node, so that a whole suite of tests costs no more."""
+_WATCH_NODES, _WATCH_BYTES = 1 << 12, 1 << 16
+"""So much is read between two looks at whether the job has ended."""
 
 
 class Comment(NamedTuple):
@@ -26,10 +28,10 @@ class Comment(NamedTuple):
 
 
 class Source:
-    def __init__(self, path: str, text: str, language: Language) -> None:
-        self.path, self.data = path, text.encode()
+    def __init__(self, path: str, text: str, language: Language, watch: Callable[[], None]) -> None:
+        self.path, self.data, self._watch = path, text.encode(), watch
         parser = tree_sitter.Parser(language.grammar)
-        self.comments, self._code = _without_comments(self.data, parser, language)
+        self.comments, self._code = _without_comments(self.data, parser, language, watch)
         self._tree = parser.parse(self._code)
         self._nodes: dict[int, Node] = {}
         self._candidates: defaultdict[str, list[Node]] = defaultdict(list)
@@ -46,6 +48,8 @@ class Source:
 
     def node(self, raw: tree_sitter.Node) -> "Node":
         if raw.id not in self._nodes:
+            if len(self._nodes) % _WATCH_NODES == 0:
+                self._watch()
             self._nodes[raw.id] = Node(self, raw)
         return self._nodes[raw.id]
 
@@ -102,16 +106,36 @@ class Source:
 
 
 def _without_comments(
-    data: bytes, parser: tree_sitter.Parser, language: Language
+    data: bytes, parser: tree_sitter.Parser, language: Language, watch: Callable[[], None]
 ) -> tuple[list[Comment], bytes]:
     """Blank the comments, so that no query can stumble on one. Every offset stays."""
     cursor, code = tree_sitter.QueryCursor(language.comments), bytearray(data)
     comments = []
-    for raw in cursor.captures(parser.parse(data).root_node).get("comment", []):
+    for raw in cursor.captures(_parse(data, parser, watch).root_node).get("comment", []):
         text = data[raw.start_byte : raw.end_byte]
         comments.append(Comment(raw.start_point.row + 1, text.decode(errors="replace")))
         code[raw.start_byte : raw.end_byte] = re.sub(rb"[^\n]", b" ", text)
     return sorted(comments), bytes(code)
+
+
+def _parse(data: bytes, parser: tree_sitter.Parser, watch: Callable[[], None]) -> tree_sitter.Tree:
+    """Python's grammar reads a run of comments again for each of them, which can take minutes.
+
+    Given all bytes at once, the parser would hold up every thread, and so let the leases lapse.
+    """
+    ends: list[BaseException] = []
+
+    def read(start: int, _: object) -> bytes:
+        try:
+            watch()
+        except BaseException as end:  # The parser would call again, with the exception still set.
+            ends.append(end)
+        return b"" if ends else data[start : start + _WATCH_BYTES]
+
+    tree = parser.parse(read)
+    if ends:
+        raise ends[0]
+    return tree
 
 
 class Node:
