@@ -25,7 +25,7 @@ BEFORE = {
     "file": "becomes a folder\n",
     "folder/inner": "its folder becomes a file\n",
     "run.sh": "true\n",
-    "real/inner": "behind a link\n",
+    "real/inner": f"behind a link\n{LINES}",
 }
 
 
@@ -33,7 +33,7 @@ def contents(root):
     def content(path):
         if path.is_symlink():
             return path.readlink()
-        return (path.read_bytes(), path.stat().st_mode) if path.is_file() else "a folder"
+        return (path.read_bytes(), path.stat().st_mode) if path.is_file() else path.stat().st_mode
 
     found = (path for path in Path(root).rglob("*") if ".git" not in path.parts)
     return {str(path.relative_to(root)): content(path) for path in found}
@@ -50,7 +50,7 @@ def fix(tmp_path):
     base = git(mended, "write-tree")
     git(mended, "rm", "-rfq", "gone.txt", "file", "folder", "link", "old")
     changes = {"a.txt": f"uncommitted\n{LINES}more\n", "b\tc é.txt": LINES * 2, "file/inner": "x\n"}
-    write(mended, changes | {"folder": "y\n", "link/inner": "z\n"})
+    write(mended, changes | {"folder": "y\n", "link/inner": "z\n", "real/inner": LINES * 2})
     write(mended, {"new/deep/name.txt": BEFORE["old/name.txt"]})
     (mended / "run.sh").chmod(0o755)
     git(mended, "add", "-A")
@@ -73,7 +73,7 @@ def after_the_copies_are_patched(monkeypatch, happen):
 
     def hooked(*args, **how):
         output = real(*args, **how)
-        if args[-1].startswith("--directory"):
+        if "--work-tree=." in args:
             happen()
         return output
 
@@ -104,14 +104,14 @@ def test_a_file_that_is_saved_meanwhile_is_kept(fix, monkeypatch, name):
 
 def test_a_kill_at_any_rename_leaves_every_edit_in_the_checkout(fix, monkeypatch):
     root, patch, _ = fix
-    real, seen = shutil.move, []
+    real, seen = os.replace, []
 
     def looking(*paths):
         has_the_renamed = (root / "old/name.txt").exists() or (root / "new/deep/name.txt").exists()
         seen.append(has_the_renamed and (root / "a.txt").read_text().startswith("uncommitted"))
         real(*paths)
 
-    monkeypatch.setattr(shutil, "move", looking)
+    monkeypatch.setattr(os, "replace", looking)
     applied(root, patch)
     assert set(seen) == {True}
 
@@ -125,14 +125,20 @@ def test_a_kill_at_any_rename_leaves_every_edit_in_the_checkout(fix, monkeypatch
         "rm src/link; ln -s .. src/link",
         "mkdir -p a/b; echo new > a/b/c",
         "cp src/deep/a.txt src/copy.txt",
+        "echo new > src/by_info.cfg; echo new > src/named.c; echo new > src/top.sh",
+        "rm src/link; echo new > src/link; rm -r src/deep; ln -s link src/deep",
+        "echo new > top; echo new > src/deep/b; mkdir src/deep/c; echo new > src/deep/c/d",
     ],
 )
 def test_the_result_is_that_of_git_apply(tmp_path, change):
-    attributes = "/src/deep/*.txt text eol=crlf\n*.up filter=up\n"
+    attributes = "/src/*/** text eol=crlf\n*.up filter=up\n*.c filter=named\n"
     root = new_repo(tmp_path / "repo", {".gitattributes": attributes, "up": "tr a-z A-Z"})
     git(root, "config", "filter.up.smudge", "sh ./up")
+    git(root, "config", "filter.named.smudge", "echo %f; cat")
+    write(root, {".git/info/attributes": "src/*.cfg eol=crlf\n"})
     write(root, {"src/deep/a.txt": b"one\r\ntwo\r\n"})
     (root / "src/link").symlink_to("deep")
+    (root / "src/deep").chmod(0o2775)
     commit_all(root, {})
     edited, plain = (shutil.copytree(root, tmp_path / n, symlinks=True) for n in ("e", "p"))
     subprocess.run(["sh", "-ec", change], cwd=edited, check=True)
@@ -143,40 +149,61 @@ def test_the_result_is_that_of_git_apply(tmp_path, change):
     assert contents(root) == contents(plain)
 
 
+def test_a_linked_worktree_is_patched_and_the_main_one_is_not(fix, tmp_path):
+    root = fix[0]
+    git(root, "worktree", "add", "--detach", linked := tmp_path / "linked")
+    before = contents(root)
+    applied(linked, b"--- a/gone.txt\n+++ b/gone.txt\n@@ -1 +1 @@\n-gone\n+back\n")
+    assert ((linked / "gone.txt").read_text(), contents(root)) == ("back\n", before)
+
+
+def test_a_repository_that_names_its_working_tree_is_staged_too(fix, monkeypatch):
+    root, patch, after = fix
+    git(root, "config", "core.worktree", root)  # As a submodule's does.
+    before, seen = contents(root), []
+    after_the_copies_are_patched(monkeypatch, lambda: seen.append(contents(root)))
+    applied(root, patch)
+    assert (seen, contents(root)) == ([before], after)
+
+
 WITH_EVER_MORE_ROOM = """
-import os, pickle, shutil, sys
+import os, pickle, shutil, sys, tempfile
 from pathlib import Path
 from mendloop import MendloopError
 from tests.builds.test_applying import applied, contents
 
-source, disk = map(Path, sys.argv[1:])
-root, patch = shutil.copytree(source, disk / "repo", symlinks=True), sys.stdin.buffer.read()
+source, root, disk = map(Path, sys.argv[1:])
+shutil.copytree(source, root, symlinks=True, dirs_exist_ok=True)
+patch = sys.stdin.buffer.read()
 before, ends = contents(root), []
-with (disk / "junk").open("wb") as junk:
+tempfile.gettempdir()  # Or it would pass over a full one.
+with tempfile.TemporaryFile(dir=disk) as junk:
     os.posix_fallocate(junk.fileno(), 0, shutil.disk_usage(disk).free)
     while contents(root) == before:
         try:
             ends.append(applied(root, patch))
         except MendloopError as error:
             ends.append(f"{type(error).__name__}: {error}")
-        junk.truncate((disk / "junk").stat().st_size - 40_000)
+        junk.truncate(max(0, os.fstat(junk.fileno()).st_size - 40_000))
 sys.stdout.buffer.write(pickle.dumps((ends, contents(root))))
 """
 
 
-def test_a_full_disk_loses_no_uncommitted_work(fix, bubblewrap, tmp_path):
+@pytest.mark.parametrize("full", ["there", "there/real", "temporary"])
+def test_a_full_disk_loses_no_uncommitted_work(fix, bubblewrap, tmp_path, full):
     root, patch, after = fix
-    (disk := tmp_path / "small").mkdir()
+    (disk := tmp_path / full).mkdir(parents=True)
+    (tmp_path / "temporary").mkdir(exist_ok=True)
     small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(8 << 20), "--tmpfs", disk]
     done = subprocess.run(
-        [*small_disk, sys.executable, "-c", WITH_EVER_MORE_ROOM, root, disk],
-        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        [*small_disk, sys.executable, "-c", WITH_EVER_MORE_ROOM, root, tmp_path / "there", disk],
+        env=os.environ | {"PYTHONPATH": str(ROOT), "TMPDIR": str(tmp_path / "temporary")},
         input=patch,
         capture_output=True,
     )
     assert done.returncode == 0, done.stderr.decode()
     (*refusals, last), found = pickle.loads(done.stdout)
-    assert (last, found) == (f"Patched {disk}/repo", after)
+    assert (last, found) == (f"Patched {tmp_path}/there", after)
     assert all(said.startswith("MendloopError: cannot write to") for said in refusals)
     assert all("No space left" in said for said in refusals)
-    assert any("failed to write" in said for said in refusals)  # Git had begun.
+    assert refusals

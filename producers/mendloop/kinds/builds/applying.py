@@ -35,9 +35,10 @@ def patch_working_tree(root: Path, origin: Origin, patch: bytes, *, is_its_own: 
 
 
 def _write(root: Path, patch: bytes) -> None:
+    repository = git_text("rev-parse", "--absolute-git-dir", cwd=root)
     try:
         with staged(root, _files_in(root, patch)) as stage:
-            git(*_APPLY, f"--directory={stage.relative_to(root)}", cwd=root, stdin=patch)
+            git("--git-dir", repository, "--work-tree=.", *_APPLY, cwd=stage, stdin=patch)
     except (GitFailed, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else _said(error)
         raise MendloopError(f"cannot write to {root}, so nothing changed: {why}") from error

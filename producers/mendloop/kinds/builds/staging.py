@@ -6,63 +6,96 @@ then lose the uncommitted work in them.
 
 import os
 import shutil
+import stat
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
+from tempfile import TemporaryDirectory
 
 from mendloop_core.errors import BadInput, MendloopError
 
 
 @contextmanager
 def staged(root: Path, names: Collection[Path]) -> Iterator[Path]:
-    """Yields a folder with copies of these files. They are taken over unless the block raises."""
-    shared = Path(os.path.commonpath([name.parent for name in names]))
-    near = next(root / up for up in (shared, *shared.parents) if _is_folder(root / up))
-    stage = near / f".mendloop-{token_hex(6)}"  # On their disk, where a rename takes no room.
+    """Yields a stand-in for the checkout. These files are taken over unless the block raises."""
     before = {name: _stamp(root / name) for name in names}
-    attributes = {up / ".gitattributes" for name in names for up in name.parents}
-    try:
-        for name in {*names, *attributes}:
-            if _stamp(root / name):
-                (stage / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(root / name, stage / name, follow_symlinks=False)
+    with TemporaryDirectory(prefix="mendloop-") as folder:
+        _mirror(root, stage := Path(folder).resolve(), names)
         yield stage
-        for name, stamp in before.items():
-            if _stamp(root / name) != stamp:
-                raise BadInput(f"{root / name} was saved just now, so nothing changed. Try again.")
         written = {name for name in names if _stamp(stage / name)}
-        removed = {name for name in names if before[name]} - written
-        _take_over(root, stage, written, removed)
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
-    for name in removed:
-        _remove_empty_folders(root, name)
+        with _waiting_beside(root, stage, written) as waiting:
+            for name, stamp in before.items():
+                if _stamp(root / name) != stamp:
+                    said = f"{root / name} was saved just now, so nothing changed. Try again."
+                    raise BadInput(said)
+            _take_over(root, waiting, {name for name in names if before[name]} - written)
 
 
-def _take_over(root: Path, stage: Path, written: set[Path], removed: set[Path]) -> None:
-    """Removals come last where they can, so that a renamed file is always somewhere."""
-    folders = {up for name in written for up in name.parents}
-    in_the_way = {name for name in removed if name in folders or written & set(name.parents)}
-    links_to_folders = {name for name in written if _stamp(root / name) and (root / name).is_dir()}
+def _mirror(root: Path, stage: Path, names: Collection[Path]) -> None:
+    """Copies the files. Links stand for their neighbours, which a filter of git's may need."""
+    ways = {up for name in names for up in (name, *name.parents)}
+    folders = sorted(up for up in ways if _is_folder(root / up))
+    for folder in folders:
+        (stage / folder).mkdir(exist_ok=True)
+    for name in {*ways, *(folder / ".gitattributes" for folder in folders)}:
+        if _stamp(root / name):
+            shutil.copy(root / name, stage / name, follow_symlinks=False)
+    for path in (each for folder in folders for each in (root / folder).iterdir()):
+        with suppress(FileExistsError):
+            (stage / path.relative_to(root)).symlink_to(path)
+
+
+@contextmanager
+def _waiting_beside(root: Path, stage: Path, names: set[Path]) -> Iterator[dict[Path, Path]]:
+    """Yields each file or new folder with its copy, which is where a rename takes no room."""
+    waiting: dict[Path, Path] = {}
     try:
-        for name in in_the_way | links_to_folders:
+        for name in sorted(names):
+            top = next((up for up in reversed(name.parents) if not _is_folder(root / up)), name)
+            copy = waiting.setdefault(top, (root / top).with_name(f".mendloop-{token_hex(6)}"))
+            _copy(stage / name, copy / name.relative_to(top))
+        yield waiting
+    finally:
+        for copy in filter(os.path.lexists, waiting.values()):
+            if _is_folder(copy):
+                shutil.rmtree(copy)
+            else:
+                copy.unlink()
+
+
+def _copy(source: Path, target: Path) -> None:
+    """As git makes a file: its folder and the umask decide who may read it."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_symlink():
+        shutil.copyfile(source, target, follow_symlinks=False)
+        return
+    target.touch(0o777 if source.stat().st_mode & stat.S_IXUSR else 0o666, exist_ok=False)
+    with source.open("rb") as data, target.open("wb") as stream:
+        shutil.copyfileobj(data, stream)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def _take_over(root: Path, waiting: dict[Path, Path], removed: set[Path]) -> None:
+    """Removals come last where they can, so that a renamed file is always somewhere."""
+    in_the_way = {name for name in removed if not waiting.keys().isdisjoint((name, *name.parents))}
+    inodes = {name: (root / name).lstat().st_ino for name in removed - in_the_way}
+    try:
+        for name in in_the_way:
             (root / name).unlink()
             _remove_empty_folders(root, name)
-        for name in sorted({_with_its_new_folders(root, name) for name in written}):
+        for name, copy in waiting.items():
             if _is_folder(root / name):
                 (root / name).rmdir()
-            shutil.move(stage / name, root / name)
-        for name in removed - in_the_way:
-            (root / name).unlink()
+            copy.replace(root / name)
+        for name, inode in inodes.items():
+            if (root / name).lstat().st_ino == inode:  # A disk may not tell `A` from a new `a`.
+                (root / name).unlink()
+                _remove_empty_folders(root, name)
     except OSError as error:
-        raise MendloopError(
-            f"cannot write {error.filename}: {error.strerror}. {root} may hold a part of the fix."
-        ) from error
-
-
-def _with_its_new_folders(root: Path, name: Path) -> Path:
-    return next((up for up in reversed(name.parents) if not _is_folder(root / up)), name)
+        said = f"cannot write {root / name}: {error.strerror}. {root} may hold a part of the fix."
+        raise MendloopError(said) from error
 
 
 def _remove_empty_folders(root: Path, name: Path) -> None:
