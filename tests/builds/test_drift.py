@@ -221,6 +221,14 @@ def test_which_writes_count_as_a_change(checkout, tmp_path, name, is_watched):
     assert (ignored_in(checkout, (), tmp_path / "home").fingerprint != before) == is_watched
 
 
+def test_a_package_named_log_is_watched_behind_a_link(checkout, tmp_path):
+    write(packages := tmp_path / "shared", {"log/index.js": "one"})
+    (checkout / "data/node_modules").symlink_to(packages)
+    before = ignored_in(checkout, (), tmp_path / "home").fingerprint
+    write(packages, {"log/index.js": "another"})
+    assert ignored_in(checkout, (), tmp_path / "home").fingerprint != before
+
+
 def test_the_workers_own_files_behind_a_link_are_no_change(checkout, tmp_path):
     write(home := tmp_path / "disk/home", {"store": "one"})
     (checkout / "data/disk").symlink_to(home.parent)
@@ -270,11 +278,14 @@ def test_nor_if_the_test_is_remembered_as_flaky(run, repo, tmp_path, long_ago, m
     assert "passes without the change too" in run(job).escalation.root_cause
 
 
-def test_a_number_that_varies_in_a_failure_costs_no_fix(run, checkout, tmp_path):
-    failing = f"echo >> {tmp_path}/runs; echo error: bad weight $(wc -l < {tmp_path}/runs); exit 1"
-    agent = f"touch '{checkout}/data/new'; {FIXING}"
-    job = shell(checkout, f"{IS_MENDED} || {{ {failing}; }}", agent=agent, sandbox="off")
-    assert run(job).status == "fixed"
+def test_a_failure_with_another_number_is_another_failure(run, checkout, tmp_path):
+    check = (
+        "test -e data/key || { echo error: HTTP 401; exit 1; }; "
+        f"echo >> {tmp_path}/runs; test $(($(wc -l < {tmp_path}/runs) % 2)) = 1 || "
+        "{ echo error: HTTP 429; exit 1; }"
+    )
+    job = shell(checkout, check, agent=f"touch '{checkout}/data/key'; {USELESS}", sandbox="off")
+    assert run(job).escalation.reason == "environment"
 
 
 def test_an_old_failure_is_seen_again_by_its_tests_alone(run, repo, tmp_path, long_ago):

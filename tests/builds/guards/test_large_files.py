@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 
 from mendloop_core.records import Reason
-from mendloop_worker.kinds.builds.guards import concerns_about
+from mendloop_worker.kinds.builds.guards import _ask
 from mendloop_worker.protocols import GiveUp
 from tests.support.patches import parsed
 
@@ -27,9 +27,9 @@ def test_the_jobs_end_stops_the_reading_of_one_file(line, looks):
 
 
 def test_the_jobs_end_is_not_taken_for_a_guard_that_failed():
-    patch = parsed({"rates.py": CODE}, {"rates.py": CODE.replace("-", "+")})
+    patch = replace(parsed({}, {}), watch=ending_after(1))
     with pytest.raises(GiveUp):
-        next(concerns_about(replace(patch, watch=ending_after(1))))
+        list(_ask("parsing", lambda _: patch.parse("rates.py", CODE), patch))
 
 
 @pytest.mark.parametrize("shift", range(3))

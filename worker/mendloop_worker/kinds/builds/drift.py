@@ -4,7 +4,6 @@ The checkout's ignored files are watched. A service, the date and the rest of th
 a failure that was seen long ago has to be seen again.
 """
 
-import re
 import time
 from collections.abc import Callable
 
@@ -83,13 +82,9 @@ class Drift:
         return any(run.code != 0 and (not alike or self._is_as_before(run)) for run in runs)
 
     def _is_as_before(self, run: CheckRun) -> bool:
-        said = {_shape(each.message) for each in self._findings}
-        now = {_shape(each.finding().message) for each in run.log.faults}
+        said = {without_noise(each.message) for each in self._findings}
+        now = {without_noise(each.finding().message) for each in run.log.faults}
         return run.code == self._facts.code and not said.isdisjoint(now)
-
-
-def _shape(message: str) -> str:
-    return re.sub(r"\d+", "0", without_noise(message))
 
 
 def _repeats(one: Check, other: Check) -> bool:

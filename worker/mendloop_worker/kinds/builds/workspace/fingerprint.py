@@ -21,32 +21,31 @@ class Fingerprint:
     def __init__(self, entry: Path, checkout: Path, home: Path) -> None:
         self.value, self._room = 0, _FILES_BEHIND_LINKS
         self._checkout, self._prefix = checkout.resolve(), len(str(entry.parent))
-        self._home = f"{home.resolve()}/"
+        self._home = home.resolve()
 
     def add(self, path: str, status: os.stat_result) -> None:
-        if not _is_watched(path[self._prefix :]):
+        if not _is_watched(name := path[self._prefix :]):
             return
         self.value += _mark(status)
         if stat.S_ISLNK(status.st_mode):
             target = os.path.realpath(path)
-            if not Path(target).is_relative_to(self._checkout):
-                self._add_outside(target)
+            if not any(map(Path(target).is_relative_to, (self._checkout, self._home))):
+                self._add_outside(name, target)
 
-    def _add_outside(self, target: str) -> None:
-        found = (each for each in statuses(target) if not f"{each[0]}/".startswith(self._home))
-        for path, status in islice(found, max(self._room, 1)):
+    def _add_outside(self, link: str, target: str) -> None:
+        for path, status in islice(statuses(target, but=str(self._home)), max(self._room, 1)):
             self._room -= 1
-            self.value += _mark(status) if _is_watched(path[len(target) :]) else 0
+            self.value += _mark(status) if _is_watched(link + path[len(target) :]) else 0
 
 
-def statuses(entry: str) -> Iterator[tuple[str, os.stat_result]]:
+def statuses(entry: str, *, but: str = "") -> Iterator[tuple[str, os.stat_result]]:
     """Of an entry and all that is in it. No link is followed."""
     with suppress(OSError):
         yield entry, (status := os.lstat(entry))
         folders = [entry] if stat.S_ISDIR(status.st_mode) else []
         while folders:
             with suppress(OSError), os.scandir(folders.pop()) as children:
-                for child in children:
+                for child in (each for each in children if each.path != but):
                     yield child.path, child.stat(follow_symlinks=False)
                     if child.is_dir(follow_symlinks=False):
                         folders.append(child.path)
