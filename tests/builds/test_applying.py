@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -60,7 +61,7 @@ def fix(tmp_path):
 
 def applied(root, patch):
     origin = Origin(location=str(root), head=git(root, "rev-parse", "HEAD"))
-    return applying.patch_working_tree(root, origin, patch, is_its_own=True)
+    return applying.patch_working_tree(root, origin, patch, (), is_its_own=True)
 
 
 def test_every_sort_of_change_is_applied_and_nothing_else_is_left(fix):
@@ -147,6 +148,34 @@ def test_the_result_is_that_of_git_apply(tmp_path, change):
     subprocess.run(["git", "apply"], cwd=plain, input=patch, check=True)
     applied(root, patch)
     assert contents(root) == contents(plain)
+
+
+def test_an_interrupt_waits_for_the_last_rename(fix, monkeypatch):
+    root, patch, after = fix
+    real = os.replace
+    monkeypatch.setattr(os, "replace", lambda *p: (real(*p), signal.raise_signal(signal.SIGINT)))
+    with pytest.raises(KeyboardInterrupt):
+        applied(root, patch)
+    assert contents(root) == after
+
+
+def test_a_private_file_stays_private_and_counts_as_newer(fix):
+    root, patch, _ = fix
+    for name, mode in {"a.txt": 0o600, "run.sh": 0o640}.items():
+        (root / name).chmod(mode)
+        os.utime(root / name, (1, 1))
+    applied(root, patch)
+    found = [(root / name).stat() for name in ("a.txt", "run.sh")]
+    assert [(s.st_mode & 0o777, s.st_mtime > 1) for s in found] == [(0o600, True), (0o750, True)]
+
+
+def test_a_folder_that_still_holds_a_file_is_not_half_replaced(fix):
+    root, patch, _ = fix
+    write(root, {"folder/mine": "untracked"})
+    before = contents(root)
+    with pytest.raises(MendloopError, match="nothing changed"):
+        applied(root, patch)
+    assert contents(root) == before
 
 
 def test_a_linked_worktree_is_patched_and_the_main_one_is_not(fix, tmp_path):

@@ -91,9 +91,10 @@ class Builds(JobKind):
         here = not is_url(origin.location) and Path(origin.location).is_dir()
         root, _ = repository_at(Path(origin.location) if here else Path.cwd())
         origin = origin.replace(head=state.first.notes["head"])
+        pack = map(blobs.get, origin.packs)
         if branch:
-            return make_branch(root, origin, patch, state.record)
-        return patch_working_tree(root, origin, patch, is_its_own=here)
+            return make_branch(root, origin, patch, pack, state.record)
+        return patch_working_tree(root, origin, patch, pack, is_its_own=here)
 
     def write_output(
         self, state: JobState, blobs: Blobs, out: Path, editable: EditableFiles

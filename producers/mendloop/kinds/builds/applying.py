@@ -1,10 +1,10 @@
 """Puts a proved patch into the user's repository. Nothing is ever merged or pushed."""
 
-import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from mendloop.kinds.builds.placement import Placement, files_in
 from mendloop.kinds.builds.staging import staged
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
@@ -16,58 +16,78 @@ from mendloop_core.text import one_line
 _APPLY = ("apply", "--whitespace=nowarn")
 
 
-def patch_working_tree(root: Path, origin: Origin, patch: bytes, *, is_its_own: bool) -> str:
+def patch_working_tree(
+    root: Path, origin: Origin, patch: bytes, pack: Iterable[bytes], *, is_its_own: bool
+) -> str:
     if not is_its_own:
         _require_base(root, origin)
     try:
-        git(*_APPLY, "--check", cwd=root, stdin=patch)
-    except GitFailed as conflict:
-        with suppress(GitFailed):
-            git(*_APPLY, "--reverse", "--check", cwd=root, stdin=patch)
-            return f"{root} already holds the fix."
-        raise BadInput(
-            f"the fix conflicts with {root} as it is now, so nothing changed: {_said(conflict)}"
-        ) from None
-    _write(root.resolve(), patch)
-    if commit_named("HEAD", root) != origin.head:
+        with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
+            placement = Placement(root, patch, pack, Path(scratch))
+            blobs = placement.on_disk()
+            if conflict := _conflict(root, patch) or _ambiguity(placement.unsure(blobs)):
+                if not _conflict(root, patch, "--reverse") and placement.may_hold_it(blobs):
+                    return f"{root} already holds the fix."
+                raise BadInput(
+                    f"the fix conflicts with {root} as it is now, so nothing changed: {conflict}"
+                )
+            changed = placement.changed(blobs)
+            _write(root.resolve(), patch, placement)
+    except (GitFailed, OSError) as error:
+        why = error.strerror if isinstance(error, OSError) else _said(error)
+        raise MendloopError(f"cannot write to {root}, so nothing changed: {why}") from error
+    if changed or commit_named("HEAD", root) != origin.head:
         return f"Patched {root}, which has moved on since the proof: check it again."
     return f"Patched {root}"
 
 
-def _write(root: Path, patch: bytes) -> None:
-    repository = git_text("rev-parse", "--absolute-git-dir", cwd=root)
+def _conflict(
+    root: Path, patch: bytes, *options: str, env: dict[str, str] | None = None
+) -> str | None:
     try:
-        with staged(root, _files_in(root, patch)) as stage:
-            git("--git-dir", repository, "--work-tree=.", *_APPLY, cwd=stage, stdin=patch)
-    except (GitFailed, OSError) as error:
-        why = error.strerror if isinstance(error, OSError) else _said(error)
-        raise MendloopError(f"cannot write to {root}, so nothing changed: {why}") from error
+        git(*_APPLY, *options, "--check", cwd=root, env=env, stdin=patch)
+    except GitFailed as conflict:
+        return _said(conflict)
+    return None
 
 
-def _files_in(root: Path, patch: bytes) -> set[Path]:
-    """Git lists a renamed file's old name only for the patch in reverse."""
-    listed = git(*_APPLY, "--numstat", "-z", cwd=root, stdin=patch)
-    listed += git(*_APPLY, "--numstat", "-z", "--reverse", cwd=root, stdin=patch)
-    return {Path(os.fsdecode(line.split(b"\t", 2)[2])) for line in listed.split(b"\0") if line}
+def _ambiguity(names: Iterator[Path]) -> str | None:
+    name = next(names, None)
+    return f"{name} has changed, and the fix may match the wrong lines in it" if name else None
+
+
+def _write(root: Path, patch: bytes, placement: Placement) -> None:
+    # Git lists a renamed file's old name only for the patch in reverse.
+    names = {*files_in(root, patch), *files_in(root, patch, "--reverse")}
+    repository = git_text("rev-parse", "--absolute-git-dir", cwd=root)
+    with staged(root, names) as stage:
+        if name := next(placement.cut_by_a_filter(names), None):
+            raise BadInput(
+                f"{name} has lines that its git filter leaves out. Patching would lose them, so "
+                "nothing changed. Apply it with --branch, or make the fix's edit by hand."
+            )
+        git("--git-dir", repository, "--work-tree=.", *_APPLY, cwd=stage, stdin=patch)
 
 
 def _said(error: GitFailed) -> str:
     return str(error).replace("error: ", "")
 
 
-def make_branch(root: Path, origin: Origin, patch: bytes, record: JobRecord) -> str:
+def make_branch(
+    root: Path, origin: Origin, patch: bytes, pack: Iterable[bytes], record: JobRecord
+) -> str:
     _require_base(root, origin)
     head, branch = str(origin.head), f"mendloop/{record.id}"
     with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
         env = {**detached_environment(), "GIT_INDEX_FILE": f"{scratch}/index"}
         git("read-tree", head, cwd=root, env=env)
-        try:
-            git(*_APPLY, "--cached", "--check", cwd=root, env=env, stdin=patch)
-        except GitFailed:
+        placement = Placement(root, patch, pack, Path(scratch))
+        is_unsure = origin.uncommitted and any(placement.unsure(placement.in_index(env)))
+        if is_unsure or _conflict(root, patch, "--cached", env=env):
             raise BadInput(
                 "the fix builds on uncommitted work, which a branch would not hold. "
                 "Apply it without --branch."
-            ) from None
+            )
         git(*_APPLY, "--cached", cwd=root, env=env, stdin=patch)
         tree = git_text("write-tree", cwd=root, env=env)
     if known := commit_named(f"refs/heads/{branch}", root):

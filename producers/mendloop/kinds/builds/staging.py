@@ -6,6 +6,7 @@ then lose the uncommitted work in them.
 
 import os
 import shutil
+import signal
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -29,7 +30,8 @@ def staged(root: Path, names: Collection[Path]) -> Iterator[Path]:
                 if _stamp(root / name) != stamp:
                     said = f"{root / name} was saved just now, so nothing changed. Try again."
                     raise BadInput(said)
-            _take_over(root, waiting, {name for name in names if before[name]} - written)
+            with _uninterrupted():
+                _take_over(root, waiting, {name for name in names if before[name]} - written)
 
 
 def _mirror(root: Path, stage: Path, names: Collection[Path]) -> None:
@@ -54,7 +56,7 @@ def _waiting_beside(root: Path, stage: Path, names: set[Path]) -> Iterator[dict[
         for name in sorted(names):
             top = next((up for up in reversed(name.parents) if not _is_folder(root / up)), name)
             copy = waiting.setdefault(top, (root / top).with_name(f".mendloop-{token_hex(6)}"))
-            _copy(stage / name, copy / name.relative_to(top))
+            _copy(stage / name, copy / name.relative_to(top), root / name)
         yield waiting
     finally:
         for copy in filter(os.path.lexists, waiting.values()):
@@ -64,17 +66,42 @@ def _waiting_beside(root: Path, stage: Path, names: set[Path]) -> Iterator[dict[
                 copy.unlink()
 
 
-def _copy(source: Path, target: Path) -> None:
-    """As git makes a file: its folder and the umask decide who may read it."""
+def _copy(source: Path, target: Path, old: Path) -> None:
+    """Who may read it is as for the old file. For a new one its folder and the umask decide."""
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_symlink():
         shutil.copyfile(source, target, follow_symlinks=False)
         return
-    target.touch(0o777 if source.stat().st_mode & stat.S_IXUSR else 0o666, exist_ok=False)
+    is_program = bool(source.stat().st_mode & stat.S_IXUSR)
+    is_new = not _stamp(old) or old.is_symlink()
+    target.touch((0o777 if is_program else 0o666) if is_new else 0o600, exist_ok=False)
     with source.open("rb") as data, target.open("wb") as stream:
         shutil.copyfileobj(data, stream)
         stream.flush()
         os.fsync(stream.fileno())
+    if not is_new:
+        _inherit(old, target, is_program=is_program)
+
+
+def _inherit(old: Path, new: Path, *, is_program: bool) -> None:
+    status = old.stat()
+    for owner in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError):  # Only root may give a file away.
+            os.chown(new, *owner)
+    shutil.copystat(old, new)
+    os.utime(new)
+    if is_program != bool((mode := status.st_mode) & stat.S_IXUSR):
+        new.chmod(mode | (mode & 0o444) >> 2 if is_program else mode & ~0o111)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    ends = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ends)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _take_over(root: Path, waiting: dict[Path, Path], removed: set[Path]) -> None:

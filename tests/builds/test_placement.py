@@ -1,0 +1,89 @@
+"""A fix lands on the lines that were proved, and takes nothing else with it."""
+
+import pytest
+
+from mendloop import BuildJob
+from tests.support.tools import commit_all, git, mendloop, new_repo, write
+
+BODY = "    a = 1\n    b = 2\n    c = 3\n    rate = {}\n    d = 4\n    e = 5\n    return rate\n"
+PRICE, REFUND = (f"def {name}():\n{BODY}" for name in ("price", "refund"))
+HEADER = "".join(f"# line {number}\n" for number in range(8))
+TWINS = PRICE.format(2) + REFUND.format(2)
+MENDED = PRICE.format(3) + REFUND.format(2)
+
+
+@pytest.fixture
+def fixed(run, tmp_path):
+    """Makes a checkout, and a job that has mended the first wrong rate in it."""
+
+    def fixed(text, *, committed=None, before=lambda repo: None):
+        repo = new_repo(tmp_path / "repo", {"a.txt": "a"})
+        before(repo)
+        commit_all(repo, {"rates é.py": committed or text})
+        write(repo, {"rates é.py": text})
+        check = "import glob; exec(open(*glob.glob('*.py')).read()); assert price() == 3"
+        agent = "sed -i '0,/rate = 2/s//rate = 3/' *.py"
+        record = run(BuildJob(repo=repo, command=["python", "-c", check], agent=agent))
+        assert record.status == "fixed"
+        return repo / "rates é.py", record.id
+
+    return fixed
+
+
+def test_a_second_apply_leaves_a_similar_function_alone(fixed):
+    file, job = fixed(TWINS)
+    said = [mendloop("apply", job).stdout for _ in range(2)]
+    assert (file.read_text(), "already holds" in said[1]) == (MENDED, True)
+
+
+@pytest.mark.parametrize(
+    ("proved", "now"),
+    [
+        (TWINS, HEADER + TWINS),
+        (TWINS, PRICE.format("1 + 2") + REFUND.format(2)),
+        (PRICE.format(2), REFUND.format(2) + PRICE.format(2)),
+        (PRICE.format(2) + REFUND.format(3), PRICE.format(5) + REFUND.format(3)),
+    ],
+    ids=["shifted", "mended by hand", "copied", "only the other has the fix's lines"],
+)
+def test_lines_that_could_be_another_functions_are_refused(fixed, proved, now):
+    file, job = fixed(proved)
+    file.write_text(now)
+    done = mendloop("apply", job)
+    assert (done.returncode, "conflicts" in done.stderr, file.read_text()) == (2, True, now)
+
+
+@pytest.mark.parametrize("committed", [None, "# Only the job's pack has the file as it was.\n"])
+def test_an_edit_elsewhere_in_the_file_is_kept_and_pointed_out(fixed, committed):
+    file, job = fixed(PRICE.format(2) + HEADER, committed=committed)
+    file.write_text(PRICE.format(2) + HEADER + "mine = 1\n")
+    assert "check it again" in mendloop("apply", job).stdout
+    assert file.read_text() == PRICE.format(3) + HEADER + "mine = 1\n"
+    assert "already holds" in mendloop("apply", job).stdout
+
+
+def test_a_branch_does_not_take_a_fix_of_uncommitted_work_for_its_twin(fixed):
+    file, job = fixed(TWINS, committed=REFUND.format(2))
+    done = mendloop("apply", job, "--branch")
+    assert (done.returncode, "builds on uncommitted work" in done.stderr) == (2, True)
+    assert git(file.parent, "branch", "--list", "mendloop/*") == ""
+
+
+def test_line_ends_that_git_converts_are_no_change(fixed):
+    crlf = TWINS.replace("\n", "\r\n").encode()
+    file, job = fixed(crlf, before=lambda repo: git(repo, "config", "core.autocrlf", "true"))
+    assert mendloop("apply", job).stdout.splitlines()[-1] == f"Patched {file.parent}"
+    assert file.read_bytes() == MENDED.replace("\n", "\r\n").encode()
+
+
+def test_lines_that_a_filter_keeps_out_of_git_are_not_lost(fixed):
+    def filtering(repo):
+        git(repo, "config", "filter.local.clean", "grep -v LOCAL")
+        write(repo, {".gitattributes": "*.py filter=local\n"})
+
+    file, job = fixed(TWINS, before=filtering)
+    file.write_text(mine := f"{TWINS}key = 1  # LOCAL\n")
+    done = mendloop("apply", job)
+    assert (done.returncode, "git filter" in done.stderr, file.read_text()) == (2, True, mine)
+    file.write_text(TWINS)
+    assert (mendloop("apply", job).returncode, file.read_text()) == (0, MENDED)
