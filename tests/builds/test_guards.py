@@ -1,6 +1,8 @@
 import pytest
 
 from mendloop import BuildJob
+from mendloop_worker.kinds.builds.workspace.repository import Repository
+from mendloop_worker.runtime.lease import Claim
 from tests.support.builds import (
     BROKEN,
     FIXING,
@@ -103,3 +105,18 @@ def test_with_no_inventory_the_evidence_says_so(run, repo):
     record = run(pytest_job(repo, command=["grep", "-q", "3", "rates.py"], agent=FIXING))
     assert record.evidence.tests_after is None
     assert "no_inventory" in [warning.code for warning in record.warnings]
+
+
+def test_a_search_for_each_of_many_files_ends_with_the_job(run, repo, monkeypatch):
+    commit_all(repo, {f"notes/{number}.txt": "old\n" for number in range(20)})
+    real, searches = Repository.git, []
+
+    def git_that_uses_up_the_time(self, *args, **how):
+        if "-lIFwz" in args:
+            searches.append(args)
+            monkeypatch.setattr(Claim, "worked", 1e9)
+        return real(self, *args, **how)
+
+    monkeypatch.setattr(Repository, "git", git_that_uses_up_the_time)
+    record = run(pytest_job(repo, fix_with=["sed -i s/old/new/ notes/*"]))
+    assert (record.escalation.reason, len(searches)) == ("budget", 1)

@@ -270,6 +270,7 @@ class Repository:
 
     def files_with(self, word: str) -> list[str]:
         """The text files of the base that hold a whole word."""
+        self._step.watch()  # A guard may ask this for each of a thousand files.
         try:
             found = self.git("grep", "-lIFwz", "-e", word, *self.as_project)
         except GitFailed:
