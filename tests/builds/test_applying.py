@@ -1,5 +1,6 @@
 """`apply` writes all of a fix or none of it."""
 
+import _thread
 import os
 import pickle
 import shutil
@@ -153,7 +154,12 @@ def test_the_result_is_that_of_git_apply(tmp_path, change):
 def test_an_interrupt_waits_for_the_last_rename(fix, monkeypatch):
     root, patch, after = fix
     real = os.replace
-    monkeypatch.setattr(os, "replace", lambda *p: (real(*p), signal.raise_signal(signal.SIGINT)))
+
+    def interrupted_through_another_thread(*paths):
+        real(*paths)
+        _thread.interrupt_main(signal.SIGINT)
+
+    monkeypatch.setattr(os, "replace", interrupted_through_another_thread)
     with pytest.raises(KeyboardInterrupt):
         applied(root, patch)
     assert contents(root) == after
@@ -167,6 +173,25 @@ def test_a_private_file_stays_private_and_counts_as_newer(fix):
     applied(root, patch)
     found = [(root / name).stat() for name in ("a.txt", "run.sh")]
     assert [(s.st_mode & 0o777, s.st_mtime > 1) for s in found] == [(0o600, True), (0o750, True)]
+
+
+def test_a_mode_that_git_overlooks_is_kept(fix):
+    root, patch, _ = fix
+    git(root, "config", "core.fileMode", "false")
+    (root / "a.txt").chmod(0o755)
+    applied(root, patch)
+    assert (root / "a.txt").stat().st_mode & 0o777 == 0o755
+
+
+def test_a_save_before_the_copies_are_made_is_noticed(fix, monkeypatch):
+    root, patch, _ = fix
+
+    def save(_):
+        write(root, {"a.txt": f"mine\n{LINES}"})
+
+    monkeypatch.setattr(applying, "_ambiguity", save)
+    with pytest.raises(BadInput, match="was saved just now"):
+        applied(root, patch)
 
 
 def test_a_folder_that_still_holds_a_file_is_not_half_replaced(fix):

@@ -1,11 +1,12 @@
 """Puts a proved patch into the user's repository. Nothing is ever merged or pushed."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
+from mendloop.kinds.builds.hunks import Change
 from mendloop.kinds.builds.placement import Placement, files_in
-from mendloop.kinds.builds.staging import staged
+from mendloop.kinds.builds.staging import staged, stamps_of
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
 from mendloop_core.kinds.build import Origin
@@ -13,7 +14,7 @@ from mendloop_core.records import JobRecord
 from mendloop_core.snapshot import commit_named
 from mendloop_core.text import one_line
 
-_APPLY = ("apply", "--whitespace=nowarn")
+_APPLY = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace")
 
 
 def patch_working_tree(
@@ -22,17 +23,19 @@ def patch_working_tree(
     if not is_its_own:
         _require_base(root, origin)
     try:
+        # Git lists a renamed file's old name only for the patch in reverse.
+        stamps = stamps_of(root, {*files_in(root, patch), *files_in(root, patch, "--reverse")})
         with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
-            placement = Placement(root, patch, pack, Path(scratch))
-            blobs = placement.on_disk()
-            if conflict := _conflict(root, patch) or _ambiguity(placement.unsure(blobs)):
-                if not _conflict(root, patch, "--reverse") and placement.may_hold_it(blobs):
+            placement = Placement(root, str(origin.head), patch, pack, Path(scratch))
+            changed = placement.changes(placement.on_disk())
+            if conflict := _conflict(root, patch) or _ambiguity(changed):
+                if not _conflict(root, patch, "--reverse") and placement.holds_it(changed):
                     return f"{root} already holds the fix."
                 raise BadInput(
                     f"the fix conflicts with {root} as it is now, so nothing changed: {conflict}"
                 )
-            changed = placement.changed(blobs)
-            _write(root.resolve(), patch, placement)
+            with staged(root, stamps) as stage:
+                _patch_copies(stage, stamps, patch, placement)
     except (GitFailed, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else _said(error)
         raise MendloopError(f"cannot write to {root}, so nothing changed: {why}") from error
@@ -51,22 +54,19 @@ def _conflict(
     return None
 
 
-def _ambiguity(names: Iterator[Path]) -> str | None:
-    name = next(names, None)
+def _ambiguity(changes: list[Change]) -> str | None:
+    name = next((each.edit.name for each in changes if not each.takes_the_edit), None)
     return f"{name} has changed, and the fix may match the wrong lines in it" if name else None
 
 
-def _write(root: Path, patch: bytes, placement: Placement) -> None:
-    # Git lists a renamed file's old name only for the patch in reverse.
-    names = {*files_in(root, patch), *files_in(root, patch, "--reverse")}
-    repository = git_text("rev-parse", "--absolute-git-dir", cwd=root)
-    with staged(root, names) as stage:
-        if name := next(placement.cut_by_a_filter(names), None):
-            raise BadInput(
-                f"{name} has lines that its git filter leaves out. Patching would lose them, so "
-                "nothing changed. Apply it with --branch, or make the fix's edit by hand."
-            )
-        git("--git-dir", repository, "--work-tree=.", *_APPLY, cwd=stage, stdin=patch)
+def _patch_copies(stage: Path, names: Iterable[Path], patch: bytes, placement: Placement) -> None:
+    if name := next(placement.cut_by_a_filter(names, stage), None):
+        raise BadInput(
+            f"{name} has lines that would not come back through its git filter, so nothing "
+            "changed. Make the fix's edit by hand: `mendloop show` has it."
+        )
+    where = ("--git-dir", placement.repository, "--work-tree=.", "-c", "core.fileMode=true")
+    git(*where, *_APPLY, cwd=stage, stdin=patch)
 
 
 def _said(error: GitFailed) -> str:
@@ -81,8 +81,8 @@ def make_branch(
     with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
         env = {**detached_environment(), "GIT_INDEX_FILE": f"{scratch}/index"}
         git("read-tree", head, cwd=root, env=env)
-        placement = Placement(root, patch, pack, Path(scratch))
-        is_unsure = origin.uncommitted and any(placement.unsure(placement.in_index(env)))
+        placement = Placement(root, head, patch, pack, Path(scratch))
+        is_unsure = origin.uncommitted and _ambiguity(placement.changes(placement.in_index(env)))
         if is_unsure or _conflict(root, patch, "--cached", env=env):
             raise BadInput(
                 "the fix builds on uncommitted work, which a branch would not hold. "

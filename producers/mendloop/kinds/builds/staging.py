@@ -8,30 +8,39 @@ import os
 import shutil
 import signal
 import stat
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
 
 from mendloop_core.errors import BadInput, MendloopError
 
+Stamp = tuple[int, int, int] | None
+
+
+def stamps_of(root: Path, names: Collection[Path]) -> dict[Path, Stamp]:
+    return {name: _stamp(root.resolve() / name) for name in names}
+
 
 @contextmanager
-def staged(root: Path, names: Collection[Path]) -> Iterator[Path]:
+def staged(root: Path, before: Mapping[Path, Stamp]) -> Iterator[Path]:
     """Yields a stand-in for the checkout. These files are taken over unless the block raises."""
-    before = {name: _stamp(root / name) for name in names}
+    root, names = root.resolve(), before.keys()
     with TemporaryDirectory(prefix="mendloop-") as folder:
         _mirror(root, stage := Path(folder).resolve(), names)
         yield stage
         written = {name for name in names if _stamp(stage / name)}
+        removed = {name for name in names if before[name]} - written
+        if held := [name for name in removed if not os.access((root / name).parent, os.W_OK)]:
+            raise MendloopError(f"cannot remove {root / held[0]}, so nothing changed")
         with _waiting_beside(root, stage, written) as waiting:
             for name, stamp in before.items():
                 if _stamp(root / name) != stamp:
                     said = f"{root / name} was saved just now, so nothing changed. Try again."
                     raise BadInput(said)
             with _uninterrupted():
-                _take_over(root, waiting, {name for name in names if before[name]} - written)
+                _take_over(root, waiting, removed)
 
 
 def _mirror(root: Path, stage: Path, names: Collection[Path]) -> None:
@@ -88,20 +97,23 @@ def _inherit(old: Path, new: Path, *, is_program: bool) -> None:
     for owner in ((-1, status.st_gid), (status.st_uid, -1)):
         with suppress(OSError):  # Only root may give a file away.
             os.chown(new, *owner)
-    shutil.copystat(old, new)
-    os.utime(new)
-    if is_program != bool((mode := status.st_mode) & stat.S_IXUSR):
-        new.chmod(mode | (mode & 0o444) >> 2 if is_program else mode & ~0o111)
+    with suppress(PermissionError):  # Some disks have no modes.
+        shutil.copystat(old, new)
+        os.utime(new)
+        if is_program != bool((mode := status.st_mode) & stat.S_IXUSR):
+            new.chmod(mode | (mode & 0o444) >> 2 if is_program else mode & ~0o111)
 
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    ends = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, ends)
-    try:
+    noted: list[int] = []
+    with ExitStack() as afterwards:
+        afterwards.callback(lambda: signal.raise_signal(noted[0]) if noted else None)
+        with suppress(ValueError):  # This is not the main thread, which alone is interrupted.
+            for end in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                handler = signal.signal(end, lambda number, _: noted.append(number))
+                afterwards.callback(signal.signal, end, handler or signal.SIG_DFL)
         yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _take_over(root: Path, waiting: dict[Path, Path], removed: set[Path]) -> None:
@@ -131,7 +143,7 @@ def _remove_empty_folders(root: Path, name: Path) -> None:
             (root / up).rmdir()
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
+def _stamp(path: Path) -> Stamp:
     """None unless a file or a link is there, and no link leads to it."""
     if not _is_folder(path.parent) or _is_folder(path) or not os.path.lexists(path):
         return None
