@@ -129,3 +129,12 @@ def test_a_partial_clone_fetches_the_file_as_it_was(run, tmp_path):
     git(tmp_path, "clone", "--filter=blob:none", url, clone := tmp_path / "clone")
     assert mendloop("apply", job, cwd=clone).returncode == 0
     assert (clone / "m.py").read_text() == f"{PRICE.format(3)}{HEADER}later = 1\n"
+
+
+def test_of_several_fixes_those_that_were_not_applied_are_named(run, fixed):
+    file, first = fixed(TWINS)
+    command, agent = ["sh", "-c", "cat *.py | grep 7"], "sed -i 's/rate = 2/rate = 7/' *.py"
+    second = run(BuildJob(repo=file.parent, command=command, agent=agent))
+    done = mendloop("apply", first, second.id, first)
+    assert (done.returncode, file.read_text()) == (2, MENDED)
+    assert f"Stopped at {second.id}. Still to apply: {second.id} {first}" in done.stderr

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from mendloop.cli.options import Artifacts, AsJson, ExitZero, JobId, Out, Starting
-from mendloop_core.errors import BadInput
+from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.text import counted, one_line
 
 app = Typer()
@@ -112,11 +112,17 @@ def apply(
     records = [client.get(job_id) for job_id in job_ids]
     for record in records:  # So that a wrong ID leaves every file as it is.
         require_fix(record, partial=partial)
-    for record in records:
+    for number, record in enumerate(records):
         show_warnings(
             record.replace(warnings=record.partial.warnings) if record.partial else record
         )
-        print(one_line(client.apply(record.id, branch=branch, partial=partial), 1_000))
+        try:
+            print(one_line(client.apply(record.id, branch=branch, partial=partial), 1_000))
+        except MendloopError:
+            if len(records) > 1:
+                left = " ".join(each.id for each in records[number:])
+                print(f"Stopped at {record.id}. Still to apply: {left}", file=sys.stderr)
+            raise
 
 
 @app.command()
