@@ -137,7 +137,11 @@ def test_cargo_runs_tests_by_name(check, crates):
     cargo.whole()
     run = cargo.only("a/src/lib.rs::panics")
     assert (run.code, set(ran(run))) == (0, {"a/src/lib.rs::panics", "b/src/lib.rs::panics"})
-    assert ran(cargo.only("b::b/src/lib.rs - half")) == {"b::b/src/lib.rs - half": "passed"}
+    # Older versions of Cargo name a doctest's file from its crate, and not from the workspace.
+    doctests = ["b::b/src/lib.rs - half"]
+    if doctests[0] not in cargo.known.tests:
+        doctests = ["b::src/lib.rs - half", "a::src/lib.rs - half"]
+    assert ran(cargo.only(doctests[0])) == dict.fromkeys(doctests, "passed")
     filtered = check(crates, "cargo test -p b pan && cargo test -p a -- --skip pan")
     run = filtered.only("a/tests/api.rs::halves", "b/src/lib.rs::panics", known=cargo.known)
     assert ran(run) == {"b/src/lib.rs::panics": "passed", "a/tests/api.rs::halves": "failed"}
