@@ -16,7 +16,7 @@ from mendloop import BadInput, MendloopError
 from mendloop.kinds.builds import applying
 from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import Origin
-from tests.support.tools import ROOT, commit_all, git, new_repo, write
+from tests.support.tools import ROOT, commit_all, git, new_repo, on_a_small_disk, write
 
 LINES = "".join(f"line {number}\n" for number in range(20_000))
 BEFORE = {
@@ -248,7 +248,7 @@ def test_a_full_disk_loses_no_uncommitted_work(fix, bubblewrap, tmp_path, full):
     root, patch, after = fix
     (disk := tmp_path / full).mkdir(parents=True)
     (tmp_path / "temporary").mkdir(exist_ok=True)
-    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(8 << 20), "--tmpfs", disk]
+    small_disk = on_a_small_disk(disk, 8)
     done = subprocess.run(
         [*small_disk, sys.executable, "-c", WITH_EVER_MORE_ROOM, root, tmp_path / "there", disk],
         env=os.environ | {"PYTHONPATH": str(ROOT), "TMPDIR": str(tmp_path / "temporary")},

@@ -17,7 +17,7 @@ from mendloop_core import disk
 from mendloop_core.presence import served_queues
 from mendloop_core.store.sqlite import SqliteStore
 from mendloop_worker.runtime.bubblewrap import why_unusable
-from tests.support.tools import MENDLOOP, ROOT, new_repo, until, write
+from tests.support.tools import MENDLOOP, ROOT, new_repo, on_a_small_disk, until, write
 
 
 def template_job(rows, name=None, **options):
@@ -127,7 +127,7 @@ def test_a_check_that_fills_the_disk_is_no_failure_of_the_project(tmp_path, rece
     home.mkdir()
     silent = "head -c 50000000 /dev/zero > junk 2> /dev/null; exit 1"
     build = [*MENDLOOP, "build", "--json", "--agent", "true", "--", "sh", "-c", silent]
-    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(20 << 20), "--tmpfs", home]
+    small_disk = on_a_small_disk(home, 20)
     done = subprocess.run(
         [*small_disk, "sh", "-c", '"$@"; "$@"', "sh", *build],
         cwd=repo,
@@ -166,7 +166,7 @@ def test_a_prune_that_finds_no_room_at_all_does_not_advise_a_prune(tmp_path):
     if why := why_unusable():
         pytest.skip(why)
     (home := tmp_path / "small").mkdir()
-    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(12 << 20), "--tmpfs", home]
+    small_disk = on_a_small_disk(home, 12)
     script = (
         "mendloop build -- true; cat /dev/zero > $MENDLOOP_HOME/other; "
         "mendloop prune --older-than 0; echo first $?; "
@@ -188,7 +188,7 @@ def test_a_store_that_fills_its_own_disk_leaves_room_to_be_pruned(tmp_path):
     if why := why_unusable():
         pytest.skip(why)
     (home := tmp_path / "small").mkdir()
-    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(50 << 20), "--tmpfs", home]
+    small_disk = on_a_small_disk(home, 50)
     done = subprocess.run(
         [*small_disk, sys.executable, "-c", FILLS_ITS_OWN_DISK],
         env=os.environ | {"MENDLOOP_HOME": str(home), "PYTHONPATH": str(ROOT)},

@@ -101,6 +101,11 @@ def new_repo(folder, files):
     return folder
 
 
+def on_a_small_disk(folder, mebibytes):
+    """The start of a command that finds an empty disk of this size at `folder`."""
+    return ["bwrap", "--dev-bind", "/", "/", "--size", str(mebibytes << 20), "--tmpfs", folder]
+
+
 def until(condition, seconds=60):
     """Poll until the condition gives something true, and return that."""
     deadline = time.monotonic() + seconds
