@@ -1,11 +1,15 @@
 """Runs git's short commands."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.process import capture
+
+BEFORE_A_FILE = re.compile(rb"(?m)^(?=diff --git )")
+"""Splits a patch into what precedes its first file, and a part for each file."""
 
 # A hook or an alias passes these on, and they would aim our commands at its repository.
 _LOCATING = (

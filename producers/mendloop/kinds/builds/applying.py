@@ -1,11 +1,12 @@
 """Puts a proved patch into the user's repository. Nothing is ever merged or pushed."""
 
+import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from mendloop.kinds.builds.hunks import Change
-from mendloop.kinds.builds.placement import Placement, files_in
+from mendloop.kinds.builds.hunks import Change, edits_in
+from mendloop.kinds.builds.placement import Placement
 from mendloop.kinds.builds.staging import staged, stamps_of
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
@@ -23,10 +24,13 @@ def patch_working_tree(
     if not is_its_own:
         _require_base(root, origin)
     try:
+        names = _files_in(root, patch)
         # Git lists a renamed file's old name only for the patch in reverse.
-        stamps = stamps_of(root, {*files_in(root, patch), *files_in(root, patch, "--reverse")})
+        stamps = stamps_of(root, {*names, *_files_in(root, patch, "--reverse")})
         with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
-            placement = Placement(root, str(origin.head), patch, pack, Path(scratch))
+            placement = Placement(
+                root, str(origin.head), edits_in(patch, names), pack, Path(scratch)
+            )
             changed = placement.changes(placement.on_disk())
             if conflict := _conflict(root, patch) or _ambiguity(changed):
                 if not _conflict(root, patch, "--reverse") and placement.holds_it(changed):
@@ -42,6 +46,12 @@ def patch_working_tree(
     if changed or commit_named("HEAD", root) != origin.head:
         return f"Patched {root}, which has moved on since the proof: check it again."
     return f"Patched {root}"
+
+
+def _files_in(root: Path, patch: bytes, *options: str) -> list[Path]:
+    """One for each of the patch's parts, in their order."""
+    listed = git(*_APPLY, "--numstat", "-z", *options, cwd=root, stdin=patch)
+    return [Path(os.fsdecode(line.split(b"\t", 2)[2])) for line in listed.split(b"\0") if line]
 
 
 def _conflict(
@@ -81,9 +91,12 @@ def make_branch(
     with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
         env = {**detached_environment(), "GIT_INDEX_FILE": f"{scratch}/index"}
         git("read-tree", head, cwd=root, env=env)
-        placement = Placement(root, head, patch, pack, Path(scratch))
-        is_unsure = origin.uncommitted and _ambiguity(placement.changes(placement.in_index(env)))
-        if is_unsure or _conflict(root, patch, "--cached", env=env):
+        changed = []
+        if origin.uncommitted:
+            edits = edits_in(patch, _files_in(root, patch))
+            placement = Placement(root, head, edits, pack, Path(scratch))
+            changed = placement.changes(placement.in_index(env))
+        if _ambiguity(changed) or _conflict(root, patch, "--cached", env=env):
             raise BadInput(
                 "the fix builds on uncommitted work, which a branch would not hold. "
                 "Apply it without --branch."

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-_BEFORE_A_FILE = re.compile(rb"(?m)^(?=diff --git )")
+from mendloop_core.git import BEFORE_A_FILE
+
 _HUNK_HEADER = re.compile(rb"(?m)^@@ .*\n")
 _BLOBS = re.compile(rb"(?m)^index (?!0+\.)(\w+)\.\.(?!0+\b)(\w+)(?: 100\d+)?$")
 
@@ -46,7 +47,7 @@ class Change(NamedTuple):
 
 
 def edits_in(patch: bytes, names: list[Path]) -> Iterator[Edit]:
-    for name, part in zip(names, _BEFORE_A_FILE.split(patch)[1:], strict=False):
+    for name, part in zip(names, BEFORE_A_FILE.split(patch)[1:], strict=False):
         header, *hunks = _HUNK_HEADER.split(part)
         if hunks and (blobs := _BLOBS.search(header)) and b"\nsimilarity index " not in header:
             sides = [(_side(hunk, b"-"), _side(hunk, b"+")) for hunk in hunks]

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mendloop.kinds.builds.hunks import Change, Edit, comparable, edits_in
+from mendloop.kinds.builds.hunks import Change, Edit, comparable
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
 
 
@@ -18,10 +18,10 @@ class Placement:
     """`pack` has the job's objects that the repository lacks. Objects are written to `scratch`."""
 
     def __init__(
-        self, root: Path, head: str, patch: bytes, pack: Iterable[bytes], scratch: Path
+        self, root: Path, head: str, edits: Iterable[Edit], pack: Iterable[bytes], scratch: Path
     ) -> None:
         self._root, self._head, self._pack, self._scratch = root, head, pack, scratch
-        self._edits = list(edits_in(patch, files_in(root, patch)))
+        self._edits = list(edits)
         where = ("--path-format=absolute", "--git-dir", "--git-path", "objects")
         self.repository, objects = git_text("rev-parse", *where, cwd=root).split("\n")
         (scratch / "info").mkdir()
@@ -90,9 +90,3 @@ class Placement:
         env = {**detached_environment(), "GIT_OBJECT_DIRECTORY": str(self._scratch)}
         options = ("--git-dir", self.repository, "--work-tree=.", "-c", "core.safecrlf=false")
         return git(*options, *args, cwd=tree or self._root, env=env, stdin=stdin)
-
-
-def files_in(root: Path, patch: bytes, *options: str) -> list[Path]:
-    """One for each of the patch's parts, in their order."""
-    listed = git("apply", "--whitespace=nowarn", "--numstat", "-z", *options, cwd=root, stdin=patch)
-    return [Path(os.fsdecode(line.split(b"\t", 2)[2])) for line in listed.split(b"\0") if line]

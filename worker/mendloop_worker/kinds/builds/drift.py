@@ -7,6 +7,7 @@ a failure that was seen long ago has to be seen again.
 import time
 from collections.abc import Callable
 
+from mendloop_core.caching import cached_property
 from mendloop_core.records import Reason
 from mendloop_core.state import Check
 from mendloop_worker.kinds.builds.checker import CheckRun
@@ -63,7 +64,7 @@ class Drift:
             if broken := breakage(self._first, base.inventory):
                 raise GiveUp(Reason.ENVIRONMENT, f"{said}, and that broke {broken}.")
 
-    @property
+    @cached_property
     def _first(self) -> Inventory:
         """The first check's tests, less the flaky ones."""
         state = self._step.state

@@ -19,9 +19,9 @@ class Fingerprint:
     """Of one ignored entry, and of what its links lead to outside the checkout."""
 
     def __init__(self, entry: Path, checkout: Path, home: Path) -> None:
+        """`checkout` and `home` are real paths, with no link in them."""
         self.value, self._room = 0, _FILES_BEHIND_LINKS
-        self._checkout, self._prefix = checkout.resolve(), len(str(entry.parent))
-        self._home = home.resolve()
+        self._checkout, self._home, self._prefix = checkout, home, len(str(entry.parent))
 
     def add(self, path: str, status: os.stat_result) -> None:
         if not _is_watched(name := path[self._prefix :]):

@@ -44,8 +44,9 @@ class _Size(NamedTuple):
 
 def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> Listing:
     found, room = Listing([], [], []), MAX_BYTES
+    real_checkout, real_home = checkout.resolve(), home.resolve()
     sizes = {
-        name: _size(checkout / name, checkout, home)
+        name: _size(checkout / name, real_checkout, real_home)
         for name in ignored_entries(checkout, submodules)
         if not home.is_relative_to(checkout / name)
         if not (checkout / name).is_relative_to(home)

@@ -4,7 +4,6 @@ It shares no config, refs or hooks with the user's repository, and only ever rea
 """
 
 import os
-import re
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +11,7 @@ from pathlib import Path, PurePath
 from secrets import token_hex
 
 from mendloop_core.caching import cached_property
-from mendloop_core.git import GitFailed, git
+from mendloop_core.git import BEFORE_A_FILE, GitFailed, git
 from mendloop_core.git_view import GitView
 from mendloop_core.kinds.build import Origin, is_url
 from mendloop_core.snapshot import FIXED_AUTHOR, commit_named
@@ -23,7 +22,6 @@ from mendloop_worker.protocols import Step, Unusable
 from mendloop_worker.runtime.folders import remove_path
 
 _DIFF = ("diff-tree", "-r", "-p", "--no-renames", "--no-ext-diff")
-_BEFORE_A_FILE = re.compile(rb"(?m)^(?=diff --git )")
 _FOR_FETCHING = ("GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_PROXY_")
 # What LFS cannot find stays a pointer. `GitFilters` has decided by then whether that will do.
 _LFS = [
@@ -190,7 +188,7 @@ class Repository:
 
         A record is JSON, so the change to a file that is not UTF-8 becomes a binary patch.
         """
-        files = _BEFORE_A_FILE.split(self.git(*_DIFF, "--binary", self.base, tree))
+        files = BEFORE_A_FILE.split(self.git(*_DIFF, "--binary", self.base, tree))
         if not all(map(_is_utf8, files)):
             attributes = self.folder / "info/attributes"
             attributes.write_text("* -diff\n")
@@ -198,7 +196,7 @@ class Repository:
                 binary = self.git("-c", "core.quotePath", *_DIFF, "--binary", self.base, tree)
             finally:
                 attributes.unlink()
-            both = zip(files, _BEFORE_A_FILE.split(binary), strict=True)
+            both = zip(files, BEFORE_A_FILE.split(binary), strict=True)
             files = [text if _is_utf8(text) else encoded for text, encoded in both]
         patch = b"".join(files).decode()
         self._trees[patch] = tree
