@@ -56,7 +56,7 @@ def fix(tmp_path):
     write(mended, {"new/deep/name.txt": BEFORE["old/name.txt"]})
     (mended / "run.sh").chmod(0o755)
     git(mended, "add", "-A")
-    patch = f"{git(mended, 'diff', '--cached', '-M', base)}\n".encode()
+    patch = f"{git(mended, 'diff', '--cached', '--no-renames', base)}\n".encode()
     return root, patch, contents(mended)
 
 
@@ -68,6 +68,19 @@ def applied(root, patch):
 def test_every_sort_of_change_is_applied_and_nothing_else_is_left(fix):
     root, patch, after = fix
     assert (applied(root, patch), contents(root)) == (f"Patched {root}", after)
+
+
+def test_a_second_apply_of_every_sort_of_change_does_nothing(fix):
+    root, patch, after = fix
+    applied(root, patch)
+    assert (applied(root, patch), contents(root)) == (f"{root} already holds the fix.", after)
+
+
+@pytest.mark.parametrize("name", ["a.txt", "b\tc é.txt", "new/deep/name.txt"])
+def test_a_fix_that_is_partly_in_place_is_finished(fix, name):
+    root, patch, after = fix
+    write(root, {name: after[name][0]})
+    assert ("check it again" in applied(root, patch), contents(root)) == (True, after)
 
 
 def after_the_copies_are_patched(monkeypatch, happen):
@@ -145,7 +158,7 @@ def test_the_result_is_that_of_git_apply(tmp_path, change):
     edited, plain = (shutil.copytree(root, tmp_path / n, symlinks=True) for n in ("e", "p"))
     subprocess.run(["sh", "-ec", change], cwd=edited, check=True)
     git(edited, "add", "-A")
-    patch = f"{git(edited, 'diff', '--cached', '-C', '-C')}\n".encode()
+    patch = f"{git(edited, 'diff', '--cached', '--no-renames')}\n".encode()
     subprocess.run(["git", "apply"], cwd=plain, input=patch, check=True)
     applied(root, patch)
     assert contents(root) == contents(plain)
@@ -186,7 +199,7 @@ def test_a_mode_that_git_overlooks_is_kept(fix):
 def test_a_save_before_the_copies_are_made_is_noticed(fix, monkeypatch):
     root, patch, _ = fix
 
-    def save(_):
+    def save(*_):
         write(root, {"a.txt": f"mine\n{LINES}"})
 
     monkeypatch.setattr(applying, "_ambiguity", save)
@@ -207,7 +220,8 @@ def test_a_linked_worktree_is_patched_and_the_main_one_is_not(fix, tmp_path):
     root = fix[0]
     git(root, "worktree", "add", "--detach", linked := tmp_path / "linked")
     before = contents(root)
-    applied(linked, b"--- a/gone.txt\n+++ b/gone.txt\n@@ -1 +1 @@\n-gone\n+back\n")
+    header = b"diff --git a/gone.txt b/gone.txt\n--- a/gone.txt\n+++ b/gone.txt\n"
+    applied(linked, header + b"@@ -1 +1 @@\n-gone\n+back\n")
     assert ((linked / "gone.txt").read_text(), contents(root)) == ("back\n", before)
 
 

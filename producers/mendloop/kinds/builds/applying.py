@@ -1,11 +1,11 @@
 """Puts a proved patch into the user's repository. Nothing is ever merged or pushed."""
 
-import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from mendloop.kinds.builds.hunks import Change, edits_in
+from mendloop.kinds.builds.hunks import Change
+from mendloop.kinds.builds.parts import Part, parts_of, patch_of
 from mendloop.kinds.builds.placement import Placement
 from mendloop.kinds.builds.staging import staged, stamps_of
 from mendloop_core.errors import BadInput, MendloopError
@@ -16,6 +16,7 @@ from mendloop_core.snapshot import commit_named
 from mendloop_core.text import one_line
 
 _APPLY = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace")
+_Changes = Mapping[Part, Change]
 
 
 def patch_working_tree(
@@ -24,34 +25,43 @@ def patch_working_tree(
     if not is_its_own:
         _require_base(root, origin)
     try:
-        names = _files_in(root, patch)
-        # Git lists a renamed file's old name only for the patch in reverse.
-        stamps = stamps_of(root, {*names, *_files_in(root, patch, "--reverse")})
+        parts = parts_of(root, patch)
+        stamps = stamps_of(root, {part.name for part in parts})
         with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
-            placement = Placement(
-                root, str(origin.head), edits_in(patch, names), pack, Path(scratch)
-            )
-            changed = placement.changes(placement.on_disk())
-            if conflict := _conflict(root, patch) or _ambiguity(changed):
-                if not _conflict(root, patch, "--reverse") and placement.holds_it(changed):
-                    return f"{root} already holds the fix."
+            placement = Placement(root, str(origin.head), pack, Path(scratch))
+            blobs = placement.on_disk(parts)
+            changed = placement.changes(parts, blobs)
+            left = [part for part in parts if not _is_done(root, part, blobs, changed)]
+            conflict = left and (_conflict(root, patch_of(left)) or _ambiguity(left, changed))
+            if not left or (conflict and _holds(root, left, changed)):
+                return f"{root} already holds the fix."
+            if conflict:
                 raise BadInput(
                     f"the fix conflicts with {root} as it is now, so nothing changed: {conflict}"
                 )
-            with staged(root, stamps) as stage:
-                _patch_copies(stage, stamps, patch, placement)
+            with staged(root, {part.name: stamps[part.name] for part in left}) as stage:
+                _patch_copies(stage, left, placement)
     except (GitFailed, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else _said(error)
         raise MendloopError(f"cannot write to {root}, so nothing changed: {why}") from error
-    if changed or commit_named("HEAD", root) != origin.head:
+    if changed or left != parts or commit_named("HEAD", root) != origin.head:
         return f"Patched {root}, which has moved on since the proof: check it again."
     return f"Patched {root}"
 
 
-def _files_in(root: Path, patch: bytes, *options: str) -> list[Path]:
-    """One for each of the patch's parts, in their order."""
-    listed = git(*_APPLY, "--numstat", "-z", *options, cwd=root, stdin=patch)
-    return [Path(os.fsdecode(line.split(b"\t", 2)[2])) for line in listed.split(b"\0") if line]
+def _is_done(root: Path, part: Part, blobs: Mapping[Path, str], changed: _Changes) -> bool:
+    """Whether the file is just as the fix makes it. Its blob may hide that line ends differ."""
+    is_alike = part.gives(blobs.get(part.name, "")) and part.has_its_mode_in(root)
+    return is_alike and (part in changed or bool(_conflict(root, part.text)))
+
+
+def _holds(root: Path, parts: list[Part], changed: _Changes) -> bool:
+    """Git would take a similar function for the mended one, and it overlooks modes."""
+    return (
+        not _conflict(root, patch_of(parts), "--reverse")
+        and all(part.has_its_mode_in(root) for part in parts)
+        and all(part in changed and changed[part].has_the_edit for part in parts if part.is_an_edit)
+    )
 
 
 def _conflict(
@@ -64,19 +74,19 @@ def _conflict(
     return None
 
 
-def _ambiguity(changes: list[Change]) -> str | None:
-    name = next((each.edit.name for each in changes if not each.takes_the_edit), None)
+def _ambiguity(parts: list[Part], changed: _Changes) -> str | None:
+    name = next((p.name for p in parts if p in changed and not changed[p].takes_the_edit), None)
     return f"{name} has changed, and the fix may match the wrong lines in it" if name else None
 
 
-def _patch_copies(stage: Path, names: Iterable[Path], patch: bytes, placement: Placement) -> None:
-    if name := next(placement.cut_by_a_filter(names, stage), None):
+def _patch_copies(stage: Path, parts: list[Part], placement: Placement) -> None:
+    if name := next(placement.cut_by_a_filter({part.name for part in parts}, stage), None):
         raise BadInput(
             f"{name} has lines that would not come back through its git filter, so nothing "
             "changed. Make the fix's edit by hand: `mendloop show` has it."
         )
     where = ("--git-dir", placement.repository, "--work-tree=.", "-c", "core.fileMode=true")
-    git(*where, *_APPLY, cwd=stage, stdin=patch)
+    git(*where, *_APPLY, cwd=stage, stdin=patch_of(parts))
 
 
 def _said(error: GitFailed) -> str:
@@ -91,12 +101,11 @@ def make_branch(
     with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
         env = {**detached_environment(), "GIT_INDEX_FILE": f"{scratch}/index"}
         git("read-tree", head, cwd=root, env=env)
-        changed = []
+        parts, changed = parts_of(root, patch), {}
         if origin.uncommitted:
-            edits = edits_in(patch, _files_in(root, patch))
-            placement = Placement(root, head, edits, pack, Path(scratch))
-            changed = placement.changes(placement.in_index(env))
-        if _ambiguity(changed) or _conflict(root, patch, "--cached", env=env):
+            placement = Placement(root, head, pack, Path(scratch))
+            changed = placement.changes(parts, placement.in_index(env))
+        if _ambiguity(parts, changed) or _conflict(root, patch, "--cached", env=env):
             raise BadInput(
                 "the fix builds on uncommitted work, which a branch would not hold. "
                 "Apply it without --branch."

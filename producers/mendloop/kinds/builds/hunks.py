@@ -1,31 +1,54 @@
 """Tells whether a patch's hunks find the same places in a file that has changed since."""
 
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable
+from itertools import dropwhile, zip_longest
 from typing import NamedTuple
 
-from mendloop_core.git import BEFORE_A_FILE
+from mendloop.kinds.builds.parts import Part
 
-_HUNK_HEADER = re.compile(rb"(?m)^@@ .*\n")
-_BLOBS = re.compile(rb"(?m)^index (?!0+\.)(\w+)\.\.(?!0+\b)(\w+)(?: 100\d+)?$")
+_WORD = re.compile(rb"\w")
+_SECTION = re.compile(rb"\[.+\]\s*")
+_NO_HEADING = re.compile(
+    rb"""\s*(
+        [)}\]] | where\s*$    # the end of a heading of several lines
+        | // | /?\* | \#(?!.*\{)  # a comment or a directive, and not a selector of CSS
+    )""",
+    re.X,
+)
+_DECLARED = re.compile(rb"\s*(\w+ )*(def|class|func|function|fn) .*?\w(?=[(:])")
 
 
-class Edit(NamedTuple):
-    """To a text file that stays. Git compares the whole of a binary or a deleted one."""
+class Hunk(NamedTuple):
+    old: bytes
+    new: bytes
+    """Each with the lines around it."""
 
-    name: Path
-    before: str
-    after: str
-    """The starts of the two blobs' IDs."""
-    hunks: list[tuple[bytes, bytes]]
-    """The old and the new lines of each, with those around them."""
+    @classmethod
+    def of(cls, text: bytes) -> "Hunk":
+        lines = text.split(b"\n")
+        old, new = (
+            _joined(line[1:] for line in lines if line.startswith((b" ", sign)))
+            for sign in (b"-", b"+")
+        )
+        return cls(old, new)
+
+    def headings_in(self, text: bytes, side: bytes) -> list[bytes] | None:
+        """Those of its first change. None unless this side of it stands in the text just once."""
+        if (start := text.find(side)) < 0 or start != text.rfind(side):
+            return None
+        pairs = list(zip_longest(self.old.split(b"\n"), self.new.split(b"\n"), fillvalue=b""))
+        changed = list(dropwhile(lambda pair: pair[0] == pair[1], pairs))
+        first = next((pair for pair in changed if any(map(bytes.strip, pair))), (b"",))
+        context = [line for line, _ in pairs[: len(pairs) - len(changed)]]
+        return _headings([*text[:start].split(b"\n"), *context], max(map(_depth, first)))
 
 
 class Change(NamedTuple):
     """A file as the proof found it, and as it is. A text that is not to be had is empty."""
 
-    edit: Edit
+    edit: Part
     old: bytes
     now: bytes
     is_mended: bool
@@ -33,33 +56,34 @@ class Change(NamedTuple):
     @property
     def takes_the_edit(self) -> bool:
         return not self.is_mended and all(
-            self._is_the_place(old, old) and (new in self.old or new not in self.now)
-            for old, new in self.edit.hunks
+            self._is_the_place(hunk, hunk.old)
+            and (hunk.new in self.old or hunk.new not in self.now)
+            for hunk in map(Hunk.of, self.edit.hunks)
         )
 
     @property
     def has_the_edit(self) -> bool:
-        return self.is_mended or all(self._is_the_place(*hunk) for hunk in self.edit.hunks)
+        """New lines that stood elsewhere at the proof show nothing."""
+        return self.is_mended or all(
+            self._is_the_place(hunk, hunk.new)
+            and hunk.new not in self.old.replace(hunk.old, b"\n\0\n")
+            for hunk in map(Hunk.of, self.edit.hunks)
+        )
 
-    def _is_the_place(self, then: bytes, now: bytes) -> bool:
-        place = _place(then, self.old)
-        return place is not None and place == _place(now, self.now)
+    def _is_the_place(self, hunk: Hunk, side: bytes) -> bool:
+        then = hunk.headings_in(self.old, hunk.old)
+        is_alike = then is not None and then == hunk.headings_in(self.now, side)
+        return is_alike and not self._was_copied(hunk)
 
-
-def edits_in(patch: bytes, names: list[Path]) -> Iterator[Edit]:
-    for name, part in zip(names, BEFORE_A_FILE.split(patch)[1:], strict=False):
-        header, *hunks = _HUNK_HEADER.split(part)
-        if hunks and (blobs := _BLOBS.search(header)) and b"\nsimilarity index " not in header:
-            sides = [(_side(hunk, b"-"), _side(hunk, b"+")) for hunk in hunks]
-            yield Edit(name, blobs[1].decode(), blobs[2].decode(), sides)
+    def _was_copied(self, hunk: Hunk) -> bool:
+        """Whether most of its lines now stand more often. This needs no heading to be found."""
+        added = Counter(self.now.split(b"\n")) - Counter(self.old.split(b"\n"))
+        lines = set(filter(_WORD.search, hunk.old.split(b"\n")))
+        return 2 * len(lines & added.keys()) > len(lines)
 
 
 def comparable(data: bytes) -> bytes:
     return _joined(data.removesuffix(b"\n").split(b"\n"))
-
-
-def _side(hunk: bytes, sign: bytes) -> bytes:
-    return _joined(line[1:] for line in hunk.split(b"\n") if line.startswith((b" ", sign)))
 
 
 def _joined(lines: Iterable[bytes]) -> bytes:
@@ -67,17 +91,16 @@ def _joined(lines: Iterable[bytes]) -> bytes:
     return b"\n".join([b"", *(line.removesuffix(b"\r") for line in lines), b""])
 
 
-def _place(lines: bytes, text: bytes) -> list[bytes] | None:
-    """The heads of the blocks that the lines are in. None unless they stand exactly once."""
-    if (start := text.find(lines)) < 0 or start != text.rfind(lines):
-        return None
-    heads, depth = [], _depth(next(filter(bytes.strip, lines.split(b"\n")), b""))
-    for line in reversed(text[:start].split(b"\n")):
-        if _depth(line) < depth and re.search(rb"\w", line) and not line.lstrip().startswith(b")"):
-            heads.append(line)
+def _headings(above: list[bytes], depth: int) -> list[bytes]:
+    """Of a function or a class only the name counts, so that it may gain a parameter."""
+    found = []
+    for line in reversed(above):
+        if _depth(line) < depth and _WORD.search(line) and not _NO_HEADING.match(line):
+            found.append(name[0] if (name := _DECLARED.match(line)) else line)
             depth = _depth(line)
-    return heads
+    return found
 
 
 def _depth(line: bytes) -> int:
-    return len(line) - len(line.lstrip())
+    """The keys of INI and TOML are not indented, and their section is still above them."""
+    return -1 if _SECTION.fullmatch(line) else len(line) - len(line.lstrip())

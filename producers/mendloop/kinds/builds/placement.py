@@ -10,43 +10,38 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mendloop.kinds.builds.hunks import Change, Edit, comparable
+from mendloop.kinds.builds.hunks import Change, comparable
+from mendloop.kinds.builds.parts import Part
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
 
 
 class Placement:
     """`pack` has the job's objects that the repository lacks. Objects are written to `scratch`."""
 
-    def __init__(
-        self, root: Path, head: str, edits: Iterable[Edit], pack: Iterable[bytes], scratch: Path
-    ) -> None:
+    def __init__(self, root: Path, head: str, pack: Iterable[bytes], scratch: Path) -> None:
         self._root, self._head, self._pack, self._scratch = root, head, pack, scratch
-        self._edits = list(edits)
         where = ("--path-format=absolute", "--git-dir", "--git-path", "objects")
         self.repository, objects = git_text("rev-parse", *where, cwd=root).split("\n")
         (scratch / "info").mkdir()
         (scratch / "info/alternates").write_bytes(os.fsencode(objects))
 
-    def on_disk(self) -> dict[Path, str]:
+    def on_disk(self, parts: Iterable[Part]) -> dict[Path, str]:
         """The blobs of the working tree's files."""
-        return self._blobs_of([each.name for each in self._edits], self._root)
+        return self._blobs_of([part.name for part in parts if part.after], self._root)
 
     def in_index(self, env: Mapping[str, str]) -> dict[Path, str]:
         listed = os.fsdecode(git("ls-files", "--stage", "-z", cwd=self._root, env=env))
         entries = (entry.split("\t", 1) for entry in listed.split("\0")[:-1])
         return {Path(name): about.split()[1] for about, name in entries}
 
-    def changes(self, blobs: Mapping[Path, str]) -> list[Change]:
-        """The files that are not as the proof found them."""
+    def changes(self, parts: Iterable[Part], blobs: Mapping[Path, str]) -> dict[Part, Change]:
+        """The edited files that are not as the proof found them."""
         found = (
-            Change(edit, self._old(edit), self._text(now), is_mended=now.startswith(edit.after))
-            for edit in self._edits
-            if not (now := blobs.get(edit.name, "")).startswith(edit.before)
+            Change(edit, self._old(edit), self._text(now), is_mended=edit.gives(now))
+            for edit in parts
+            if edit.is_an_edit and not (now := blobs.get(edit.name, "")).startswith(edit.before)
         )
-        return [each for each in found if not each.old or each.old != each.now]
-
-    def holds_it(self, changes: list[Change]) -> bool:
-        return len(changes) == len(self._edits) and all(each.has_the_edit for each in changes)
+        return {each.edit: each for each in found if not each.old or each.old != each.now}
 
     def cut_by_a_filter(self, names: Iterable[Path], tree: Path) -> Iterator[Path]:
         asked = b"\0".join(map(os.fsencode, names))
@@ -66,7 +61,7 @@ class Placement:
         blobs = self._git("hash-object", "-w", "--stdin-paths", tree=tree, stdin=listed)
         return dict(zip(files, blobs.decode().split(), strict=True))
 
-    def _old(self, edit: Edit) -> bytes:
+    def _old(self, edit: Part) -> bytes:
         with suppress(GitFailed):  # A partial clone fetches a blob only by its whole ID.
             committed = self._git("rev-parse", "--verify", f"{self._head}:{edit.name}").decode()
             if committed.startswith(edit.before):
