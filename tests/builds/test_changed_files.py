@@ -66,6 +66,11 @@ def test_a_copy_of_a_block_is_not_taken_for_it(proved, block, rate):
     assert_refused(file, apply, old.replace("d = 4", "d = 8") + block.format("refund", rate))
 
 
+def test_two_lines_in_common_show_a_copy(proved):
+    file, apply = proved(old := WITH_SQL.format("price", 2), WITH_SQL.format("price", 3))
+    assert_refused(file, apply, old.replace(" = ", " = 10 + ", 6) + WITH_SQL.format("refund", 2))
+
+
 @pytest.mark.parametrize("block", BLOCKS.values(), ids=BLOCKS)
 def test_nor_is_it_once_the_block_is_written_anew(proved, block):
     file, apply = proved(old := block.format("price", 2), block.format("price", 3))

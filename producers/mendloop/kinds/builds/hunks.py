@@ -76,10 +76,9 @@ class Change(NamedTuple):
         return is_alike and not self._was_copied(hunk)
 
     def _was_copied(self, hunk: Hunk) -> bool:
-        """Whether most of its lines now stand more often. This needs no heading to be found."""
+        """Whether several of its lines now stand more often. This needs no heading to be found."""
         added = Counter(self.now.split(b"\n")) - Counter(self.old.split(b"\n"))
-        lines = set(filter(_WORD.search, hunk.old.split(b"\n")))
-        return 2 * len(lines & added.keys()) > len(lines)
+        return len(added.keys() & filter(_WORD.search, hunk.old.split(b"\n"))) > 1
 
 
 def comparable(data: bytes) -> bytes:
