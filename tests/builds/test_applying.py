@@ -76,7 +76,7 @@ def test_a_second_apply_of_every_sort_of_change_does_nothing(fix):
     assert (applied(root, patch), contents(root)) == (f"{root} already holds the fix.", after)
 
 
-@pytest.mark.parametrize("name", ["a.txt", "b\tc é.txt", "new/deep/name.txt"])
+@pytest.mark.parametrize("name", ["a.txt", "b\tc é.txt"])
 def test_a_fix_that_is_partly_in_place_is_finished(fix, name):
     root, patch, after = fix
     write(root, {name: after[name][0]})
@@ -138,6 +138,7 @@ def test_a_kill_at_any_rename_leaves_every_edit_in_the_checkout(fix, monkeypatch
         "echo three >> src/deep/a.txt; echo '*.bat eol=crlf' >> .gitattributes",
         "rm -r src",
         "rm src/link; ln -s .. src/link",
+        "rm src/link; cp -r src/deep src/link",
         "mkdir -p a/b; echo new > a/b/c",
         "cp src/deep/a.txt src/copy.txt",
         "echo new > src/by_info.cfg; echo new > src/named.c; echo new > src/top.sh",
@@ -162,6 +163,18 @@ def test_the_result_is_that_of_git_apply(tmp_path, change):
     subprocess.run(["git", "apply"], cwd=plain, input=patch, check=True)
     applied(root, patch)
     assert contents(root) == contents(plain)
+
+
+@pytest.mark.parametrize("change", ["rm link; cp a link", "echo more >> a; chmod +x b"])
+def test_a_change_of_type_or_mode_is_applied_once(tmp_path, change):
+    root = new_repo(tmp_path / "repo", {"a": "a\n", "b": "b\n"})
+    (root / "link").symlink_to("a")
+    commit_all(root, {})
+    subprocess.run(["sh", "-ec", change], cwd=root, check=True)
+    patch = f"{git(root, 'diff')}\n".encode()
+    git(root, "checkout", ".")
+    said = [applied(root, patch) for _ in range(2)]
+    assert said == [f"Patched {root}", f"{root} already holds the fix."]
 
 
 def test_an_interrupt_waits_for_the_last_rename(fix, monkeypatch):

@@ -66,6 +66,22 @@ def test_a_copy_of_a_block_is_not_taken_for_it(proved, block, rate):
     assert_refused(file, apply, old.replace("d = 4", "d = 8") + block.format("refund", rate))
 
 
+@pytest.mark.parametrize("rate", [2, 3])
+def test_one_branch_is_not_taken_for_the_other(proved, rate):
+    branches = "if (vip) {{\n{}}} else {{\n{}}}\n".format
+    file, apply = proved(branches(BODY.format(2), ""), branches(BODY.format(3), ""))
+    assert_refused(file, apply, branches("    rate = 1 + 1\n", BODY.format(rate)))
+
+
+def test_an_idiom_that_the_fix_or_the_owner_repeats_is_no_copy(proved):
+    guard = "\tif err != nil {\n\t\treturn 0, err\n\t}\n"
+    code = "func A() {{\n\ta()\n{0}\tb()\n{1}\tc()\n\td()\n\te()\n\tf()\n{0}}}\n"
+    file, apply = proved(old := code.format(guard, ""), new := code.format(guard, guard))
+    file.write_text(old + (mine := f"func B() {{\n{guard}}}\n"))
+    assert ("check it again" in apply(), file.read_text()) == (True, new + mine)
+    assert "already holds" in apply()
+
+
 def test_two_lines_in_common_show_a_copy(proved):
     file, apply = proved(old := WITH_SQL.format("price", 2), WITH_SQL.format("price", 3))
     assert_refused(file, apply, old.replace(" = ", " = 10 + ", 6) + WITH_SQL.format("refund", 2))

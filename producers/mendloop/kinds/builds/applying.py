@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from mendloop.kinds.builds.hunks import Change
-from mendloop.kinds.builds.parts import Part, parts_of, patch_of
+from mendloop.kinds.builds.parts import Part, joined, parts_of
 from mendloop.kinds.builds.placement import Placement
 from mendloop.kinds.builds.staging import staged, stamps_of
 from mendloop_core.errors import BadInput, MendloopError
@@ -31,9 +31,10 @@ def patch_working_tree(
             placement = Placement(root, str(origin.head), pack, Path(scratch))
             blobs = placement.on_disk(parts)
             changed = placement.changes(parts, blobs)
-            left = [part for part in parts if not _is_done(root, part, blobs, changed)]
-            conflict = left and (_conflict(root, patch_of(left)) or _ambiguity(left, changed))
-            if not left or (conflict and _holds(root, left, changed)):
+            mended = {part for part in parts if _is_mended(root, part, blobs, changed)}
+            left = [part for part in parts if part not in mended]
+            conflict = _conflict(root, joined(left)) or _ambiguity(left, changed)
+            if not left or ((mended or conflict) and _holds(root, left, changed)):
                 return f"{root} already holds the fix."
             if conflict:
                 raise BadInput(
@@ -44,21 +45,27 @@ def patch_working_tree(
     except (GitFailed, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else _said(error)
         raise MendloopError(f"cannot write to {root}, so nothing changed: {why}") from error
-    if changed or left != parts or commit_named("HEAD", root) != origin.head:
+    if changed or mended or commit_named("HEAD", root) != origin.head:
         return f"Patched {root}, which has moved on since the proof: check it again."
     return f"Patched {root}"
 
 
-def _is_done(root: Path, part: Part, blobs: Mapping[Path, str], changed: _Changes) -> bool:
-    """Whether the file is just as the fix makes it. Its blob may hide that line ends differ."""
-    is_alike = part.gives(blobs.get(part.name, "")) and part.has_its_mode_in(root)
-    return is_alike and (part in changed or bool(_conflict(root, part.text)))
+def _is_mended(root: Path, part: Part, blobs: Mapping[Path, str], changed: _Changes) -> bool:
+    """Whether an edited file is just as the fix makes it. A blob may hide that line ends differ.
+
+    A new file never counts: what is at its path may be reached through one that the fix removes,
+    such as a link, or the same name in another case.
+    """
+    is_alike = part.is_an_edit and blobs.get(part.name, "").startswith(part.after)
+    if not (is_alike and part.has_its_mode_in(root)):
+        return False
+    return part in changed or bool(_conflict(root, part.text))
 
 
 def _holds(root: Path, parts: list[Part], changed: _Changes) -> bool:
     """Git would take a similar function for the mended one, and it overlooks modes."""
     return (
-        not _conflict(root, patch_of(parts), "--reverse")
+        not _conflict(root, joined(parts), "--reverse")
         and all(part.has_its_mode_in(root) for part in parts)
         and all(part in changed and changed[part].has_the_edit for part in parts if part.is_an_edit)
     )
@@ -86,7 +93,7 @@ def _patch_copies(stage: Path, parts: list[Part], placement: Placement) -> None:
             "changed. Make the fix's edit by hand: `mendloop show` has it."
         )
     where = ("--git-dir", placement.repository, "--work-tree=.", "-c", "core.fileMode=true")
-    git(*where, *_APPLY, cwd=stage, stdin=patch_of(parts))
+    git(*where, *_APPLY, cwd=stage, stdin=joined(parts))
 
 
 def _said(error: GitFailed) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import dropwhile, zip_longest
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from mendloop.kinds.builds.parts import Part
@@ -12,7 +12,7 @@ _WORD = re.compile(rb"\w")
 _SECTION = re.compile(rb"\[.+\]\s*")
 _NO_HEADING = re.compile(
     rb"""\s*(
-        [)}\]] | where\s*$    # the end of a heading of several lines
+        [)}\]] (?!\s*(else|catch|finally)\b) | where\s*$  # the end of a heading of several lines
         | // | /?\* | \#(?!.*\{)  # a comment or a directive, and not a selector of CSS
     )""",
     re.X,
@@ -38,11 +38,15 @@ class Hunk(NamedTuple):
         """Those of its first change. None unless this side of it stands in the text just once."""
         if (start := text.find(side)) < 0 or start != text.rfind(side):
             return None
+        context, depth = self._first_change()
+        return _headings([*text[:start].split(b"\n"), *context], depth)
+
+    def _first_change(self) -> tuple[list[bytes], int]:
+        """The lines before it, and how far it is indented."""
         pairs = list(zip_longest(self.old.split(b"\n"), self.new.split(b"\n"), fillvalue=b""))
-        changed = list(dropwhile(lambda pair: pair[0] == pair[1], pairs))
-        first = next((pair for pair in changed if any(map(bytes.strip, pair))), (b"",))
-        context = [line for line, _ in pairs[: len(pairs) - len(changed)]]
-        return _headings([*text[:start].split(b"\n"), *context], max(map(_depth, first)))
+        context = [old for old, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
+        filled = (pair for pair in pairs[len(context) :] if any(map(bytes.strip, pair)))
+        return context, max(map(_depth, next(filled, (b"",))))
 
 
 class Change(NamedTuple):
@@ -55,30 +59,41 @@ class Change(NamedTuple):
 
     @property
     def takes_the_edit(self) -> bool:
-        return not self.is_mended and all(
+        hunks = list(map(Hunk.of, self.edit.hunks))
+        if self.is_mended or _has_a_copy(hunks, self.old, self.now):
+            return False
+        return all(
             self._is_the_place(hunk, hunk.old)
             and (hunk.new in self.old or hunk.new not in self.now)
-            for hunk in map(Hunk.of, self.edit.hunks)
+            for hunk in hunks
         )
 
     @property
     def has_the_edit(self) -> bool:
-        """New lines that stood elsewhere at the proof show nothing."""
-        return self.is_mended or all(
-            self._is_the_place(hunk, hunk.new)
-            and hunk.new not in self.old.replace(hunk.old, b"\n\0\n")
-            for hunk in map(Hunk.of, self.edit.hunks)
-        )
+        """Among other changes. New lines that stood elsewhere at the proof show nothing."""
+        hunks, without_it = list(map(Hunk.of, self.edit.hunks)), self.now
+        for hunk in hunks:
+            stood_elsewhere = hunk.new in self.old.replace(hunk.old, b"\n\0\n")
+            if stood_elsewhere or not self._is_the_place(hunk, hunk.new):
+                return False
+            without_it = without_it.replace(hunk.new, hunk.old)
+        return not _has_a_copy(hunks, self.old, without_it)
 
     def _is_the_place(self, hunk: Hunk, side: bytes) -> bool:
         then = hunk.headings_in(self.old, hunk.old)
-        is_alike = then is not None and then == hunk.headings_in(self.now, side)
-        return is_alike and not self._was_copied(hunk)
+        return then is not None and then == hunk.headings_in(self.now, side)
 
-    def _was_copied(self, hunk: Hunk) -> bool:
-        """Whether several of its lines now stand more often. This needs no heading to be found."""
-        added = Counter(self.now.split(b"\n")) - Counter(self.old.split(b"\n"))
-        return len(added.keys() & filter(_WORD.search, hunk.old.split(b"\n"))) > 1
+
+def _has_a_copy(hunks: list[Hunk], old: bytes, now: bytes) -> bool:
+    """Whether most lines of a hunk stand more often now, or two that stood only once."""
+    before = Counter(old.split(b"\n"))
+    added = Counter(now.split(b"\n")) - before
+    for hunk in hunks:
+        lines = set(filter(_WORD.search, hunk.old.split(b"\n")))
+        repeated = [line for line in lines if line in added]
+        if 2 * len(repeated) > len(lines) or sum(before[line] == 1 for line in repeated) > 1:
+            return True
+    return False
 
 
 def comparable(data: bytes) -> bytes:

@@ -11,7 +11,7 @@ from mendloop_core.git import BEFORE_A_FILE, git
 _HUNK_HEADER = re.compile(rb"(?m)^@@ .*\n")
 _BLOBS = re.compile(rb"(?m)^index (\w+)\.\.(\w+)")
 _LINK_OR_SUBMODULE = re.compile(rb"(?m)^(index \S+|\w+ file mode) 1[26]0000$")
-_NEW_MODE = re.compile(rb"(?m)^new (?:file )?mode 100(\d+)$")
+_NEW_MODE = re.compile(rb"(?m)^new (?:mode 100(644|755)|file mode 100(755))$")
 
 
 class Part(NamedTuple):
@@ -21,7 +21,7 @@ class Part(NamedTuple):
     after: str
     """The starts of the two blobs' IDs. Empty on a side that has no plain file."""
     is_program: bool | None
-    """None unless the patch sets the file's mode."""
+    """None unless the patch changes the file's mode, or adds a program."""
 
     @property
     def is_an_edit(self) -> bool:
@@ -31,9 +31,6 @@ class Part(NamedTuple):
     @property
     def hunks(self) -> list[bytes]:
         return _HUNK_HEADER.split(self.text)[1:]
-
-    def gives(self, blob: str) -> bool:
-        return bool(self.after) and blob.startswith(self.after)
 
     def has_its_mode_in(self, root: Path) -> bool:
         return self.is_program in (None, os.access(root / self.name, os.X_OK))
@@ -45,7 +42,7 @@ def parts_of(root: Path, patch: bytes) -> list[Part]:
     return [_part(*each) for each in zip(names, BEFORE_A_FILE.split(patch)[1:], strict=True)]
 
 
-def patch_of(parts: Iterable[Part]) -> bytes:
+def joined(parts: Iterable[Part]) -> bytes:
     return b"".join(part.text for part in parts)
 
 
@@ -55,4 +52,4 @@ def _part(name: Path, text: bytes) -> Part:
         (id_.decode() if id_.strip(b"0") else "" for id_ in blobs.groups()) if blobs else ("", "")
     )
     mode = _NEW_MODE.search(text)
-    return Part(name, text, before, after, mode[1] == b"755" if mode else None)
+    return Part(name, text, before, after, b"755" in mode.groups() if mode else None)

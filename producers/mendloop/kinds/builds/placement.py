@@ -27,7 +27,7 @@ class Placement:
 
     def on_disk(self, parts: Iterable[Part]) -> dict[Path, str]:
         """The blobs of the working tree's files."""
-        return self._blobs_of([part.name for part in parts if part.after], self._root)
+        return self._blobs_of([part.name for part in parts if part.is_an_edit], self._root)
 
     def in_index(self, env: Mapping[str, str]) -> dict[Path, str]:
         listed = os.fsdecode(git("ls-files", "--stage", "-z", cwd=self._root, env=env))
@@ -37,7 +37,7 @@ class Placement:
     def changes(self, parts: Iterable[Part], blobs: Mapping[Path, str]) -> dict[Part, Change]:
         """The edited files that are not as the proof found them."""
         found = (
-            Change(edit, self._old(edit), self._text(now), is_mended=edit.gives(now))
+            Change(edit, self._old(edit), self._text(now), is_mended=now.startswith(edit.after))
             for edit in parts
             if edit.is_an_edit and not (now := blobs.get(edit.name, "")).startswith(edit.before)
         )
