@@ -28,7 +28,9 @@ def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:
 
 
 def earlier_escalation(step: LeasedStep, key: str) -> JobState | None:
-    return _recall(step, key, Status.ESCALATED)
+    """The note may name a pruned job, whose `--key` has given its ID to another."""
+    earlier = _recall(step, key, Status.ESCALATED)
+    return earlier if earlier and earlier.repeat_key == key else None
 
 
 def remembered_fix(step: LeasedStep, *, has_a_fixer: bool) -> Proposal | None:

@@ -75,7 +75,9 @@ def _read(step: LeasedStep, job_id: str | None) -> StoredJob | None:
 
 
 def _ended(step: LeasedStep, job_id: str | None) -> JobState | None:
-    if not (twin := _read(step, job_id)):
+    twin = _read(step, job_id)
+    # After a prune, a `--key` may have given the leader's ID to other work.
+    if not twin or twin.state.submission.fingerprint != step.state.submission.fingerprint:
         return None
     record = twin.state.record
     is_behind = step.state.has_asked and not twin.state.has_asked and _may_borrow(twin.state)

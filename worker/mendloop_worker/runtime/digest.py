@@ -6,9 +6,8 @@ from mendloop_core.batches import Batch
 from mendloop_core.errors import UnreadableData
 from mendloop_core.records import Notification
 from mendloop_core.state import JobState, Stage
-from mendloop_core.values import digest_of
 from mendloop_worker.runtime.digest_message import digest_message
-from mendloop_worker.runtime.sending import after_try, try_to_send
+from mendloop_worker.runtime.sending import after_try, try_to_send, unique_id
 from mendloop_worker.runtime.step import LeasedStep
 
 
@@ -45,7 +44,7 @@ def _become_sender(step: LeasedStep, batch: Batch) -> bool:
     covered = tuple(job.record.id for job in batch.pending())
     if covered[:1] != (record.id,):
         return False
-    notification = Notification(digest=digest_of(record.id, record.created_at.isoformat())[:12])
+    notification = Notification(digest=unique_id(record))
     step.claim.write(
         lambda state: state.replace(digest_covers=covered).with_record(notification=notification)
     )

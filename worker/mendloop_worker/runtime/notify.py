@@ -11,6 +11,7 @@ from mendloop_worker.runtime.sending import (
     inert,
     job_link,
     try_to_send,
+    unique_id,
 )
 from mendloop_worker.runtime.step import LeasedStep
 
@@ -21,7 +22,8 @@ def notify(step: LeasedStep) -> JobState:
     record = step.state.record
     fields = record.model_dump(mode="json", include={"id", "kind", "escalation"})
     link = job_link(step.settings.public_url, record.id)
-    message = Message(f"mendloop-{record.id}", notification_text(record, link), fields, link)
+    key = f"mendloop-{record.id}" + (f"-{unique_id(record)}" if step.state.options.key else "")
+    message = Message(key, notification_text(record, link), fields, link)
     return after_try(step, try_to_send(step, message))
 
 

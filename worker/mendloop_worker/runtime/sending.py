@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from mendloop_core.records import Notification
+from mendloop_core.records import JobRecord, Notification
 from mendloop_core.state import JobState
+from mendloop_core.values import digest_of
 from mendloop_worker.runtime.chat_addresses import NOT_UNDERSTOOD, apprise_address
 from mendloop_worker.runtime.step import LeasedStep
 
@@ -33,6 +34,11 @@ class Message:
 
 def inert(text: str) -> str:
     return text.translate(_INERT)
+
+
+def unique_id(record: JobRecord) -> str:
+    """A job's own ID comes again if its `--key` is used after a prune."""
+    return digest_of(record.id, record.created_at.isoformat())[:12]
 
 
 def job_link(server: str | None, job_id: str) -> str | None:
