@@ -65,6 +65,21 @@ def test_an_edit_elsewhere_in_the_file_is_kept_and_pointed_out(fixed, committed)
     assert "already holds" in mendloop("apply", job).stdout
 
 
+@pytest.mark.parametrize("is_stashed", [False, True])
+def test_uncommitted_work_that_has_gone_since_the_proof_is_pointed_out(run, tmp_path, is_stashed):
+    repo = new_repo(tmp_path / "repo", {"m.py": "pass\n"})
+    write(repo, {"helper.py": "rate = 3\n"})
+    command, agent = (
+        ["python", "-c", "from m import rate"],
+        "echo 'from helper import rate' >> m.py",
+    )
+    job = run(BuildJob(repo=repo, command=command, agent=agent)).id
+    if is_stashed:
+        git(repo, "stash", "-u")
+    done = mendloop("apply", job)
+    assert (done.returncode, "check it again" in done.stdout) == (0, is_stashed)
+
+
 @pytest.mark.parametrize("proved", [TWINS, PRICE.format(2)])
 def test_a_branch_does_not_take_a_fix_of_uncommitted_work_for_its_twin(fixed, proved):
     file, job = fixed(proved, committed=REFUND.format(2))

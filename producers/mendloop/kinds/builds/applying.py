@@ -12,7 +12,7 @@ from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
 from mendloop_core.kinds.build import Origin
 from mendloop_core.records import JobRecord
-from mendloop_core.snapshot import commit_named
+from mendloop_core.snapshot import Snapshot, commit_named
 from mendloop_core.text import one_line
 
 _APPLY = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace")
@@ -40,14 +40,25 @@ def patch_working_tree(
                 raise BadInput(
                     f"the fix conflicts with {root} as it is now, so nothing changed: {conflict}"
                 )
+            has_moved_on = changed or mended or _has_other_work(root, origin, Path(scratch, "now"))
             with staged(root, {part.name: stamps[part.name] for part in left}) as stage:
                 _patch_copies(stage, left, placement)
     except (GitFailed, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else _said(error)
         raise MendloopError(f"cannot write to {root}, so nothing changed: {why}") from error
-    if changed or mended or commit_named("HEAD", root) != origin.head:
+    if has_moved_on or commit_named("HEAD", root) != origin.head:
         return f"Patched {root}, which has moved on since the proof: check it again."
     return f"Patched {root}"
+
+
+def _has_other_work(root: Path, origin: Origin, scratch: Path) -> bool:
+    """The fix may need uncommitted work of the proof's that has been stashed or changed since."""
+    if not origin.uncommitted:
+        return False
+    try:
+        return Snapshot(root, scratch).commit(str(origin.head), with_work=True) != origin.base
+    except (BadInput, GitFailed):  # It could be read at the proof.
+        return True
 
 
 def _is_mended(root: Path, part: Part, blobs: Mapping[Path, str], changed: _Changes) -> bool:
