@@ -64,9 +64,10 @@ class Snapshot:
         )
 
     def git(self, *args: str, cwd: Path | None = None, stdin: bytes = b"", **env: str) -> bytes:
-        objects = {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")}
+        # With optional locks, git would refresh a submodule's own index.
+        apart = {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects"), "GIT_OPTIONAL_LOCKS": "0"}
         options = [word for setting in _UNTOUCHED for word in ("-c", setting)]
-        environment = {**detached_environment(), **FIXED_AUTHOR, **objects, **env}
+        environment = {**detached_environment(), **FIXED_AUTHOR, **apart, **env}
         return git(*options, *args, cwd=cwd or self.root, env=environment, stdin=stdin)
 
     def _tree(self, repo: Path, commit: str, with_work: bool) -> str:

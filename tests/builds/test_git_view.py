@@ -8,6 +8,7 @@ import pytest
 
 from mendloop import Client
 from mendloop.kinds.builds import packing
+from mendloop_core.snapshot import Snapshot
 from tests.support.builds import BROKEN, FIXING, MENDED, RATES, agent_changing, contents, shell
 from tests.support.tools import commit_all, git, needs, new_repo, write
 
@@ -252,3 +253,13 @@ def test_a_check_between_commits_sees_the_patch_as_committed_too(run, repo):
     assert (
         run(shell(repo, NO_TODO_SINCE_MAIN, agent=agent_changing({"a": "done"}))).status == "fixed"
     )
+
+
+def test_a_submodules_index_is_not_written(tmp_path):
+    inner = new_repo(tmp_path / "inner", {"a": "a"})
+    root = new_repo(tmp_path / "repo", {"b": "b"})
+    git(root, "submodule", "add", "-q", str(inner), "inner")
+    os.utime(root / "inner/a", (1, 1))
+    before = (index := root / ".git/modules/inner/index").read_bytes()
+    Snapshot(root, tmp_path / "scratch").commit(git(root, "rev-parse", "HEAD"), with_work=True)
+    assert index.read_bytes() == before
