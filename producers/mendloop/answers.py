@@ -53,7 +53,7 @@ def start_answers(
     for parent, linked in zip(parents, started, strict=True):
         if linked.record.parent == parent.record.id:  # A key may name a job that answers another.
             for answered in filter(None, (parent.record.id, parent.record.duplicate_of)):
-                _link(ledger, answered, linked.record)
+                _link(ledger, answered, linked.record, parent.submission.fingerprint)
     return started
 
 
@@ -141,10 +141,12 @@ def _has_ended(ledger: Ledger, job_id: str) -> bool:
     return bool(found and found.state.record.finished)
 
 
-def _link(ledger: Ledger, parent_id: str, answer: JobRecord) -> None:
+def _link(ledger: Ledger, parent_id: str, answer: JobRecord, fingerprint: str) -> None:
     """Also for an answer that was found, in case its producer died before it got this far."""
 
     def linked(parent: JobState, _: float) -> JobState | None:
+        if parent.submission.fingerprint != fingerprint:
+            return None  # After a prune, a `--key` has given the ID to other work.
         known = parent.record.resolved_by and ledger.read(parent.record.resolved_by)
         if known and known.state.record.created_at >= answer.created_at:
             return None

@@ -6,6 +6,7 @@ import pytest
 from requests.adapters import HTTPAdapter
 
 from mendloop import BadInput, BuildJob, Client, pruning
+from mendloop.client import dispatch_of
 from mendloop_worker.runtime.chat_addresses import apprise_address
 from tests.support.templates import sizes_job
 from tests.support.tools import mendloop, new_repo
@@ -110,13 +111,28 @@ def test_a_key_that_is_used_again_after_a_prune_notifies_under_another(receiver,
     assert (first["id"] == second["id"], first["key"] == second["key"]) == (True, False)
 
 
-def test_a_prune_that_was_cut_short_silences_no_failure(receiver, run, monkeypatch, tmp_path):
+@pytest.fixture
+def failing(tmp_path):
     repo = new_repo(tmp_path / "repo", {"a": "a"})
 
     def failing(words, **more):
         command = ["sh", "-c", f"echo {words}; false"]
         return BuildJob(repo=repo, command=command, agent="true", **more)
 
+    return failing
+
+
+def test_an_answer_to_a_repeat_closes_no_other_job_with_its_originals_key(run, failing):
+    original, repeat = run(failing("first", key="nightly")), run(failing("first"))
+    with Client() as client:
+        ledger = dispatch_of(client).ledger
+        ledger.delete(ledger.find(original.id))
+        other = run(failing("second", key="nightly"))
+        client.resolve(repeat.id, "abort")
+        assert (repeat.duplicate_of, client.get(other.id).resolved_by) == (other.id, None)
+
+
+def test_a_prune_that_was_cut_short_silences_no_failure(receiver, run, monkeypatch, failing):
     run(failing("first", key="nightly"))
     monkeypatch.setattr(pruning, "_remove_notes", lambda _: None)
     with Client() as client:

@@ -69,15 +69,16 @@ def _key(state: JobState) -> str | None:
 
 
 def _read(step: LeasedStep, job_id: str | None) -> StoredJob | None:
+    """None also if, after a prune, a `--key` has given the ID to other work."""
     with suppress(UnreadableData):
-        return step.ledger.read(job_id) if job_id and job_id != step.state.record.id else None
+        found = step.ledger.read(job_id) if job_id and job_id != step.state.record.id else None
+        if found and found.state.submission.fingerprint == step.state.submission.fingerprint:
+            return found
     return None
 
 
 def _ended(step: LeasedStep, job_id: str | None) -> JobState | None:
-    twin = _read(step, job_id)
-    # After a prune, a `--key` may have given the leader's ID to other work.
-    if not twin or twin.state.submission.fingerprint != step.state.submission.fingerprint:
+    if not (twin := _read(step, job_id)):
         return None
     record = twin.state.record
     is_behind = step.state.has_asked and not twin.state.has_asked and _may_borrow(twin.state)
