@@ -117,6 +117,16 @@ def test_an_edit_that_leaves_the_place_plain_is_kept(proved, edit):
     assert "already holds" in apply()
 
 
+def test_a_repeated_line_that_is_still_there_is_not_taken_for_removed(tmp_path):
+    listed = "a = 1\nb = 2\nc = 3\nd = [\n{}]\ne = 4\nf = 5\ng = 6\n".format
+    root = new_repo(tmp_path / "repo", {"m.py": listed("    0,\n" * 4), "v.txt": "1\n"})
+    write(root, {"m.py": listed("    0,\n" * 3), "v.txt": "2\n"})
+    patch = f"{git(root, 'diff')}\n".encode()
+    write(root, {"m.py": listed("    0,\n" * 4) + "h = 8\n"})
+    assert "check it again" in applied(root, patch)
+    assert (root / "m.py").read_text() == listed("    0,\n" * 3) + "h = 8\n"
+
+
 @pytest.mark.parametrize("more", ["", "mine = 1\n"])
 def test_a_file_that_lacks_the_fixs_mode_does_not_hold_it(proved, more):
     file, apply = proved(METHOD, mended := METHOD.replace("rate = 2", "rate = 3"), is_program=True)

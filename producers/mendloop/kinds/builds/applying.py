@@ -31,16 +31,17 @@ def patch_working_tree(
             placement = Placement(root, str(origin.head), pack, Path(scratch))
             blobs = placement.on_disk(parts)
             changed = placement.changes(parts, blobs)
-            mended = {part for part in parts if _is_mended(root, part, blobs, changed)}
-            left = [part for part in parts if part not in mended]
+            done = {part for part in parts if _is_done(root, part, blobs, changed)}
+            if not (left := [part for part in parts if part not in done]):
+                return f"{root} already holds the fix."
             conflict = _conflict(root, joined(left)) or _ambiguity(left, changed)
-            if not left or ((mended or conflict) and _holds(root, left, changed)):
+            if (done or conflict) and _holds(root, left, changed):
                 return f"{root} already holds the fix."
             if conflict:
                 raise BadInput(
                     f"the fix conflicts with {root} as it is now, so nothing changed: {conflict}"
                 )
-            has_moved_on = changed or mended or _has_other_work(root, origin, Path(scratch, "now"))
+            has_moved_on = changed or done or _has_other_work(root, origin, Path(scratch, "now"))
             with staged(root, {part.name: stamps[part.name] for part in left}) as stage:
                 _patch_copies(stage, left, placement)
     except (GitFailed, OSError) as error:
@@ -61,7 +62,7 @@ def _has_other_work(root: Path, origin: Origin, scratch: Path) -> bool:
         return True
 
 
-def _is_mended(root: Path, part: Part, blobs: Mapping[Path, str], changed: _Changes) -> bool:
+def _is_done(root: Path, part: Part, blobs: Mapping[Path, str], changed: _Changes) -> bool:
     """Whether an edited file is just as the fix makes it. A blob may hide that line ends differ.
 
     A new file never counts: what is at its path may be reached through one that the fix removes,

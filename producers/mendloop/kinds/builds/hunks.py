@@ -71,6 +71,8 @@ class Change(NamedTuple):
     @property
     def has_the_edit(self) -> bool:
         """Among other changes. New lines that stood elsewhere at the proof show nothing."""
+        if self.takes_the_edit:  # What is left when a repeated line goes is there all along.
+            return False
         hunks, without_it = list(map(Hunk.of, self.edit.hunks)), self.now
         for hunk in hunks:
             stood_elsewhere = hunk.new in self.old.replace(hunk.old, b"\n\0\n")
