@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from datetime import timedelta
 
 import pytest
 
@@ -10,7 +11,7 @@ from mendloop import AsyncClient, Client
 from mendloop.client import dispatch_of
 from mendloop_core.batches import queueing
 from mendloop_core.records import Escalation, Notification, Reason, Status
-from mendloop_worker import plugins
+from mendloop_worker import loop, plugins
 from mendloop_worker.runtime import digest
 from mendloop_worker.runtime.digest_message import digest_message
 from mendloop_worker.runtime.lease import LeaseLost
@@ -85,6 +86,22 @@ def test_the_digest_waits_for_a_job_that_is_cancelled_and_pruned(client, receive
     assert client.prune(0) >= 1
     until(lambda: receiver.received)
     assert told_of(receiver.received[0]) == [first]
+
+
+@pytest.mark.parametrize("in_a_digest", [False, True])
+def test_a_digest_that_waits_long_silences_no_repeat(client, receiver, monkeypatch, in_a_digest):
+    def notification_of_a_repeat():
+        repeat = client.submit(sizes_job(agent="true", digest=in_a_digest))
+        [notification] = settled(client, [repeat.id])
+        assert client.get(repeat.id).duplicate_of == first.id
+        return notification
+
+    jobs = [sizes_job(agent="true"), sizes_job(queue="unserved")]
+    first, _ = client.submit_all(jobs, digest=True, detach=True)
+    asleep(client, first.id)
+    assert notification_of_a_repeat() is None
+    monkeypatch.setattr(loop, "_DIGEST_PATIENCE", timedelta(0))
+    assert (notification_of_a_repeat().status, len(receiver.received)) == ("delivered", 1)
 
 
 def test_a_known_key_keeps_its_own_notification(client, receiver):

@@ -12,6 +12,7 @@ follows. `runtime/tasks.py` stores that state in one fenced write, and enqueues 
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from mendloop_core.concerns import refusal
 from mendloop_core.records import (
@@ -46,6 +47,7 @@ from mendloop_worker.waiting import Wait, waiting
 _DIFF_CHARACTERS = 20_000
 _FINDINGS = 5
 _MOST_REPLACEMENTS = 3
+_DIGEST_PATIENCE = timedelta(hours=1)
 
 
 def check(step: LeasedStep) -> JobState:
@@ -326,8 +328,15 @@ def _as_duplicate(step: LeasedStep, state: JobState, earlier: JobState) -> JobSt
     state = state.with_record(duplicate_of=earlier.record.id)
     told = earlier.record.notification
     in_same_digest = state.batch and state.batch == earlier.batch and earlier.stage
-    is_told = told and told.status != "failed" and not in_same_digest
+    is_told = told and told.status != "failed" and not (in_same_digest or _is_held_up(earlier))
     return state if is_told else _to_be_told(step, state)
+
+
+def _is_held_up(state: JobState) -> bool:
+    """A digest may wait for ever, on a job whose queue has no worker."""
+    told, ended = state.record.notification, state.record.finished_at
+    is_waiting = state.batch and state.stage and told and not told.tries
+    return bool(is_waiting and ended and datetime.now(UTC) - ended > _DIGEST_PATIENCE)
 
 
 def _to_be_told(step: LeasedStep, state: JobState) -> JobState:
