@@ -44,6 +44,25 @@ def packet(record: JobRecord, escalation: Escalation) -> str:
 
 
 def write_artifacts(record: JobRecord, folder: Path) -> None:
+    _remove_namesakes(record, folder)
+    for path, text in _texts_of(record, folder).items():
+        write_whole(path, [text.encode()])
+
+
+def _remove_namesakes(record: JobRecord, folder: Path) -> None:
+    """Remove the unedited files of a pruned job that had the same `--key`, and so the same ID."""
+    try:
+        earlier = JobRecord.model_validate_json((folder / f"retries/{record.id}.json").read_bytes())
+    except (OSError, ValueError):
+        return
+    if earlier.id == record.id and earlier.created_at != record.created_at:
+        for path, text in _texts_of(earlier, folder).items():
+            with suppress(FileNotFoundError):
+                if path.read_bytes() == text.encode():
+                    path.unlink()
+
+
+def _texts_of(record: JobRecord, folder: Path) -> dict[Path, str]:
     files = {"retries": (".json", record.model_dump_json(indent=2) + "\n")}
     if record.fix:
         files["fixes"] = record.fix.as_file()
@@ -53,8 +72,7 @@ def write_artifacts(record: JobRecord, folder: Path) -> None:
         files["partial"] = (".patch", record.partial.patch)
     if record.escalation:
         files["escalations"] = (".md", packet(record, record.escalation))
-    for name, (suffix, text) in files.items():
-        write_whole(folder / name / f"{record.id}{suffix}", [text.encode()])
+    return {folder / name / f"{record.id}{suffix}": text for name, (suffix, text) in files.items()}
 
 
 def bad_rows_path(job_id: str, folder: Path) -> Path:

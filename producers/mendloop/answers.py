@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def start_answers(
     for parent, linked in zip(parents, started, strict=True):
         if linked.record.parent == parent.record.id:  # A key may name a job that answers another.
             for answered in filter(None, (parent.record.id, parent.record.duplicate_of)):
-                _link(ledger, answered, linked.record, parent.submission.fingerprint)
+                _link(ledger, answered, linked.record, parent.record.finished_at)
     return started
 
 
@@ -141,12 +142,13 @@ def _has_ended(ledger: Ledger, job_id: str) -> bool:
     return bool(found and found.state.record.finished)
 
 
-def _link(ledger: Ledger, parent_id: str, answer: JobRecord, fingerprint: str) -> None:
+def _link(ledger: Ledger, parent_id: str, answer: JobRecord, ended_by: datetime | None) -> None:
     """Also for an answer that was found, in case its producer died before it got this far."""
 
     def linked(parent: JobState, _: float) -> JobState | None:
-        if parent.submission.fingerprint != fingerprint:
-            return None  # After a prune, a `--key` has given the ID to other work.
+        ended = parent.record.finished_at
+        if not (ended and ended_by and ended <= ended_by):
+            return None  # After a prune, a `--key` has given a repeat's original's ID to a new job.
         known = parent.record.resolved_by and ledger.read(parent.record.resolved_by)
         if known and known.state.record.created_at >= answer.created_at:
             return None

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from mendloop.client import Client, PathLike, dispatch_of
 from mendloop.watching import News
-from mendloop_core.errors import StoreUnavailable
+from mendloop_core.errors import StoreUnavailable, UnknownJob
 from mendloop_core.records import JobRecord, Verification
 from mendloop_core.values import Job
 
@@ -102,6 +102,7 @@ async def follow(
         await asyncio.to_thread(dispatch.adopt, state)
         unseen.append((state.record.id, state))
     pending: dict[str, JobRecord | None] = {job_id: None for job_id, _ in unseen}
+    gone: list[UnknownJob] = []
     with dispatch.watcher.subscribed(pending) as subscription:
         while pending:
             try:
@@ -112,11 +113,17 @@ async def follow(
                 raise TimeoutError(f"job {late} has not ended in {timeout:g} s") from None
             if news is None or job_id not in pending:
                 continue
-            if isinstance(news, Exception):
+            if isinstance(news, UnknownJob):  # The others may still have files to write.
+                del pending[job_id]
+                gone.append(news)
+            elif isinstance(news, Exception):
                 raise news
-            if news.record.finished:
+            elif news.record.finished:
                 try:
                     record = await asyncio.to_thread(client.wait, job_id)
+                except UnknownJob as error:
+                    unseen.append((job_id, error))
+                    continue
                 except StoreUnavailable:  # The next look says so, and ends the wait if it lasts.
                     await asyncio.sleep(_RETRY_SECONDS)
                     dispatch.watcher.tell_again(subscription)
@@ -126,3 +133,5 @@ async def follow(
             elif news.record != pending[job_id]:
                 pending[job_id] = news.record
                 yield news.record
+    if gone:
+        raise gone[0]

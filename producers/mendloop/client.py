@@ -104,8 +104,8 @@ class Client:
         states = [self._state(job_id) for job_id in job_ids]
         for state in states:
             self._dispatch.adopt(state)
-        errors = []
-        for state, done in self._waiter().changes(states, timeout):
+        errors: list[MendloopError] = []
+        for state, done in self._waiter().changes(states, timeout, gone=errors.append):
             if done:
                 try:
                     state = delivery.deliver(self._ledger, self._settings, state)

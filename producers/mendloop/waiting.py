@@ -9,6 +9,7 @@ from math import inf
 
 from mendloop.watching import Inbox, Watcher
 from mendloop_core.batches import Batch
+from mendloop_core.errors import UnknownJob
 from mendloop_core.ledger import Ledger
 from mendloop_core.records import JobRecord
 from mendloop_core.state import JobState
@@ -31,9 +32,15 @@ class Waiter:
         self._ended: dict[str, float] = {}
 
     def changes(
-        self, states: Sequence[JobState], timeout: float | None
+        self,
+        states: Sequence[JobState],
+        timeout: float | None,
+        gone: Callable[[UnknownJob], None] = lambda _: None,
     ) -> Iterator[tuple[JobState, bool]]:
-        """Each job as given and whenever its record changes, and whether that is the last time."""
+        """Each job as given and whenever its record changes, and whether that is the last time.
+
+        `gone` is told of each job that is pruned meanwhile.
+        """
         left = inf if timeout is None else timeout
         deadline = time.monotonic() + left
         pending = {state.record.id: state for state in states}
@@ -55,9 +62,14 @@ class Waiter:
                 time.sleep(min(4 * (time.monotonic() - began), 0.2) if len(pending) > 10 else 0)
                 pause = min(deadline - time.monotonic(), _LONGEST_PAUSE_SECONDS)
                 for job_id, news in inbox.take(pause):
-                    if job_id in pending and isinstance(news, Exception):
+                    if job_id not in pending:
+                        continue
+                    if isinstance(news, UnknownJob):
+                        del pending[job_id]
+                        gone(news)
+                    elif isinstance(news, Exception):
                         raise news
-                    if job_id in pending and isinstance(news, JobState):
+                    elif news:
                         pending[job_id] = news
                 left = deadline - time.monotonic()
 

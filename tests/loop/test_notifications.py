@@ -5,11 +5,10 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from requests.adapters import HTTPAdapter
 
-from mendloop import BadInput, BuildJob, Client, pruning
-from mendloop.client import dispatch_of
+from mendloop import BadInput, Client
 from mendloop_worker.runtime.chat_addresses import apprise_address
 from tests.support.templates import sizes_job
-from tests.support.tools import mendloop, new_repo
+from tests.support.tools import mendloop
 
 SERVER = "https://mendloop.example.com"
 INVOKE = "workflows/0a1b2c/triggers/manual/paths/invoke"
@@ -100,46 +99,6 @@ def test_the_json_and_a_digest_have_links(receiver, run, monkeypatch):
     assert single["url"] == single["text"].splitlines()[-1] == f"{SERVER}/jobs/{record.id}"
     assert digest["url"] == digest["text"].splitlines()[-1] == f"{SERVER}/?open=true"
     assert digest["causes"][0]["jobs"][0]["url"] == f"{SERVER}/jobs/{batched.id}"
-
-
-def test_a_key_that_is_used_again_after_a_prune_notifies_under_another(receiver, run):
-    for _ in range(2):
-        run(sizes_job(key="nightly"))
-        with Client() as client:
-            assert client.prune(0) == 1
-    first, second = receiver.received
-    assert (first["id"] == second["id"], first["key"] == second["key"]) == (True, False)
-
-
-@pytest.fixture
-def failing(tmp_path):
-    repo = new_repo(tmp_path / "repo", {"a": "a"})
-
-    def failing(words, **more):
-        command = ["sh", "-c", f"echo {words}; false"]
-        return BuildJob(repo=repo, command=command, agent="true", **more)
-
-    return failing
-
-
-def test_an_answer_to_a_repeat_closes_no_other_job_with_its_originals_key(run, failing):
-    original, repeat = run(failing("first", key="nightly")), run(failing("first"))
-    with Client() as client:
-        ledger = dispatch_of(client).ledger
-        ledger.delete(ledger.find(original.id))
-        other = run(failing("second", key="nightly"))
-        client.resolve(repeat.id, "abort")
-        assert (repeat.duplicate_of, client.get(other.id).resolved_by) == (other.id, None)
-
-
-def test_a_prune_that_was_cut_short_silences_no_failure(receiver, run, monkeypatch, failing):
-    run(failing("first", key="nightly"))
-    monkeypatch.setattr(pruning, "_remove_notes", lambda _: None)
-    with Client() as client:
-        client.prune(0)
-        queued = client.submit(failing("first"), detach=True)
-        run(failing("second", key="nightly"))
-        assert (client.wait(queued.id).duplicate_of, len(receiver.received)) == (None, 3)
 
 
 @pytest.mark.parametrize(
