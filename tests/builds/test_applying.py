@@ -177,8 +177,11 @@ def test_a_change_of_type_or_mode_is_applied_once(tmp_path, change):
     assert said == [f"Patched {root}", f"{root} already holds the fix."]
 
 
-def test_an_interrupt_waits_for_the_last_rename(fix, monkeypatch):
+def test_an_interrupt_waits_for_the_last_rename(fix, monkeypatch, request):
     root, patch, after = fix
+    # A suite that runs as a background job starts with SIGINT ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     real = os.replace
 
     def interrupted_through_another_thread(*paths):
