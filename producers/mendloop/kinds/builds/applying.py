@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from mendloop.kinds.builds.hunks import Change
-from mendloop.kinds.builds.parts import Part, joined, parts_of
+from mendloop.kinds.builds.parts import FilePart, joined, parts_of
 from mendloop.kinds.builds.placement import Placement
 from mendloop.kinds.builds.staging import staged, stamps_of
 from mendloop_core.errors import BadInput, MendloopError
@@ -16,7 +16,7 @@ from mendloop_core.snapshot import Snapshot, commit_named
 from mendloop_core.text import one_line
 
 _APPLY = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace")
-_Changes = Mapping[Part, Change]
+_Changes = Mapping[FilePart, Change]
 
 
 def patch_working_tree(
@@ -41,19 +41,21 @@ def patch_working_tree(
                 raise BadInput(
                     f"the fix conflicts with {root} as it is now, so nothing changed: {conflict}"
                 )
-            has_moved_on = changed or done or _has_other_work(root, origin, Path(scratch, "now"))
+            has_moved_on = changed or done or _has_moved_on(root, origin, Path(scratch, "now"))
             with staged(root, {part.name: stamps[part.name] for part in left}) as stage:
                 _patch_copies(stage, left, placement)
     except (GitFailed, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else _said(error)
         raise MendloopError(f"cannot write to {root}, so nothing changed: {why}") from error
-    if has_moved_on or commit_named("HEAD", root) != origin.head:
+    if has_moved_on:
         return f"Patched {root}, which has moved on since the proof: check it again."
     return f"Patched {root}"
 
 
-def _has_other_work(root: Path, origin: Origin, scratch: Path) -> bool:
+def _has_moved_on(root: Path, origin: Origin, scratch: Path) -> bool:
     """The fix may need uncommitted work of the proof's that has been stashed or changed since."""
+    if commit_named("HEAD", root) != origin.head:
+        return True
     if not origin.uncommitted:
         return False
     try:
@@ -62,7 +64,7 @@ def _has_other_work(root: Path, origin: Origin, scratch: Path) -> bool:
         return True
 
 
-def _is_done(root: Path, part: Part, blobs: Mapping[Path, str], changed: _Changes) -> bool:
+def _is_done(root: Path, part: FilePart, blobs: Mapping[Path, str], changed: _Changes) -> bool:
     """Whether an edited file is just as the fix makes it. A blob may hide that line ends differ.
 
     A new file never counts: what is at its path may be reached through one that the fix removes,
@@ -74,7 +76,7 @@ def _is_done(root: Path, part: Part, blobs: Mapping[Path, str], changed: _Change
     return part in changed or bool(_conflict(root, part.text))
 
 
-def _holds(root: Path, parts: list[Part], changed: _Changes) -> bool:
+def _holds(root: Path, parts: list[FilePart], changed: _Changes) -> bool:
     """Git would take a similar function for the mended one, and it overlooks modes."""
     return (
         not _conflict(root, joined(parts), "--reverse")
@@ -93,12 +95,12 @@ def _conflict(
     return None
 
 
-def _ambiguity(parts: list[Part], changed: _Changes) -> str | None:
+def _ambiguity(parts: list[FilePart], changed: _Changes) -> str | None:
     name = next((p.name for p in parts if p in changed and not changed[p].takes_the_edit), None)
     return f"{name} has changed, and the fix may match the wrong lines in it" if name else None
 
 
-def _patch_copies(stage: Path, parts: list[Part], placement: Placement) -> None:
+def _patch_copies(stage: Path, parts: list[FilePart], placement: Placement) -> None:
     if name := next(placement.cut_by_a_filter({part.name for part in parts}, stage), None):
         raise BadInput(
             f"{name} has lines that would not come back through its git filter, so nothing "
@@ -120,11 +122,11 @@ def make_branch(
     with tempfile.TemporaryDirectory(prefix="mendloop-") as scratch:
         env = {**detached_environment(), "GIT_INDEX_FILE": f"{scratch}/index"}
         git("read-tree", head, cwd=root, env=env)
-        parts, changed = parts_of(root, patch), {}
+        ambiguity = None
         if origin.uncommitted:
-            placement = Placement(root, head, pack, Path(scratch))
-            changed = placement.changes(parts, placement.in_index(env))
-        if _ambiguity(parts, changed) or _conflict(root, patch, "--cached", env=env):
+            parts, placement = parts_of(root, patch), Placement(root, head, pack, Path(scratch))
+            ambiguity = _ambiguity(parts, placement.changes(parts, placement.in_index(env)))
+        if ambiguity or _conflict(root, patch, "--cached", env=env):
             raise BadInput(
                 "the fix builds on uncommitted work, which a branch would not hold. "
                 "Apply it without --branch."

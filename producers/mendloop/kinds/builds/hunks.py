@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
-from mendloop.kinds.builds.parts import Part
+from mendloop.kinds.builds.parts import FilePart
+from mendloop_core.caching import cached_property
 
 _WORD = re.compile(rb"\w")
 _SECTION = re.compile(rb"\[.+\]\s*")
@@ -49,23 +51,23 @@ class Hunk(NamedTuple):
         return context, max(map(_depth, next(filled, (b"",))))
 
 
-class Change(NamedTuple):
+@dataclass(frozen=True)
+class Change:
     """A file as the proof found it, and as it is. A text that is not to be had is empty."""
 
-    edit: Part
+    edit: FilePart
     old: bytes
     now: bytes
     is_mended: bool
 
-    @property
+    @cached_property
     def takes_the_edit(self) -> bool:
-        hunks = list(map(Hunk.of, self.edit.hunks))
-        if self.is_mended or _has_a_copy(hunks, self.old, self.now):
+        if self.is_mended or _has_a_copy(self._hunks, self.old, self.now):
             return False
         return all(
             self._is_the_place(hunk, hunk.old)
             and (hunk.new in self.old or hunk.new not in self.now)
-            for hunk in hunks
+            for hunk in self._hunks
         )
 
     @property
@@ -73,13 +75,17 @@ class Change(NamedTuple):
         """Among other changes. New lines that stood elsewhere at the proof show nothing."""
         if self.takes_the_edit:  # What is left when a repeated line goes is there all along.
             return False
-        hunks, without_it = list(map(Hunk.of, self.edit.hunks)), self.now
-        for hunk in hunks:
+        without_it = self.now
+        for hunk in self._hunks:
             stood_elsewhere = hunk.new in self.old.replace(hunk.old, b"\n\0\n")
             if stood_elsewhere or not self._is_the_place(hunk, hunk.new):
                 return False
             without_it = without_it.replace(hunk.new, hunk.old)
-        return not _has_a_copy(hunks, self.old, without_it)
+        return not _has_a_copy(self._hunks, self.old, without_it)
+
+    @cached_property
+    def _hunks(self) -> list[Hunk]:
+        return list(map(Hunk.of, self.edit.hunks))
 
     def _is_the_place(self, hunk: Hunk, side: bytes) -> bool:
         then = hunk.headings_in(self.old, hunk.old)

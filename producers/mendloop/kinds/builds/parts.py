@@ -14,7 +14,7 @@ _LINK_OR_SUBMODULE = re.compile(rb"(?m)^(index \S+|\w+ file mode) 1[26]0000$")
 _NEW_MODE = re.compile(rb"(?m)^new (?:mode 100(644|755)|file mode 100(755))$")
 
 
-class Part(NamedTuple):
+class FilePart(NamedTuple):
     name: Path
     text: bytes
     before: str
@@ -36,20 +36,20 @@ class Part(NamedTuple):
         return self.is_program in (None, os.access(root / self.name, os.X_OK))
 
 
-def parts_of(root: Path, patch: bytes) -> list[Part]:
+def parts_of(root: Path, patch: bytes) -> list[FilePart]:
     listed = git("apply", "--whitespace=nowarn", "--numstat", "-z", cwd=root, stdin=patch)
     names = (Path(os.fsdecode(line.split(b"\t", 2)[2])) for line in listed.split(b"\0") if line)
     return [_part(*each) for each in zip(names, BEFORE_A_FILE.split(patch)[1:], strict=True)]
 
 
-def joined(parts: Iterable[Part]) -> bytes:
+def joined(parts: Iterable[FilePart]) -> bytes:
     return b"".join(part.text for part in parts)
 
 
-def _part(name: Path, text: bytes) -> Part:
+def _part(name: Path, text: bytes) -> FilePart:
     blobs = None if _LINK_OR_SUBMODULE.search(text) else _BLOBS.search(text)
     before, after = (
         (id_.decode() if id_.strip(b"0") else "" for id_ in blobs.groups()) if blobs else ("", "")
     )
     mode = _NEW_MODE.search(text)
-    return Part(name, text, before, after, b"755" in mode.groups() if mode else None)
+    return FilePart(name, text, before, after, b"755" in mode.groups() if mode else None)

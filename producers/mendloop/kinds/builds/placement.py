@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mendloop.kinds.builds.hunks import Change, comparable
-from mendloop.kinds.builds.parts import Part
+from mendloop.kinds.builds.parts import FilePart
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
 
 
@@ -25,7 +25,7 @@ class Placement:
         (scratch / "info").mkdir()
         (scratch / "info/alternates").write_bytes(os.fsencode(objects))
 
-    def on_disk(self, parts: Iterable[Part]) -> dict[Path, str]:
+    def on_disk(self, parts: Iterable[FilePart]) -> dict[Path, str]:
         """The blobs of the working tree's files."""
         return self._blobs_of([part.name for part in parts if part.is_an_edit], self._root)
 
@@ -34,7 +34,9 @@ class Placement:
         entries = (entry.split("\t", 1) for entry in listed.split("\0")[:-1])
         return {Path(name): about.split()[1] for about, name in entries}
 
-    def changes(self, parts: Iterable[Part], blobs: Mapping[Path, str]) -> dict[Part, Change]:
+    def changes(
+        self, parts: Iterable[FilePart], blobs: Mapping[Path, str]
+    ) -> dict[FilePart, Change]:
         """The edited files that are not as the proof found them."""
         found = (
             Change(edit, self._old(edit), self._text(now), is_mended=now.startswith(edit.after))
@@ -61,7 +63,7 @@ class Placement:
         blobs = self._git("hash-object", "-w", "--stdin-paths", tree=tree, stdin=listed)
         return dict(zip(files, blobs.decode().split(), strict=True))
 
-    def _old(self, edit: Part) -> bytes:
+    def _old(self, edit: FilePart) -> bytes:
         with suppress(GitFailed):  # A partial clone fetches a blob only by its whole ID.
             committed = self._git("rev-parse", "--verify", f"{self._head}:{edit.name}").decode()
             if committed.startswith(edit.before):
