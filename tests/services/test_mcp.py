@@ -154,9 +154,14 @@ def test_tools_take_every_option_of_their_job_and_no_other(configured, tmp_path)
 
 
 def test_a_long_job_reports_progress_and_is_cancelled(configured):
+    def is_a_sleeper(process):
+        try:
+            return process.as_dict(["cmdline"])["cmdline"] == ["sleep", "100"]
+        except psutil.NoSuchProcess:  # It has ended since it was listed.
+            return False
+
     def sleepers():
-        found = psutil.Process().children(recursive=True)
-        return [each for each in found if each.as_dict(["cmdline"])["cmdline"] == ["sleep", "100"]]
+        return list(filter(is_a_sleeper, psutil.Process().children(recursive=True)))
 
     async def soon(condition):
         return await asyncio.to_thread(until, condition)
