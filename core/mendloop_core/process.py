@@ -63,36 +63,49 @@ def supervise(
     plus a signal's number), or None if time ran out.
     """
     lifeline, held = os.pipe()
-    heard, told = os.pipe()
     try:
         child = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(_SUPERVISOR), str(lifeline), str(told), *command],
+            [sys.executable, "-I", "-S", str(_SUPERVISOR), str(lifeline), *command],
             cwd=cwd,
             env=env,
             bufsize=0,
             stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            pass_fds=[lifeline, told],
+            pass_fds=[lifeline],
             start_new_session=True,
         )
     except BaseException:
         os.close(held)
-        os.close(heard)
         raise
     finally:
         os.close(lifeline)
-        os.close(told)
-    with child, os.fdopen(heard, "rb") as leader:
-        try:
-            code = _pump(child, stdin, sink, None, time.monotonic() + timeout, watch)
-        finally:
+    try:
+        code = _pump(child, stdin, sink, None, time.monotonic() + timeout, watch)
+    finally:
+        with child:  # Closes its pipes, and waits for it.
             os.close(held)
-        if code is not None and code < 0:
-            with suppress(OSError, ValueError):
-                os.killpg(int(leader.read()), signal.SIGKILL)
-            raise SupervisorLost(f"the supervisor of {command[0]} was killed by signal {-code}")
-        return code
+        if child.returncode < 0:
+            _kill_session(child.pid)
+    if code is not None and code < 0:
+        raise SupervisorLost(f"the supervisor of {command[0]} was killed by signal {-code}")
+    return code
+
+
+def _kill_session(session: int) -> None:
+    """Kill what a dead supervisor has left, until a pass finds no process that has forked since."""
+    import psutil
+
+    killed: set[int] = set()
+    while True:
+        before = len(killed)
+        for pid in psutil.pids():
+            with suppress(OSError):
+                if os.getsid(pid) == session:
+                    os.kill(pid, signal.SIGKILL)
+                    killed.add(pid)
+        if len(killed) == before:
+            return
 
 
 def _pump(

@@ -1,10 +1,10 @@
 """Runs one command, and kills all that it started when it ends or when its worker dies.
 
-Usage: supervisor.py LIFELINE REPORT COMMAND...
+Usage: supervisor.py LIFELINE COMMAND...
 
 LIFELINE is a pipe's descriptor. The kernel closes the other end however the worker dies, whereas
-PDEATHSIG would miss grandchildren. The command's ID goes to the pipe REPORT, so that the worker can
-kill it if this process dies first. This runs once for every command, so it imports very little.
+PDEATHSIG would miss grandchildren. If this process dies first, the worker kills the session that it
+led. This runs once for every command, so it imports very little.
 """
 
 import _thread
@@ -56,9 +56,8 @@ def kill_descendants(group: int) -> None:
             os.waitpid(pid, 0)
 
 
-def main(lifeline: int, report: int, command: list[str]) -> int:
+def main(lifeline: int, command: list[str]) -> int:
     os.set_inheritable(lifeline, False)
-    os.set_inheritable(report, False)
     adopt_orphans()
     try:
         # Python ignores these two signals, and a command would inherit that.
@@ -74,10 +73,6 @@ def main(lifeline: int, report: int, command: list[str]) -> int:
         kill(-leader)
         kill(leader)
 
-    try:
-        os.write(report, b"%d" % leader)
-    except OSError:
-        stop()
     signal.signal(signal.SIGTERM, stop)
     _thread.start_new_thread(lambda: stop(os.read(lifeline, 1)), ())
     while (ended := os.wait())[0] != leader:
@@ -88,4 +83,4 @@ def main(lifeline: int, report: int, command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    os._exit(main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]))
+    os._exit(main(int(sys.argv[1]), sys.argv[2:]))

@@ -16,7 +16,7 @@ from tests.support import chaos
 from tests.support.builds import agent_changing
 from tests.support.servers import calls, judges, says
 from tests.support.templates import EXAMPLE, sizes_job
-from tests.support.tools import MENDLOOP, mendloop, new_repo, record_of, until
+from tests.support.tools import MENDLOOP, is_gone, mendloop, new_repo, record_of, until
 
 LEASE = 2
 
@@ -57,13 +57,6 @@ class Held:
 @pytest.fixture
 def held(tmp_path):
     return Held(tmp_path)
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def end_of(job_id):
@@ -107,7 +100,7 @@ def test_a_killed_child_of_the_worker_costs_no_attempt(held, start_worker):
     job_id, command = held.submit(), held.started()
     psutil.Process(command).parent().kill()
     held.started(2)
-    assert is_gone(command)
+    assert until(lambda: is_gone(command), 10)
     held.let_go()
     assert end_of(job_id).status == "passed"
 
