@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from mendloop.kinds.builds.hunks import Change
+from mendloop.kinds.builds.hunks import ChangedFile
 from mendloop.kinds.builds.parts import FilePart, joined, parts_of
 from mendloop.kinds.builds.placement import Placement
 from mendloop.kinds.builds.staging import staged, stamps_of
@@ -16,7 +16,7 @@ from mendloop_core.snapshot import Snapshot, commit_named
 from mendloop_core.text import one_line
 
 _APPLY = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace")
-_Changes = Mapping[FilePart, Change]
+_Changes = Mapping[FilePart, ChangedFile]
 
 
 def patch_working_tree(

@@ -52,7 +52,7 @@ class Hunk(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedFile:
     """A file as the proof found it, and as it is. A text that is not to be had is empty."""
 
     edit: FilePart

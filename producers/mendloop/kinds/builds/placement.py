@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mendloop.kinds.builds.hunks import Change, comparable
+from mendloop.kinds.builds.hunks import ChangedFile, comparable
 from mendloop.kinds.builds.parts import FilePart
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
 
@@ -36,10 +36,12 @@ class Placement:
 
     def changes(
         self, parts: Iterable[FilePart], blobs: Mapping[Path, str]
-    ) -> dict[FilePart, Change]:
+    ) -> dict[FilePart, ChangedFile]:
         """The edited files that are not as the proof found them."""
         found = (
-            Change(edit, self._old(edit), self._text(now), is_mended=now.startswith(edit.after))
+            ChangedFile(
+                edit, self._old(edit), self._text(now), is_mended=now.startswith(edit.after)
+            )
             for edit in parts
             if edit.is_an_edit and not (now := blobs.get(edit.name, "")).startswith(edit.before)
         )
