@@ -7,8 +7,10 @@ from collections.abc import AsyncIterator, Iterable
 from typing import Any, Self
 
 from mendloop.client import Client, PathLike, dispatch_of
+from mendloop.delivery import latest
+from mendloop.postponed_errors import postponed_errors
 from mendloop.watching import News
-from mendloop_core.errors import StoreUnavailable, UnknownJob
+from mendloop_core.errors import MendloopError, StoreUnavailable, UnknownJob
 from mendloop_core.records import JobRecord, Verification
 from mendloop_core.values import Job
 
@@ -102,8 +104,7 @@ async def follow(
         await asyncio.to_thread(dispatch.adopt, state)
         unseen.append((state.record.id, state))
     pending: dict[str, JobRecord | None] = {job_id: None for job_id, _ in unseen}
-    gone: list[UnknownJob] = []
-    with dispatch.watcher.subscribed(pending) as subscription:
+    with postponed_errors() as errors, dispatch.watcher.subscribed(pending) as subscription:
         while pending:
             try:
                 async with asyncio.timeout_at(deadline):
@@ -113,9 +114,9 @@ async def follow(
                 raise TimeoutError(f"job {late} has not ended in {timeout:g} s") from None
             if news is None or job_id not in pending:
                 continue
-            if isinstance(news, UnknownJob):  # The others may still have files to write.
+            if isinstance(news, UnknownJob):
                 del pending[job_id]
-                gone.append(news)
+                errors.append(news)
             elif isinstance(news, Exception):
                 raise news
             elif news.record.finished:
@@ -128,10 +129,11 @@ async def follow(
                     await asyncio.sleep(_RETRY_SECONDS)
                     dispatch.watcher.tell_again(subscription)
                     continue
+                except MendloopError as error:
+                    errors.append(error)
+                    record = (await asyncio.to_thread(latest, dispatch.ledger, news)).record
                 del pending[job_id]
                 yield record
             elif news.record != pending[job_id]:
                 pending[job_id] = news.record
                 yield news.record
-    if gone:
-        raise gone[0]

@@ -1,7 +1,6 @@
 """The client, over which the command line, the HTTP API and the MCP server are thin layers."""
 
 import builtins
-import logging
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,10 +13,11 @@ from mendloop import delivery, intake
 from mendloop.answers import Answer, start_answers
 from mendloop.dispatch import Dispatch
 from mendloop.kinds import kind_named
+from mendloop.postponed_errors import postponed_errors
 from mendloop.pruning import prune
 from mendloop.waiting import Waiter
 from mendloop_core.batches import Batch
-from mendloop_core.errors import BadInput, MendloopError, Superseded, UnknownJob
+from mendloop_core.errors import BadInput, MendloopError, UnknownJob
 from mendloop_core.ledger import Ledger, position_of
 from mendloop_core.parsing import member_of
 from mendloop_core.records import JobRecord, Option, RetryOutcome, Status, Verification
@@ -104,22 +104,17 @@ class Client:
         states = [self._state(job_id) for job_id in job_ids]
         for state in states:
             self._dispatch.adopt(state)
-        errors: list[MendloopError] = []
-        for state, done in self._waiter().changes(states, timeout, gone=errors.append):
-            if done:
-                try:
-                    state = delivery.deliver(self._ledger, self._settings, state)
-                    delivery.require_own_file(self._ledger, state)
-                except MendloopError as error:  # One job's files must not hold up the others.
-                    errors.append(error)
-                    state = delivery.latest(self._ledger, state)
-            if done or not state.record.finished:
-                yield state.record
-        errors.sort(key=lambda error: isinstance(error, Superseded))  # A caller may allow that one.
-        for other in errors[1:]:
-            logging.getLogger("mendloop").error("%s", other)
-        if errors:
-            raise errors[0]
+        with postponed_errors() as errors:
+            for state, done in self._waiter().changes(states, timeout, gone=errors.append):
+                if done:
+                    try:
+                        state = delivery.deliver(self._ledger, self._settings, state)
+                        delivery.require_own_file(self._ledger, state)
+                    except MendloopError as error:
+                        errors.append(error)
+                        state = delivery.latest(self._ledger, state)
+                if done or not state.record.finished:
+                    yield state.record
 
     def save(
         self, job_id: str, *, out: PathLike | None = None, artifacts: PathLike | None = None
