@@ -216,6 +216,8 @@ class JobState(Frozen):
     stop: Stop | None = None
     repeat_key: str | None = None
     """Equal for jobs with the same inputs, fixers and failure."""
+    original_created_at: datetime | None = optional()
+    """Of the job that this one repeats. After a prune, a `--key` may give its ID to another."""
 
     def with_record(self, **fields: object) -> Self:
         """A copy with some fields of the record changed."""

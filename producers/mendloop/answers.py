@@ -53,8 +53,9 @@ def start_answers(
     started = dispatch.enqueue_all(states, detach=detach)
     for parent, linked in zip(parents, started, strict=True):
         if linked.record.parent == parent.record.id:  # A key may name a job that answers another.
-            for answered in filter(None, (parent.record.id, parent.record.duplicate_of)):
-                _link(ledger, answered, linked.record, parent.record.finished_at)
+            _link(ledger, parent.record.id, parent.record.created_at, linked.record)
+            if original := parent.record.duplicate_of:
+                _link(ledger, original, parent.original_created_at, linked.record)
     return started
 
 
@@ -142,13 +143,12 @@ def _has_ended(ledger: Ledger, job_id: str) -> bool:
     return bool(found and found.state.record.finished)
 
 
-def _link(ledger: Ledger, parent_id: str, answer: JobRecord, ended_by: datetime | None) -> None:
+def _link(ledger: Ledger, parent_id: str, created_at: datetime | None, answer: JobRecord) -> None:
     """Also for an answer that was found, in case its producer died before it got this far."""
 
     def linked(parent: JobState, _: float) -> JobState | None:
-        ended = parent.record.finished_at
-        if not (ended and ended_by and ended <= ended_by):
-            return None  # After a prune, a `--key` has given a repeat's original's ID to a new job.
+        if not parent.record.finished or created_at not in (None, parent.record.created_at):
+            return None  # After a prune, a `--key` has given the ID to a new job.
         known = parent.record.resolved_by and ledger.read(parent.record.resolved_by)
         if known and known.state.record.created_at >= answer.created_at:
             return None

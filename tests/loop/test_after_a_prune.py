@@ -1,6 +1,7 @@
 """What a prune does to the jobs around it, and to those that use a pruned job's key again."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
@@ -95,6 +96,16 @@ def test_an_answer_to_a_repeat_closes_no_other_job_with_its_originals_key(run, f
         other = run(failing(words, key="nightly"))
         client.resolve(repeat.id, "abort")
         assert (repeat.duplicate_of, client.get(other.id).resolved_by) == (other.id, None)
+
+
+def test_an_answer_to_a_repeat_closes_an_original_that_ended_by_a_faster_clock(run, failing):
+    original = run(failing("first"))
+    ahead = original.finished_at + timedelta(seconds=20)
+    with Client() as client:
+        ledger = dispatch_of(client).ledger
+        ledger.change(original.id, lambda state, _: state.with_record(finished_at=ahead))
+        answer = client.resolve(run(failing("first")).id, "abort")
+        assert client.get(original.id).resolved_by == answer.id
 
 
 def test_a_prune_that_was_cut_short_silences_no_failure(receiver, run, monkeypatch, failing):

@@ -326,6 +326,7 @@ def _repeat(step: LeasedStep, state: JobState, earlier: JobState) -> JobState:
 
 def _as_duplicate(step: LeasedStep, state: JobState, earlier: JobState) -> JobState:
     state = state.with_record(duplicate_of=earlier.record.id)
+    state = state.replace(original_created_at=earlier.record.created_at)
     told = earlier.record.notification
     in_same_digest = state.batch and state.batch == earlier.batch and earlier.stage
     is_told = told and told.status != "failed" and not (in_same_digest or _is_held_up(earlier))
