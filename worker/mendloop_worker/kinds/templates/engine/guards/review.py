@@ -22,6 +22,7 @@ from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
 from mendloop_worker.kinds.templates.engine.guards.changes import ChangedRow, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
+    other_columns,
     require_corrected_names,
     require_same_columns,
 )
@@ -137,6 +138,10 @@ def review(
     warnings = [*values.warnings(), *_new_fields(both), *_probe_all(both, tally.repaired)]
     holds = list(values.holds())
     holds += _mixed_units(both, tally.repaired, agreed)
+    for field_path, old, new in other_columns(both):
+        if field_path not in agreed:
+            said = f"takes {field_name(field_path)} from the column {new}, and not from {old}"
+            holds.append(_hold(both, MEANING_CHANGED, said, field_path))
     for name, path in removed_filters(both):
         said = f"removes the filter {name}" + (f" from {field_name(path)}" if path else "")
         if path in agreed:
