@@ -49,5 +49,9 @@ class NewerFormat(UnreadableData):
     """A later release wrote this data, so this one leaves it alone."""
 
 
+class ProcessKilled(MendloopError):
+    """A process of mendloop's own was killed, so its result is unknown. A step is taken again."""
+
+
 class PluginFailed(MendloopError):
     """A plugin is not installed, could not be imported, or is of the wrong type."""

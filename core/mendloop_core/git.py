@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -29,7 +30,10 @@ _LOCATING = (
 
 
 class GitFailed(MendloopError):
-    """A git command failed. `code` is its exit code, or None if git did not run."""
+    """Git said no, with the exit `code`. That is None if there is no git, or no such folder.
+
+    Callers take it for an answer, so a git that crashes, or that the host has no room for, is none.
+    """
 
     def __init__(self, message: str, code: int | None = None) -> None:
         super().__init__(message)
@@ -46,8 +50,12 @@ def git(*args: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: byte
     environment = detached_environment() if env is None else env
     try:
         done = capture(["git", *args], cwd=cwd, env=environment, stdin=stdin)
-    except OSError as error:
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
         raise GitFailed(f"cannot run git in {cwd}: {error.strerror}: {error.filename}") from None
+    except OSError as error:
+        raise MendloopError(f"cannot run git: {error.strerror}") from None
+    if done.code < 0:
+        raise MendloopError(f"git crashed: {signal.strsignal(-done.code)}")
     if done.code:
         said = done.stderr.decode(errors="replace").strip()
         raise GitFailed(said or f"git {' '.join(args)} exited {done.code}", done.code)

@@ -11,21 +11,34 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from mendloop_core.errors import MendloopError, ProcessKilled
+
 Sink = Callable[[bytes], object]
 
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _POLL_SECONDS = 0.1
 _PIPE_BYTES = 1 << 16
-
-
-class SupervisorLost(Exception):
-    """A command's supervisor was killed, so the command's result is unknown."""
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class Captured(NamedTuple):
     code: int
     stdout: bytes
     stderr: bytes
+
+
+def was_killed(code: int) -> bool:
+    """By a person or the system. A crash, or a limit on CPU time, is the process's own doing."""
+    return -code in _FROM_OUTSIDE
+
+
+def _require_exit_codes() -> None:
+    """The system keeps none while SIGCHLD is ignored, and Python then reports 0 for them all."""
+    if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
+        raise MendloopError(
+            "this program ignores SIGCHLD, so a command that failed would seem to have passed. "
+            "Set that signal to its default."
+        )
 
 
 def capture(
@@ -37,12 +50,15 @@ def capture(
     timeout: float | None = None,
 ) -> Captured:
     """Run a short, trusted command, such as git's plumbing, and keep all that it prints."""
+    _require_exit_codes()
     try:
         done = subprocess.run(
             command, cwd=cwd, env=env, input=stdin, capture_output=True, timeout=timeout
         )
     except subprocess.TimeoutExpired:
         raise TimeoutError(f"{command[0]} did not end within {timeout:g} s") from None
+    if was_killed(done.returncode):
+        raise ProcessKilled(f"{command[0]} was killed by signal {-done.returncode}")
     return Captured(done.returncode, done.stdout, done.stderr)
 
 
@@ -62,6 +78,7 @@ def supervise(
     command by raising. Returns the exit code as a shell gives it (127 for a missing program, 128
     plus a signal's number), or None if time ran out.
     """
+    _require_exit_codes()
     lifeline, held = os.pipe()
     try:
         child = subprocess.Popen(
@@ -85,10 +102,11 @@ def supervise(
     finally:
         with child:  # Closes its pipes, and waits for it.
             os.close(held)
+            child.terminate()  # A fork of this process may keep the lifeline open.
         if child.returncode < 0:
             _kill_session(child.pid)
     if code is not None and code < 0:
-        raise SupervisorLost(f"the supervisor of {command[0]} was killed by signal {-code}")
+        raise ProcessKilled(f"the supervisor of {command[0]} was killed by signal {-code}")
     return code
 
 
@@ -175,6 +193,7 @@ def relay(
 
     Unlike `supervise`, it keeps the terminal, for a passphrase, and lets daemons live on.
     """
+    _require_exit_codes()
 
     def tee(stream: IO[bytes]) -> Sink:
         def write(data: bytes) -> None:
@@ -208,6 +227,7 @@ class Resident:
     """A long-lived process that answers each line with a line, and must exit at end of input."""
 
     def __init__(self, command: Sequence[str], env: Mapping[str, str]) -> None:
+        _require_exit_codes()
         self._child = subprocess.Popen(
             command,
             cwd="/",
@@ -240,7 +260,7 @@ class Resident:
                         return None
                 answer = self._child.stdout.readline() if pipes.select(0) else None
             if not answer:
-                raise SupervisorLost("a helper process was killed")
+                raise ProcessKilled("a helper process was killed")
             return answer
         finally:
             if not answer:

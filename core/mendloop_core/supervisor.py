@@ -83,4 +83,7 @@ def main(lifeline: int, command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    os._exit(main(int(sys.argv[1]), sys.argv[2:]))
+    try:
+        os._exit(main(int(sys.argv[1]), sys.argv[2:]))
+    finally:  # After an error of its own, any exit code would pass for the command's.
+        kill(os.getpid())

@@ -43,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0 if the commit was made, 1 if not, 2 for bad input and 130 if interrupted."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # Ignored by a launcher, it hides exit codes.
     try:
         request = _parse_request(sys.argv[1:] if argv is None else argv)
         end = _commit(checkout_at(Path.cwd(), os.environ), request)

@@ -1,11 +1,30 @@
-"""A command whose supervisor is killed."""
+"""A process that dies, or whose exit code is lost, gives no answer."""
 
+import json
+import multiprocessing
 import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mendloop_core.process import SupervisorLost, supervise
-from tests.support.tools import is_gone, until
+from mendloop import AuditJob, BuildJob, Client, MendloopError, TemplateJob
+from mendloop_core.errors import ProcessKilled
+from mendloop_core.process import supervise
+from tests.support.templates import agent_writing
+from tests.support.tools import MENDLOOP, git, is_gone, new_repo, record_of, until, write
+
+
+def supervised(folder, line, timeout=60, **options):
+    command = ["bash", "-c", f"exec >pid; {line}"]
+    return supervise(command, cwd=folder, env=os.environ, timeout=timeout, sink=print, **options)
+
+
+def is_gone_soon(folder):
+    return until(lambda: is_gone(int((folder / "pid").read_text())), 10)
 
 
 @pytest.mark.parametrize(
@@ -18,13 +37,125 @@ from tests.support.tools import is_gone, until
     ids=["the command", "its child", "a child in a process group of its own"],
 )
 def test_what_a_killed_supervisor_started_is_killed(tmp_path, line):
-    pid_file = tmp_path / "pid"
-    with pytest.raises(SupervisorLost, match="killed by signal 9"):
-        supervise(
-            ["bash", "-c", f"exec >{pid_file}; {line}"],
-            cwd=tmp_path,
-            env=os.environ,
-            timeout=60,
-            sink=print,
-        )
-    assert until(lambda: is_gone(int(pid_file.read_text())), 10)
+    with pytest.raises(ProcessKilled, match="killed by signal 9"):
+        supervised(tmp_path, line)
+    assert is_gone_soon(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs a limit on memory.")
+def test_a_supervisors_own_error_is_not_the_commands(tmp_path):
+    program = f"""
+import os, resource
+from mendloop_core.process import supervise
+resource.setrlimit(resource.RLIMIT_STACK, (2 << 30, -1))  # No thread's stack fits.
+resource.setrlimit(resource.RLIMIT_AS, (1 << 30, -1))
+supervise(["sleep", "30"], cwd={str(tmp_path)!r}, env=os.environ, timeout=60, sink=print)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "ProcessKilled: the supervisor of sleep" in done.stderr
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_command_is_stopped_though_the_program_has_forked(tmp_path):
+    def watch():
+        if (tmp_path / "stop").exists():
+            raise InterruptedError
+
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(supervised, tmp_path, "echo $$; exec sleep 60", watch=watch)
+        until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
+        with multiprocessing.get_context("fork").Pool(1):
+            (tmp_path / "stop").touch()
+            assert isinstance(running.exception(30), InterruptedError)
+    assert is_gone_soon(tmp_path)
+
+
+def with_sigchld_ignored(*arguments, cwd):
+    command = ["bash", "-c", 'trap "" CHLD; exec "$@"', "bash", *MENDLOOP, *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+def test_a_check_fails_under_a_launcher_that_ignores_sigchld(tmp_path):
+    repo = new_repo(tmp_path / "repo", {"a": "a"})
+    done = with_sigchld_ignored("build", "--json", "--", "false", cwd=repo)
+    assert (done.returncode, record_of(done)["status"]) == (1, "escalated")
+
+
+def test_so_does_a_commit(tmp_path):
+    repo = new_repo(tmp_path / "repo", {"a": "a"})
+    write(repo, {"a": "b", ".git/hooks/pre-commit": "#!/bin/sh\nexit 1\n"})
+    git(repo, "add", "a")
+    done = with_sigchld_ignored("commit", "-m", "Change", cwd=repo)
+    assert (done.returncode, "The commit failed" in done.stderr) == (1, True)
+
+
+def test_a_program_that_ignores_sigchld_is_refused(tmp_path):
+    job = BuildJob(repo=new_repo(tmp_path / "repo", {"a": "a"}), command=["false"])
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        with Client() as client, pytest.raises(MendloopError, match="ignores SIGCHLD"):
+            client.submit(job)
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+
+
+@pytest.fixture
+def git_fails_once(tmp_path, monkeypatch):
+    def git_fails_once(pattern, how):
+        script = f"""#!/bin/sh
+case "$*" in {pattern}) mkdir {tmp_path}/failed 2>/dev/null && {how};; esac
+exec {shutil.which("git")} "$@"
+"""
+        write(tmp_path / "bin", {"git": script})
+        monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+
+    yield git_fails_once
+    assert (tmp_path / "failed").exists()
+
+
+@pytest.mark.parametrize(
+    ("how", "code"),
+    [
+        ("kill $$", "data_changed"),
+        ("kill -SEGV $$", "plugin_failed"),
+        ("exit 128", "plugin_failed"),
+    ],
+)
+def test_a_search_that_dies_blinds_no_guard(run, tmp_path, git_fails_once, how, code):
+    test = "import json\ndef test_rate():\n    assert json.load(open('rates.json')) == 5\n"
+    repo = new_repo(tmp_path / "repo", {"rates.json": "4\n", "tests/test_rates.py": test})
+    write(repo, {"rates.json": "5\n"})
+    git_fails_once('*"grep -lIFwz"*', how)
+    record = run(AuditJob(repo=repo, base="HEAD"))
+    assert (record.status, [each.code for each in record.concerns]) == ("escalated", [code])
+
+
+@pytest.mark.parametrize("how", ["kill $$", "kill -SEGV $$", "exit 128"])
+def test_the_check_of_a_committed_patch_is_not_skipped(run, tmp_path, git_fails_once, how):
+    repo = new_repo(tmp_path / "repo", {"state": "red\n"})
+    git(repo, "checkout", "-qb", "feature")
+    check = "grep -q green state && ! git diff main...HEAD | grep TODO"
+    git_fails_once('*commit-tree*"-m Fix"*', how)
+    agent = "echo green TODO > state"
+    record = run(BuildJob(repo=repo, command=["sh", "-c", check], agent=agent, max_attempts=1))
+    assert (record.status, record.fix) == ("escalated", None)
+
+
+def test_a_killed_rendering_is_not_blamed_on_the_template(run, tmp_path):
+    dies_once = f"""
+import os, pathlib
+def configure(environment):
+    if not (flag := pathlib.Path({str(tmp_path / "killed")!r})).exists():
+        flag.touch()
+        os.kill(os.getpid(), 15)
+"""
+    files = {
+        "template": '{"a": {{ a | tojson }}}',
+        "schema": '{"type": "object"}',
+        "rows": json.dumps([{"a": "apple"}]),
+        "jinja": dies_once,
+    }
+    write(tmp_path, files)
+    paths = {name: tmp_path / name for name in files}
+    record = run(TemplateJob(**paths, agent=agent_writing('{"a": "{{ a }}"}')))
+    assert (record.status, (tmp_path / "killed").exists()) == ("passed", True)

@@ -192,14 +192,22 @@ def test_the_first_error_is_raised_and_no_fork_is_left(tmp_path):
             os.kill(pid, 0)
 
 
-def test_a_fork_that_is_killed_counts_as_a_limit():
+def in_forks_that_die(of):
     parent = os.getpid()
 
     def work(number):
-        return number if os.getpid() == parent else os.kill(os.getpid(), signal.SIGKILL)
+        return number if os.getpid() == parent else os.kill(os.getpid(), of)
 
+    return list(parallel.in_order(work, 4, may_fork=True))
+
+
+def test_a_fork_that_uses_up_its_time_counts_as_a_limit():
     with pytest.raises(Runaway, match="ran out of time or memory"):
-        list(parallel.in_order(work, 4, may_fork=True))
+        in_forks_that_die(of=signal.SIGXCPU)
+
+
+def test_the_work_of_a_fork_that_is_killed_is_done_again():
+    assert in_forks_that_die(of=signal.SIGKILL) == [0, 1, 2, 3]
 
 
 @settings(max_examples=100)

@@ -54,6 +54,7 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     for number in (signal.SIGINT, signal.SIGTERM):  # A background job starts with SIGINT ignored.
         signal.signal(number, signal.default_int_handler)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # Ignored by a launcher, it hides exit codes.
     try:
         code = app(sys.argv[1:] or ["--help"], prog_name="mendloop", standalone_mode=False)
     except typer.TyperException as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from mendloop_core.errors import StoreUnavailable
+from mendloop_core.errors import ProcessKilled, StoreUnavailable
 from mendloop_core.plugins import Group
 from mendloop_core.records import FixerName, RetryContext
 from mendloop_core.state import Proposal
@@ -40,7 +40,7 @@ def ask_external(
     for name, plugin in plugins.items():
         try:
             proposal = plugin.propose(step, kind, context)
-        except (GiveUp, Unusable, StoreUnavailable):
+        except (GiveUp, Unusable, StoreUnavailable, ProcessKilled):
             raise
         except (Exception, SystemExit) as error:
             warn_of_plugin(step, f'the fixer "{name}" failed: {error!r}')

@@ -12,10 +12,9 @@ from contextlib import contextmanager, suppress
 
 from mendloop_core import disk
 from mendloop_core.batches import Batch
-from mendloop_core.errors import MendloopError, StoreFull, StoreUnavailable
+from mendloop_core.errors import MendloopError, ProcessKilled, StoreFull, StoreUnavailable
 from mendloop_core.ledger import Ledger
 from mendloop_core.presence import served_queues
-from mendloop_core.process import SupervisorLost
 from mendloop_core.queue import Broker
 from mendloop_core.records import Reason
 from mendloop_core.settings import Settings
@@ -246,7 +245,7 @@ def _next_state(step: LeasedStep) -> JobState:
             cause = f"{MAX_DEATHS} workers died during the same step. It may use too much memory."
             raise GiveUp(Reason.WORKER_LOST, cause)
         return loop.STEPS[stage](step).replace(deaths=0)
-    except SupervisorLost:
+    except ProcessKilled:
         return step.state.replace(deaths=step.state.deaths + 1)
     except Postpone as later:
         return _postponed(step.claim, later)

@@ -1,12 +1,10 @@
 """Proves a change by running the check: with it, and with each of its halves."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mendloop_core.caching import cached_property
 from mendloop_core.concerns import IGNORED_FILES_CHANGED
-from mendloop_core.git import GitFailed
 from mendloop_core.kinds.build import BuildEvidence, BuildInputs, OutcomeWithoutFix
 from mendloop_core.records import Failure, Reason
 from mendloop_core.secrets import Secrets
@@ -109,11 +107,10 @@ class Prover:
 
     def run(self, tree: str) -> CheckRun:
         run = self.checker.run(tree)
-        if run.code == 0 and tree != self.repository.base and self.checker.compares_commits:
-            with suppress(GitFailed):  # The patch is to a submodule, so no commit can hold it.
-                commit = self.repository.committed(self.repository.patch_to(tree))
-                run = self.checker.run(tree, commit=commit)
-        return run
+        if run.code != 0 or tree == self.repository.base or not self.checker.compares_commits:
+            return run
+        commit = self.repository.committed(self.repository.patch_to(tree))
+        return self.checker.run(tree, commit=commit) if commit else run
 
     def run_halves(
         self, patch: ParsedPatch, base: str, before: Inventory, whole: CheckRun

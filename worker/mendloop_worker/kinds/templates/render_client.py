@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from mendloop_core.caching import cached_property
-from mendloop_core.errors import MendloopError
+from mendloop_core.errors import MendloopError, ProcessKilled
 from mendloop_core.kinds.template import TemplateInputs
-from mendloop_core.process import Resident
+from mendloop_core.process import Resident, was_killed
 from mendloop_core.records import Finding
 from mendloop_core.secrets import Secrets
 from mendloop_core.text import counted, one_line
@@ -147,6 +147,8 @@ class RenderingProcess:
         code = int(reply) if reply else None
         if code == 0:
             return self._read_answer(template, more, time.monotonic() - start)
+        if code is not None and was_killed(code):
+            raise ProcessKilled(f"the rendering process was killed by signal {-code}")
         if code is not None and code > 0:
             output = (self.folder / OUTPUT_FILE).read_text(errors="replace")
             raise MendloopError(f"the rendering process failed: {output.strip()[-300:]}")

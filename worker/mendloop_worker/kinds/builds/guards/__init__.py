@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol, runtime_checkable
 
 from mendloop_core.concerns import Concern, Severity
+from mendloop_core.errors import ProcessKilled
 from mendloop_core.plugins import Group, load_all
 from mendloop_worker.kinds.builds.guards.check.edits import Need, edits_to_the_check
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
@@ -42,6 +43,8 @@ def _ask(name: str, guard: Guard, patch: ParsedPatch) -> Iterator[Concern]:
     patch.watch()
     try:
         yield from (_with_line(Concern.model_validate(each), patch) for each in guard(patch))
+    except ProcessKilled:
+        raise
     except (Exception, SystemExit) as error:
         patch.watch()  # The job's end is no fault of the guard.
         yield _unguarded(f'the guard "{name}" failed: {error!r}')

@@ -159,12 +159,13 @@ class Repository:
                 )
         return self._write_tree(index)
 
-    def committed(self, patch: str) -> str:
-        """Commit the patch on top of the head. Raises `GitFailed` if it does not apply."""
-        index = self._index(self.head)
-        self.git(
-            "apply", "--cached", "--whitespace=nowarn", stdin=patch.encode(), GIT_INDEX_FILE=index
-        )
+    def committed(self, patch: str) -> str | None:
+        """Commit the patch on top of the head. None if it does not apply, as to a submodule."""
+        index, data = self._index(self.head), patch.encode()
+        try:
+            self.git("apply", "--cached", "--whitespace=nowarn", stdin=data, GIT_INDEX_FILE=index)
+        except GitFailed:
+            return None
         arguments = ("commit-tree", "-p", self.head, "-m", "Fix", self._write_tree(index))
         made = self.git(*arguments, cwd=None, stdin=b"", **FIXED_AUTHOR)
         return made.decode().strip()
@@ -260,20 +261,22 @@ class Repository:
 
     def holds(self, pattern: str, *pathspec: str) -> bool:
         """Whether a file of the base matches an extended regular expression."""
-        try:
-            self.git("grep", "-qIE", "-e", pattern, *self.as_project, *pathspec)
-        except GitFailed:
-            return False
-        return True
+        return self._grep("-qIE", "-e", pattern, *self.as_project, *pathspec) is not None
 
     def files_with(self, word: str) -> list[str]:
         """The text files of the base that hold a whole word."""
         self._step.watch()  # A guard may ask this for each of a thousand files.
-        try:
-            found = self.git("grep", "-lIFwz", "-e", word, *self.as_project)
-        except GitFailed:
-            return []
+        found = self._grep("-lIFwz", "-e", word, *self.as_project) or b""
         return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
+
+    def _grep(self, *args: str) -> bytes | None:
+        """None if nothing matches. A search that fails must not blind a guard."""
+        try:
+            return self.git("grep", *args)
+        except GitFailed as error:
+            if error.code == 1:
+                return None
+            raise
 
     @property
     def as_project(self) -> list[str]:

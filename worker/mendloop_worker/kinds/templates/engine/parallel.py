@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from typing import Generic, NoReturn, TypeVar
 
+from mendloop_core.process import was_killed
 from mendloop_worker.kinds.templates.engine.limits import RENDERINGS, Runaway, impose_limits
 
 _Result = TypeVar("_Result")
@@ -60,11 +61,11 @@ class _Fork(Generic[_Result]):
             os.close(writing)
 
     def next_result(self) -> _Result | None:
-        """None once the fork has given up."""
+        """None once the fork has given up, or was killed."""
         try:
             result: _Result | Runaway = pickle.load(self._results)
         except (EOFError, pickle.UnpicklingError):
-            if self._pid and os.WIFSIGNALED(self._reap()):
+            if self._pid and (code := self._reap()) < 0 and not was_killed(code):
                 raise Runaway("ran out of time or memory") from None
             return None
         if isinstance(result, Runaway):
@@ -79,7 +80,7 @@ class _Fork(Generic[_Result]):
 
     def _reap(self) -> int:
         pid, self._pid = self._pid, 0
-        return os.waitpid(pid, 0)[1]
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
 def _serve(work: Callable[[int], object], numbers: range, pipe: int) -> NoReturn:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar, cast
 
+from mendloop_core.errors import ProcessKilled
 from mendloop_core.process import capture
 
 Result = TypeVar("Result")
@@ -37,7 +38,7 @@ def offloaded(work: Callable[[], Result]) -> Result:
     If the process fails, the work is done here, so that any error is raised as itself.
     """
     command = [sys.executable, "-P", "-c", _PROGRAM, str(os.getpid()), *map(str, sys.path)]
-    with suppress(OSError):
+    with suppress(OSError, ProcessKilled):
         done = capture(command, stdin=pickle.dumps(work))
         if done.code == 0:
             return cast(Result, pickle.loads(done.stdout))
