@@ -32,6 +32,13 @@ def was_killed(code: int) -> bool:
     return -code in _FROM_OUTSIDE
 
 
+def fatal_signal(code: int | None) -> str | None:
+    """What ended a command, by the exit code of `supervise`. A broken pipe is an ordinary end."""
+    number = (code or 0) - 128
+    is_fatal = 0 < number < 32 and number != signal.SIGPIPE
+    return signal.Signals(number).name if is_fatal else None
+
+
 def _require_exit_codes() -> None:
     """The system keeps none while SIGCHLD is ignored, and Python then reports 0 for them all."""
     if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
@@ -103,6 +110,7 @@ def supervise(
         with child:  # Closes its pipes, and waits for it.
             os.close(held)
             child.terminate()  # A fork of this process may keep the lifeline open.
+            child.send_signal(signal.SIGCONT)  # Someone may have stopped it.
         if child.returncode < 0:
             _kill_session(child.pid)
     if code is not None and code < 0:

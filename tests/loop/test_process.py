@@ -70,6 +70,14 @@ def test_a_command_is_stopped_though_the_program_has_forked(tmp_path):
     assert is_gone_soon(tmp_path)
 
 
+def test_a_command_times_out_though_its_supervisor_is_stopped(tmp_path):
+    def watch():
+        until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
+
+    assert supervised(tmp_path, "kill -STOP $PPID; echo $$; exec sleep 60", 0, watch=watch) is None
+    assert is_gone_soon(tmp_path)
+
+
 def with_sigchld_ignored(*arguments, cwd):
     command = ["bash", "-c", 'trap "" CHLD; exec "$@"', "bash", *MENDLOOP, *arguments]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True)

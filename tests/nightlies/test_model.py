@@ -60,3 +60,4 @@ def test_an_agent_that_runs_out_of_time_still_has_its_edits_checked(run, tmp_pat
     record = run(Suite(tmp_path, BAD_ADD, add=ADD).job(agent=agent, fixer_timeout=2))
     assert record.status == "fixed"
     assert "--fixer-timeout" in record.attempts[0].summary
+    assert "agent_unfinished" in {warning.code for warning in record.warnings}

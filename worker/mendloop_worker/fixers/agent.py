@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from mendloop_core.git import detached_environment
-from mendloop_core.process import Tail
+from mendloop_core.process import Tail, fatal_signal
 from mendloop_core.records import FixerName, Reason, RetryContext
 from mendloop_core.state import Proposal
 from mendloop_core.text import one_line
+from mendloop_core.values import Notice
 from mendloop_worker.fixers.base import ExternalFixer
 from mendloop_worker.fixers.presets import command_for, why_missing
 from mendloop_worker.protocols import Declined, Draft, GiveUp, Kind, Step, Unusable
@@ -43,11 +44,19 @@ class AgentFixer(ExternalFixer):
         before = draft.candidate()
         code, output = _run_where_it_works(step, draft, context, agent)
         said = one_line(" ".join(step.secrets.mask(output).strip().splitlines()[-3:]), 400)
+        if name := fatal_signal(code):
+            cause = f"The agent died of {name}. Its edits may be half written, and are not used."
+            raise GiveUp(Reason.ENVIRONMENT, f"{cause} {said}".strip())
         if (candidate := draft.candidate()) != before:
             summary = said or "The agent's change"
             if code is None:
                 summary = f"The agent's edits after {limit:g} s (--fixer-timeout). {said}".strip()
-            return Proposal(fixer=FixerName.AGENT, candidate=candidate, summary=summary)
+            return Proposal(
+                fixer=FixerName.AGENT,
+                candidate=candidate,
+                summary=summary,
+                warnings=() if code == 0 else (_unfinished(code),),
+            )
         if isinstance(draft, CheckoutDraft):
             draft.warn_if_the_checkout_changed()
         if code is None:
@@ -55,6 +64,12 @@ class AgentFixer(ExternalFixer):
         if code:
             raise GiveUp(Reason.ENVIRONMENT, f"The agent changed nothing and exited {code}. {said}")
         raise Declined(said or "(it changed nothing, and said nothing)")
+
+
+def _unfinished(code: int | None) -> Notice:
+    end = "was stopped at --fixer-timeout" if code is None else f"exited {code}"
+    message = f"The agent {end}, so its edits may be incomplete. See what the change removes."
+    return Notice(code="agent_unfinished", message=message)
 
 
 def _run_where_it_works(

@@ -1,7 +1,7 @@
 """The fixers of a build that cost nothing: a given patch, the parent job's, and `--fix-with`."""
 
 from mendloop_core.kinds.build import BuildInputs
-from mendloop_core.process import Tail
+from mendloop_core.process import Tail, fatal_signal
 from mendloop_core.records import FixerName, RetryContext
 from mendloop_core.state import Proposal
 from mendloop_core.text import one_line
@@ -48,8 +48,10 @@ class OwnFixers:
             if workspace.overlay and workspace.overlay.may_have_misled(output.text):
                 workspace.stop_sharing()
                 return self.by_commands(context)
-            if code in _DID_NOT_RUN:
+            if code in _DID_NOT_RUN or fatal_signal(code):
                 said = prover.secrets.mask(f"`{command}` did not run to its end. {output.text}")
                 self._step.warn(Notice(code="fix_with_failed", message=one_line(said)))
+            if code is None or fatal_signal(code):
+                return None  # It may have left a file half written.
         patch = prover.repository.patch_to(workspace.tree())
         return Proposal(fixer=FixerName.COMMAND, candidate=patch, summary="; ".join(commands))
