@@ -1,6 +1,7 @@
 """Turns what a user asks for into the stored form of a new job."""
 
 import json
+import logging
 import re
 import socket
 from collections.abc import Iterator, Sequence
@@ -60,6 +61,7 @@ def captured(ledger: Ledger, jobs: Sequence[Job], *, portable: bool) -> Iterator
             job_id = job_id_for(job.key)
             if job.key and (known := ledger.read(job_id)):
                 states.append(known.state)
+                _say_that_it_is_known(known.state.record)
                 continue
             # A keyed ID may be another producer's too, so its blobs have an owner of their own.
             owner = job_id_for(None) if job.key else job_id
@@ -74,6 +76,14 @@ def captured(ledger: Ledger, jobs: Sequence[Job], *, portable: bool) -> Iterator
                 afterwards.callback(_settle_keyed, store, owner, state.record.id)
                 store.share_blobs(owner, state.record.id)
         yield states
+
+
+def _say_that_it_is_known(record: JobRecord) -> None:
+    logging.getLogger("mendloop").info(
+        "Job %s of %s UTC already has this key, so no input is read and no other job starts.",
+        record.id,
+        f"{record.created_at:%Y-%m-%d %H:%M}",
+    )
 
 
 def _drop_unless_stored(store: Store, owner: str) -> None:

@@ -105,6 +105,12 @@ def test_bad_input_exits_2_with_one_line_and_queues_nothing(args, cause):
     assert mendloop("list", "--json").stdout == ""
 
 
+def test_a_known_key_is_said_to_give_the_earlier_job():
+    first, again = (mendloop("template", *EXAMPLE, "--key", "k", "--json") for _ in range(2))
+    said = f"Job {record_of(first)['id']} of "
+    assert (said in first.stderr, said in again.stderr) == (False, True)
+
+
 def test_options_outrank_the_environment_which_outranks_the_file(monkeypatch):
     def attempts(*option):
         return mendloop("template", *EXAMPLE, "--fresh", *option).stderr.split("1 of ")[1][0]
