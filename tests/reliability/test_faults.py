@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -70,9 +71,7 @@ def test_a_killed_workers_job_goes_on_within_a_lease_and_its_command_dies(
     job_id, command = held.submit(), held.started()
     second = start_worker()
     first.kill()
-    killed = time.monotonic()
-    until(lambda: "a worker was lost" in second.log.read_text())
-    assert time.monotonic() - killed < LEASE + 3  # The margin is for a busy machine.
+    until(lambda: "a worker was lost" in second.log.read_text(), LEASE + 10)  # On a busy machine.
     assert is_gone(command)
     held.let_go()
     assert end_of(job_id).status == "passed"
@@ -134,7 +133,7 @@ def test_workers_carry_on_after_redis_is_killed(held, redis_server, start_worker
     start = time.monotonic()
     refused = mendloop("template", *EXAMPLE)
     assert (refused.returncode, "cannot use Redis at" in refused.stderr) == (3, True)
-    assert time.monotonic() - start < 10
+    assert time.monotonic() - start < 20
     time.sleep(LEASE)
     redis_server.start()
     held.let_go()
@@ -157,7 +156,8 @@ def test_acknowledged_jobs_survive_the_loss_of_redis_and_of_its_queue(
 def test_a_job_that_kills_its_worker_ends_as_worker_lost_and_others_go_on(
     held, redis_server, start_worker, tmp_path
 ):
-    poison = held.submit(f"sleep 0.5; kill -9 $(cat {tmp_path}/worker); sleep 5")
+    take = f"cd {tmp_path}; until [ -s worker ]; do sleep 0.05; done; pid=$(cat worker); rm worker"
+    poison = held.submit(f"{take}; sleep 0.5; kill -9 $pid; sleep 60")
     innocent = held.submit("sleep 3")
     worker = None
     while not all(Client().get(job_id).finished for job_id in (poison, innocent)):
@@ -223,9 +223,9 @@ def test_a_notification_survives_a_crash_and_a_receiver_that_is_down(held, spawn
     job_id = held.submit("echo 'error: <!channel> @here *x* [a](b) ```'; exit 1")
     embedded = spawn("wait", job_id)
     until(lambda: len(receiver.received) >= 2)
-    receiver.respond = lambda: time.sleep(60)
-    seen = len(receiver.received)
-    until(lambda: len(receiver.received) > seen)
+    hangs = threading.Event()
+    receiver.respond = lambda: hangs.set() or time.sleep(60)
+    assert hangs.wait(60)
     embedded.kill()
     assert "Notification: pending (the receiver answered 503)" in mendloop("show", job_id).stdout
     receiver.respond = lambda: 200

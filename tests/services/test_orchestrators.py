@@ -6,6 +6,7 @@ import pytest
 
 from mendloop import AsyncClient, Client
 from tests.support.templates import agent_writing, sizes_job, sizes_mended
+from tests.support.tools import until
 
 
 def test_the_async_client_runs_jobs_side_by_side():
@@ -28,8 +29,9 @@ def test_both_clients_have_the_same_methods():
 def test_an_async_wait_says_when_no_worker_serves_the_queue(redis_server, caplog):
     async def wait_in_vain():
         async with AsyncClient() as client:
-            await client.wait((await client.submit(sizes_job(queue="gpu"))).id, timeout=3)
+            record = await client.submit(sizes_job(queue="gpu"))
+            waiting = asyncio.create_task(client.wait(record.id))
+            await asyncio.to_thread(until, lambda: 'serves the queue "gpu"' in caplog.text)
+            assert waiting.cancel()
 
-    with pytest.raises(TimeoutError):
-        asyncio.run(wait_in_vain())
-    assert 'No worker serves the queue "gpu"' in caplog.text
+    asyncio.run(wait_in_vain())

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -38,8 +38,9 @@ def team(folder):
     try:
         yield run_job, echo
     finally:
-        for process in (*worker.children(), worker):
-            process.kill()
+        for process in (worker, *worker.children()):  # Alive, it would replace a child.
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
         worker.wait()
         app.backend.result_consumer.stop()
         app.close()
