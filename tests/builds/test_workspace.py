@@ -129,6 +129,26 @@ def test_the_sandbox_reads_the_host_and_writes_only_its_own(run, repo, tmp_path,
     assert run(shell(repo, line)).status == "passed"
 
 
+@pytest.mark.parametrize(("false_starts", "status"), [(2, "passed"), (1000, "escalated")])
+def test_a_sandbox_that_does_not_start_is_started_again(
+    run, repo, tmp_path, bubblewrap, monkeypatch, false_starts, status
+):
+    """An entry of /tmp that goes while it is mounted fails as one that is missing does."""
+    starts = tmp_path / "starts"
+    script = f"""#!/bin/sh
+case "$*" in *--chdir*)
+    echo >> {starts}
+    [ $(wc -l < {starts}) -gt {false_starts} ] || set -- --ro-bind {tmp_path}/gone /tmp "$@";;
+esac
+exec {shutil.which("bwrap")} "$@"
+"""
+    write(tmp_path / "bin", {"bwrap": script})
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    record = run(BuildJob(repo=repo, command=["true"]))
+    assert (record.status, record.warnings) == (status, ())
+    assert ("bwrap: " in record.model_dump_json()) == (status == "escalated")
+
+
 def test_only_strict_cuts_the_network(run, repo, receiver, bubblewrap):
     port = receiver.url.rpartition(":")[2]
     command = [

@@ -148,10 +148,7 @@ class CheckRunner:
         started = launch(
             self._workspace, command, self._new_folder(), self.mode, probed=self.probed
         )
-        cwd = self._workspace.directory
-        return self._step.run(
-            started.command, cwd=cwd, env=started.environment, timeout=timeout, sink=sink
-        )
+        return started.run(self._step, sink, timeout)
 
     def run(
         self,
@@ -176,19 +173,18 @@ class CheckRunner:
         started = launch(self._workspace, self._inputs.command, folder, self.mode, probed=probed)
         watch = RunnerWatch(self._workspace.root, self._workspace.repository.paths(), folder)
         shims = shim_variables(watch.shims if probed else (), folder, started.environment)
-        env = started.environment | shims
-        env |= {
+        env = shims | {
             "MENDLOOP_CASES": str(watch.cases_file),
-            "MENDLOOP_FOLDER": env["PWD"],
+            "MENDLOOP_FOLDER": started.environment["PWD"],
             "MENDLOOP_REPORT": str(folder / "report"),
             "MENDLOOP_DEADLINE": str(time.time() + limit - min(1, limit / 5)),
             "MENDLOOP_TRACE": json.dumps(trace[:_TESTS_TRACED]),
         }
         env |= only.variables(folder) if only else {}
         reader = LogReader(started.roots, self._step.secrets, temporary=str(folder / "tmp"))
-        start, cwd = time.monotonic(), self._workspace.directory
+        start = time.monotonic()
         with live_log(self._step, self._step.secrets, title, reader) as sink:
-            code = self._step.run(started.command, cwd=cwd, env=env, timeout=limit, sink=sink)
+            code = started.run(self._step, sink, limit, **env)
         seconds, report = (
             time.monotonic() - start,
             read_report(folder / "report", self._step.secrets),

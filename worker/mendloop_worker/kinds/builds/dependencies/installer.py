@@ -177,13 +177,7 @@ class Installer:
         started = launch(workspace, command, folder, self._mode, probed=False)
         reader = LogReader(started.roots, step.secrets, temporary=str(folder / "tmp"))
         with live_log(step, step.secrets, "the set-up", reader) as sink:
-            code = step.run(
-                started.command,
-                cwd=workspace.directory,
-                env=started.environment,
-                timeout=step.state.options.check_timeout,
-                sink=sink,
-            )
+            code = started.run(step, sink, step.state.options.check_timeout)
         remove_tree(folder)
         gaps.raise_if_unfaithful(workspace)
         if code != 0:

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mendloop_core.git import detached_environment
+from mendloop_core.process import Sink
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
-from mendloop_worker.runtime.bubblewrap import BASE
+from mendloop_worker.protocols import Step
+from mendloop_worker.runtime.bubblewrap import BASE, run_past_false_starts
 
 _PROBE = Path(__file__).with_name("probe")
 _WITHHELD = (
@@ -35,6 +37,14 @@ class Launch:
     environment: dict[str, str]
     roots: tuple[str, ...]
     """The paths at which the command sees the repository."""
+    directory: Path
+
+    def run(self, step: Step, sink: Sink, timeout: float, **variables: str) -> int | None:
+        def start(output: Sink) -> int | None:
+            env = self.environment | variables
+            return step.run(self.command, cwd=self.directory, env=env, timeout=timeout, sink=output)
+
+        return run_past_false_starts(start, sink) if self.command[0] == BASE[0] else start(sink)
 
 
 def launch(
@@ -57,7 +67,7 @@ def launch(
     if probed:
         env |= probe_variables(workspace, relocated=mode == "off")
     env["PWD"] = str(seen_at / workspace.repository.origin.folder)
-    return Launch(list(command), env, (str(root), str(seen_at)))
+    return Launch(list(command), env, (str(root), str(seen_at)), workspace.directory)
 
 
 def redirections(workspace: Workspace) -> dict[str, str]:
