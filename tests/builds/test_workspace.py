@@ -144,9 +144,16 @@ exec {shutil.which("bwrap")} "$@"
 """
     write(tmp_path / "bin", {"bwrap": script})
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    record = run(BuildJob(repo=repo, command=["true"]))
+    record = run(BuildJob(repo=repo, command=["true"], agent="echo junk > junk"))
     assert (record.status, record.warnings) == (status, ())
-    assert ("bwrap: " in record.model_dump_json()) == (status == "escalated")
+    if record.escalation:
+        assert (record.escalation.reason, record.attempts) == ("environment", ())
+        assert "The sandbox does not start. bwrap: " in record.escalation.root_cause
+
+
+def test_a_check_that_speaks_as_the_sandbox_does_is_not_started_again(run, repo, bubblewrap):
+    line = "[ -d built ] && exit 0; mkdir built; echo 'bwrap: its own'; exit 1"
+    assert run(BuildJob(repo=repo, command=["sh", "-c", line])).status == "escalated"
 
 
 def test_only_strict_cuts_the_network(run, repo, receiver, bubblewrap):

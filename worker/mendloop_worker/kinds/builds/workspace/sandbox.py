@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mendloop_core.git import detached_environment
-from mendloop_core.process import Sink
+from mendloop_core.process import Sink, Tail
+from mendloop_core.records import Reason
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
-from mendloop_worker.protocols import Step
-from mendloop_worker.runtime.bubblewrap import BASE, run_past_false_starts
+from mendloop_worker.protocols import GiveUp, Step
+from mendloop_worker.runtime.bubblewrap import BASE
 
 _PROBE = Path(__file__).with_name("probe")
 _WITHHELD = (
@@ -27,6 +28,7 @@ _CACHE_VARIABLES = re.compile(
     r"(?i)\w*CACHE(_DIR|_HOME|_FOLDER)?|CARGO_(HOME|TARGET_DIR)|GOPATH|GRADLE_USER_HOME"
     r"|PRE_COMMIT_HOME"
 )
+_STARTS = 5
 _TMP_ENTRIES = 300
 _TMP_NAME = "check-tmp"  # No leading dot: many tools skip all that lies in a hidden folder.
 
@@ -38,13 +40,25 @@ class Launch:
     roots: tuple[str, ...]
     """The paths at which the command sees the repository."""
     directory: Path
+    mark: Path | None
+    """A folder that the sandbox makes for its last mount, so that no command can remove it."""
 
     def run(self, step: Step, sink: Sink, timeout: float, **variables: str) -> int | None:
-        def start(output: Sink) -> int | None:
-            env = self.environment | variables
-            return step.run(self.command, cwd=self.directory, env=env, timeout=timeout, sink=output)
+        """A mount fails if its path goes just then, as in a busy /tmp. The start is tried again."""
+        env, its_own = self.environment | variables, Tail(400)
 
-        return run_past_false_starts(start, sink) if self.command[0] == BASE[0] else start(sink)
+        def output(data: bytes) -> None:
+            (sink if self._has_started() else its_own)(data)
+
+        for _ in range(_STARTS):
+            code = step.run(self.command, cwd=self.directory, env=env, timeout=timeout, sink=output)
+            if code != 1 or self._has_started():
+                return code
+        said = its_own.text.strip().rpartition("\n")[2]
+        raise GiveUp(Reason.ENVIRONMENT, f"The sandbox does not start. {said}")
+
+    def _has_started(self) -> bool:
+        return not self.mark or self.mark.exists()
 
 
 def launch(
@@ -57,9 +71,11 @@ def launch(
     checkout, root = workspace.repository.checkout, workspace.root
     seen_at = checkout if checkout and mode != "off" else root
     command = [workspace.moved(word) for word in command]
-    if mode != "off":
+    mark = None if mode == "off" else folder / "started"
+    if mark:
         env["TMPDIR"], temporary = _tmp_mounts(folder / "tmp")
         mounts = [*temporary, *_cache_mounts(), *_workspace_mounts(workspace, seen_at, folder)]
+        mounts += ["--tmpfs", str(mark)]
         network = ["--unshare-net"] if mode == "strict" else []
         where = str(seen_at / workspace.repository.origin.folder)
         # Through `env`, so that a missing program exits 127, as it does outside.
@@ -67,7 +83,7 @@ def launch(
     if probed:
         env |= probe_variables(workspace, relocated=mode == "off")
     env["PWD"] = str(seen_at / workspace.repository.origin.folder)
-    return Launch(list(command), env, (str(root), str(seen_at)), workspace.directory)
+    return Launch(list(command), env, (str(root), str(seen_at)), workspace.directory, mark)
 
 
 def redirections(workspace: Workspace) -> dict[str, str]:
