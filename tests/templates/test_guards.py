@@ -118,29 +118,6 @@ def test_a_mistake_is_corrected_and_not_hidden(run, template, answer, refusal):
     assert refusal in record.attempts[0].rejected if refusal else record.status == "fixed"
 
 
-@pytest.mark.parametrize(
-    "template",
-    [
-        '{"a": "{{ name }}", "b": "{{ row["home town"] }}"}{% endif %}',
-        '{"a": {{ name | }}, "b": {{ row["home town"] | tojson }}}',
-        '{"a": {{ name }}, "b": {{ row["home town"] }}}',
-        '{"a": "{{ name }}", "b": "{{ row["home town"] }}"}{{ " " * 5000000 }}',
-    ],
-    ids=["a stray tag", "a broken expression", "no JSON", "past a limit"],
-)
-@pytest.mark.parametrize("is_swapped", [False, True])
-def test_a_swap_is_held_though_the_original_gives_no_payload(run, template, is_swapped):
-    columns = ["name", 'row["home town"]'][:: -1 if is_swapped else 1]
-    answer = '{{"a": {{{{ {} | tojson }}}}, "b": {{{{ {} | tojson }}}}}}'.format(*columns)
-    rows = [{"name": "Ann", "home town": "Bern"}, {"name": "Bo", "home town": "Oslo"}]
-    job = InlineTemplateJob(template=template, schema=obj(), rows=rows, agent=agent_writing(answer))
-    record = run(job)
-    assert {concern.code for concern in record.concerns} == (
-        {"meaning_changed"} if is_swapped else set()
-    )
-    assert record.status == ("escalated" if is_swapped else "fixed")
-
-
 def test_a_value_may_move_to_the_schemas_key(run):
     agent = agent_writing('{"Name": {{ n | tojson }}}')
     job = InlineTemplateJob(

@@ -1,13 +1,11 @@
-"""Guards on which columns a proposal reads."""
+"""Guards on which columns a proposal reads. Each raises `Refused`."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
-from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.values import (
     FieldPath,
     any_index,
@@ -15,9 +13,6 @@ from mendloop_worker.kinds.templates.engine.values import (
     field_name,
     is_blank,
 )
-
-_NAME = re.compile(r"""(?<=\[["'])[^"']+|\w+""")
-"""Also `First Name` in `row["First Name"]`."""
 
 
 def require_same_columns(both: TemplateComparison, dropped: Collection[FieldPath]) -> None:
@@ -47,29 +42,6 @@ def require_same_columns(both: TemplateComparison, dropped: Collection[FieldPath
             if any(not is_blank(table.values(cells, column)) for cells in table):
                 why = f"no longer takes {field_name(path)} from the column {column}"
                 raise Refused("column_dropped", why, path)
-
-
-def other_columns(both: TemplateComparison) -> Iterator[tuple[FieldPath, str, str]]:
-    """Each field that reads another column than the author wrote, with the old and the new one.
-
-    It goes by the text, for a template that gives no payload to compare with.
-    """
-    if both.author_renders:
-        return
-    table = both.proposal.table
-    written = _names_by_field(both.proposal.render.outline)
-    for path, names in _names_by_field(Outline(both.original)).items():
-        old, new = names & set(table.columns), both.new_sources.get(path, [])
-        read = written[path].union(*map(table.steps_to, new))
-        if old and new and old.isdisjoint(read) and not any(map(both.hint_names, new)):
-            yield path, min(old), new[0]
-
-
-def _names_by_field(outline: Outline) -> defaultdict[FieldPath, set[str]]:
-    found: defaultdict[FieldPath, set[str]] = defaultdict(set)
-    for printed in outline.printed:
-        found[any_index(printed.path)].update(_NAME.findall(printed.tag.body))
-    return found
 
 
 def require_corrected_names(both: TemplateComparison) -> None:

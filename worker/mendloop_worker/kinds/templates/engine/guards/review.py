@@ -22,7 +22,6 @@ from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
 from mendloop_worker.kinds.templates.engine.guards.changes import ChangedRow, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
-    other_columns,
     require_corrected_names,
     require_same_columns,
 )
@@ -38,6 +37,11 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
 from mendloop_worker.kinds.templates.engine.guards.omissions import Omissions
 from mendloop_worker.kinds.templates.engine.guards.probes import RepairedField, probe
 from mendloop_worker.kinds.templates.engine.guards.removed_filters import removed_filters
+from mendloop_worker.kinds.templates.engine.guards.rewording import (
+    has_the_same_logic,
+    lost_constants,
+    lost_expressions,
+)
 from mendloop_worker.kinds.templates.engine.guards.scaling import Scales
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
 from mendloop_worker.kinds.templates.engine.limits import worked_ahead
@@ -137,11 +141,12 @@ def review(
     require_same_columns(both, values.dropped_fields)
     warnings = [*values.warnings(), *_new_fields(both), *_probe_all(both, tally.repaired)]
     holds = list(values.holds())
+    if not both.author_renders:
+        holds = _holds_by_the_text(both, holds, agreed)
+        warnings += [
+            ("field_dropped", f"{field_name(at)} is left out.") for at in lost_constants(both)
+        ]
     holds += _mixed_units(both, tally.repaired, agreed)
-    for field_path, old, new in other_columns(both):
-        if field_path not in agreed:
-            said = f"takes {field_name(field_path)} from the column {new}, and not from {old}"
-            holds.append(_hold(both, MEANING_CHANGED, said, field_path))
     for name, path in removed_filters(both):
         said = f"removes the filter {name}" + (f" from {field_name(path)}" if path else "")
         if path in agreed:
@@ -149,6 +154,23 @@ def review(
         else:
             holds.append(_hold(both, "filter_removed", said, path))
     return Findings(warnings, holds, values.reformatted, tally.rows, tally.all_pass)
+
+
+def _holds_by_the_text(
+    both: TemplateComparison, by_value: list[Hold], agreed: Collection[FieldPath]
+) -> list[Hold]:
+    """With no payload to compare with, what the author computes looks like the proposal's doing."""
+    may_be_the_authors = has_the_same_logic(both)
+    holds = [h for h in by_value if not (may_be_the_authors and h.before and h.before == h.after)]
+    for text, path in lost_expressions(both):
+        if path not in agreed and not any(map(both.hint_names, _new_columns(both, path, text))):
+            said = f"does not keep `{text}`, and the original gives no payload to compare with"
+            holds.append(_hold(both, MEANING_CHANGED, said, path))
+    return holds
+
+
+def _new_columns(both: TemplateComparison, path: FieldPath | None, text: str) -> list[str]:
+    return [column for column in both.new_sources.get(path or (), ()) if column not in text]
 
 
 def _mixed_units(

@@ -1,0 +1,101 @@
+"""Repairs of a template that gives no payload, so that only its text shows what it means."""
+
+import pytest
+
+from mendloop_core.kinds.template import InlineTemplateJob
+from tests.support.templates import agent_writing, obj
+
+ROWS = [
+    {"name": "Ann", "home town": "Bern", "city": "Chur", "qty": 3},
+    {"name": "Bo", "home town": "Oslo", "city": "Bodo", "qty": 12},
+]
+ROWS = [row | {"who": {"first": row["name"], "town": row["city"]}} for row in ROWS]
+STRAY = "{% endif %}"
+PAIR = '{"a": "{{ name }}", "b": "{{ city }}"}'
+
+
+@pytest.fixture
+def repair(run):
+    def repair(template, answer):
+        options = {"agent": agent_writing(answer), "max_attempts": 2}
+        return run(InlineTemplateJob(template=template, schema=obj(), rows=ROWS, **options))
+
+    return repair
+
+
+def traded(text, one, other):
+    return other.join(part.replace(other, one) for part in text.split(one))
+
+
+def held_for(record):
+    return {concern.code for concern in record.concerns if concern.severity == "review"}
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        PAIR + STRAY,
+        PAIR + "{% for _ in range(5000) %}" + " " * 1000 + "{% endfor %}",
+        '{"a": {{ name | }}, "b": "{{ city }}"}',
+        '{"a": "{{ name }", "b": "{{ city }}"}',
+        '{"a": {{ name, "b": {{ city }}}',
+        '{"a: "{{ name }}", "b": "{{ city }}"}',
+        "{'a': '{{ name }}', 'b': '{{ city }}'}",
+        '{a: "{{ name }}", b: "{{ city }}"}',
+    ],
+    ids=lambda template: template[:50],
+)
+def test_however_it_is_broken_a_swap_is_held_and_a_repair_is_not(repair, template):
+    assert held_for(repair(template, traded(PAIR, "name", "city"))) == {"meaning_changed"}
+    record = repair(template, PAIR)
+    assert record.status == "fixed", record.attempts
+
+
+@pytest.mark.parametrize(
+    ("right", "one", "other"),
+    [
+        ('{"a": "{{ name }}", "b": "{{ row["home town"] }}"}', "name", 'row["home town"]'),
+        ('{"a": "{{ who.first }}", "b": "{{ who.town }}"}', "first", "town"),
+        ('{"a": ["{{ name }}", "{{ city }}"]}', "name", "city"),
+        ('{"a": {{ qty * 12 }}}', " * 12", " | int"),
+        ('{"a": "{% if qty > 10 %}pallet{% else %}box{% endif %}"}', ">", "<"),
+        ('{"a": "{{ {"Ann": "F", "Bo": "M"}[name] }}"}', '"F"', '"M"'),
+    ],
+)
+def test_so_is_another_change_of_meaning(repair, right, one, other):
+    broken = right + STRAY
+    assert held_for(repair(broken, traded(right, one, other))) == {"meaning_changed"}
+    record = repair(broken, right)
+    assert record.status == "fixed", record.attempts
+
+
+def test_a_prefix_is_not_dropped(repair):
+    record = repair('{"a": "{{ "EU-" ~ name }}"}' + STRAY, '{"a": "{{ name }}"}')
+    assert held_for(record) == {"meaning_changed"}
+
+
+@pytest.mark.parametrize(
+    ("template", "answer"),
+    [
+        ('{"a": "{{ row["home twon"] }}"}', '{"a": "{{ row["home town"] }}"}'),
+        ('{{ {"a": name, "b": city} | tojson }}', '{{ {"A": name, "b": city} | tojson }}'),
+        ('{"a": "{{ name | truncate(40) }}"}', '{"a": {{ name | trim | tojson }}}'),
+        ('{"a": "{{ name }}", "b" "{{ city }}"}', PAIR),
+        (PAIR, '{"b": "{{ city }}", "a": "{{ name }}"}'),
+    ],
+    ids=["a misspelt column", "a key", "filters", "a colon", "the order of fields"],
+)
+def test_what_a_repair_may_change(repair, template, answer):
+    assert repair(template + STRAY, answer).status == "fixed"
+
+
+def test_an_expression_that_stays_is_held_if_its_variable_changes(repair):
+    right = '{"a": {{ qty }}}'
+    assert held_for(repair(right + STRAY, "{% set qty = qty * 12 %}" + right))
+
+
+def test_a_constant_that_is_left_out_has_a_warning(repair):
+    record = repair('{"a": "{{ name }}", "unit": "kg"}' + STRAY, '{"a": "{{ name }}"}')
+    assert [(w.code, w.message) for w in record.warnings] == [
+        ("field_dropped", "unit is left out.")
+    ]
