@@ -192,6 +192,23 @@ def test_a_job_refuses_a_checkout_whose_root_leads_to_another_repository(repo, t
         client.submit(CommitJob(repo=elsewhere, message="Work"))
 
 
+@pytest.mark.parametrize(
+    ("way", "end"), [("job", "sleep 60"), ("job", "kill -9 $PPID"), ("wrapper", "kill -9 $PPID")]
+)
+def test_what_a_hook_had_half_written_is_neither_committed_nor_brought_back(run, repo, way, end):
+    write(repo, {"untracked.txt": "mine"})
+    half = ": > a.txt; : > untracked.txt; echo '- files were modified by this hook'"
+    set_hooks(repo, pre_commit=f"[ -s a.txt ] || exit 0; {half}; {end}")
+    asked = ("rev-parse HEAD", "write-tree", "hash-object a.txt untracked.txt")
+    before = [git(repo, *each.split()) for each in asked]
+    if way == "job":
+        said = run(CommitJob(repo=repo, message="Work", check_timeout=2)).escalation.root_cause
+    else:
+        said = mendloop("commit", "-m", "Work", cwd=repo).stderr
+    assert "Git was killed, or ran out of time" in said
+    assert [git(repo, *each.split()) for each in asked] == before
+
+
 def test_a_job_whose_post_commit_hook_hangs_has_its_commit(run, repo):
     set_hooks(repo, post_commit="sleep 60")
     record = run(CommitJob(repo=repo, message="Work", check_timeout=2))

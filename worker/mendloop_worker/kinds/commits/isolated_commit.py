@@ -114,6 +114,9 @@ class _IsolatedCommit:
 
     def _sync_back(self, request: Request, outcome: Outcome) -> End:
         checkout, copy, plan, end = self._checkout, self._copy.checkout, self._plan, outcome.end
+        if end is End.CUT_SHORT:
+            self._say("What the hooks changed may be half written, and is not brought back.")
+            return end
         sync_config(checkout, copy, self._copy.config)
         made = self._made()
         if end.committed and not made and (head := copy.resolve("HEAD")) != plan.head:

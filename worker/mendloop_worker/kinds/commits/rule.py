@@ -5,7 +5,7 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from mendloop_core.process import Sink
+from mendloop_core.process import Sink, fatal_signal
 from mendloop_worker.kinds.commits.checkout import Checkout, WorktreeStatus
 from mendloop_worker.kinds.commits.request import Request
 
@@ -32,6 +32,7 @@ class End(Enum):
     SECOND_TRY = "Committed, with the hooks' fixes."
     UNFIXABLE = "The commit failed, and no hook offered a fix."
     FAILED_AGAIN = "The commit failed again after the hooks' fixes, which are kept."
+    CUT_SHORT = "Git was killed, or ran out of time, before the hooks had ended."
     EMPTIED = "The hooks' fixes undo all that was staged, so there is nothing to commit."
     OVERTAKEN = "Another commit or a checkout moved HEAD meanwhile, so nothing is committed."
     STAGED_A_LINK = "A hook staged files that the private copy only links to. Use `git commit`."
@@ -62,27 +63,28 @@ def follow_rule(
     There is no second try if `has_moved` says that the user's HEAD has moved meanwhile.
     """
 
-    def try_to_commit() -> tuple[bool, bool]:
+    def try_to_commit(passed: End, failed: End) -> tuple[End, bool]:
         command, found = ["git", "commit", *request.options], _MarkerFinder()
         folder = checkout.root / request.folder
         cwd = folder if folder.is_dir() else checkout.root
         code = execute(command, cwd=cwd, env=checkout.env, sink=found, stdin=request.stdin)
-        return code == 0, found.marker
+        if code is None or code < 0 or fatal_signal(code):
+            return End.CUT_SHORT, False  # A hook may have left a file half written.
+        return (failed, found.marker) if code else (passed, False)
 
-    committed, fixed = try_to_commit()
+    end, fixed = try_to_commit(End.FIRST_TRY, End.UNFIXABLE)
     after = checkout.status()
-    end = End.FIRST_TRY if committed else End.UNFIXABLE
-    if fixed and not committed and has_moved():
+    if fixed and has_moved():
         end = End.OVERTAKEN
-    elif fixed and not committed:
+    elif fixed:
         on_restage(after.unstaged)
         checkout.git("add", "--update")
         if request.may_be_empty or checkout.is_merging or checkout.git("diff", "--cached", "--raw"):
-            end = End.SECOND_TRY if try_to_commit()[0] else End.FAILED_AGAIN
+            end, _ = try_to_commit(End.SECOND_TRY, End.FAILED_AGAIN)
             after = checkout.status()
         else:
             end = End.EMPTIED
-    created = sorted(after.untracked - before.untracked)
+    created = [] if end is End.CUT_SHORT else sorted(after.untracked - before.untracked)
     for name in created:
         say(f"A hook created {name}, which is not committed.")
     return Outcome(end, created)
