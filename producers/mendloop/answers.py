@@ -55,7 +55,8 @@ def start_answers(
         if linked.record.parent == parent.record.id:  # A key may name a job that answers another.
             _link(ledger, parent.record.id, parent.record.created_at, linked.record)
             if original := parent.record.duplicate_of:
-                _link(ledger, original, parent.original_created_at, linked.record)
+                created_by = parent.original_created_at or parent.record.finished_at
+                _link(ledger, original, created_by, linked.record)
     return started
 
 
@@ -143,11 +144,11 @@ def _has_ended(ledger: Ledger, job_id: str) -> bool:
     return bool(found and found.state.record.finished)
 
 
-def _link(ledger: Ledger, parent_id: str, created_at: datetime | None, answer: JobRecord) -> None:
+def _link(ledger: Ledger, parent_id: str, created_by: datetime | None, answer: JobRecord) -> None:
     """Also for an answer that was found, in case its producer died before it got this far."""
 
     def linked(parent: JobState, _: float) -> JobState | None:
-        if not parent.record.finished or created_at not in (None, parent.record.created_at):
+        if not (created_by and parent.record.created_at <= created_by):
             return None  # After a prune, a `--key` has given the ID to a new job.
         known = parent.record.resolved_by and ledger.read(parent.record.resolved_by)
         if known and known.state.record.created_at >= answer.created_at:

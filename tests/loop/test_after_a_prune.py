@@ -89,9 +89,13 @@ def test_a_key_that_is_used_again_after_a_prune_notifies_under_another(receiver,
 
 
 @pytest.mark.parametrize("words", ["first", "second"])
-def test_an_answer_to_a_repeat_closes_no_other_job_with_its_originals_key(run, failing, words):
+@pytest.mark.parametrize("as_stored", [{}, {"original_created_at": None}], ids=["now", "format 1"])
+def test_an_answer_to_a_repeat_closes_no_other_job_with_its_originals_key(
+    run, failing, words, as_stored
+):
     original, repeat = run(failing("first", key="nightly")), run(failing("first"))
     with Client() as client:
+        dispatch_of(client).ledger.change(repeat.id, lambda state, _: state.replace(**as_stored))
         remove(client, original.id)
         other = run(failing(words, key="nightly"))
         client.resolve(repeat.id, "abort")
