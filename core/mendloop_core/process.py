@@ -33,9 +33,12 @@ def was_killed(code: int) -> bool:
 
 
 def fatal_signal(code: int | None) -> str | None:
-    """What ended a command, by the exit code of `supervise`. A broken pipe is an ordinary end."""
+    """What ended a command, by the exit code of `supervise`.
+
+    Two codes are ordinary ends: that of a broken pipe, and SIGHUP's, which is git's for bad usage.
+    """
     number = (code or 0) - 128
-    is_fatal = 0 < number < 32 and number != signal.SIGPIPE
+    is_fatal = 0 < number < 32 and number not in (signal.SIGHUP, signal.SIGPIPE)
     return signal.Signals(number).name if is_fatal else None
 
 

@@ -29,12 +29,18 @@ def test_a_dead_agents_edits_are_neither_a_fix_nor_remembered(build, end, name):
     assert [each.fixer for each in build(agent="sed -i s/red/green/ state").attempts] == ["agent"]
 
 
-@pytest.mark.parametrize("code", [0, 1, 141, 255])
+@pytest.mark.parametrize("code", [0, 1, 129, 141, 255])
 def test_a_fix_from_an_agent_that_failed_has_a_warning_also_from_memory(build, code):
     for fixer in ("agent", "memory"):
         record = build(agent=f"{HALF}; exit {code}")
         assert (record.status, record.attempts[0].fixer) == ("fixed", fixer)
         assert ("agent_unfinished" in codes(record)) == bool(code)
+
+
+def test_a_file_that_a_command_leaves_empty_has_a_warning(build, tmp_path):
+    (tmp_path / "repo/NOTES").write_text("mine\n")
+    record = build(fix_with=["sed -i s/red/green/ state; : > NOTES; exit 1"])
+    assert "leaves NOTES empty" in " ".join(warning.message for warning in record.warnings)
 
 
 def test_what_a_killed_command_wrote_is_dropped_and_the_agent_is_asked(build):

@@ -67,7 +67,12 @@ def emptied_files(patch: ParsedPatch) -> Iterator[Concern]:
     renames = _renames(list(patch.changes))
     for change in patch.changes:
         is_emptied = change.old.strip() and not change.new.strip()
-        if is_emptied and not rules.by_user and change.path not in patch.parts:
+        if is_emptied and rules.by_user and change.after is not None:  # As a crash leaves it.
+            said = f"leaves {change.path} empty"
+            yield Concern(
+                code="suspect_change", severity=Severity.WARN, message=said, path=change.path
+            )
+        elif is_emptied and not rules.by_user and change.path not in patch.parts:
             said, path = f"removes all of {change.path}", change.path
             if path in renames:  # Under its new name, the check may no longer look at it.
                 said = f"renames {path} to {renames[path]}"
