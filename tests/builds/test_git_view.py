@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from mendloop import Client
+from mendloop import AuditJob, Client
 from mendloop.kinds.builds import packing
 from mendloop_core.snapshot import Snapshot
 from tests.support.builds import BROKEN, FIXING, MENDED, RATES, agent_changing, contents, shell
@@ -253,6 +253,27 @@ def test_a_check_between_commits_sees_the_patch_as_committed_too(run, repo):
     assert (
         run(shell(repo, NO_TODO_SINCE_MAIN, agent=agent_changing({"a": "done"}))).status == "fixed"
     )
+
+
+def test_a_check_between_commits_takes_a_patch_to_a_submodule(run, repo, tmp_path):
+    git(repo, "submodule", "add", "-q", new_repo(tmp_path / "lib", {"state": "red\n"}), "lib")
+    commit_all(repo, {"a": "a"})
+    write(tmp_path, {"patch": "--- a/lib/state\n+++ b/lib/state\n@@ -1 +1 @@\n-red\n+green\n"})
+    command = ["sh", "-c", f"{NO_TODO_SINCE_MAIN} && grep green lib/state"]
+    record = run(AuditJob(repo=repo, patch=tmp_path / "patch", command=command))
+    assert (record.escalation.reason, record.concerns[0].code) == ("refused", "submodule")
+
+
+def test_more_absent_paths_than_a_command_line_takes(run, tmp_path):
+    folder = "/".join(["f" * 200] * 14)
+    files = {f"{folder}/{name}": "" for name in ("kept", *range(os.sysconf("SC_ARG_MAX") // 2_800))}
+    test = "def test_rate():\n    assert open('rates.json').read() == '5'\n"
+    repo = new_repo(tmp_path / "repo", files | {"rates.json": "4", "tests/test_rates.py": test})
+    git(repo, "sparse-checkout", "set", "--no-cone", "kept", "rates.json", "tests")
+    write(repo, {"rates.json": "5"})
+    assert [each.code for each in run(AuditJob(repo=repo, base="HEAD")).concerns] == [
+        "data_changed"
+    ]
 
 
 def test_a_submodules_index_is_not_written(tmp_path):

@@ -109,7 +109,7 @@ class Prover:
         run = self.checker.run(tree)
         if run.code != 0 or tree == self.repository.base or not self.checker.compares_commits:
             return run
-        commit = self.repository.committed(self.repository.patch_to(tree))
+        commit = self.repository.committed(tree)
         return self.checker.run(tree, commit=commit) if commit else run
 
     def run_halves(

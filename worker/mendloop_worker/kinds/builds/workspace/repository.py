@@ -159,13 +159,13 @@ class Repository:
                 )
         return self._write_tree(index)
 
-    def committed(self, patch: str) -> str | None:
-        """Commit the patch on top of the head. None if it does not apply, as to a submodule."""
-        index, data = self._index(self.head), patch.encode()
-        try:
-            self.git("apply", "--cached", "--whitespace=nowarn", stdin=data, GIT_INDEX_FILE=index)
-        except GitFailed:
+    def committed(self, tree: str) -> str | None:
+        """Commit the change on top of the head. None if it is to a submodule."""
+        submodules = tuple(f"{path}/" for path in self.origin.submodules)
+        if any(f"{path}/".startswith(submodules) for path in self.changed_paths(tree)):
             return None
+        index, patch = self._index(self.head), self.patch_to(tree).encode()
+        self.git("apply", "--cached", "--whitespace=nowarn", stdin=patch, GIT_INDEX_FILE=index)
         arguments = ("commit-tree", "-p", self.head, "-m", "Fix", self._write_tree(index))
         made = self.git(*arguments, cwd=None, stdin=b"", **FIXED_AUTHOR)
         return made.decode().strip()
@@ -278,10 +278,17 @@ class Repository:
                 return None
             raise
 
-    @property
+    @cached_property
     def as_project(self) -> list[str]:
         """Arguments for `git grep` that select the base, less what a partial clone would fetch."""
-        return [self.base, "--", *(f":(exclude,literal){name}" for name in self.view.absent)]
+        if not self.view.absent:
+            return [self.base, "--"]
+        # As a tree, since the absent paths can be too many for a command line.
+        index, nothing = self._index(self.base), "0" * len(self.base)
+        absent = {path for path, _, _ in self._entries(self.base)} - self._modes.keys()
+        removals = os.fsencode("".join(f"0 {nothing}\t{path}\0" for path in absent))
+        self.git("update-index", "-z", "--index-info", stdin=removals, GIT_INDEX_FILE=index)
+        return [self._write_tree(index), "--"]
 
     def filters(self, tree: str) -> dict[str, str]:
         """Map each file that has a `filter` attribute to the filter's name."""
