@@ -63,13 +63,17 @@ def main(lifeline: int, command: list[str]) -> int:
         # Python ignores these two signals, and a command would inherit that.
         restored = (signal.SIGPIPE, signal.SIGXFSZ)
         leader = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=restored)
+    except (FileNotFoundError, ValueError):  # The latter is for an empty name.
+        print(f"{command[0]}: command not found", file=sys.stderr)
+        return 127
     except OSError as error:
-        missing = isinstance(error, FileNotFoundError)
-        cause = "command not found" if missing else error.strerror
-        print(f"{command[0]}: {cause}", file=sys.stderr)
-        return 127 if missing else 126
+        print(f"{command[0]}: {error.strerror}", file=sys.stderr)
+        return 126
 
-    def stop(*_: object) -> None:
+    reasons = []
+
+    def stop(reason: object, *_: object) -> None:
+        reasons.append(reason)
         kill(-leader)
         kill(leader)
 
@@ -78,6 +82,8 @@ def main(lifeline: int, command: list[str]) -> int:
     while (ended := os.wait())[0] != leader:
         pass
     kill_descendants(leader)
+    if signal.SIGTERM in reasons:  # The command was cut short, and has no exit code to give.
+        kill(os.getpid())
     code = os.waitstatus_to_exitcode(ended[1])
     return code if code >= 0 else 128 - code
 

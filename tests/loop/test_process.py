@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -42,13 +43,26 @@ def test_what_a_killed_supervisor_started_is_killed(tmp_path, line):
     assert is_gone_soon(tmp_path)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="It needs a limit on memory.")
+def test_a_supervisor_that_is_asked_to_end_gives_no_exit_code(tmp_path):
+    with pytest.raises(ProcessKilled):
+        supervised(tmp_path, "echo $$; sleep 0.2; kill $PPID; exec sleep 30")
+    assert is_gone_soon(tmp_path)
+
+
+def test_an_empty_word_is_a_missing_program(tmp_path):
+    assert supervise([""], cwd=tmp_path, env=os.environ, timeout=60, sink=print) == 127
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or resource.getrlimit(resource.RLIMIT_STACK)[1] != -1,
+    reason="It needs limits on memory.",
+)
 def test_a_supervisors_own_error_is_not_the_commands(tmp_path):
     program = f"""
 import os, resource
 from mendloop_core.process import supervise
 resource.setrlimit(resource.RLIMIT_STACK, (2 << 30, -1))  # No thread's stack fits.
-resource.setrlimit(resource.RLIMIT_AS, (1 << 30, -1))
+resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 supervise(["sleep", "30"], cwd={str(tmp_path)!r}, env=os.environ, timeout=60, sink=print)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
@@ -89,7 +103,27 @@ def test_a_check_fails_under_a_launcher_that_ignores_sigchld(tmp_path):
     assert (done.returncode, record_of(done)["status"]) == (1, "escalated")
 
 
-def test_so_does_a_commit(tmp_path):
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
+def test_a_launcher_may_close_the_standard_streams(tmp_path, closed):
+    repo = new_repo(tmp_path / "repo", {"a": "a"})
+    command = ["sh", "-c", f'exec "$@" {closed}', "sh", *MENDLOOP, "build", "--", "true"]
+    assert subprocess.run(command, cwd=repo).returncode == 0
+
+
+def test_a_launcher_that_blocks_signals_lifts_no_limit_of_a_template(tmp_path):
+    loops = "{% for _ in range(99999) %}" * 2 + "{% endfor %}" * 2
+    write(tmp_path, {"t": loops + "{}", "schema": '{"type": "object"}', "rows": '[{"a": 1}]'})
+    done = subprocess.run(
+        [*MENDLOOP, "template", "t", "--schema", "schema", "--rows", "rows", "--json"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGVTALRM]),
+    )
+    assert "more than 5 s for one row" in record_of(done)["failure"]["findings"][0]["message"]
+
+
+def test_a_commit_fails_under_a_launcher_that_ignores_sigchld(tmp_path):
     repo = new_repo(tmp_path / "repo", {"a": "a"})
     write(repo, {"a": "b", ".git/hooks/pre-commit": "#!/bin/sh\nexit 1\n"})
     git(repo, "add", "a")
@@ -109,9 +143,9 @@ def test_a_program_that_ignores_sigchld_is_refused(tmp_path):
 
 @pytest.fixture
 def git_fails_once(tmp_path, monkeypatch):
-    def git_fails_once(pattern, how):
+    def git_fails_once(pattern, when, how):
         script = f"""#!/bin/sh
-case "$*" in {pattern}) mkdir {tmp_path}/failed 2>/dev/null && {how};; esac
+case "$*" in {pattern}) {when} && mkdir {tmp_path}/failed 2>/dev/null && {how};; esac
 exec {shutil.which("git")} "$@"
 """
         write(tmp_path / "bin", {"git": script})
@@ -133,19 +167,22 @@ def test_a_search_that_dies_blinds_no_guard(run, tmp_path, git_fails_once, how, 
     test = "import json\ndef test_rate():\n    assert json.load(open('rates.json')) == 5\n"
     repo = new_repo(tmp_path / "repo", {"rates.json": "4\n", "tests/test_rates.py": test})
     write(repo, {"rates.json": "5\n"})
-    git_fails_once('*"grep -lIFwz"*', how)
+    git_fails_once('*"grep -lIFwz"*', "true", how)
     record = run(AuditJob(repo=repo, base="HEAD"))
     assert (record.status, [each.code for each in record.concerns]) == ("escalated", [code])
 
 
 @pytest.mark.parametrize("how", ["kill $$", "kill -SEGV $$", "exit 128"])
-def test_the_check_of_a_committed_patch_is_not_skipped(run, tmp_path, git_fails_once, how):
+@pytest.mark.parametrize("call", ['*commit-tree*"-m Fix"*', '*"apply --cached"*'])
+def test_the_check_of_a_committed_patch_is_not_skipped(run, tmp_path, git_fails_once, how, call):
     repo = new_repo(tmp_path / "repo", {"state": "red\n"})
     git(repo, "checkout", "-qb", "feature")
     check = "grep -q green state && ! git diff main...HEAD | grep TODO"
-    git_fails_once('*commit-tree*"-m Fix"*', how)
-    agent = "echo green TODO > state"
-    record = run(BuildJob(repo=repo, command=["sh", "-c", check], agent=agent, max_attempts=1))
+    git_fails_once(call, f"[ -e {tmp_path}/checked ]", how)
+    check, agent = f"{check} && touch {tmp_path}/checked", "echo green TODO > state"
+    record = run(
+        BuildJob(repo=repo, command=["sh", "-c", check], agent=agent, max_attempts=1, sandbox="off")
+    )
     assert (record.status, record.fix) == ("escalated", None)
 
 

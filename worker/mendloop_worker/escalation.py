@@ -3,7 +3,7 @@
 import logging
 
 from mendloop_core.artifacts import ROOT_CAUSE_LINES
-from mendloop_core.errors import BlobsMisconfigured, BlobsUnavailable, PluginFailed
+from mendloop_core.errors import BlobsMisconfigured, BlobsUnavailable, PluginFailed, ProcessKilled
 from mendloop_core.records import Escalation, NextOption, Option, Reason, RetryOutcome, Status
 from mendloop_core.state import HeldProposal, JobState, Stop
 from mendloop_core.text import one_line
@@ -55,7 +55,7 @@ def _diagnosis(step: Step, stop: Stop) -> Diagnosis:
     try:
         if step.state.submission.inputs:
             return open_kind(step).diagnose(stop)
-    except (PluginFailed, BlobsUnavailable, BlobsMisconfigured, GiveUp):
+    except (PluginFailed, BlobsUnavailable, BlobsMisconfigured, GiveUp, ProcessKilled):
         # The cause names it, and another worker or a later hour may do better.
         return Diagnosis("", (Option.RETRY, Option.ABORT))
     except Exception:  # Whatever is wrong with the job, a person must still hear of it.

@@ -245,7 +245,8 @@ def _next_state(step: LeasedStep) -> JobState:
             cause = f"{MAX_DEATHS} workers died during the same step. It may use too much memory."
             raise GiveUp(Reason.WORKER_LOST, cause)
         return loop.STEPS[stage](step).replace(deaths=0)
-    except ProcessKilled:
+    except ProcessKilled as error:
+        log.warning("%s", error, extra={"job": step.state.record.id})
         return step.state.replace(deaths=step.state.deaths + 1)
     except Postpone as later:
         return _postponed(step.claim, later)

@@ -59,6 +59,7 @@ def impose_limits() -> None:
 
     check_progress()
     signal.signal(signal.SIGVTALRM, check_progress)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())  # A launcher may have blocked signals.
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.5, 0.5)
 
 
