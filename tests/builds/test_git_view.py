@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -264,6 +265,15 @@ def test_a_check_between_commits_takes_a_patch_to_a_submodule(run, repo, tmp_pat
     assert (record.escalation.reason, record.concerns[0].code) == ("refused", "submodule")
 
 
+def test_a_check_between_commits_takes_a_patch_of_tests_alone(run, tmp_path):
+    repo = new_repo(tmp_path / "repo", {"tests/test_a.py": "def test_a():\n    assert 1\n"})
+    patch = "--- /dev/null\n+++ b/tests/test_b.py\n@@ -0,0 +1,2 @@\n+def test_b():\n+    assert 2\n"
+    write(tmp_path, {"patch": patch})
+    command = ["sh", "-c", f"{NO_TODO_SINCE_MAIN} && pytest -q"]
+    assert run(AuditJob(repo=repo, patch=tmp_path / "patch", command=command)).status == "passed"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Its paths are too long for macOS.")
 def test_more_absent_paths_than_a_command_line_takes(run, tmp_path):
     folder = "/".join(["f" * 200] * 14)
     files = {f"{folder}/{name}": "" for name in ("kept", *range(os.sysconf("SC_ARG_MAX") // 2_800))}

@@ -160,9 +160,10 @@ class Repository:
         return self._write_tree(index)
 
     def committed(self, tree: str) -> str | None:
-        """Commit the change on top of the head. None if it is to a submodule."""
+        """Commit the change on top of the head. None if it is empty, or to a submodule."""
         submodules = tuple(f"{path}/" for path in self.origin.submodules)
-        if any(f"{path}/".startswith(submodules) for path in self.changed_paths(tree)):
+        paths = self.changed_paths(tree)
+        if not paths or any(f"{path}/".startswith(submodules) for path in paths):
             return None
         index, patch = self._index(self.head), self.patch_to(tree).encode()
         self.git("apply", "--cached", "--whitespace=nowarn", stdin=patch, GIT_INDEX_FILE=index)
