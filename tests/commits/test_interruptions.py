@@ -1,9 +1,11 @@
 """What the user does while hooks run on the copy, and what the run after a `kill -9` mends."""
 
+import json
 import os
 import shutil
 import signal
 import subprocess
+from itertools import product
 
 import pytest
 
@@ -193,7 +195,8 @@ def test_a_job_refuses_a_checkout_whose_root_leads_to_another_repository(repo, t
 
 
 @pytest.mark.parametrize(
-    ("way", "end"), [("job", "sleep 60"), ("job", "kill -9 $PPID"), ("wrapper", "kill -9 $PPID")]
+    ("way", "end"),
+    [("job", "sleep 60"), *product(["job", "wrapper"], ["kill -9 $PPID", "kill -9 $$"])],
 )
 def test_what_a_hook_had_half_written_is_neither_committed_nor_brought_back(run, repo, way, end):
     write(repo, {"untracked.txt": "mine"})
@@ -205,8 +208,20 @@ def test_what_a_hook_had_half_written_is_neither_committed_nor_brought_back(run,
         said = run(CommitJob(repo=repo, message="Work", check_timeout=2)).escalation.root_cause
     else:
         said = mendloop("commit", "-m", "Work", cwd=repo).stderr
-    assert "Git was killed, or ran out of time" in said
+    assert "Git or a hook was killed" in said
     assert [git(repo, *each.split()) for each in asked] == before
+
+
+@BOTH
+def test_a_formatter_that_is_killed_under_pre_commit_gets_no_second_try(tmp_path, way):
+    hook = {"id": "a", "name": "a", "language": "system"}
+    hook["entry"] = "sh -c '[ -s a.txt ] || exit 0; : > a.txt; kill -9 $$'"
+    config = json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})
+    repo = new_repo(tmp_path / "repo", {"a.txt": LINES, ".pre-commit-config.yaml": config})
+    sh(repo, "pre-commit install")
+    stage(repo)
+    staged = git(repo, "write-tree")
+    assert (commit_by(way, repo), git(repo, "write-tree")) == (False, staged)
 
 
 def test_a_job_whose_post_commit_hook_hangs_has_its_commit(run, repo):

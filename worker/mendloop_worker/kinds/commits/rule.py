@@ -1,5 +1,6 @@
 """Commit; if hooks fixed files, stage their fixes and commit once more. There is no third try."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
@@ -10,6 +11,8 @@ from mendloop_worker.kinds.commits.checkout import Checkout, WorktreeStatus
 from mendloop_worker.kinds.commits.request import Request
 
 MARKER = b"- files were modified by this hook"
+_HOOK_KILLED = re.compile(rb"(?m)^error: .* died of signal \d+$|- exit code: (-\d|137\b)")
+"""In git's words, and in pre-commit's."""
 
 Say = Callable[[str], object]
 """Takes a warning for the user."""
@@ -32,7 +35,7 @@ class End(Enum):
     SECOND_TRY = "Committed, with the hooks' fixes."
     UNFIXABLE = "The commit failed, and no hook offered a fix."
     FAILED_AGAIN = "The commit failed again after the hooks' fixes, which are kept."
-    CUT_SHORT = "Git was killed, or ran out of time, before the hooks had ended."
+    CUT_SHORT = "Git or a hook was killed, or ran out of time."
     EMPTIED = "The hooks' fixes undo all that was staged, so there is nothing to commit."
     OVERTAKEN = "Another commit or a checkout moved HEAD meanwhile, so nothing is committed."
     STAGED_A_LINK = "A hook staged files that the private copy only links to. Use `git commit`."
@@ -64,11 +67,11 @@ def follow_rule(
     """
 
     def try_to_commit(passed: End, failed: End) -> tuple[End, bool]:
-        command, found = ["git", "commit", *request.options], _MarkerFinder()
+        command, found = ["git", "commit", *request.options], _HookWatch()
         folder = checkout.root / request.folder
         cwd = folder if folder.is_dir() else checkout.root
         code = execute(command, cwd=cwd, env=checkout.env, sink=found, stdin=request.stdin)
-        if code is None or code < 0 or fatal_signal(code):
+        if code is None or code < 0 or fatal_signal(code) or (code and found.killed_hook):
             return End.CUT_SHORT, False  # A hook may have left a file half written.
         return (failed, found.marker) if code else (passed, False)
 
@@ -90,12 +93,13 @@ def follow_rule(
     return Outcome(end, created)
 
 
-class _MarkerFinder:
-    """A sink that looks for `MARKER` in the output, even if it is split between two reads."""
+class _HookWatch:
+    """A sink that looks for what hooks did in the output, even if it is split between two reads."""
 
     def __init__(self) -> None:
-        self.marker, self._last = False, b""
+        self.marker, self.killed_hook, self._last = False, False, b""
 
     def __call__(self, data: bytes) -> None:
-        self._last = self._last[-len(MARKER) :] + data
+        self._last = self._last[-1_000:] + data
         self.marker = self.marker or MARKER in self._last
+        self.killed_hook = self.killed_hook or bool(_HOOK_KILLED.search(self._last))
