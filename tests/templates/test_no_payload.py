@@ -6,8 +6,8 @@ from mendloop_core.kinds.template import InlineTemplateJob
 from tests.support.templates import agent_writing, obj
 
 ROWS = [
-    {"name": "Ann", "home town": "Bern", "city": "Chur", "qty": 3},
-    {"name": "Bo", "home town": "Oslo", "city": "Bodo", "qty": 12},
+    {"name": "Ann", "home town": "Bern", "city": "Chur", "qty": 3, "note": "x"},
+    {"name": "Bo", "home town": "Oslo", "city": "Bodo", "qty": 12, "note": ""},
 ]
 ROWS = [row | {"who": {"first": row["name"], "town": row["city"]}} for row in ROWS]
 STRAY = "{% endif %}"
@@ -57,21 +57,40 @@ def test_however_it_is_broken_a_swap_is_held_and_a_repair_is_not(repair, templat
         ('{"a": "{{ name }}", "b": "{{ row["home town"] }}"}', "name", 'row["home town"]'),
         ('{"a": "{{ who.first }}", "b": "{{ who.town }}"}', "first", "town"),
         ('{"a": ["{{ name }}", "{{ city }}"]}', "name", "city"),
+        ('{"Name (full)": "{{ name }}", "City (now)": "{{ city }}"}', "name", "city"),
+        ('{"ship": {"to": "{{ name }}"}, "bill": {"to": "{{ city }}"}}', "ship", "bill"),
+        ('{"a": "{{ "%s" | format(name) }}", "b": "{{ "%s" | format(city) }}"}', "name", "city"),
         ('{"a": {{ qty * 12 }}}', " * 12", " | int"),
+        (
+            '{"a": [{% for x in [name] %}{"n": {{ loop.index }}, "x": "{{ x }}"}{% endfor %}]}',
+            "index",
+            "index0",
+        ),
+        ('{{ {"a": name, "b": city} | tojson }}', '"a"', '"b"'),
+        ('{"a": {% if qty > 99 %}0{% else %}{{ qty }}{% endif %}}', "qty }", "qty * 100 }"),
+        ('{% set n %}{{ qty }}{% endset %}{"a": {{ n }}}', "qty }}", "qty }}00"),
+        ('{"a": "{{ "EU-" ~ name }}"}', '"EU-" ~ name', "(name)"),
         ('{"a": "{% if qty > 10 %}pallet{% else %}box{% endif %}"}', ">", "<"),
         ('{"a": "{{ {"Ann": "F", "Bo": "M"}[name] }}"}', '"F"', '"M"'),
     ],
 )
 def test_so_is_another_change_of_meaning(repair, right, one, other):
     broken = right + STRAY
-    assert held_for(repair(broken, traded(right, one, other))) == {"meaning_changed"}
+    wrong = repair(broken, traded(right, one, other))
+    assert (wrong.status, bool(wrong.attempts[0].rejected)) == ("escalated", True)
     record = repair(broken, right)
     assert record.status == "fixed", record.attempts
 
 
-def test_a_prefix_is_not_dropped(repair):
-    record = repair('{"a": "{{ "EU-" ~ name }}"}' + STRAY, '{"a": "{{ name }}"}')
-    assert held_for(record) == {"meaning_changed"}
+def test_a_swap_is_held_under_keys_in_another_case(repair):
+    assert held_for(repair(PAIR + STRAY, '{"A": "{{ city }}", "B": "{{ name }}"}'))
+
+
+def test_an_endif_that_hides_a_filled_cell_is_held(repair):
+    start = '{"a": "{{ name }}"{% if note %}, "b": "{{ note }}"'
+    end = ', "c": "{{ city }}"'
+    assert held_for(repair(start + end + "}", start + end + STRAY + "}")) == {"meaning_changed"}
+    assert repair(start + end + "}", start + STRAY + end + "}").status == "fixed"
 
 
 @pytest.mark.parametrize(
@@ -81,9 +100,19 @@ def test_a_prefix_is_not_dropped(repair):
         ('{{ {"a": name, "b": city} | tojson }}', '{{ {"A": name, "b": city} | tojson }}'),
         ('{"a": "{{ name | truncate(40) }}"}', '{"a": {{ name | trim | tojson }}}'),
         ('{"a": "{{ name }}", "b" "{{ city }}"}', PAIR),
+        ('{"a": "{{ row.get("nmae") }}"}', '{"a": "{{ row.get("name") }}"}'),
+        ('{"a": "{{ name + " " + city }}"}', '{"a": "{{ name ~ " " ~ city }}"}'),
         (PAIR, '{"b": "{{ city }}", "a": "{{ name }}"}'),
     ],
-    ids=["a misspelt column", "a key", "filters", "a colon", "the order of fields"],
+    ids=[
+        "a misspelt column",
+        "a key",
+        "filters",
+        "a colon",
+        "a name in get",
+        "a plus",
+        "the order of fields",
+    ],
 )
 def test_what_a_repair_may_change(repair, template, answer):
     assert repair(template + STRAY, answer).status == "fixed"

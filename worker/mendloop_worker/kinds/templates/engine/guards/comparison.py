@@ -9,6 +9,7 @@ from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, sources_of, varied_rows
+from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.values import FieldPath, alphanumerics, text_of, words
 
 
@@ -26,6 +27,10 @@ class TemplateComparison:
         self.author_renders = bool(author and fields_of(author.render, self.sample[0]) is not None)
         self.literals = _literals(proposal.render)
         self._hint = f" {' '.join(words(hint))} "
+
+    @cached_property
+    def old_outline(self) -> Outline:
+        return Outline(self.original)
 
     @cached_property
     def swapped(self) -> set[FieldPath]:

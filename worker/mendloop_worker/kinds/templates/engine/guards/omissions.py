@@ -23,7 +23,7 @@ _KEEPS_EVERY_VALUE = re.compile(
 class Omissions:
     def __init__(self, both: TemplateComparison) -> None:
         self._table = both.proposal.table
-        old, new = _conditions(Outline(both.original)), _conditions(both.proposal.render.outline)
+        old, new = _conditions(both.old_outline), _conditions(both.proposal.render.outline)
         is_the_authors_choice = bool(old) and old == new
         sources = {} if is_the_authors_choice else both.new_sources
         self._columns = {path: each[0] for path, each in sources.items() if len(each) == 1}

@@ -8,7 +8,6 @@ from jinja2.filters import FILTERS as JINJA_FILTERS
 
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.registry import built_in_domains
-from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import Tag
 from mendloop_worker.kinds.templates.engine.values import FieldPath, enclosing_list
 
@@ -18,7 +17,7 @@ _FILTER = re.compile(r"""(?:\||^filter\s|\bmap\(\s*["'])\s*(\w+)|"[^"]*"|'[^']*'
 
 def removed_filters(both: TemplateComparison) -> Iterator[tuple[str, FieldPath | None]]:
     """Yield each such filter with its field, or with None where it serves no single field."""
-    old, new = Outline(both.original), both.proposal.render.outline
+    old, new = both.old_outline, both.proposal.render.outline
     known = {*JINJA_FILTERS, *(name for domain in built_in_domains() for name in domain.filters)}
     lost = _filters_in(old.tags) - _filters_in(new.tags)
     for name in sorted(lost.keys() - known):

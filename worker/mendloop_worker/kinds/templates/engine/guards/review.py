@@ -38,9 +38,9 @@ from mendloop_worker.kinds.templates.engine.guards.omissions import Omissions
 from mendloop_worker.kinds.templates.engine.guards.probes import RepairedField, probe
 from mendloop_worker.kinds.templates.engine.guards.removed_filters import removed_filters
 from mendloop_worker.kinds.templates.engine.guards.rewording import (
-    has_the_same_logic,
     lost_constants,
-    lost_expressions,
+    rewordings,
+    untouched_fields,
 )
 from mendloop_worker.kinds.templates.engine.guards.scaling import Scales
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
@@ -142,7 +142,8 @@ def review(
     warnings = [*values.warnings(), *_new_fields(both), *_probe_all(both, tally.repaired)]
     holds = list(values.holds())
     if not both.author_renders:
-        holds = _holds_by_the_text(both, holds, agreed)
+        found = ((said, at) for said, at in rewordings(both) if at not in agreed)
+        holds += [_hold(both, MEANING_CHANGED, said, at) for said, at in found]
         warnings += [
             ("field_dropped", f"{field_name(at)} is left out.") for at in lost_constants(both)
         ]
@@ -154,23 +155,6 @@ def review(
         else:
             holds.append(_hold(both, "filter_removed", said, path))
     return Findings(warnings, holds, values.reformatted, tally.rows, tally.all_pass)
-
-
-def _holds_by_the_text(
-    both: TemplateComparison, by_value: list[Hold], agreed: Collection[FieldPath]
-) -> list[Hold]:
-    """With no payload to compare with, what the author computes looks like the proposal's doing."""
-    may_be_the_authors = has_the_same_logic(both)
-    holds = [h for h in by_value if not (may_be_the_authors and h.before and h.before == h.after)]
-    for text, path in lost_expressions(both):
-        if path not in agreed and not any(map(both.hint_names, _new_columns(both, path, text))):
-            said = f"does not keep `{text}`, and the original gives no payload to compare with"
-            holds.append(_hold(both, MEANING_CHANGED, said, path))
-    return holds
-
-
-def _new_columns(both: TemplateComparison, path: FieldPath | None, text: str) -> list[str]:
-    return [column for column in both.new_sources.get(path or (), ()) if column not in text]
 
 
 def _mixed_units(
@@ -200,7 +184,7 @@ def _hold(both: TemplateComparison, code: str, message: str, path: FieldPath | N
         nodes = (node for node in outline.nodes if node.path == path)
         return next((outline.source[node.start : node.end] for node in nodes), None)
 
-    before, after = expression(Outline(both.original)), expression(both.proposal.render.outline)
+    before, after = expression(both.old_outline), expression(both.proposal.render.outline)
     return Hold(code, message, dotted(path or ()) or None, before, after)
 
 
@@ -210,6 +194,7 @@ class _ValueReview:
     def __init__(self, both: TemplateComparison) -> None:
         self._both, self._judge = both, FieldJudge(both)
         self._omissions, self._scales = Omissions(both), Scales()
+        self._untouched = untouched_fields(both)
         self._confirmed: set[tuple[str, str, FieldPath]] = set()
         self._tally = _Tally(tried_for_default=self._judge.tried_for_default)
         self._warned = self._tally.warned
@@ -273,6 +258,8 @@ class _ValueReview:
                 was_mended_to_blank = after == "" and path in broken
                 if not was_mended_to_blank and (path in old) == (path in new):
                     continue
+            if self._untouched and any_index(path) in self._untouched:
+                continue
             judgement = self._judge.judge(row, path)
             if judgement is OK:
                 continue

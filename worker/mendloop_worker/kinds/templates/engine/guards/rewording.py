@@ -6,96 +6,96 @@ and operators, or of their order, may be the author's meaning.
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
-
-from jinja2 import Environment, TemplateSyntaxError, nodes
+from collections.abc import Iterator
 
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
-from mendloop_worker.kinds.templates.engine.syntax.tags import Tag, references_in, tags_of
-from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index
+from mendloop_worker.kinds.templates.engine.syntax.tags import edited, references_in
+from mendloop_worker.kinds.templates.engine.syntax.terms import expressions_in
+from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index, field_name
 
-_KEY = re.compile(r"""([\w-]+)["']?\s*:|"([\w-]+)\"""")
-"""Also one that has lost a quote or its colon."""
-_STATEMENT = re.compile(r"(?:if|elif|set\s[\w\s,.]+=)(.*)", re.S)
-
-
-class _Expression(NamedTuple):
-    key: str | None
-    """The last one before it. None for a condition or an assignment, which may serve any field."""
-    text: str
-    terms: list[str]
+_TO_JSON = re.compile(r"\s?\|\s*tojson$")
 
 
-def lost_expressions(both: TemplateComparison) -> Iterator[tuple[str, FieldPath | None]]:
-    """Each expression of the author's that the proposal does not keep, and its field if known."""
-    table, outline = both.proposal.table, both.proposal.render.outline
-    nested = (name for column in table.columns for name in table.columns_within(column))
-    columns = {*table.columns, *map(table.key_of, nested)}
-    new = list(_expressions_in(outline.source, columns))
-    by_key: dict[str | None, list[str]] = defaultdict(list)
-    for each in new:
-        by_key[each.key] += each.terms
-    left = {key: iter(terms) for key, terms in by_key.items() if key}
-    for key, text, terms in _expressions_in(both.original, columns):
-        places = [left[key]] if key in left else [iter(each.terms) for each in new]
-        if terms and not any(all(term in place for term in terms) for place in places):
-            paths = (any_index(each.path) for each in outline.printed if key in each.path[-2:])
-            yield text, next(paths, None)
+def rewordings(both: TemplateComparison) -> Iterator[tuple[str, FieldPath | None]]:
+    """What the proposal does to the author's meaning, and to which field if that is known."""
+    moved = dict(_other_columns(both))
+    for path, (old, new) in moved.items():
+        if not both.hint_names(new):
+            yield f"takes {field_name(path)} from the column {new}, and not from {old}", path
+    for text, at in _lost_expressions(both):
+        if at not in moved:
+            yield f"does not keep `{text}`, and the original gives no payload to compare with", at
 
 
-def has_the_same_logic(both: TemplateComparison) -> bool:
-    """Whether an expression that the proposal leaves alone also reads the same variables."""
-
-    def statements(tags: Sequence[Tag]) -> list[str]:
-        return [tag.body for tag in tags if tag.keyword and not tag.keyword.startswith("end")]
-
-    return statements(list(tags_of(both.original))) == statements(both.proposal.render.outline.tags)
+def untouched_fields(both: TemplateComparison) -> set[FieldPath]:
+    """The author's own, whatever they compute: their text is unchanged, and so is all logic."""
+    if both.author_renders:
+        return set()
+    old, new = both.old_outline, both.proposal.render.outline
+    if _logic_of(old) != _logic_of(new):
+        return set()
+    before = _texts_by_field(old)
+    return {path for path, texts in _texts_by_field(new).items() if texts == before.get(path)}
 
 
 def lost_constants(both: TemplateComparison) -> Iterator[FieldPath]:
     """The fields with a fixed value, of which the proposal has neither the key nor the value."""
     source = both.proposal.render.outline.source
-    for slot in Outline(both.original).slots:
+    for slot in both.old_outline.slots:
         value = both.original[slot.start : slot.end]
         if slot.path and not (slot.tags or value in source or f'"{slot.path[-1]}"' in source):
             yield slot.path
 
 
-def _expressions_in(source: str, columns: Collection[str]) -> Iterator[_Expression]:
-    key, position = None, 0
-    for tag in tags_of(source):
-        for found in _KEY.finditer(source, position, tag.start):
-            key = found[1] or found[2]
-        position = tag.end
-        if tag.prints:
-            yield _Expression(key, tag.body, _terms_of(tag.body, columns))
-        elif tag.keyword and (statement := _STATEMENT.match(tag.body)):
-            yield _Expression(None, tag.body, _terms_of(statement[1], columns))
+def _logic_of(outline: Outline) -> list[str]:
+    """All of a template but its punctuation, comments, ends of blocks and uses of `tojson`."""
+    tags = (tag for tag in outline.tags if tag.kind != "#" and not tag.keyword.startswith("end"))
+    between = edited(outline.source, ((tag.start, tag.end, " ") for tag in outline.tags))
+    bodies = (_TO_JSON.sub("", tag.body) if tag.prints else tag.body for tag in tags)
+    return [*bodies, *re.findall(r"\w+", between)]
 
 
-def _terms_of(expression: str, columns: Collection[str]) -> list[str]:
-    try:
-        return list(_terms_in(Environment().parse(f"{{{{ {expression} }}}}"), columns))
-    except TemplateSyntaxError:  # It may have swallowed the next field, so only its start counts.
-        return [steps[0] for steps, _, _ in references_in(expression) if steps[0] in columns][:1]
+def _texts_by_field(outline: Outline) -> dict[FieldPath, list[str]]:
+    found = defaultdict(list)
+    for slot in outline.slots:
+        found[any_index(slot.path)].append(outline.source[slot.start : slot.end])
+    return found
 
 
-def _terms_in(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
-    match node:
-        case nodes.Filter(node=subject) | nodes.Pair(value=subject):  # A key may be renamed.
-            yield from _terms_in(subject, columns) if subject else ()
-            return
-        case nodes.Getitem(node=nodes.Name(name="row"), arg=nodes.Const(value=name)):
-            yield from [name] if name in columns else []  # A misspelt one may be corrected.
-            return
-        case nodes.BinExpr(operator=term) | nodes.UnaryExpr(operator=term) | nodes.Operand(op=term):
-            yield term
-        case nodes.Const(value=value):
-            yield str(value)
-    for child in node.iter_child_nodes():
-        yield from _terms_in(child, columns)
-    match node:
-        case nodes.Name(name=name) | nodes.Getattr(attr=name) if name in columns:
-            yield name
+def _other_columns(both: TemplateComparison) -> Iterator[tuple[FieldPath, tuple[str, str]]]:
+    """Each field that names none of its old columns, with one of those and a new one."""
+    table, written = both.proposal.table, _names_by_field(both.proposal.render.outline)
+    for path, names in _names_by_field(both.old_outline).items():
+        old, new = names & set(table.columns), both.new_sources.get(path, [])
+        if old and new and old.isdisjoint(written[path].union(*map(table.steps_to, new))):
+            yield path, (min(old), new[0])
+
+
+def _names_by_field(outline: Outline) -> defaultdict[FieldPath, set[str]]:
+    found: defaultdict[FieldPath, set[str]] = defaultdict(set)
+    for slot in outline.slots:
+        references = (each for tag in slot.tags for each in references_in(tag.body))
+        found[any_index(slot.path)].update(steps[0] for steps, _, _ in references)
+    return found
+
+
+def _lost_expressions(both: TemplateComparison) -> Iterator[tuple[str, FieldPath | None]]:
+    """It goes by the nearest key, since broken JSON may have no outline."""
+    table, outline = both.proposal.table, both.proposal.render.outline
+    nested = (name for column in table.columns for name in table.columns_within(column))
+    columns = {*table.columns, *map(table.key_of, nested)}
+    new = list(expressions_in(outline.source, columns))
+    by_key: dict[str | None, list[str]] = defaultdict(list)
+    for each in new:
+        by_key[each.key] += each.terms
+    left = {key: iter(terms) for key, terms in by_key.items() if key}
+    for key, text, terms in expressions_in(both.original, columns):
+        places = [left[key]] if key in left else [iter(each.terms) for each in new]
+        if terms and not any(all(term in place for term in terms) for place in places):
+            yield text, _field_at(key, outline)
+
+
+def _field_at(key: str | None, outline: Outline) -> FieldPath | None:
+    paths = (any_index(each.path) for each in outline.printed)
+    return next((at for at in paths if key in [str(step).casefold() for step in at[-2:]]), None)
