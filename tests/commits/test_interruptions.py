@@ -213,7 +213,9 @@ def test_what_a_hook_had_half_written_is_neither_committed_nor_brought_back(run,
 
 
 @BOTH
-def test_a_formatter_that_is_killed_under_pre_commit_gets_no_second_try(tmp_path, way):
+@pytest.mark.parametrize("colour", ["always", "never"])
+def test_a_formatter_that_is_killed_gets_no_second_try(tmp_path, monkeypatch, way, colour):
+    monkeypatch.setenv("PRE_COMMIT_COLOR", colour)
     hook = {"id": "a", "name": "a", "language": "system"}
     hook["entry"] = "sh -c '[ -s a.txt ] || exit 0; : > a.txt; kill -9 $$'"
     config = json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})
@@ -222,6 +224,12 @@ def test_a_formatter_that_is_killed_under_pre_commit_gets_no_second_try(tmp_path
     stage(repo)
     staged = git(repo, "write-tree")
     assert (commit_by(way, repo), git(repo, "write-tree")) == (False, staged)
+
+
+def test_a_hook_that_quotes_such_words_was_not_killed(repo):
+    said = "echo '- files were modified by this hook'; echo '+x = - exit code: -1'"
+    set_hooks(repo, pre_commit=f"grep -q mended a.txt && exit; echo mended > a.txt; {said}; exit 1")
+    assert commit_by("job", repo)
 
 
 def test_a_job_whose_post_commit_hook_hangs_has_its_commit(run, repo):

@@ -68,7 +68,6 @@ def test_however_it_is_broken_a_swap_is_held_and_a_repair_is_not(repair, templat
         ),
         ('{{ {"a": name, "b": city} | tojson }}', '"a"', '"b"'),
         ('{"a": {% if qty > 99 %}0{% else %}{{ qty }}{% endif %}}', "qty }", "qty * 100 }"),
-        ('{% set n %}{{ qty }}{% endset %}{"a": {{ n }}}', "qty }}", "qty }}00"),
         ('{"a": "{{ "EU-" ~ name }}"}', '"EU-" ~ name', "(name)"),
         ('{"a": "{% if qty > 10 %}pallet{% else %}box{% endif %}"}', ">", "<"),
         ('{"a": "{{ {"Ann": "F", "Bo": "M"}[name] }}"}', '"F"', '"M"'),
@@ -121,6 +120,29 @@ def test_what_a_repair_may_change(repair, template, answer):
 def test_an_expression_that_stays_is_held_if_its_variable_changes(repair):
     right = '{"a": {{ qty }}}'
     assert held_for(repair(right + STRAY, "{% set qty = qty * 12 %}" + right))
+
+
+@pytest.mark.parametrize(
+    ("template", "old", "new"),
+    [
+        ('{% set n %}{{ qty }}{% endset %}{"a": {{ n }}}', "qty }}", "qty }}00"),
+        ('{% macro m(x) %}-{{ x * 100 }}{% endmacro %}{"a": {{ m(qty) | int }}}', "-", ""),
+        (
+            '{% set n = qty %}{% if note %}{% set n = n * 12 %}{% endif %}{"a": {{ n }}}',
+            "{% set n = n * 12 %}{% endif %}",
+            "{% endif %}{% set n = n * 12 %}",
+        ),
+    ],
+)
+def test_or_if_what_it_reads_changes_by_a_little(repair, template, old, new):
+    assert held_for(repair(template + STRAY, template.replace(old, new))) == {"meaning_changed"}
+
+
+def test_a_row_that_had_a_payload_keeps_its_values(repair):
+    start, end = '{"a": "{{ name }}"{% if note %}', ', "c": "{{ city }}"'
+    template = start + ' "b": "{{ note }}"' + STRAY + end + "}"
+    record = repair(template, start + ', "b": "{{ note }}"' + end + STRAY + "}")
+    assert record.attempts[0].concerns[0].code == "value_dropped"
 
 
 def test_a_constant_that_is_left_out_has_a_warning(repair):

@@ -258,7 +258,7 @@ class _ValueReview:
                 was_mended_to_blank = after == "" and path in broken
                 if not was_mended_to_blank and (path in old) == (path in new):
                     continue
-            if self._untouched and any_index(path) in self._untouched:
+            if not old and any_index(path) in self._untouched:
                 continue
             judgement = self._judge.judge(row, path)
             if judgement is OK:

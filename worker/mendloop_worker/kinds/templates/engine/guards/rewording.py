@@ -14,6 +14,8 @@ from mendloop_worker.kinds.templates.engine.syntax.tags import edited, reference
 from mendloop_worker.kinds.templates.engine.syntax.terms import expressions_in
 from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index, field_name
 
+_PLAIN = ("", "if", "elif", "else", "endif", "for", "endfor")
+"""With a variable, a macro or an include, a field's value can change while its text stays."""
 _TO_JSON = re.compile(r"\s?\|\s*tojson$")
 
 
@@ -33,7 +35,7 @@ def untouched_fields(both: TemplateComparison) -> set[FieldPath]:
     if both.author_renders:
         return set()
     old, new = both.old_outline, both.proposal.render.outline
-    if _logic_of(old) != _logic_of(new):
+    if _logic_of(old) != _logic_of(new) or any(tag.keyword not in _PLAIN for tag in new.tags):
         return set()
     before = _texts_by_field(old)
     return {path for path, texts in _texts_by_field(new).items() if texts == before.get(path)}
