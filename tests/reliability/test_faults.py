@@ -71,7 +71,9 @@ def test_a_killed_workers_job_goes_on_within_a_lease_and_its_command_dies(
     job_id, command = held.submit(), held.started()
     second = start_worker()
     first.kill()
-    until(lambda: "a worker was lost" in second.log.read_text(), LEASE + 10)  # On a busy machine.
+    killed = time.monotonic()
+    until(lambda: "a worker was lost" in second.log.read_text())
+    assert time.monotonic() - killed < LEASE + 3  # The margin is for a busy machine.
     assert is_gone(command)
     held.let_go()
     assert end_of(job_id).status == "passed"
@@ -99,7 +101,7 @@ def test_a_killed_child_of_the_worker_costs_no_attempt(held, start_worker):
     job_id, command = held.submit(), held.started()
     psutil.Process(command).parent().kill()
     held.started(2)
-    assert until(lambda: is_gone(command), 10)
+    assert is_gone(command)
     held.let_go()
     assert end_of(job_id).status == "passed"
 
@@ -133,7 +135,7 @@ def test_workers_carry_on_after_redis_is_killed(held, redis_server, start_worker
     start = time.monotonic()
     refused = mendloop("template", *EXAMPLE)
     assert (refused.returncode, "cannot use Redis at" in refused.stderr) == (3, True)
-    assert time.monotonic() - start < 20
+    assert time.monotonic() - start < 10
     time.sleep(LEASE)
     redis_server.start()
     held.let_go()

@@ -31,7 +31,10 @@ def test_an_async_wait_says_when_no_worker_serves_the_queue(redis_server, caplog
         async with AsyncClient() as client:
             record = await client.submit(sizes_job(queue="gpu"))
             waiting = asyncio.create_task(client.wait(record.id))
-            await asyncio.to_thread(until, lambda: 'serves the queue "gpu"' in caplog.text)
+            said = 'No worker serves the queue "gpu"'
+            await asyncio.to_thread(until, lambda: said in caplog.text)
             assert waiting.cancel()
+            await client.wait(record.id, timeout=0.1)
 
-    asyncio.run(wait_in_vain())
+    with pytest.raises(TimeoutError):
+        asyncio.run(wait_in_vain())
