@@ -1,6 +1,8 @@
 """The loop, driven through the real SDK against the loopback model."""
 
 import json
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -211,3 +213,8 @@ def test_a_retry_starts_from_the_repairs_so_far_with_all_its_attempts(run, model
     assert (child.status, child.parent, len(child.attempts)) == ("fixed", parent.id, 1)
     assert sizes_mended(2) in model.prompt(1)
     assert "Large is last." in model.prompt(1)
+
+
+def test_celerys_events_are_loaded_before_two_threads_can_race_for_them():
+    program = "import sys, mendloop_worker.runtime.worker; print('celery.events.dispatcher' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"

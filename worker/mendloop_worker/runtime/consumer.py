@@ -8,6 +8,8 @@ from itertools import count
 from queue import PriorityQueue
 from typing import Any
 
+# Celery would load it in a sender's thread and in the consumer's at once, which can deadlock.
+import celery.events  # noqa: F401
 from celery.concurrency.base import BasePool, apply_target
 from celery.exceptions import WorkerShutdown
 from celery.result import task_join_will_block
