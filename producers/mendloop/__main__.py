@@ -1,15 +1,10 @@
 """The `mendloop` command."""
 
 import gc
-import os
 import sys
 
 
 def main() -> None:
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:  # A launcher has closed it.
-            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
-
     # A commit takes git's arguments, and should not wait for the rest of mendloop to load.
     if sys.argv[1:2] == ["commit"]:
         from mendloop.commit_wrapper import main as commit

@@ -2,11 +2,11 @@
 
 import argparse
 import os
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from mendloop.start_up import reset_streams_and_signals
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.process import relay
 from mendloop_core.text import printable
@@ -41,9 +41,7 @@ _GIVES_A_MESSAGE = ("--message", "--reuse-message", "--fixup", "--squash", "--no
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0 if the commit was made, 1 if not, 2 for bad input and 130 if interrupted."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # Ignored by a launcher, it hides exit codes.
+    reset_streams_and_signals()
     try:
         request = _parse_request(sys.argv[1:] if argv is None else argv)
         end = _commit(checkout_at(Path.cwd(), os.environ), request)

@@ -108,6 +108,8 @@ def test_a_launcher_may_close_the_standard_streams(tmp_path, closed):
     repo = new_repo(tmp_path / "repo", {"a": "a"})
     command = ["sh", "-c", f'exec "$@" {closed}', "sh", *MENDLOOP, "build", "--", "true"]
     assert subprocess.run(command, cwd=repo).returncode == 0
+    command[4:] = [sys.executable, "-m", "mendloop.commit_wrapper", "--allow-empty", "-m", "Work"]
+    assert subprocess.run(command, cwd=repo).returncode == 0
 
 
 def test_a_launcher_that_blocks_signals_lifts_no_limit_of_a_template(tmp_path):

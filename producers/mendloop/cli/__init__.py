@@ -2,13 +2,13 @@
 
 import io
 import logging
-import signal
 import sys
 from typing import Annotated
 
 import typer
 
 from mendloop.cli import ci, jobs, logs, services, start
+from mendloop.start_up import reset_streams_and_signals
 from mendloop_core.errors import MendloopError
 from mendloop_core.text import one_line, printable
 
@@ -47,14 +47,12 @@ class _Plain(logging.Handler):
 
 def main() -> None:
     """Run a command, and turn each kind of error into one line and its exit code."""
+    reset_streams_and_signals()
     log = logging.getLogger("mendloop")
     log.addHandler(_Plain())
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Cron may give a locale that has only ASCII.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    for number in (signal.SIGINT, signal.SIGTERM):  # A background job starts with SIGINT ignored.
-        signal.signal(number, signal.default_int_handler)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # Ignored by a launcher, it hides exit codes.
     try:
         code = app(sys.argv[1:] or ["--help"], prog_name="mendloop", standalone_mode=False)
     except typer.TyperException as error:
