@@ -9,7 +9,7 @@ from mendloop_core.values import Notice
 from mendloop_worker.kinds.builds.prover import Prover
 from mendloop_worker.protocols import Step, Unusable
 
-_DID_NOT_RUN = (126, 127, None)
+_DID_NOT_START = (126, 127)
 """Other exit codes say little: many fixers exit 1 when they have changed something."""
 
 
@@ -48,10 +48,11 @@ class OwnFixers:
             if workspace.overlay and workspace.overlay.may_have_misled(output.text):
                 workspace.stop_sharing()
                 return self.by_commands(context)
-            if code in _DID_NOT_RUN or fatal_signal(code):
+            is_cut_short = code is None or fatal_signal(code)
+            if is_cut_short or code in _DID_NOT_START:
                 said = prover.secrets.mask(f"`{command}` did not run to its end. {output.text}")
                 self._step.warn(Notice(code="fix_with_failed", message=one_line(said)))
-            if code is None or fatal_signal(code):
+            if is_cut_short:
                 return None  # It may have left a file half written.
         patch = prover.repository.patch_to(workspace.tree())
         return Proposal(fixer=FixerName.COMMAND, candidate=patch, summary="; ".join(commands))

@@ -66,22 +66,21 @@ def emptied_files(patch: ParsedPatch) -> Iterator[Concern]:
     is_a_move = any(change.before is None and change.new.strip() for change in patch.changes)
     renames = _renames(list(patch.changes))
     for change in patch.changes:
-        is_emptied = change.old.strip() and not change.new.strip()
+        path, is_emptied = change.path, change.old.strip() and not change.new.strip()
         if is_emptied and rules.by_user and change.after is not None:  # As a crash leaves it.
-            said = f"leaves {change.path} empty"
-            yield Concern(
-                code="suspect_change", severity=Severity.WARN, message=said, path=change.path
-            )
-        elif is_emptied and not rules.by_user and change.path not in patch.parts:
-            said, path = f"removes all of {change.path}", change.path
+            yield _suspect(f"leaves {path} empty", path)
+        elif is_emptied and not rules.by_user and path not in patch.parts:
+            said = f"removes all of {path}"
             if path in renames:  # Under its new name, the check may no longer look at it.
                 said = f"renames {path} to {renames[path]}"
             if not is_a_move and any(each.id and path.endswith(each.id) for each in rules.findings):
                 yield refusal("file_emptied", said, path)
             else:
-                yield Concern(
-                    code="suspect_change", severity=Severity.WARN, message=said, path=path
-                )
+                yield _suspect(said, path)
+
+
+def _suspect(said: str, path: str) -> Concern:
+    return Concern(code="suspect_change", severity=Severity.WARN, message=said, path=path)
 
 
 def _renames(changes: list[FileChange]) -> dict[str, str]:

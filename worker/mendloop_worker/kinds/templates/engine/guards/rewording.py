@@ -87,12 +87,12 @@ def _lost_expressions(both: TemplateComparison) -> Iterator[tuple[str, FieldPath
     table, outline = both.proposal.table, both.proposal.render.outline
     nested = (name for column in table.columns for name in table.columns_within(column))
     columns = {*table.columns, *map(table.key_of, nested)}
-    new = list(expressions_in(outline.source, columns))
+    new = list(expressions_in(outline, columns))
     by_key: dict[str | None, list[str]] = defaultdict(list)
     for each in new:
         by_key[each.key] += each.terms
     left = {key: iter(terms) for key, terms in by_key.items() if key}
-    for key, text, terms in expressions_in(both.original, columns):
+    for key, text, terms in expressions_in(both.old_outline, columns):
         places = [left[key]] if key in left else [iter(each.terms) for each in new]
         if terms and not any(all(term in place for term in terms) for place in places):
             yield text, _field_at(key, outline)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
-from mendloop_worker.kinds.templates.engine.syntax.tags import references_in, tags_of
+from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
+from mendloop_worker.kinds.templates.engine.syntax.tags import references_in
 
 _KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*:|"([\w-]+)\"""")
 """Also one that has lost a quote or its colon."""
@@ -22,10 +23,10 @@ class Expression(NamedTuple):
     terms: list[str]
 
 
-def expressions_in(source: str, columns: Collection[str]) -> Iterator[Expression]:
+def expressions_in(outline: Outline, columns: Collection[str]) -> Iterator[Expression]:
     key, position = None, 0
-    for tag in tags_of(source):
-        for found in _KEY.finditer(source, position, tag.start):
+    for tag in outline.tags:
+        for found in _KEY.finditer(outline.source, position, tag.start):
             key = (found[1] or found[2]).casefold()
         position = tag.end
         if _PLACES_COMMAS.search(tag.body):
