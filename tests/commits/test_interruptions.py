@@ -213,12 +213,18 @@ def test_what_a_hook_had_half_written_is_neither_committed_nor_brought_back(run,
 
 
 @BOTH
-@pytest.mark.parametrize("colour", ["always", "never"])
-def test_a_formatter_that_is_killed_gets_no_second_try(tmp_path, monkeypatch, way, colour):
+@pytest.mark.parametrize(
+    ("colour", "victim"), [("always", "$$"), ("never", "$$"), ("never", "$PPID")]
+)
+def test_a_formatter_that_is_killed_gets_no_second_try(tmp_path, monkeypatch, way, colour, victim):
     monkeypatch.setenv("PRE_COMMIT_COLOR", colour)
-    hook = {"id": "a", "name": "a", "language": "system"}
-    hook["entry"] = "sh -c '[ -s a.txt ] || exit 0; : > a.txt; kill -9 $$'"
-    config = json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})
+    scripts = {"fix": "grep -q mended a.txt || echo mended >> a.txt"}
+    scripts["die"] = f"grep -q half a.txt && exit; echo half mended > a.txt; kill -9 {victim}"
+    hooks = [
+        {"id": name, "name": name, "language": "system", "entry": f"sh -c '{script}'"}
+        for name, script in scripts.items()
+    ]
+    config = json.dumps({"repos": [{"repo": "local", "hooks": hooks}]})
     repo = new_repo(tmp_path / "repo", {"a.txt": LINES, ".pre-commit-config.yaml": config})
     sh(repo, "pre-commit install")
     stage(repo)

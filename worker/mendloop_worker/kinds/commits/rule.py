@@ -11,10 +11,8 @@ from mendloop_worker.kinds.commits.checkout import Checkout, WorktreeStatus
 from mendloop_worker.kinds.commits.request import Request
 
 MARKER = b"- files were modified by this hook"
-_HOOK_KILLED = re.compile(
-    rb"(?m)^(error: .* died of signal \d+$|(\x1b\[\d+m)?- exit code: (-\d|137\b))"
-)
-"""In git's words, and in pre-commit's, which may be coloured."""
+_HOOK_KILLED = re.compile(rb"(?m) died of signal \d+$|^(\x1b\[\d+m)?- exit code: (-\d|137\b)")
+"""In git's words, which may start in mid-line, and in pre-commit's, which may be coloured."""
 
 Say = Callable[[str], object]
 """Takes a warning for the user."""
