@@ -11,13 +11,14 @@ ROWS = [
 ]
 ROWS = [row | {"who": {"first": row["name"], "town": row["city"]}} for row in ROWS]
 STRAY = "{% endif %}"
+COMMA = '{{ "," if not loop.last }}'
 PAIR = '{"a": "{{ name }}", "b": "{{ city }}"}'
 
 
 @pytest.fixture
 def repair(run):
-    def repair(template, answer):
-        options = {"agent": agent_writing(answer), "max_attempts": 2}
+    def repair(template, answer, **options):
+        options |= {"agent": agent_writing(answer), "max_attempts": 2}
         return run(InlineTemplateJob(template=template, schema=obj(), rows=ROWS, **options))
 
     return repair
@@ -81,6 +82,59 @@ def test_so_is_another_change_of_meaning(repair, right, one, other):
     assert record.status == "fixed", record.attempts
 
 
+@pytest.mark.parametrize(
+    ("right", "old", "new"),
+    [
+        ('"{{ "%s %s" | format(name, city) }}"', "name, city", "city, name"),
+        ('"{{ note | default(name, true) }}", "b": "{{ name }}"', "(name", "(city"),
+        ('"{{ note | default("none", true) }}"', ' | default("none", true)', ""),
+        ('"{{ name | upper }}"', " | upper", ""),
+        ('"{{ name.upper() }}"', "upper", "lower"),
+        ('"{{ name | replace("n", "") }}"', ' | replace("n", "")', ""),
+        ('"ID-{{ name }}"', "ID-", ""),
+        ("{{ qty }}00", "00", ""),
+        ("-{{ qty }}", "-", ""),
+        ('"{{ city }} {{ name }}"', "}} {{", "}}{{"),
+        ('"{{ name }}", "u": "kg", "v": "cm"', '"kg", "v": "cm"', '"cm", "v": "kg"'),
+        ('"{{ name }}", "kind": "person"', "person", ""),
+        ('"{% if qty > 10 %}big{% else %}box{% endif %}"', "big{% else %}box", "box{% else %}big"),
+        ('"{{ name }}", "b": "{{ name }}"', '{{ name }}",', '{{ name if not qty else city }}",'),
+        (
+            f'[{{% for x in [name, city] | reverse %}}"{{{{ x }}}}"{COMMA}{{% endfor %}}]',
+            " | reverse",
+            "",
+        ),
+        (
+            '[{% for x in [qty] %}{"n": {{ x * 9 if loop.first else x }}}{% endfor %}]',
+            "x * 9 if loop.first else x",
+            "x",
+        ),
+        (
+            '{{ qty }}{% if qty > 10 %}, "big": true{% endif %}, "c": "kg"',
+            '{% endif %}, "c": "kg"',
+            ', "c": "kg"{% endif %}',
+        ),
+    ],
+)
+def test_so_is_the_loss_of_what_its_author_wrote(repair, right, old, new):
+    right = f'{{"a": {right}}}'
+    assert held_for(repair(right + STRAY, right.replace(old, new))) >= {"meaning_changed"}
+    record = repair(right + STRAY, right)
+    assert record.status == "fixed", record.attempts
+
+
+@pytest.mark.parametrize(
+    ("template", "answer", "hint"),
+    [
+        ('{"a": "{{ who.first }}"}', '{"a": "{{ who.town }}"}', "a comes from who.town"),
+        ('{"a": "{{ name }}", "b": "kg"}', '{"a": "{{ name }}", "b": "lb"}', "b is lb"),
+    ],
+)
+def test_a_hint_allows_another_column_or_constant(repair, template, answer, hint):
+    assert repair(template + STRAY, answer).status == "escalated"
+    assert repair(template + STRAY, answer, hint=hint).status == "fixed"
+
+
 def test_a_swap_is_held_under_keys_in_another_case(repair):
     assert held_for(repair(PAIR + STRAY, '{"A": "{{ city }}", "B": "{{ name }}"}'))
 
@@ -102,6 +156,16 @@ def test_an_endif_that_hides_a_filled_cell_is_held(repair):
         ('{"a": "{{ row.get("nmae") }}"}', '{"a": "{{ row.get("name") }}"}'),
         ('{"a": "{{ name + " " + city }}"}', '{"a": "{{ name ~ " " ~ city }}"}'),
         (PAIR, '{"b": "{{ city }}", "a": "{{ name }}"}'),
+        ('{"a": "{{ name | replace(\'"\', "") }}"}', '{"a": {{ name | tojson }}}'),
+        ('{"a": "{{ note | default("") }}"}', '{"a": {{ note | tojson }}}'),
+        ('{"a": "{{ name.upper() }}"}', '{"a": {{ name | upper | tojson }}}'),
+        ('{"a": "ID-{{ name }}"}', '{"a": {{ ("ID-" ~ name) | tojson }}}'),
+        ('{"a": "{{ name }}", "b": None, "c": True}', '{"a": "{{ name }}", "b": null, "c": true}'),
+        ('{"a": "{{ name }} {{ cty }}"}', '{"a": "{{ name }} {{ city }}"}'),
+        (
+            f'{{"a": [{{% for x in [name, city] %}}"{{{{ x }}}}"{COMMA}{{% endfor %}}]}}',
+            '{"a": {{ [name, city] | tojson }}}',
+        ),
     ],
     ids=[
         "a misspelt column",
@@ -111,6 +175,13 @@ def test_an_endif_that_hides_a_filled_cell_is_held(repair):
         "a name in get",
         "a plus",
         "the order of fields",
+        "the way to escape",
+        "a blank default",
+        "a method to a filter",
+        "text into a tag",
+        "Python's constants",
+        "a misspelt second column",
+        "the way to place commas",
     ],
 )
 def test_what_a_repair_may_change(repair, template, answer):

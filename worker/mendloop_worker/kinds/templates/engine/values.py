@@ -110,6 +110,10 @@ def is_shortening(part: str, text: str) -> bool:
     return len(part) < len(text) and all(character in rest for character in part)
 
 
+def has_word(text: str, word: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
+
+
 def has_digit(text: str) -> bool:
     return any(map(str.isdigit, text))
 

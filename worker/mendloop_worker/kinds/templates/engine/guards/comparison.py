@@ -1,6 +1,7 @@
 """What every guard knows about a proposal and the template that it replaces."""
 
 import re
+from collections import defaultdict
 from typing import Any
 
 from jinja2 import nodes
@@ -10,7 +11,15 @@ from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, sources_of, varied_rows
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
-from mendloop_worker.kinds.templates.engine.values import FieldPath, alphanumerics, text_of, words
+from mendloop_worker.kinds.templates.engine.syntax.terms import fixed_text_of
+from mendloop_worker.kinds.templates.engine.values import (
+    FieldPath,
+    alphanumerics,
+    any_index,
+    has_word,
+    text_of,
+    words,
+)
 
 
 class TemplateComparison:
@@ -33,6 +42,14 @@ class TemplateComparison:
         return Outline(self.original)
 
     @cached_property
+    def _fixed_words(self) -> defaultdict[FieldPath, set[str]]:
+        """What the author wrote in each field beside its tags, in lower case."""
+        found: defaultdict[FieldPath, set[str]] = defaultdict(set)
+        for slot in self.old_outline.slots:
+            found[any_index(slot.path)].update(fixed_text_of(slot))
+        return found
+
+    @cached_property
     def swapped(self) -> set[FieldPath]:
         """The fields that have traded their columns among themselves."""
         old, new = self.old_sources, self.new_sources
@@ -51,7 +68,7 @@ class TemplateComparison:
         if self.author_renders or not text:
             return False
         # With no payload to compare with, the author's constants are known only by their text.
-        return bool(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", self.original))
+        return has_word(self.original, text) or text.casefold() in self._fixed_words[path]
 
     def hint_names(self, column: str) -> bool:
         return self.in_hint(self.proposal.table.key_of(column))

@@ -37,11 +37,7 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
 from mendloop_worker.kinds.templates.engine.guards.omissions import Omissions
 from mendloop_worker.kinds.templates.engine.guards.probes import RepairedField, probe
 from mendloop_worker.kinds.templates.engine.guards.removed_filters import removed_filters
-from mendloop_worker.kinds.templates.engine.guards.rewording import (
-    lost_constants,
-    rewordings,
-    untouched_fields,
-)
+from mendloop_worker.kinds.templates.engine.guards.rewording import Rewording
 from mendloop_worker.kinds.templates.engine.guards.scaling import Scales
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
 from mendloop_worker.kinds.templates.engine.limits import worked_ahead
@@ -133,7 +129,8 @@ def review(
     both = TemplateComparison(author, proposal, original, hint)
     require_corrected_names(both)
     agreed = _agreed_fields(both, examples)
-    values = _ValueReview(both)
+    rewording = None if both.author_renders else Rewording(both)
+    values = _ValueReview(both, rewording.untouched_fields() if rewording else ())
     for example in examples:
         for row in _changed_rows(both, 1, [example.cells], [proposal.row(example.cells)]):
             values.confirm(row, [path for path in example.fields if any_index(path) in agreed])
@@ -141,12 +138,11 @@ def review(
     require_same_columns(both, values.dropped_fields)
     warnings = [*values.warnings(), *_new_fields(both), *_probe_all(both, tally.repaired)]
     holds = list(values.holds())
-    if not both.author_renders:
-        found = ((said, at) for said, at in rewordings(both) if at not in agreed)
+    if rewording:
+        found = ((said, at) for said, at in rewording.changes() if at not in agreed)
         holds += [_hold(both, MEANING_CHANGED, said, at) for said, at in found]
-        warnings += [
-            ("field_dropped", f"{field_name(at)} is left out.") for at in lost_constants(both)
-        ]
+        lost = rewording.lost_constants()
+        warnings += [("field_dropped", f"{field_name(at)} is left out.") for at in lost]
     holds += _mixed_units(both, tally.repaired, agreed)
     for name, path in removed_filters(both):
         said = f"removes the filter {name}" + (f" from {field_name(path)}" if path else "")
@@ -191,10 +187,10 @@ def _hold(both: TemplateComparison, code: str, message: str, path: FieldPath | N
 class _ValueReview:
     """Judges changed rows one by one, and sums up what it accepted."""
 
-    def __init__(self, both: TemplateComparison) -> None:
+    def __init__(self, both: TemplateComparison, untouched: Collection[FieldPath]) -> None:
         self._both, self._judge = both, FieldJudge(both)
         self._omissions, self._scales = Omissions(both), Scales()
-        self._untouched = untouched_fields(both)
+        self._untouched = untouched
         self._confirmed: set[tuple[str, str, FieldPath]] = set()
         self._tally = _Tally(tried_for_default=self._judge.tried_for_default)
         self._warned = self._tally.warned

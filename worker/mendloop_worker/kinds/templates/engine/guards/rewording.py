@@ -1,53 +1,159 @@
 """Compares two templates by their text, where the author's gives no payload to compare with.
 
-A repair may add to an expression, and change its filters. What it loses of the columns, constants
-and operators, or of their order, may be the author's meaning.
+A repair may add to an expression, and change how a value is made to fit. Whatever else it loses or
+reorders may be the author's meaning.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
-from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
+from mendloop_worker.kinds.templates.engine.syntax.branching import branches_around
+from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import edited, references_in
-from mendloop_worker.kinds.templates.engine.syntax.terms import expressions_in
-from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index, field_name
+from mendloop_worker.kinds.templates.engine.syntax.terms import (
+    all_text_of,
+    expressions_in,
+    fixed_text_of,
+    terms_of,
+)
+from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index, field_name, has_word
 
 _PLAIN = ("", "if", "elif", "else", "endif", "for", "endfor")
 """With a variable, a macro or an include, a field's value can change while its text stays."""
 _TO_JSON = re.compile(r"\s?\|\s*tojson$")
+_KEYWORDS = {"if", "elif", "else", "endif", "not", "and", "or", "in", "true", "false", "none"}
 
 
-def rewordings(both: TemplateComparison) -> Iterator[tuple[str, FieldPath | None]]:
-    """What the proposal does to the author's meaning, and to which field if that is known."""
-    moved = dict(_other_columns(both))
-    for path, (old, new) in moved.items():
-        if not both.hint_names(new):
-            yield f"takes {field_name(path)} from the column {new}, and not from {old}", path
-    for text, at in _lost_expressions(both):
-        if at not in moved:
-            yield f"does not keep `{text}`, and the original gives no payload to compare with", at
+class _Fields:
+    """A template's values, by the field that each is for."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self.slots: dict[FieldPath, list[JsonNode]] = {}
+        for slot in outline.slots:
+            self.slots.setdefault(any_index(slot.path), []).append(slot)
+
+    def at(self, path: FieldPath) -> list[JsonNode]:
+        return self.slots.get(path, [])
+
+    def texts(self, path: FieldPath) -> list[str]:
+        return [self.outline.source[slot.start : slot.end] for slot in self.at(path)]
+
+    def names(self, path: FieldPath) -> set[str]:
+        bodies = (tag.body for slot in self.at(path) for tag in slot.tags)
+        return {steps[0] for body in bodies for steps, _, _ in references_in(body)}
+
+    def conditions(self, path: FieldPath) -> set[tuple[str, int]]:
+        """Each `if` that the field stands in, with the number of its branch."""
+        around = (b for slot in self.at(path) for b in branches_around(self.outline, slot.start))
+        return {(branch[0].body, len(branch)) for branch in around if branch[0].keyword == "if"}
 
 
-def untouched_fields(both: TemplateComparison) -> set[FieldPath]:
-    """The author's own, whatever they compute: their text is unchanged, and so is all logic."""
-    if both.author_renders:
-        return set()
-    old, new = both.old_outline, both.proposal.render.outline
-    if _logic_of(old) != _logic_of(new) or any(tag.keyword not in _PLAIN for tag in new.tags):
-        return set()
-    before = _texts_by_field(old)
-    return {path for path, texts in _texts_by_field(new).items() if texts == before.get(path)}
+class Rewording:
+    def __init__(self, both: TemplateComparison) -> None:
+        self._both, self._table = both, both.proposal.table
+        self._old, self._new = _Fields(both.old_outline), _Fields(both.proposal.render.outline)
+        nested = (name for each in self._table.columns for name in self._table.columns_within(each))
+        self._columns = {*self._table.columns, *map(self._table.key_of, nested)}
+
+    def changes(self) -> Iterator[tuple[str, FieldPath | None]]:
+        """What the proposal does to the author's meaning, and to which field if that is known."""
+        moved = dict(self._other_columns())
+        for path, (old, new) in moved.items():
+            if not self._both.hint_names(new):
+                yield f"takes {field_name(path)} from the column {new}, and not from {old}", path
+        for path, new in self._added_columns():
+            if path not in moved and not self._both.in_hint(new):
+                yield f"makes {field_name(path)} depend on the column {new} too", path
+        for text, at in [*self._lost_expressions(), *self._lost_text()]:
+            if at not in moved and not self._has_hinted_column(at, text):
+                said = f"does not keep `{text}`, and the original gives no payload to compare with"
+                yield said, at
+        for path, condition in self._moved_blocks():
+            yield f"changes whether {field_name(path)} depends on `{condition}`", path
+
+    def untouched_fields(self) -> set[FieldPath]:
+        """The author's own, whatever they compute: their text is unchanged, and so is all logic."""
+        old, new = self._old, self._new
+        is_plain = all(tag.keyword in _PLAIN for tag in new.outline.tags)
+        if not is_plain or _logic_of(old.outline) != _logic_of(new.outline):
+            return set()
+        return {path for path in new.slots if new.texts(path) == old.texts(path)}
+
+    def lost_constants(self) -> Iterator[FieldPath]:
+        """The fields with a fixed value, of which the proposal has neither key nor value."""
+        source = self._new.outline.source
+        for slot in self._old.outline.slots:
+            value = self._both.original[slot.start : slot.end]
+            if slot.path and not (slot.tags or value in source or f'"{slot.path[-1]}"' in source):
+                yield slot.path
+
+    def _other_columns(self) -> Iterator[tuple[FieldPath, tuple[str, str]]]:
+        """Each field that names none of its old columns, with one of those and a new one."""
+        for path in self._old.slots:
+            old = self._old.names(path) & set(self._table.columns)
+            new = self._both.new_sources.get(path, [])
+            written = self._new.names(path).union(*map(self._table.steps_to, new))
+            if old and new and old.isdisjoint(written):
+                yield path, (min(old), new[0])
+
+    def _added_columns(self) -> Iterator[tuple[FieldPath, str]]:
+        """Where the author named something that is no column, a new one may be its correction."""
+        for path in self._old.slots:
+            names = self._old.names(path)
+            if names and all(n in self._columns or n.casefold() in _KEYWORDS for n in names):
+                tags = (tag for slot in self._new.at(path) for tag in slot.tags)
+                terms = {term for tag in tags for term in terms_of(tag, self._columns)}
+                old = " ".join(self._old.texts(path))
+                if added := [name for name in terms & self._columns if not has_word(old, name)]:
+                    yield path, min(added)
+
+    def _lost_expressions(self) -> Iterator[tuple[str, FieldPath | None]]:
+        """It goes by the nearest key, since broken JSON may have no outline."""
+        new = list(expressions_in(self._new.outline, self._columns))
+        by_key: dict[str | None, list[str]] = defaultdict(list)
+        for each in new:
+            by_key[each.key] += each.terms
+        left = {key: iter(terms) for key, terms in by_key.items() if key}
+        for key, text, terms in expressions_in(self._old.outline, self._columns):
+            places = [left[key]] if key in left else [iter(each.terms) for each in new]
+            if terms and not any(_are_in(place, terms) for place in places):
+                yield text, _field_at(key, self._new.outline)
+
+    def _lost_text(self) -> Iterator[tuple[str, FieldPath]]:
+        """A constant, or what stands beside a tag, in a field that stays."""
+        for path, slots in self._old.slots.items():
+            new = self._new.at(path)
+            is_hinted = all(not slot.tags and self._both.in_hint(slot.parts) for slot in new)
+            if not new or is_hinted or len(self._both.schema.only_values(path)) == 1:
+                continue
+            left = (each for slot in new for each in all_text_of(slot, self._columns))
+            for slot, text in zip(slots, self._old.texts(path), strict=True):
+                if not _are_in(left, fixed_text_of(slot)):
+                    yield text, path
+                    break
+
+    def _moved_blocks(self) -> Iterator[tuple[FieldPath, str]]:
+        """Fields that enter or leave an `if`, where the author had said where each one ends."""
+        old, new = (_statements(fields.outline) for fields in (self._old, self._new))
+        kept = {body for body in old if body.startswith("if") and old[body] == new[body]}
+        opened = sum(tag.keyword == "if" for tag in self._old.outline.tags)
+        for path in self._old.slots if kept and opened <= old["endif"] else ():
+            differing = self._old.conditions(path) ^ self._new.conditions(path)
+            if self._new.at(path) and (bodies := kept & {body for body, _ in differing}):
+                yield path, min(bodies)
+
+    def _has_hinted_column(self, path: FieldPath | None, old_text: str) -> bool:
+        """Whether the hint names a column that the field now takes, and did not."""
+        old = " ".join([old_text, *self._old.texts(path or ())])
+        keys = map(self._table.key_of, self._both.new_sources.get(path or (), []))
+        return any(self._both.in_hint(key) for key in keys if not has_word(old, key))
 
 
-def lost_constants(both: TemplateComparison) -> Iterator[FieldPath]:
-    """The fields with a fixed value, of which the proposal has neither the key nor the value."""
-    source = both.proposal.render.outline.source
-    for slot in both.old_outline.slots:
-        value = both.original[slot.start : slot.end]
-        if slot.path and not (slot.tags or value in source or f'"{slot.path[-1]}"' in source):
-            yield slot.path
+def _statements(outline: Outline) -> Counter[str]:
+    return Counter(tag.body for tag in outline.tags if tag.keyword)
 
 
 def _logic_of(outline: Outline) -> list[str]:
@@ -58,44 +164,9 @@ def _logic_of(outline: Outline) -> list[str]:
     return [*bodies, *re.findall(r"\w+", between)]
 
 
-def _texts_by_field(outline: Outline) -> dict[FieldPath, list[str]]:
-    found = defaultdict(list)
-    for slot in outline.slots:
-        found[any_index(slot.path)].append(outline.source[slot.start : slot.end])
-    return found
-
-
-def _other_columns(both: TemplateComparison) -> Iterator[tuple[FieldPath, tuple[str, str]]]:
-    """Each field that names none of its old columns, with one of those and a new one."""
-    table, written = both.proposal.table, _names_by_field(both.proposal.render.outline)
-    for path, names in _names_by_field(both.old_outline).items():
-        old, new = names & set(table.columns), both.new_sources.get(path, [])
-        if old and new and old.isdisjoint(written[path].union(*map(table.steps_to, new))):
-            yield path, (min(old), new[0])
-
-
-def _names_by_field(outline: Outline) -> defaultdict[FieldPath, set[str]]:
-    found: defaultdict[FieldPath, set[str]] = defaultdict(set)
-    for slot in outline.slots:
-        references = (each for tag in slot.tags for each in references_in(tag.body))
-        found[any_index(slot.path)].update(steps[0] for steps, _, _ in references)
-    return found
-
-
-def _lost_expressions(both: TemplateComparison) -> Iterator[tuple[str, FieldPath | None]]:
-    """It goes by the nearest key, since broken JSON may have no outline."""
-    table, outline = both.proposal.table, both.proposal.render.outline
-    nested = (name for column in table.columns for name in table.columns_within(column))
-    columns = {*table.columns, *map(table.key_of, nested)}
-    new = list(expressions_in(outline, columns))
-    by_key: dict[str | None, list[str]] = defaultdict(list)
-    for each in new:
-        by_key[each.key] += each.terms
-    left = {key: iter(terms) for key, terms in by_key.items() if key}
-    for key, text, terms in expressions_in(both.old_outline, columns):
-        places = [left[key]] if key in left else [iter(each.terms) for each in new]
-        if terms and not any(all(term in place for term in terms) for place in places):
-            yield text, _field_at(key, outline)
+def _are_in(place: Iterator[str], terms: Iterable[str]) -> bool:
+    """Whether they are all there in this order. It uses up `place` as far as the last of them."""
+    return all(term in place for term in terms)
 
 
 def _field_at(key: str | None, outline: Outline) -> FieldPath | None:

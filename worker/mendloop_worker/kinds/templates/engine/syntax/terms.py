@@ -1,26 +1,34 @@
-"""Reads the columns, constants and operators of each expression, also in a broken template."""
+"""Reads what each expression and each value is made of, also in a broken template."""
 
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2.filters import FILTERS as JINJA_FILTERS
 
-from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
-from mendloop_worker.kinds.templates.engine.syntax.tags import references_in
+from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
+from mendloop_worker.kinds.templates.engine.syntax.tags import Tag, references_in
 
 _KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*:|"([\w-]+)\"""")
 """Also one that has lost a quote or its colon."""
-_PLACES_COMMAS = re.compile(r"\bloop\.(first|last)\b")
-_POSITIONS = ("index", "index0", "revindex", "revindex0")
-_STATEMENT = re.compile(r"(?:if|elif|set\s[\w\s,.]+=)(.*)", re.S)
+_PLACES_COMMAS = re.compile(r"\W*if\s+(not\s+)?loop\.(first|last)(\s+else)?\W*")
+_STATEMENT = re.compile(r"(?:if|elif|set\s[\w\s,.]+=|for\s[\w\s,()]+?\bin\b)(.*)", re.S)
+_OF_FORM = {"tojson", "e", "escape", "forceescape", "safe", "string", "int", "float", "list"}
+_OF_FORM |= {"trim", "strip", "truncate"}
+"""Filters and methods that only make a value fit, which a repair may do in another way."""
+_DEFAULTS = ("default", "d", "default_value")
+_ESCAPED = ('"', "\\", "\n", "\r", "\t")
+_LAYOUT = re.compile(r"\s*\n\s*|\\u\w{4}|\\.|['\0]")
+_WORD_OR_SIGN = re.compile(r"\w+|.")
 
 
 class Expression(NamedTuple):
     key: str | None
-    """The last one before it. None for a condition or an assignment, which may serve any field."""
+    """The last one before it. None for a statement, which may serve any field."""
     text: str
     terms: list[str]
+    """Its columns, constants and operators, and those of Jinja's filters that rework a value."""
 
 
 def expressions_in(outline: Outline, columns: Collection[str]) -> Iterator[Expression]:
@@ -29,15 +37,37 @@ def expressions_in(outline: Outline, columns: Collection[str]) -> Iterator[Expre
         for found in _KEY.finditer(outline.source, position, tag.start):
             key = (found[1] or found[2]).casefold()
         position = tag.end
-        if _PLACES_COMMAS.search(tag.body):
-            continue
-        if tag.prints:
-            yield Expression(key, tag.body, _terms_of(tag.body, columns))
-        elif tag.keyword and (statement := _STATEMENT.match(tag.body)):
-            yield Expression(None, tag.body, _terms_of(statement[1], columns))
+        terms = terms_of(tag, columns)
+        loops_over_no_column = tag.keyword == "for" and not any(term in columns for term in terms)
+        if not (loops_over_no_column or _PLACES_COMMAS.fullmatch(tag.body)):
+            yield Expression(key if tag.prints else None, tag.body, terms)
 
 
-def _terms_of(expression: str, columns: Collection[str]) -> list[str]:
+def fixed_text_of(slot: JsonNode) -> list[str]:
+    """The words and signs that stand beside a value's tags."""
+    text = "".join(part if isinstance(part, str) else "\0" for part in slot.parts)
+    if not slot.shape and text == "None":
+        return []
+    # A string that lacks its closing quote has swallowed what ends the field.
+    return _words_and_signs(text.lstrip().rstrip(",}] \t\r\n"))
+
+
+def all_text_of(slot: JsonNode, columns: Collection[str]) -> Iterator[str]:
+    """Its words and signs, also those that have moved into a tag."""
+    for part in slot.parts:
+        for text in [part] if isinstance(part, str) else terms_of(part, columns):
+            yield from _words_and_signs(text)
+
+
+def _words_and_signs(text: str) -> list[str]:
+    return _WORD_OR_SIGN.findall(_LAYOUT.sub("\n", text).casefold())
+
+
+def terms_of(tag: Tag, columns: Collection[str]) -> list[str]:
+    statement = _STATEMENT.match(tag.body) if tag.keyword else None
+    if not (tag.prints or statement):
+        return []
+    expression = statement[1] if statement else tag.body
     try:
         return list(_terms_in(Environment().parse(f"{{{{ {expression} }}}}"), columns))
     except (TemplateSyntaxError, RecursionError):
@@ -47,8 +77,17 @@ def _terms_of(expression: str, columns: Collection[str]) -> list[str]:
 
 def _terms_in(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
     match node:
-        case nodes.Filter(node=subject) | nodes.Pair(value=subject):  # A key may be renamed.
+        case nodes.Pair(value=subject):  # A key may be renamed.
+            yield from _terms_in(subject, columns)
+            return
+        case nodes.Filter(node=subject, name=name):
             yield from _terms_in(subject, columns) if subject else ()
+            if name in JINJA_FILTERS or name in _DEFAULTS:
+                yield from _terms_of_call(name, node, columns)
+            return
+        case nodes.Call(node=nodes.Getattr(node=subject, attr=name)) if hasattr(str, name):
+            yield from _terms_in(subject, columns)
+            yield from _terms_of_call(name, node, columns)
             return
         case (
             nodes.Getitem(node=nodes.Name(name="row"), arg=nodes.Const(value=name))
@@ -63,7 +102,7 @@ def _terms_in(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
             yield term
         case nodes.Concat(nodes=parts):  # It mends a `+` between a text and a number.
             yield from ["+"] * (len(parts) - 1)
-        case nodes.Getattr(attr=term) if term in _POSITIONS:
+        case nodes.Getattr(node=nodes.Name(name="loop"), attr=term):
             yield term
         case nodes.Const(value=value):
             yield str(value)
@@ -72,3 +111,18 @@ def _terms_in(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
     match node:
         case nodes.Name(name=name) | nodes.Getattr(attr=name) if name in columns:
             yield name
+
+
+def _terms_of_call(
+    name: str, call: nodes.Filter | nodes.Call, columns: Collection[str]
+) -> Iterator[str]:
+    arguments = [*call.args, *(keyword.value for keyword in call.kwargs)]
+    first = getattr(arguments[0], "value", ...) if arguments else None
+    if name in _DEFAULTS:
+        arguments = [] if first in (None, "") else arguments[:1]
+    elif name in _OF_FORM or (name == "replace" and first in _ESCAPED):
+        return
+    else:
+        yield name
+    for argument in arguments:
+        yield from _terms_in(argument, columns)
