@@ -91,7 +91,13 @@ def test_so_is_another_change_of_meaning(repair, right, one, other):
         ('"{{ name | upper }}"', " | upper", ""),
         ('"{{ name.upper() }}"', "upper", "lower"),
         ('"{{ name | replace("n", "") }}"', ' | replace("n", "")', ""),
+        ('"{{ name.strip("A") }}"', '.strip("A")', ""),
         ('"ID-{{ name }}"', "ID-", ""),
+        ('"ID-{{ name }}"', '"a": "ID-', '"A": "'),
+        ('"\\u20ac{{ qty }}"', "\\u20ac", ""),
+        ('"{{ name }}", "b": 5, "c": 1.5', " 5", " 1.5"),
+        ('"{{ name }}", "b": "", "c": "kg"', '""', '"kg"'),
+        ('"{{ name }}", "b": "taxed", "c": "not taxed"', '"taxed"', '"not taxed"'),
         ("{{ qty }}00", "00", ""),
         ("-{{ qty }}", "-", ""),
         ('"{{ city }} {{ name }}"', "}} {{", "}}{{"),
@@ -135,6 +141,36 @@ def test_a_hint_allows_another_column_or_constant(repair, template, answer, hint
     assert repair(template + STRAY, answer, hint=hint).status == "fixed"
 
 
+def test_a_hint_that_adds_a_column_excuses_no_loss(repair):
+    template, answer = '{"a": "{{ note ~ "-EU" }}"}', '{"a": "{{ note or city }}"}'
+    record = repair(template + STRAY, answer, hint="a falls back to city")
+    assert held_for(record) == {"meaning_changed"}
+
+
+def test_a_constant_keeps_its_case(repair):
+    right = '{"a": "{{ name }}", "unit": "mW"}'
+    record = repair(right + STRAY, right.replace("mW", "MW"))
+    assert record.attempts[0].concerns[0].code == "value_invented"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("city }}", "city }"),
+        ('city }}"', "city }}"),
+        ("]", ""),
+        ('"kg"', "“kg”"),
+        ('"kg",', '"kg";'),
+        ("elif", "elseif"),
+    ],
+)
+def test_the_fault_itself_is_not_taken_for_the_authors_text(repair, old, new):
+    size = '{% if qty > 10 %}"L"{% elif qty > 5 %}"M"{% else %}"S"{% endif %}'
+    right = f'{{"a": ["{{{{ city }}}}", "{{{{ name }}}}"], "b": "kg", "c": {size}}}'
+    record = repair(right.replace(old, new), right)
+    assert record.status == "fixed", record.attempts
+
+
 def test_a_swap_is_held_under_keys_in_another_case(repair):
     assert held_for(repair(PAIR + STRAY, '{"A": "{{ city }}", "B": "{{ name }}"}'))
 
@@ -156,7 +192,7 @@ def test_an_endif_that_hides_a_filled_cell_is_held(repair):
         ('{"a": "{{ row.get("nmae") }}"}', '{"a": "{{ row.get("name") }}"}'),
         ('{"a": "{{ name + " " + city }}"}', '{"a": "{{ name ~ " " ~ city }}"}'),
         (PAIR, '{"b": "{{ city }}", "a": "{{ name }}"}'),
-        ('{"a": "{{ name | replace(\'"\', "") }}"}', '{"a": {{ name | tojson }}}'),
+        ('{"a": "{{ name | replace("\\n", "\\\\n") }}"}', '{"a": {{ name | tojson }}}'),
         ('{"a": "{{ note | default("") }}"}', '{"a": {{ note | tojson }}}'),
         ('{"a": "{{ name.upper() }}"}', '{"a": {{ name | upper | tojson }}}'),
         ('{"a": "ID-{{ name }}"}', '{"a": {{ ("ID-" ~ name) | tojson }}}'),

@@ -43,10 +43,12 @@ class TemplateComparison:
 
     @cached_property
     def _fixed_words(self) -> defaultdict[FieldPath, set[str]]:
-        """What the author wrote in each field beside its tags, in lower case."""
+        """What is known in any case: the text beside a field's tags, and Python's `True`."""
         found: defaultdict[FieldPath, set[str]] = defaultdict(set)
         for slot in self.old_outline.slots:
-            found[any_index(slot.path)].update(fixed_text_of(slot))
+            text = fixed_text_of(slot)
+            if any(tag.prints for tag in slot.tags) or text in (["true"], ["false"]):
+                found[any_index(slot.path)].update(text)
         return found
 
     @cached_property

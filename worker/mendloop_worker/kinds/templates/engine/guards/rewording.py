@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.syntax.branching import branches_around
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
@@ -17,6 +18,7 @@ from mendloop_worker.kinds.templates.engine.syntax.terms import (
     expressions_in,
     fixed_text_of,
     terms_of,
+    words_and_signs,
 )
 from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index, field_name, has_word
 
@@ -45,10 +47,10 @@ class _Fields:
         bodies = (tag.body for slot in self.at(path) for tag in slot.tags)
         return {steps[0] for body in bodies for steps, _, _ in references_in(body)}
 
-    def conditions(self, path: FieldPath) -> set[tuple[str, int]]:
-        """Each `if` that the field stands in, with the number of its branch."""
+    def conditions(self, path: FieldPath) -> set[str]:
+        """Each `if` that the field stands in."""
         around = (b for slot in self.at(path) for b in branches_around(self.outline, slot.start))
-        return {(branch[0].body, len(branch)) for branch in around if branch[0].keyword == "if"}
+        return {branch[0].body for branch in around if branch[0].keyword == "if"}
 
 
 class Rewording:
@@ -101,12 +103,14 @@ class Rewording:
 
     def _added_columns(self) -> Iterator[tuple[FieldPath, str]]:
         """Where the author named something that is no column, a new one may be its correction."""
+        placed = {tag.start for slot in self._old.outline.slots for tag in slot.tags}
+        astray = [t.body for t in self._old.outline.tags if t.prints and t.start not in placed]
         for path in self._old.slots:
             names = self._old.names(path)
             if names and all(n in self._columns or n.casefold() in _KEYWORDS for n in names):
                 tags = (tag for slot in self._new.at(path) for tag in slot.tags)
                 terms = {term for tag in tags for term in terms_of(tag, self._columns)}
-                old = " ".join(self._old.texts(path))
+                old = " ".join([*self._old.texts(path), *astray])
                 if added := [name for name in terms & self._columns if not has_word(old, name)]:
                     yield path, min(added)
 
@@ -123,17 +127,27 @@ class Rewording:
                 yield text, _field_at(key, self._new.outline)
 
     def _lost_text(self) -> Iterator[tuple[str, FieldPath]]:
-        """A constant, or what stands beside a tag, in a field that stays."""
+        """A constant, or what stands beside a tag. The schema or the hint may give another."""
         for path, slots in self._old.slots.items():
             new = self._new.at(path)
-            is_hinted = all(not slot.tags and self._both.in_hint(slot.parts) for slot in new)
-            if not new or is_hinted or len(self._both.schema.only_values(path)) == 1:
-                continue
-            left = (each for slot in new for each in all_text_of(slot, self._columns))
-            for slot, text in zip(slots, self._old.texts(path), strict=True):
-                if not _are_in(left, fixed_text_of(slot)):
-                    yield text, path
-                    break
+            is_hinted = new and all(not s.tags and self._both.in_hint(s.parts) for s in new)
+            is_given = is_hinted or len(self._both.schema.only_values(path)) == 1
+            if not (is_given or self._keeps_text(slots, new)):
+                yield ", ".join(self._old.texts(path)), path
+
+    def _keeps_text(self, old: list[JsonNode], new: list[JsonNode]) -> bool:
+        texts, has_tags = list(map(fixed_text_of, old)), any(slot.tags for slot in [*old, *new])
+        if len(old) != len(new):  # It has another key, or broken JSON gave it others' values.
+            is_left_out = not (new or has_tags)
+            return is_left_out or all(_are_in(iter(self._all_text), text) for text in texts)
+        if not has_tags:
+            return texts == list(map(fixed_text_of, new))
+        left = (each for slot in new for each in all_text_of(slot, self._columns))
+        return all(_are_in(left, text) for text in texts)
+
+    @cached_property
+    def _all_text(self) -> list[str]:
+        return words_and_signs(self._new.outline.source)
 
     def _moved_blocks(self) -> Iterator[tuple[FieldPath, str]]:
         """Fields that enter or leave an `if`, where the author had said where each one ends."""
@@ -142,14 +156,17 @@ class Rewording:
         opened = sum(tag.keyword == "if" for tag in self._old.outline.tags)
         for path in self._old.slots if kept and opened <= old["endif"] else ():
             differing = self._old.conditions(path) ^ self._new.conditions(path)
-            if self._new.at(path) and (bodies := kept & {body for body, _ in differing}):
+            has_same_values = len(self._old.at(path)) == len(self._new.at(path))
+            if has_same_values and (bodies := kept & differing):
                 yield path, min(bodies)
 
     def _has_hinted_column(self, path: FieldPath | None, old_text: str) -> bool:
-        """Whether the hint names a column that the field now takes, and did not."""
+        """Whether the hint names a column that the field now takes in place of another."""
         old = " ".join([old_text, *self._old.texts(path or ())])
+        new = " ".join(self._new.texts(path or ()))
         keys = map(self._table.key_of, self._both.new_sources.get(path or (), []))
-        return any(self._both.in_hint(key) for key in keys if not has_word(old, key))
+        is_hinted = any(self._both.in_hint(key) for key in keys if not has_word(old, key))
+        return is_hinted and any(has_word(old, c) and not has_word(new, c) for c in self._columns)
 
 
 def _statements(outline: Outline) -> Counter[str]:

@@ -18,8 +18,8 @@ _OF_FORM = {"tojson", "e", "escape", "forceescape", "safe", "string", "int", "fl
 _OF_FORM |= {"trim", "strip", "truncate"}
 """Filters and methods that only make a value fit, which a repair may do in another way."""
 _DEFAULTS = ("default", "d", "default_value")
-_ESCAPED = ('"', "\\", "\n", "\r", "\t")
-_LAYOUT = re.compile(r"\s*\n\s*|\\u\w{4}|\\.|['\0]")
+_BLANKS = (nodes.Const(None), nodes.Const(""))
+_LAYOUT = re.compile(r"(?<!\s)\s*\n\s*|\\[^u]|['“”{}\0]")
 _WORD_OR_SIGN = re.compile(r"\w+|.")
 
 
@@ -46,20 +46,20 @@ def expressions_in(outline: Outline, columns: Collection[str]) -> Iterator[Expre
 def fixed_text_of(slot: JsonNode) -> list[str]:
     """The words and signs that stand beside a value's tags."""
     text = "".join(part if isinstance(part, str) else "\0" for part in slot.parts)
-    if not slot.shape and text == "None":
+    if not slot.shape and text in ("None", "null"):
         return []
     # A string that lacks its closing quote has swallowed what ends the field.
-    return _words_and_signs(text.lstrip().rstrip(",}] \t\r\n"))
+    return words_and_signs(text.lstrip().rstrip(",;}] \t\r\n"))
 
 
 def all_text_of(slot: JsonNode, columns: Collection[str]) -> Iterator[str]:
     """Its words and signs, also those that have moved into a tag."""
     for part in slot.parts:
         for text in [part] if isinstance(part, str) else terms_of(part, columns):
-            yield from _words_and_signs(text)
+            yield from words_and_signs(text)
 
 
-def _words_and_signs(text: str) -> list[str]:
+def words_and_signs(text: str) -> list[str]:
     return _WORD_OR_SIGN.findall(_LAYOUT.sub("\n", text).casefold())
 
 
@@ -117,10 +117,13 @@ def _terms_of_call(
     name: str, call: nodes.Filter | nodes.Call, columns: Collection[str]
 ) -> Iterator[str]:
     arguments = [*call.args, *(keyword.value for keyword in call.kwargs)]
-    first = getattr(arguments[0], "value", ...) if arguments else None
+    constants = [each.value for each in arguments if isinstance(each, nodes.Const)]
+    escapes = name == "replace" and any(str(each).startswith("\\") for each in constants[1:])
     if name in _DEFAULTS:
-        arguments = [] if first in (None, "") else arguments[:1]
-    elif name in _OF_FORM or (name == "replace" and first in _ESCAPED):
+        arguments = [each for each in arguments[:1] if each not in _BLANKS]
+    elif name in ("strip", "trim") and arguments:  # It takes off more than spaces.
+        yield "trim"
+    elif name in _OF_FORM or escapes:
         return
     else:
         yield name
