@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from mendloop import intake
+from mendloop.answer_links import link_answers
 from mendloop.dispatch import Dispatch
 from mendloop.kinds import kind_named
 from mendloop.out_paths import Writer
@@ -51,12 +51,9 @@ def start_answers(
         pairs = zip(states, parents, strict=True)
         states = [state.replace(deliverer=parent.deliverer) for state, parent in pairs]
     started = dispatch.enqueue_all(states, detach=detach)
-    for parent, linked in zip(parents, started, strict=True):
-        if linked.record.parent == parent.record.id:  # A key may name a job that answers another.
-            _link(ledger, parent.record.id, parent.record.created_at, linked.record)
-            if original := parent.record.duplicate_of:
-                created_by = parent.original_created_at or parent.record.finished_at
-                _link(ledger, original, created_by, linked.record)
+    # A key may name a job that answers another.
+    pairs = zip(parents, started, strict=True)
+    link_answers(ledger, [(old, new) for old, new in pairs if new.record.parent == old.record.id])
     return started
 
 
@@ -142,17 +139,3 @@ def _linked_id(
 def _has_ended(ledger: Ledger, job_id: str) -> bool:
     found = ledger.read(job_id)
     return bool(found and found.state.record.finished)
-
-
-def _link(ledger: Ledger, parent_id: str, created_by: datetime | None, answer: JobRecord) -> None:
-    """Also for an answer that was found, in case its producer died before it got this far."""
-
-    def linked(parent: JobState, _: float) -> JobState | None:
-        if not (created_by and parent.record.created_at <= created_by):
-            return None  # After a prune, a `--key` has given the ID to a new job.
-        known = parent.record.resolved_by and ledger.read(parent.record.resolved_by)
-        if known and known.state.record.created_at >= answer.created_at:
-            return None
-        return parent.with_record(resolved_by=answer.id)
-
-    ledger.change(parent_id, linked)

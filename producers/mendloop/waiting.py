@@ -4,15 +4,15 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from math import inf
 
 from mendloop.watching import Inbox, Watcher
 from mendloop_core.batches import Batch
-from mendloop_core.errors import UnknownJob
+from mendloop_core.errors import UnknownJob, UnreadableData
 from mendloop_core.ledger import Ledger
 from mendloop_core.records import JobRecord
-from mendloop_core.state import JobState
+from mendloop_core.state import JobState, Stage
 
 log = logging.getLogger("mendloop")
 
@@ -30,6 +30,7 @@ class Waiter:
         self._adopt = adopt
         """Runs a job in this process: the sender of a digest need not be one that is waited for."""
         self._ended: dict[str, float] = {}
+        self._given_up: set[str] = set()
 
     def changes(
         self,
@@ -81,7 +82,19 @@ class Waiter:
         done = {state.record.id for state in batches.pop(None, []) if self._is_done(state)}
         for batch in batches.values():
             done.update(state.record.id for state in self._done_in_batch(batch))
-        return [(state, state.record.id in done) for state in states]
+        return [(state, state.record.id in done and self._is_told(state)) for state in states]
+
+    def _is_told(self, state: JobState) -> bool:
+        """A repeat relies on its original's notification, which a command may have left unsent."""
+        record = state.record
+        if self._parting and record.duplicate_of and not record.notification:
+            with suppress(UnknownJob, UnreadableData):
+                original = self._ledger.state_of(record.duplicate_of)
+                if original.stage is Stage.NOTIFY:
+                    self._adopt(original)
+                    [(_, done)] = self._with_ends([original])
+                    return done
+        return True
 
     def _done_in_batch(self, states: Sequence[JobState]) -> Sequence[JobState]:
         """Whoever waits for a batch's last job also sees to its digest."""
@@ -104,10 +117,13 @@ class Waiter:
         return self._gives_up_on(record)
 
     def _gives_up_on(self, record: JobRecord) -> bool:
-        """Whether its notification has been waited for long enough. If so, this warns."""
+        """Whether its notification has been waited for long enough. If so, this warns once."""
+        if record.id in self._given_up:
+            return True
         since = self._ended.setdefault(record.id, time.monotonic())
         if time.monotonic() - since < _NOTIFICATION_SECONDS:
             return False
+        self._given_up.add(record.id)
         why = record.notification and record.notification.error
         log.warning(
             "The notification of job %s was not delivered: %s. `mendloop wait %s` tries again.",

@@ -11,7 +11,7 @@ from mendloop.delivery import artifacts_folder
 from mendloop.describe import STATUS_COLOURS, attempt_line, evidence_lines
 from mendloop.kinds import display_for, files_of
 from mendloop_core.artifacts import ROOT_CAUSE_LINES, bad_rows_path, packet
-from mendloop_core.records import JobRecord, Reason, Usage
+from mendloop_core.records import JobRecord, Option, Reason, Status, Usage
 from mendloop_core.text import counted, one_line, printable
 
 if TYPE_CHECKING:
@@ -94,14 +94,21 @@ def show_record(client: Client, record: JobRecord) -> None:
     if record.is_open:
         _show_bad_rows(client, record)
     _show_delivery(record)
-    if record.resolved_by:
-        _say(f"Answered by job {record.resolved_by}.")
-    if record.duplicate_of:
-        _say(f"This repeats job {record.duplicate_of}, so nothing was tried. --fresh tries again.")
+    _show_related_jobs(record)
     if told := record.notification:
         _say(f"Notification: {told.status}{f' ({told.error})' if told.error else ''}")
     if record.fix and not record.applied_at:
         _say(f"To accept it: mendloop apply {record.id}", "bold")
+
+
+def _show_related_jobs(record: JobRecord) -> None:
+    if record.resolved_by:
+        _say(f"Answered by job {record.resolved_by}.")
+    if record.duplicate_of:
+        _say(f"This repeats job {record.duplicate_of}, so nothing was tried. --fresh tries again.")
+    is_approval = record.answer and record.answer.option is Option.APPROVE
+    if is_approval and record.status is Status.CANCELLED:
+        _say("A proposal is approved only once. For a new one, submit the job again with --fresh.")
 
 
 def _show_bad_rows(client: Client, record: JobRecord) -> None:
