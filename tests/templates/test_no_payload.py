@@ -17,9 +17,10 @@ PAIR = '{"a": "{{ name }}", "b": "{{ city }}"}'
 
 @pytest.fixture
 def repair(run):
-    def repair(template, answer, **options):
+    def repair(template, answer, schema=None, **options):
         options |= {"agent": agent_writing(answer), "max_attempts": 2}
-        return run(InlineTemplateJob(template=template, schema=obj(), rows=ROWS, **options))
+        job = InlineTemplateJob(template=template, schema=schema or obj(), rows=ROWS, **options)
+        return run(job)
 
     return repair
 
@@ -96,6 +97,19 @@ def test_so_is_another_change_of_meaning(repair, right, one, other):
         ('"ID-{{ name }}"', '"a": "ID-', '"A": "'),
         ('"\\u20ac{{ qty }}"', "\\u20ac", ""),
         ('"{{ name }}", "b": 5, "c": 1.5', " 5", " 1.5"),
+        ('"{{ name }}", "b": ["eu"], "c": "b2b"', '"eu"', '"eu", "b2b"'),
+        ('"{{ name }}", "b": null', "null", '"{{ city }}"'),
+        ('"{{ name }}", "b": ["eu", "b2b"], "c": "eu"', '"eu", ', ""),
+        (
+            '"{{ name }}", "b": {% if qty > 5 %}"bulk"{% else %}"one"{% endif %}',
+            '{% if qty > 5 %}"bulk"{% else %}"one"{% endif %}',
+            '"{{ "one" if qty > 5 else "bulk" }}"',
+        ),
+        (
+            '"{{ name }}", {% if qty > 5 %}"taxed": true{% else %}"exempt": true{% endif %}',
+            '"taxed": true{% else %}"exempt"',
+            '"exempt": true{% else %}"taxed"',
+        ),
         ('"{{ name }}", "b": "", "c": "kg"', '""', '"kg"'),
         ('"{{ name }}", "b": "taxed", "c": "not taxed"', '"taxed"', '"not taxed"'),
         ("{{ qty }}00", "00", ""),
@@ -252,8 +266,41 @@ def test_a_row_that_had_a_payload_keeps_its_values(repair):
     assert record.attempts[0].concerns[0].code == "value_dropped"
 
 
-def test_a_constant_that_is_left_out_has_a_warning(repair):
-    record = repair('{"a": "{{ name }}", "unit": "kg"}' + STRAY, '{"a": "{{ name }}"}')
+@pytest.mark.parametrize(
+    ("broken", "right", "wrong"),
+    [("=", "==", "!="), ("=>", ">=", "<="), ("> 1 && qty <", "> 1 and qty <", "> 1 or qty <")],
+)
+def test_a_misspelt_operator_keeps_its_meaning(repair, broken, right, wrong):
+    def template(operator):
+        return f'{{"a": {{% if qty {operator} 12 %}}true{{% else %}}false{{% endif %}}}}'
+
+    assert held_for(repair(template(broken), template(wrong))) == {"meaning_changed"}
+    assert repair(template(broken), template(right)).status == "fixed"
+
+
+@pytest.mark.parametrize(
+    ("right", "broken", "wrong"),
+    [
+        (PAIR, PAIR.replace("name }}", "name }"), PAIR.replace('"b"', '"bs"')),
+        ('{"a": "{{ name }}", "c": "kg"}', '{"a": "{{ name }", "c": "kg"}', '{"a": "{{ name }}"}'),
+        (
+            '{"a": {"n": "{{ name }}"}, "b": "{{ city }}"}',
+            '{"a": {"n": "{{ name }}", "b": "{{ city }}"}',
+            '{"a": {"n": "{{ name }}", "b": "{{ city }}"}}',
+        ),
+    ],
+    ids=["renamed", "left out", "nested"],
+)
+def test_a_field_that_the_schema_would_take_is_not_lost(repair, right, broken, wrong):
+    schema = obj(a={}, b={})
+    assert held_for(repair(broken, wrong, schema)) == {"meaning_changed"}
+    assert repair(broken, right, schema).status == "fixed"
+
+
+def test_a_constant_that_the_schema_forbids_goes_with_a_warning(repair):
+    closed = obj(a={}) | {"additionalProperties": False}
+    record = repair('{"a": "{{ name }}", "unit": "kg"}' + STRAY, '{"a": "{{ name }}"}', closed)
+    assert record.status == "fixed"
     assert [(w.code, w.message) for w in record.warnings] == [
         ("field_dropped", "unit is left out.")
     ]

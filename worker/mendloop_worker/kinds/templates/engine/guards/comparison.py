@@ -70,6 +70,8 @@ class TemplateComparison:
         if self.author_renders or not text:
             return False
         # With no payload to compare with, the author's constants are known only by their text.
+        if isinstance(value, list):
+            return all(self.is_given((*path, "*"), item) for item in value)
         return has_word(self.original, text) or text.casefold() in self._fixed_words[path]
 
     def hint_names(self, column: str) -> bool:

@@ -34,6 +34,10 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     Refused,
     held,
 )
+from mendloop_worker.kinds.templates.engine.guards.lost_fields import (
+    forbidden_constants,
+    lost_fields,
+)
 from mendloop_worker.kinds.templates.engine.guards.omissions import Omissions
 from mendloop_worker.kinds.templates.engine.guards.probes import RepairedField, probe
 from mendloop_worker.kinds.templates.engine.guards.removed_filters import removed_filters
@@ -139,9 +143,9 @@ def review(
     warnings = [*values.warnings(), *_new_fields(both), *_probe_all(both, tally.repaired)]
     holds = list(values.holds())
     if rewording:
-        found = ((said, at) for said, at in rewording.changes() if at not in agreed)
-        holds += [_hold(both, MEANING_CHANGED, said, at) for said, at in found]
-        lost = rewording.lost_constants()
+        found = [*rewording.changes(), *lost_fields(both)]
+        holds += [_hold(both, MEANING_CHANGED, said, at) for said, at in found if at not in agreed]
+        lost = forbidden_constants(both)
         warnings += [("field_dropped", f"{field_name(at)} is left out.") for at in lost]
     holds += _mixed_units(both, tally.repaired, agreed)
     for name, path in removed_filters(both):

@@ -47,10 +47,10 @@ class _Fields:
         bodies = (tag.body for slot in self.at(path) for tag in slot.tags)
         return {steps[0] for body in bodies for steps, _, _ in references_in(body)}
 
-    def conditions(self, path: FieldPath) -> set[str]:
-        """Each `if` that the field stands in."""
+    def conditions(self, path: FieldPath) -> set[tuple[str, bool]]:
+        """Each `if` that the field stands in, and whether in its `else`."""
         around = (b for slot in self.at(path) for b in branches_around(self.outline, slot.start))
-        return {branch[0].body for branch in around if branch[0].keyword == "if"}
+        return {(b[0].body, b[-1].keyword == "else") for b in around if b[0].keyword == "if"}
 
 
 class Rewording:
@@ -83,14 +83,6 @@ class Rewording:
         if not is_plain or _logic_of(old.outline) != _logic_of(new.outline):
             return set()
         return {path for path in new.slots if new.texts(path) == old.texts(path)}
-
-    def lost_constants(self) -> Iterator[FieldPath]:
-        """The fields with a fixed value, of which the proposal has neither key nor value."""
-        source = self._new.outline.source
-        for slot in self._old.outline.slots:
-            value = self._both.original[slot.start : slot.end]
-            if slot.path and not (slot.tags or value in source or f'"{slot.path[-1]}"' in source):
-                yield slot.path
 
     def _other_columns(self) -> Iterator[tuple[FieldPath, tuple[str, str]]]:
         """Each field that names none of its old columns, with one of those and a new one."""
@@ -137,7 +129,8 @@ class Rewording:
 
     def _keeps_text(self, old: list[JsonNode], new: list[JsonNode]) -> bool:
         texts, has_tags = list(map(fixed_text_of, old)), any(slot.tags for slot in [*old, *new])
-        if len(old) != len(new):  # It has another key, or broken JSON gave it others' values.
+        is_regrouped = not new or self._new.slots.keys() - self._old.slots.keys()
+        if len(old) != len(new) and is_regrouped:  # Another key, or others' values by broken JSON.
             is_left_out = not (new or has_tags)
             return is_left_out or all(_are_in(iter(self._all_text), text) for text in texts)
         if not has_tags:
@@ -157,7 +150,7 @@ class Rewording:
         for path in self._old.slots if kept and opened <= old["endif"] else ():
             differing = self._old.conditions(path) ^ self._new.conditions(path)
             has_same_values = len(self._old.at(path)) == len(self._new.at(path))
-            if has_same_values and (bodies := kept & differing):
+            if has_same_values and (bodies := kept & {body for body, _ in differing}):
                 yield path, min(bodies)
 
     def _has_hinted_column(self, path: FieldPath | None, old_text: str) -> bool:

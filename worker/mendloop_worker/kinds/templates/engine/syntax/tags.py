@@ -15,6 +15,7 @@ from mendloop_core.kinds.template_files import spans_in
 
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _OPENING = re.compile(r"\{[{%#]")
+_CLOSING = re.compile(r"[}%#]?\}\Z")
 _INSIDE = re.compile(rf"{_STRING}|%\}}|[{{}}]", re.S)
 _END_OF_RAW = re.compile(r"\{%[-+]?\s*endraw\s*[-+]?%\}")
 _PUNCTUATION = re.compile(rf"{_STRING}|[|,:()\[\]{{}}]", re.S)
@@ -112,7 +113,7 @@ def tags_of(source: str) -> Iterator[Tag]:
 def _tags_from(source: str, position: int) -> Iterator[Tag]:
     while opening := _OPENING.search(source, position):
         kind, position = opening[0][1], _end_of(source, opening)
-        inside = source[opening.end() : position - 2]
+        inside = _CLOSING.sub("", source[opening.end() : position])
         padded = inside[1:] if inside[:1] in ("-", "+") else inside
         body = (padded[:-1] if padded[-1:] in ("-", "+") else padded).strip()
         tag = Tag(kind, opening.start(), position, body, opening.end() + inside.find(body))
@@ -129,7 +130,8 @@ def _end_of(source: str, opening: re.Match[str]) -> int:
     depth = 0
     for mark in _INSIDE.finditer(source, opening.end()):
         if depth == 0 and mark[0] in ("%}", "}"):
-            return mark.start() + 2
+            is_doubled = source.startswith("}}", mark.start())  # Else its author forgot one.
+            return mark.end() + is_doubled
         depth += {"{": 1, "}": -1}.get(mark[0], 0)
     return len(source)
 

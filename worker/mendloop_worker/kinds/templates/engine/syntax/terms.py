@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
@@ -14,6 +15,9 @@ _KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*:|"([\w-]+)\"""")
 """Also one that has lost a quote or its colon."""
 _PLACES_COMMAS = re.compile(r"\W*if\s+(not\s+)?loop\.(first|last)(\s+else)?\W*")
 _STATEMENT = re.compile(r"(?:if|elif|set\s[\w\s,.]+=|for\s[\w\s,()]+?\bin\b)(.*)", re.S)
+_OPERATOR = re.compile(r"[<>=!&|]+")
+_MISSPELT = {"=": "==", "===": "==", "=>": ">=", "=<": "<=", "<>": "!=", "!==": "!="}
+_MISSPELT |= {"&&": " and ", "||": " or ", "!": " not "}
 _OF_FORM = {"tojson", "e", "escape", "forceescape", "safe", "string", "int", "float", "list"}
 _OF_FORM |= {"trim", "strip", "truncate"}
 """Filters and methods that only make a value fit, which a repair may do in another way."""
@@ -47,7 +51,7 @@ def fixed_text_of(slot: JsonNode) -> list[str]:
     """The words and signs that stand beside a value's tags."""
     text = "".join(part if isinstance(part, str) else "\0" for part in slot.parts)
     if not slot.shape and text in ("None", "null"):
-        return []
+        return ["null"]
     # A string that lacks its closing quote has swallowed what ends the field.
     return words_and_signs(text.lstrip().rstrip(",;}] \t\r\n"))
 
@@ -68,11 +72,12 @@ def terms_of(tag: Tag, columns: Collection[str]) -> list[str]:
     if not (tag.prints or statement):
         return []
     expression = statement[1] if statement else tag.body
-    try:
-        return list(_terms_in(Environment().parse(f"{{{{ {expression} }}}}"), columns))
-    except (TemplateSyntaxError, RecursionError):
-        # It may have swallowed the next field, so only its start counts.
-        return [steps[0] for steps, _, _ in references_in(expression) if steps[0] in columns][:1]
+    as_meant = _OPERATOR.sub(lambda found: _MISSPELT.get(found[0], found[0]), expression)
+    for text in (expression, as_meant):
+        with suppress(TemplateSyntaxError, RecursionError):
+            return list(_terms_in(Environment().parse(f"{{{{ {text} }}}}"), columns))
+    # It may have swallowed the next field, so only its start counts.
+    return [steps[0] for steps, _, _ in references_in(expression) if steps[0] in columns][:1]
 
 
 def _terms_in(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
