@@ -1,9 +1,10 @@
 """Marks as answered an escalation, the one that it repeats, and that one's other repeats."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
+from mendloop.out_paths import Writer, newer_writer
 from mendloop_core.ledger import Ledger
 from mendloop_core.records import JobRecord, Status
 from mendloop_core.state import JobState
@@ -16,51 +17,71 @@ def link_answers(ledger: Ledger, pairs: Sequence[tuple[JobState, JobState]]) -> 
     """Each pair is an escalation and its answer. Repeating this after a death does no harm."""
     if not pairs:
         return
-    for parent, answer in pairs:  # First, so that none is among the open repeats.
-        _link(ledger, parent.record.id, parent.record.created_at, parent, answer)
-    repeats = _open_repeats(ledger, [parent for parent, _ in pairs])
     for parent, answer in pairs:
-        original, created_at = _original_of(parent)
-        if parent.record.duplicate_of:
-            _link(ledger, original, created_at or parent.record.finished_at, parent, answer)
-        for repeat in repeats[original, created_at]:
-            _link(ledger, repeat.id, repeat.created_at, parent, answer)
+        _link(ledger, parent.record, answer.record)
+    # Of the answers that would settle the same jobs, only the latest counts.
+    by_age = sorted(pairs, key=lambda pair: pair[1].record.created_at)
+    latest = {(_original_of(old), old.host, old.submission.out): (old, new) for old, new in by_age}
+    repeats = defaultdict(list)
+    for job in _repeats(ledger, [parent for parent, _ in pairs]):
+        repeats[_original_of(job)].append(job)
+    for parent, answer in latest.values():
+        for job in [*_original(ledger, parent), *repeats[_original_of(parent)]]:
+            if _settles(ledger, parent, answer, job):
+                _link(ledger, job.record, answer.record)
 
 
 def _original_of(state: JobState) -> tuple[str, datetime | None]:
-    """Format 1 did not keep when it was created."""
+    """Its ID, and when it was created, which format 1 did not keep."""
     if state.record.duplicate_of:
         return state.record.duplicate_of, state.original_created_at
     return state.record.id, state.record.created_at
 
 
-def _open_repeats(
-    ledger: Ledger, parents: Sequence[JobState]
-) -> defaultdict[tuple[str, datetime | None], list[JobRecord]]:
+def _original(ledger: Ledger, parent: JobState) -> Iterator[JobState]:
+    """Nothing if, after a prune, a `--key` has given its ID to a new job."""
+    job_id, created_by = parent.record.duplicate_of, parent.original_created_at
+    created_by = created_by or parent.record.finished_at
+    found = ledger.read(job_id) if job_id else None
+    if found and created_by and found.state.record.created_at <= created_by:
+        yield found.state
+
+
+def _repeats(ledger: Ledger, parents: Sequence[JobState]) -> Iterator[JobState]:
+    """Those that have no answer of their own."""
     originals = {_original_of(parent)[0] for parent in parents}
     since = min(_original_of(each)[1] or each.record.created_at for each in parents)
-    found = defaultdict(list)
     for record in ledger.records(Status.ESCALATED):
         if record.created_at < since - _QUEUED_TOGETHER:
-            break
-        if record.is_open and record.duplicate_of in originals and (job := ledger.read(record.id)):
-            found[_original_of(job.state)].append(record)
-    return found
+            return
+        if record.duplicate_of in originals and (found := ledger.read(record.id)):
+            known = ledger.readable_record(record.resolved_by)
+            if not (known and known.parent == record.id):
+                yield found.state
 
 
-def _link(
-    ledger: Ledger, job_id: str, created_by: datetime | None, parent: JobState, answer: JobState
-) -> None:
-    written = {(each.host, each.submission.out) for each in (parent, answer)}
+def _settles(ledger: Ledger, parent: JobState, answer: JobState, job: JobState) -> bool:
+    """Whether the answer to `parent` does all that an answer to `job` would."""
+    if job.submission.fingerprint != parent.submission.fingerprint:
+        return False  # Format 1 cannot tell two originals with one `--key` apart.
+    if job.record.duplicate_of and job.record.created_at > answer.record.created_at:
+        return False  # A second `approve` or `abort` has found the first one's job.
+    if not (out := job.submission.out):
+        return True
+    writer = answer if answer.submission.out else parent
+    if (job.host, out) != (writer.host, writer.submission.out):
+        return False
+    is_superseded = newer_writer(ledger.store, Writer.of(answer), out)
+    return not is_superseded or bool(newer_writer(ledger.store, Writer.answering(job), out))
 
+
+def _link(ledger: Ledger, record: JobRecord, answer: JobRecord) -> None:
     def linked(job: JobState, _: float) -> JobState | None:
-        if not (created_by and job.record.created_at <= created_by):
+        if job.record.created_at != record.created_at:
             return None  # After a prune, a `--key` has given the ID to a new job.
-        if job.submission.out and (job.host, job.submission.out) not in written:
-            return None  # It still needs an answer that writes its own file.
         known = job.record.resolved_by and ledger.read(job.record.resolved_by)
-        if known and known.state.record.created_at >= answer.record.created_at:
+        if known and known.state.record.created_at >= answer.created_at:
             return None
-        return job.with_record(resolved_by=answer.record.id)
+        return job.with_record(resolved_by=answer.id)
 
-    ledger.change(job_id, linked)
+    ledger.change(record.id, linked)

@@ -40,6 +40,7 @@ class Client:
         self._settings = load_settings(**settings)
         self._ledger = Ledger(open_store(self._settings), self._settings.blob_url)
         self._dispatch = Dispatch(self._ledger, self._settings)
+        self._tried: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -218,7 +219,11 @@ class Client:
     def _waiter(self) -> Waiter:
         dispatch = self._dispatch
         return Waiter(
-            self._ledger, dispatch.watcher, parting=dispatch.is_transient, adopt=dispatch.adopt
+            self._ledger,
+            dispatch.watcher,
+            parting=dispatch.is_transient,
+            adopt=dispatch.adopt,
+            tried=self._tried if self._settings.notify_url else None,
         )
 
 

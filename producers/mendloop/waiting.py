@@ -22,13 +22,21 @@ _LONGEST_PAUSE_SECONDS = 0.2
 
 class Waiter:
     def __init__(
-        self, ledger: Ledger, watcher: Watcher, *, parting: bool, adopt: Callable[[JobState], None]
+        self,
+        ledger: Ledger,
+        watcher: Watcher,
+        *,
+        parting: bool,
+        adopt: Callable[[JobState], None],
+        tried: set[str] | None,
     ) -> None:
         self._ledger, self._watcher = ledger, watcher
         self._parting = parting
         """No worker will be left afterwards, so a notification has to be waited for."""
         self._adopt = adopt
         """Runs a job in this process: the sender of a digest need not be one that is waited for."""
+        self._tried = tried
+        """The originals that this client's repeats have waited for. None if it cannot notify."""
         self._ended: dict[str, float] = {}
         self._given_up: set[str] = set()
 
@@ -49,7 +57,8 @@ class Waiter:
         with closing(Inbox(self._watcher, pending)) as inbox:
             while True:
                 began = time.monotonic()
-                for state, done in self._with_ends(list(pending.values())):
+                for state, has_ended in self._with_ends(list(pending.values())):
+                    done = has_ended and (self._is_told(state) or left <= 0)
                     if done:
                         del pending[state.record.id]
                     if done or shown.get(state.record.id) != state.record:
@@ -82,18 +91,21 @@ class Waiter:
         done = {state.record.id for state in batches.pop(None, []) if self._is_done(state)}
         for batch in batches.values():
             done.update(state.record.id for state in self._done_in_batch(batch))
-        return [(state, state.record.id in done and self._is_told(state)) for state in states]
+        return [(state, state.record.id in done) for state in states]
 
     def _is_told(self, state: JobState) -> bool:
         """A repeat relies on its original's notification, which a command may have left unsent."""
-        record = state.record
-        if self._parting and record.duplicate_of and not record.notification:
-            with suppress(UnknownJob, UnreadableData):
-                original = self._ledger.state_of(record.duplicate_of)
-                if original.stage is Stage.NOTIFY:
-                    self._adopt(original)
-                    [(_, done)] = self._with_ends([original])
-                    return done
+        job_id = None if state.record.notification else state.record.duplicate_of
+        if not (self._parting and job_id) or self._tried is None or job_id in self._tried:
+            return True
+        with suppress(UnknownJob, UnreadableData):
+            original = self._ledger.state_of(job_id)
+            if original.stage is Stage.NOTIFY:
+                self._adopt(original)
+                [(_, done)] = self._with_ends([original])
+                if not done:
+                    return False
+                self._tried.add(job_id)
         return True
 
     def _done_in_batch(self, states: Sequence[JobState]) -> Sequence[JobState]:

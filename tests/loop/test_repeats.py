@@ -1,12 +1,15 @@
 """An escalation and its repeats share one notification and one answer."""
 
+import asyncio
 import json
 
 import pytest
 
-from mendloop import Client, TemplateJob, waiting
+from mendloop import AsyncClient, Client, TemplateJob, waiting
+from mendloop.client import dispatch_of
+from mendloop_core.errors import MendloopError
 from tests.support.templates import agent_writing, obj
-from tests.support.tools import mendloop, write
+from tests.support.tools import mendloop, until, write
 
 
 @pytest.fixture
@@ -47,11 +50,57 @@ def test_a_job_with_another_out_needs_its_own_answer(run, nightly, tmp_path, ans
         assert json.loads((tmp_path / out).read_text()) == {"n": "x", "m": "a"}
 
 
+def test_an_answer_that_writes_elsewhere_leaves_the_repeats_open(run, nightly, tmp_path):
+    first, repeat = run(nightly()), run(nightly())
+    with Client() as client:
+        client.resolve(first.id, "skip_problematic", out=tmp_path / "a look.jsonl")
+        assert [record.id for record in client.list(open=True)] == [repeat.id]
+
+
+def test_a_repeat_stays_open_if_only_its_own_answer_may_write_the_file(run, nightly, tmp_path):
+    first = run(nightly())
+    write(tmp_path, {"good.csv": "n,m\ny,z\n"})
+    run(nightly().replace(rows=tmp_path / "good.csv"))
+    repeat = run(nightly())
+    with Client() as client:
+        with pytest.raises(MendloopError, match="newer"):
+            client.wait(client.resolve(first.id, "skip_problematic").id)
+        assert [record.id for record in client.list(open=True)] == [repeat.id]
+
+
 def test_a_repeat_that_comes_after_the_answer_is_open(run, nightly):
     with Client() as client:
-        client.resolve(run(nightly()).id, "abort")
+        first = run(nightly())
+        answer = client.resolve(first.id, "abort")
         later = run(nightly())
+        assert client.resolve(first.id, "abort").id == answer.id
         assert [record.id for record in client.list(open=True)] == [later.id]
+
+
+def test_a_second_answer_is_shared_but_a_repeat_keeps_its_own(run, nightly):
+    first, shared, own = (run(nightly()) for _ in range(3))
+    with Client() as client:
+        aborted = client.resolve(own.id, "abort")
+        second = client.resolve(first.id, "skip_problematic")
+        answers = [client.get(each.id).resolved_by for each in (first, shared, own)]
+        assert answers == [second.id, second.id, aborted.id]
+
+
+@pytest.mark.parametrize("other", ["host", "failure in format 1"])
+def test_a_job_that_only_looks_alike_stays_open(run, nightly, other):
+    _, answered, alike = (run(nightly()) for _ in range(3))
+
+    def changed(state, _):
+        if other == "host":
+            return state.replace(host="elsewhere") if state.record.id == alike.id else None
+        submission = state.submission.replace(fingerprint=state.record.id)
+        return state.replace(original_created_at=None, submission=submission)
+
+    with Client() as client:
+        for record in (answered, alike):
+            dispatch_of(client).ledger.change(record.id, changed)
+        client.resolve(answered.id, "abort")
+        assert client.get(alike.id).is_open
 
 
 @pytest.mark.parametrize("digest", [False, True])
@@ -72,6 +121,57 @@ def test_a_repeat_sends_the_notification_that_an_earlier_command_could_not(
     sent = len(receiver.received)
     run(nightly())
     assert (len(receiver.received), len({each["key"] for each in receiver.received})) == (sent, 1)
+
+
+def test_one_repeat_tells_of_a_failure_from_before_there_was_an_address(
+    run, nightly, receiver, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.delenv("MENDLOOP_NOTIFY_URL")
+        first = run(nightly())
+    repeats = [run(nightly()) for _ in range(3)]
+    assert {record.duplicate_of for record in repeats} == {first.id}
+    assert [each["id"] for each in receiver.received] == [repeats[0].id]
+
+
+@pytest.fixture
+def unsent(run, nightly, receiver, monkeypatch):
+    receiver.respond = lambda: 503
+    with monkeypatch.context() as patch:
+        patch.setattr(waiting, "_NOTIFICATION_SECONDS", 0.5)
+        return run(nightly())
+
+
+def test_the_list_shows_that_nobody_was_told(unsent):
+    assert "(bad_source_data), not notified" in mendloop("list", "--open").stdout
+
+
+def test_an_unsent_notification_does_not_time_out_the_wait_for_a_repeat(unsent, nightly):
+    with Client() as client:
+        job_id = client.submit(nightly()).id
+        until(lambda: client.get(job_id).finished)
+        assert client.wait(job_id, timeout=0.3).duplicate_of == unsent.id
+
+
+def test_a_client_waits_once_for_it(unsent, nightly, monkeypatch, caplog):
+    async def watch():
+        async with AsyncClient() as client:
+            records = await client.submit_all([nightly(f"{n}.jsonl") for n in range(3)])
+            async for _ in client.watch([record.id for record in records]):
+                pass
+
+    caplog.clear()
+    monkeypatch.setattr(waiting, "_NOTIFICATION_SECONDS", 0.5)
+    asyncio.run(watch())
+    assert caplog.text.count("was not delivered") == 1
+
+
+def test_a_command_that_cannot_notify_spends_none_of_its_tries(unsent, run, nightly, monkeypatch):
+    monkeypatch.delenv("MENDLOOP_NOTIFY_URL")
+    with Client() as client:
+        before = client.get(unsent.id).notification
+        assert run(nightly()).duplicate_of == unsent.id
+        assert client.get(unsent.id).notification == before
 
 
 def test_an_approval_that_was_cancelled_says_how_to_go_on(run, nightly, tmp_path):

@@ -330,7 +330,9 @@ def _as_duplicate(step: LeasedStep, state: JobState, earlier: JobState) -> JobSt
     told = earlier.record.notification
     in_same_digest = state.batch and state.batch == earlier.batch and earlier.stage
     is_told = told and told.status != "failed" and not (in_same_digest or _is_held_up(earlier))
-    return state if is_told else _to_be_told(step, state)
+    if is_told or (not in_same_digest and memory.was_told_by_a_repeat(step, earlier)):
+        return state
+    return _to_be_told(step, state)
 
 
 def _is_held_up(state: JobState) -> bool:

@@ -4,6 +4,7 @@ A note only names a job, so what is remembered goes when that job is pruned.
 """
 
 from contextlib import suppress
+from datetime import datetime
 
 from mendloop_core.concerns import IGNORED_FILES_CHANGED, JUDGE_FAILED, JUDGED_SHORTCUT
 from mendloop_core.errors import UnreadableData
@@ -31,6 +32,14 @@ def earlier_escalation(step: LeasedStep, key: str) -> JobState | None:
     """The note may name a pruned job, whose `--key` has given its ID to another."""
     earlier = _recall(step, key, Status.ESCALATED)
     return earlier if earlier and earlier.repeat_key == key else None
+
+
+def was_told_by_a_repeat(step: LeasedStep, original: JobState) -> bool:
+    key = _told_key(original.record.id, original.record.created_at)
+    repeat = _recall(step, key, Status.ESCALATED)
+    is_its_repeat = repeat and repeat.original_created_at == original.record.created_at
+    told = repeat and repeat.record.notification
+    return bool(is_its_repeat and told and told.status == "delivered")
 
 
 def remembered_fix(step: LeasedStep, *, has_a_fixer: bool) -> Proposal | None:
@@ -68,14 +77,21 @@ def learn(step: LeasedStep, state: JobState) -> None:
     record, keys = state.record, []
     if record.status is Status.FIXED:
         keys = _fix_keys(state) if fix_of(state) else []
+    elif record.duplicate_of:
+        told = _told_key(record.duplicate_of, state.original_created_at)
+        keys = [told] if record.notification else []
     elif _PASSING_FAULTS & _codes_of(state):
         keys = []  # The next run may find it mended.
     elif record.escalation and record.escalation.reason not in OUTSIDE_THE_JOB:
-        keys = [state.repeat_key] if state.repeat_key and not record.duplicate_of else []
+        keys = [state.repeat_key] if state.repeat_key else []
     if keys:
         step.claim.confirm()
     for key in keys:
         step.ledger.store.set_note(POINTERS, key, record.id)
+
+
+def _told_key(original: str, created_at: datetime | None) -> str:
+    return digest_of("told", original, str(created_at))
 
 
 def _codes_of(state: JobState) -> set[str]:

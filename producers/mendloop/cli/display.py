@@ -151,6 +151,8 @@ def show_table(records: Sequence[JobRecord], *, summary: bool = False) -> None:
         status = Text(f"{record.status}{reason}{answered}", STATUS_COLOURS[record.status])
         if delivery := record.unwritten:
             status.append(f", delivery {delivery.status}", "red")
+        if record.is_open and record.notification and record.notification.error:
+            status.append(", not notified", "red")
         table.add_row(
             record.id,
             status,
