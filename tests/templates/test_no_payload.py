@@ -161,6 +161,14 @@ def test_a_hint_that_adds_a_column_excuses_no_loss(repair):
     assert held_for(record) == {"meaning_changed"}
 
 
+@pytest.mark.parametrize("misspelt", ["elseif", "elsif", "else if"])
+def test_a_misspelt_elif_keeps_its_condition(repair, misspelt):
+    right = '{"a": "{% if qty > 10 %}L{% elif qty > 2 %}M{% else %}S{% endif %}"}'
+    broken = right.replace("elif", misspelt)
+    assert held_for(repair(broken, right.replace("> 2", "> 1"))) == {"meaning_changed"}
+    assert repair(broken, right).status == "fixed"
+
+
 def test_a_constant_keeps_its_case(repair):
     right = '{"a": "{{ name }}", "unit": "mW"}'
     record = repair(right + STRAY, right.replace("mW", "MW"))

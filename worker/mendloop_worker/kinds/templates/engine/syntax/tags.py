@@ -81,7 +81,8 @@ class Tag:
 
     @property
     def keyword(self) -> str:
-        return re.split(r"\W", self.body, maxsplit=1)[0] if self.kind == "%" else ""
+        word = re.split(r"\W", self.body, maxsplit=1)[0] if self.kind == "%" else ""
+        return "elif" if word in ("elseif", "elsif") else word  # As a broken template may have it.
 
     def replacing_body(self, body: str) -> Edit:
         return self.body_start, self.body_start + len(self.body), body

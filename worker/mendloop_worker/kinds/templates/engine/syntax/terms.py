@@ -14,7 +14,7 @@ from mendloop_worker.kinds.templates.engine.syntax.tags import Tag, references_i
 _KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*:|"([\w-]+)\"""")
 """Also one that has lost a quote or its colon."""
 _PLACES_COMMAS = re.compile(r"\W*if\s+(not\s+)?loop\.(first|last)(\s+else)?\W*")
-_STATEMENT = re.compile(r"(?:if|elif|set\s[\w\s,.]+=|for\s[\w\s,()]+?\bin\b)(.*)", re.S)
+_STATEMENT = re.compile(r"(?:if|el(?:se?\s*)?if|set\s[\w\s,.]+=|for\s[\w\s,()]+?\bin\b)(.*)", re.S)
 _OPERATOR = re.compile(r"[<>=!&|]+")
 _MISSPELT = {"=": "==", "===": "==", "=>": ">=", "=<": "<=", "<>": "!=", "!==": "!="}
 _MISSPELT |= {"&&": " and ", "||": " or ", "!": " not "}
