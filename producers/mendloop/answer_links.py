@@ -66,6 +66,8 @@ def _settles(ledger: Ledger, parent: JobState, answer: JobState, job: JobState) 
         return False  # Format 1 cannot tell two originals with one `--key` apart.
     if job.record.duplicate_of and job.record.created_at > answer.record.created_at:
         return False  # A second `approve` or `abort` has found the first one's job.
+    if job.submission.auto_apply and not parent.submission.auto_apply:
+        return False  # Only its own answer writes the fix over the template.
     if not (out := job.submission.out):
         return True
     writer = answer if answer.submission.out else parent

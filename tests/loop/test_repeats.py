@@ -57,6 +57,14 @@ def test_an_answer_that_writes_elsewhere_leaves_the_repeats_open(run, nightly, t
         assert [record.id for record in client.list(open=True)] == [repeat.id]
 
 
+def test_a_repeat_that_would_apply_the_fix_stays_open(run, nightly):
+    first, repeat = run(nightly()), run(nightly(auto_confirm_fixes=True))
+    with Client() as client:
+        client.resolve(first.id, "skip_problematic")
+        assert repeat.duplicate_of == first.id
+        assert [record.id for record in client.list(open=True)] == [repeat.id]
+
+
 def test_a_repeat_stays_open_if_only_its_own_answer_may_write_the_file(run, nightly, tmp_path):
     first = run(nightly())
     write(tmp_path, {"good.csv": "n,m\ny,z\n"})
