@@ -9,7 +9,7 @@ ROWS = [
     {"name": "Ann", "home town": "Bern", "city": "Chur", "qty": 3, "note": "x"},
     {"name": "Bo", "home town": "Oslo", "city": "Bodo", "qty": 12, "note": ""},
 ]
-ROWS = [row | {"who": {"first": row["name"], "town": row["city"]}} for row in ROWS]
+ROWS = [row | {"who": {"first": row["name"], "town": row["city"], "name": "Dr"}} for row in ROWS]
 STRAY = "{% endif %}"
 COMMA = '{{ "," if not loop.last }}'
 PAIR = '{"a": "{{ name }}", "b": "{{ city }}"}'
@@ -93,11 +93,14 @@ def test_so_is_another_change_of_meaning(repair, right, one, other):
         ('"{{ name.upper() }}"', "upper", "lower"),
         ('"{{ name | replace("n", "") }}"', ' | replace("n", "")', ""),
         ('"{{ name.strip("A") }}"', '.strip("A")', ""),
+        ('"{{ name }}", "b": "{% if note == "2" %}L{% else %}S{% endif %}"', '"2"', "2"),
+        ('"{{ name }}"{% if qty > 5 %}, "b": 1{% endif %}', "> 5", "> 5 or city"),
+        ('"{{ name }}"{% if qty > 5 %}, "b": 1{% endif %}', "if qty", "if not qty"),
+        ('[{% for x in [who] %}{"n": "{{ x.name }}"}{% endfor %}]', "x.name", "name"),
         ('"ID-{{ name }}"', "ID-", ""),
         ('"ID-{{ name }}"', '"a": "ID-', '"A": "'),
         ('"\\u20ac{{ qty }}"', "\\u20ac", ""),
         ('"{{ name }}", "b": 5, "c": 1.5', " 5", " 1.5"),
-        ('"{{ name }}", "b": ["eu"], "c": "b2b"', '"eu"', '"eu", "b2b"'),
         ('"{{ name }}", "b": null', "null", '"{{ city }}"'),
         ('"{{ name }}", "b": ["eu", "b2b"], "c": "eu"', '"eu", ', ""),
         (
@@ -169,6 +172,58 @@ def test_a_misspelt_elif_keeps_its_condition(repair, misspelt):
     assert repair(broken, right).status == "fixed"
 
 
+@pytest.mark.parametrize("wrong", ['["eu", "b2b"]', '["eu"], "d": ["b", "c"]'])
+def test_a_list_is_not_made_of_words_from_elsewhere(repair, wrong):
+    right = '{"a": "{{ name }}", "b": ["eu"], "c": "b2b"}'
+    record = repair(right + STRAY, right.replace('["eu"]', wrong))
+    assert record.attempts[0].concerns[0].code == "value_invented"
+
+
+def test_a_condition_may_gain_a_test_for_blanks(repair):
+    right = '{"a": "{{ name }}"{% if note %}, "b": "{{ note }}"{% endif %}}'
+    careful = right.replace("if note", "if note is defined and note is not none and note | trim")
+    assert repair(right + STRAY, careful).status == "fixed"
+
+
+@pytest.mark.parametrize("end", ["", "{% end macro %}"])
+def test_what_follows_an_unclosed_macro_is_compared(repair, end):
+    def template(end, values):
+        macro = "{% macro q(x) %}{{ x | tojson }}" + end
+        return macro + '{"a": {{ q(name) }}, "b": {% if qty > 5 %}' + values + "{% endif %}}"
+
+    kept, swapped = "true{% else %}false", "false{% else %}true"
+    broken = template(end, kept)
+    assert held_for(repair(broken, template("{% endmacro %}", swapped))) == {"meaning_changed"}
+    assert repair(broken, template("{% endmacro %}", kept)).status == "fixed"
+
+
+def test_a_missing_endif_is_held_if_it_takes_in_a_second_field(repair):
+    start, end = '{"a": "{{ name }}"{% if qty > 5 %}, "b": {"x": 1, "y": 2}', ', "c": "kg"'
+    assert held_for(repair(start + end + "}", start + end + STRAY + "}")) == {"meaning_changed"}
+    assert repair(start + end + "}", start + STRAY + end + "}").status == "fixed"
+    assert repair(start + end + "{% end if %}}", start + end + STRAY + "}").status == "fixed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("==", "="), ("elif", "else if"), ("truncate(40)", "truncate(40")]
+)
+def test_a_field_that_the_repair_does_not_touch_is_the_authors_own(repair, old, new):
+    right = (
+        '{"url": "https://x/{{ name }}", "n": {{ qty * 12 }}, "c": "{{ city | truncate(40) }}"'
+        '{% if qty == 3 %}, "a": 1{% elif note %}, "b": 2{% endif %}}'
+    )
+    record = repair(right.replace(old, new), right)
+    assert record.status == "fixed", record.attempts
+
+
+@pytest.mark.parametrize("other", ["", "'"])
+def test_a_cells_quote_is_escaped_and_not_replaced(run, other):
+    answer = f"""{{"a": "{{{{ item | replace('"', "{other}") }}}}"}}"""
+    options = {"schema": obj(), "rows": [{"item": 'Pipe 6" long'}], "agent": agent_writing(answer)}
+    record = run(InlineTemplateJob(template='{"a": "{{ item }}"}' + STRAY, **options))
+    assert held_for(record) == {"meaning_changed"}
+
+
 def test_a_constant_keeps_its_case(repair):
     right = '{"a": "{{ name }}", "unit": "mW"}'
     record = repair(right + STRAY, right.replace("mW", "MW"))
@@ -216,6 +271,7 @@ def test_an_endif_that_hides_a_filled_cell_is_held(repair):
         (PAIR, '{"b": "{{ city }}", "a": "{{ name }}"}'),
         ('{"a": "{{ name | replace("\\n", "\\\\n") }}"}', '{"a": {{ name | tojson }}}'),
         ('{"a": "{{ note | default("") }}"}', '{"a": {{ note | tojson }}}'),
+        ('{"a": "{{ who.town }}"}', '{"a": "{{ row["who"].get("town", "") }}"}'),
         ('{"a": "{{ name.upper() }}"}', '{"a": {{ name | upper | tojson }}}'),
         ('{"a": "ID-{{ name }}"}', '{"a": {{ ("ID-" ~ name) | tojson }}}'),
         ('{"a": "{{ name }}", "b": None, "c": True}', '{"a": "{{ name }}", "b": null, "c": true}'),
@@ -235,6 +291,7 @@ def test_an_endif_that_hides_a_filled_cell_is_held(repair):
         "the order of fields",
         "the way to escape",
         "a blank default",
+        "the way to read a key",
         "a method to a filter",
         "text into a tag",
         "Python's constants",
@@ -303,6 +360,11 @@ def test_a_field_that_the_schema_would_take_is_not_lost(repair, right, broken, w
     schema = obj(a={}, b={})
     assert held_for(repair(broken, wrong, schema)) == {"meaning_changed"}
     assert repair(broken, right, schema).status == "fixed"
+
+
+def test_a_key_that_its_author_nested_may_have_the_name_of_an_outer_one(repair):
+    right = '{"meta": {"name": "{{ name }}"}}'
+    assert repair(right + STRAY, right, obj(name={}, meta={})).status == "fixed"
 
 
 def test_a_constant_that_the_schema_forbids_goes_with_a_warning(repair):

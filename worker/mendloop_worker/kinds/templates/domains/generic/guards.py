@@ -55,6 +55,8 @@ def judge_punctuation(change: ValueChange) -> Judgement | None:
     is_id = change.field_type is ID or (change.field_type is CODE and has_digit(text))
     if is_id and old != new:
         return held("an id in another case")
+    if text.count('"') > text_of(change.value).count('"'):  # Inches would become feet.
+        return held("without a quote, which could have been escaped")
     if change.field_type is TEXT and len(text_of(change.value)) < len(text.strip()):
         return Judgement("text_cut")
     return Judgement("value_changed", "reformatted")

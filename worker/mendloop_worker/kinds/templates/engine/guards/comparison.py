@@ -10,6 +10,7 @@ from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, sources_of, varied_rows
+from mendloop_worker.kinds.templates.engine.syntax.fields import Fields
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.terms import fixed_text_of
 from mendloop_worker.kinds.templates.engine.values import (
@@ -42,6 +43,14 @@ class TemplateComparison:
         return Outline(self.original)
 
     @cached_property
+    def old_fields(self) -> Fields:
+        return Fields(self.old_outline)
+
+    @cached_property
+    def new_fields(self) -> Fields:
+        return Fields(self.proposal.render.outline)
+
+    @cached_property
     def _fixed_words(self) -> defaultdict[FieldPath, set[str]]:
         """What is known in any case: the text beside a field's tags, and Python's `True`."""
         found: defaultdict[FieldPath, set[str]] = defaultdict(set)
@@ -70,9 +79,15 @@ class TemplateComparison:
         if self.author_renders or not text:
             return False
         # With no payload to compare with, the author's constants are known only by their text.
-        if isinstance(value, list):
-            return all(self.is_given((*path, "*"), item) for item in value)
+        if isinstance(value, list) and all(self._has_item(path, item) for item in value):
+            return True
         return has_word(self.original, text) or text.casefold() in self._fixed_words[path]
+
+    def _has_item(self, path: FieldPath, item: Any) -> bool:
+        """Whether the author wrote it in this very list."""
+        at = (*any_index(path), "*")
+        own = " ".join(self.old_fields.texts(at))
+        return has_word(own.casefold(), text_of(item).casefold()) and self.is_given(at, item)
 
     def hint_names(self, column: str) -> bool:
         return self.in_hint(self.proposal.table.key_of(column))

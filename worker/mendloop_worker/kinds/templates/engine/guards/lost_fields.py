@@ -15,6 +15,8 @@ def lost_fields(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:
     for path in dict.fromkeys([*known, *constants]):
         if path not in written:
             yield f"leaves out {field_name(path)}", path
+    if both.old_outline.is_closed:
+        return
     # A missing bracket can be closed too late.
     for path in dict.fromkeys(path for path in paths if not _is_known(both, path)):
         above = ((*path[:n], path[-1]) for n in range(len(path) - 1))

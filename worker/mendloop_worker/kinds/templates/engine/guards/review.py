@@ -20,6 +20,7 @@ from mendloop_worker.kinds.templates.engine.check.slips import mixed_units
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
+from mendloop_worker.kinds.templates.engine.guards.blocks import changed_blocks, untouched_fields
 from mendloop_worker.kinds.templates.engine.guards.changes import ChangedRow, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
     require_corrected_names,
@@ -133,8 +134,7 @@ def review(
     both = TemplateComparison(author, proposal, original, hint)
     require_corrected_names(both)
     agreed = _agreed_fields(both, examples)
-    rewording = None if both.author_renders else Rewording(both)
-    values = _ValueReview(both, rewording.untouched_fields() if rewording else ())
+    values = _ValueReview(both)
     for example in examples:
         for row in _changed_rows(both, 1, [example.cells], [proposal.row(example.cells)]):
             values.confirm(row, [path for path in example.fields if any_index(path) in agreed])
@@ -142,8 +142,9 @@ def review(
     require_same_columns(both, values.dropped_fields)
     warnings = [*values.warnings(), *_new_fields(both), *_probe_all(both, tally.repaired)]
     holds = list(values.holds())
-    if rewording:
-        found = [*rewording.changes(), *lost_fields(both)]
+    if not both.author_renders:
+        blocks = changed_blocks(both.old_fields, both.new_fields)
+        found = [*Rewording(both).changes(), *blocks, *lost_fields(both)]
         holds += [_hold(both, MEANING_CHANGED, said, at) for said, at in found if at not in agreed]
         lost = forbidden_constants(both)
         warnings += [("field_dropped", f"{field_name(at)} is left out.") for at in lost]
@@ -191,10 +192,12 @@ def _hold(both: TemplateComparison, code: str, message: str, path: FieldPath | N
 class _ValueReview:
     """Judges changed rows one by one, and sums up what it accepted."""
 
-    def __init__(self, both: TemplateComparison, untouched: Collection[FieldPath]) -> None:
+    def __init__(self, both: TemplateComparison) -> None:
         self._both, self._judge = both, FieldJudge(both)
         self._omissions, self._scales = Omissions(both), Scales()
-        self._untouched = untouched
+        self._untouched = (
+            set() if both.author_renders else untouched_fields(both.old_fields, both.new_fields)
+        )
         self._confirmed: set[tuple[str, str, FieldPath]] = set()
         self._tally = _Tally(tried_for_default=self._judge.tried_for_default)
         self._warned = self._tally.warned

@@ -4,16 +4,16 @@ A repair may add to an expression, and change how a value is made to fit. Whatev
 reorders may be the author's meaning.
 """
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
-from mendloop_worker.kinds.templates.engine.syntax.branching import branches_around
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
-from mendloop_worker.kinds.templates.engine.syntax.tags import edited, references_in
+from mendloop_worker.kinds.templates.engine.syntax.tags import edited
 from mendloop_worker.kinds.templates.engine.syntax.terms import (
+    Expression,
     all_text_of,
     expressions_in,
     fixed_text_of,
@@ -22,41 +22,13 @@ from mendloop_worker.kinds.templates.engine.syntax.terms import (
 )
 from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index, field_name, has_word
 
-_PLAIN = ("", "if", "elif", "else", "endif", "for", "endfor")
-"""With a variable, a macro or an include, a field's value can change while its text stays."""
-_TO_JSON = re.compile(r"\s?\|\s*tojson$")
 _KEYWORDS = {"if", "elif", "else", "endif", "not", "and", "or", "in", "true", "false", "none"}
-
-
-class _Fields:
-    """A template's values, by the field that each is for."""
-
-    def __init__(self, outline: Outline) -> None:
-        self.outline = outline
-        self.slots: dict[FieldPath, list[JsonNode]] = {}
-        for slot in outline.slots:
-            self.slots.setdefault(any_index(slot.path), []).append(slot)
-
-    def at(self, path: FieldPath) -> list[JsonNode]:
-        return self.slots.get(path, [])
-
-    def texts(self, path: FieldPath) -> list[str]:
-        return [self.outline.source[slot.start : slot.end] for slot in self.at(path)]
-
-    def names(self, path: FieldPath) -> set[str]:
-        bodies = (tag.body for slot in self.at(path) for tag in slot.tags)
-        return {steps[0] for body in bodies for steps, _, _ in references_in(body)}
-
-    def conditions(self, path: FieldPath) -> set[tuple[str, bool]]:
-        """Each `if` that the field stands in, and whether in its `else`."""
-        around = (b for slot in self.at(path) for b in branches_around(self.outline, slot.start))
-        return {(b[0].body, b[-1].keyword == "else") for b in around if b[0].keyword == "if"}
 
 
 class Rewording:
     def __init__(self, both: TemplateComparison) -> None:
         self._both, self._table = both, both.proposal.table
-        self._old, self._new = _Fields(both.old_outline), _Fields(both.proposal.render.outline)
+        self._old, self._new = both.old_fields, both.new_fields
         nested = (name for each in self._table.columns for name in self._table.columns_within(each))
         self._columns = {*self._table.columns, *map(self._table.key_of, nested)}
 
@@ -69,20 +41,10 @@ class Rewording:
         for path, new in self._added_columns():
             if path not in moved and not self._both.in_hint(new):
                 yield f"makes {field_name(path)} depend on the column {new} too", path
-        for text, at in [*self._lost_expressions(), *self._lost_text()]:
+        for text, at in [*self._lost_expressions(), *self._lost_text(), *self._lost_words()]:
             if at not in moved and not self._has_hinted_column(at, text):
                 said = f"does not keep `{text}`, and the original gives no payload to compare with"
                 yield said, at
-        for path, condition in self._moved_blocks():
-            yield f"changes whether {field_name(path)} depends on `{condition}`", path
-
-    def untouched_fields(self) -> set[FieldPath]:
-        """The author's own, whatever they compute: their text is unchanged, and so is all logic."""
-        old, new = self._old, self._new
-        is_plain = all(tag.keyword in _PLAIN for tag in new.outline.tags)
-        if not is_plain or _logic_of(old.outline) != _logic_of(new.outline):
-            return set()
-        return {path for path in new.slots if new.texts(path) == old.texts(path)}
 
     def _other_columns(self) -> Iterator[tuple[FieldPath, tuple[str, str]]]:
         """Each field that names none of its old columns, with one of those and a new one."""
@@ -113,10 +75,11 @@ class Rewording:
         for each in new:
             by_key[each.key] += each.terms
         left = {key: iter(terms) for key, terms in by_key.items() if key}
-        for key, text, terms in expressions_in(self._old.outline, self._columns):
-            places = [left[key]] if key in left else [iter(each.terms) for each in new]
-            if terms and not any(_are_in(place, terms) for place in places):
-                yield text, _field_at(key, self._new.outline)
+        for old in expressions_in(self._old.outline, self._columns):
+            heirs = (iter(each.terms) for each in new if _may_stand_for(each, old))
+            places = [left[old.key]] if old.key in left else heirs
+            if old.terms and not any(_are_in(place, old.terms) for place in places):
+                yield old.tag.body, _field_at(old.key, self._new.outline)
 
     def _lost_text(self) -> Iterator[tuple[str, FieldPath]]:
         """A constant, or what stands beside a tag. The schema or the hint may give another."""
@@ -126,6 +89,15 @@ class Rewording:
             is_given = is_hinted or len(self._both.schema.only_values(path)) == 1
             if not (is_given or self._keeps_text(slots, new)):
                 yield ", ".join(self._old.texts(path)), path
+
+    def _lost_words(self) -> Iterator[tuple[str, None]]:
+        """Where no field can be made out, as in an unclosed macro, all words keep their order."""
+        old = self._old.outline
+        if self._old.slots.keys().isdisjoint(self._new.slots):
+            left = iter(self._all_text)
+            between = edited(old.source, ((tag.start, tag.end, " ") for tag in old.tags))
+            words = filter(str.isalnum, words_and_signs(between))
+            yield from islice(((word, None) for word in words if word not in left), 1)
 
     def _keeps_text(self, old: list[JsonNode], new: list[JsonNode]) -> bool:
         texts, has_tags = list(map(fixed_text_of, old)), any(slot.tags for slot in [*old, *new])
@@ -142,17 +114,6 @@ class Rewording:
     def _all_text(self) -> list[str]:
         return words_and_signs(self._new.outline.source)
 
-    def _moved_blocks(self) -> Iterator[tuple[FieldPath, str]]:
-        """Fields that enter or leave an `if`, where the author had said where each one ends."""
-        old, new = (_statements(fields.outline) for fields in (self._old, self._new))
-        kept = {body for body in old if body.startswith("if") and old[body] == new[body]}
-        opened = sum(tag.keyword == "if" for tag in self._old.outline.tags)
-        for path in self._old.slots if kept and opened <= old["endif"] else ():
-            differing = self._old.conditions(path) ^ self._new.conditions(path)
-            has_same_values = len(self._old.at(path)) == len(self._new.at(path))
-            if has_same_values and (bodies := kept & {body for body, _ in differing}):
-                yield path, min(bodies)
-
     def _has_hinted_column(self, path: FieldPath | None, old_text: str) -> bool:
         """Whether the hint names a column that the field now takes in place of another."""
         old = " ".join([old_text, *self._old.texts(path or ())])
@@ -162,16 +123,13 @@ class Rewording:
         return is_hinted and any(has_word(old, c) and not has_word(new, c) for c in self._columns)
 
 
-def _statements(outline: Outline) -> Counter[str]:
-    return Counter(tag.body for tag in outline.tags if tag.keyword)
-
-
-def _logic_of(outline: Outline) -> list[str]:
-    """All of a template but its punctuation, comments, ends of blocks and uses of `tojson`."""
-    tags = (tag for tag in outline.tags if tag.kind != "#" and not tag.keyword.startswith("end"))
-    between = edited(outline.source, ((tag.start, tag.end, " ") for tag in outline.tags))
-    bodies = (_TO_JSON.sub("", tag.body) if tag.prints else tag.body for tag in tags)
-    return [*bodies, *re.findall(r"\w+", between)]
+def _may_stand_for(new: Expression, old: Expression) -> bool:
+    """No value shows what is added to a condition, so that may gain only a test for blanks."""
+    if old.tag.keyword not in ("if", "elif"):
+        return True
+    if new.tag.prints:
+        return has_word(new.tag.body, "if")
+    return set(new.terms) <= {*old.terms, "and"}
 
 
 def _are_in(place: Iterator[str], terms: Iterable[str]) -> bool:

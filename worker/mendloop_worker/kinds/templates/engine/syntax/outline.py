@@ -104,6 +104,7 @@ class Outline:
                 if appended := appended_by(piece):
                     self._appended[appended[0]].append(appended[1])
                 self._take(piece, piece.start)
+        self.is_closed = self._open is self._top
         self.commas = list(dict.fromkeys(offset for offset, _, _ in self._commas))
         for node in list(self._top.walk()):
             self._span_members(node)

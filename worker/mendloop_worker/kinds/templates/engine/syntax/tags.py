@@ -16,6 +16,7 @@ from mendloop_core.kinds.template_files import spans_in
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _OPENING = re.compile(r"\{[{%#]")
 _CLOSING = re.compile(r"[}%#]?\}\Z")
+_MISSPELT = re.compile(r"\A(?:(end)\s+|els(?:e\s*)?if\b)")
 _INSIDE = re.compile(rf"{_STRING}|%\}}|[{{}}]", re.S)
 _END_OF_RAW = re.compile(r"\{%[-+]?\s*endraw\s*[-+]?%\}")
 _PUNCTUATION = re.compile(rf"{_STRING}|[|,:()\[\]{{}}]", re.S)
@@ -81,8 +82,12 @@ class Tag:
 
     @property
     def keyword(self) -> str:
-        word = re.split(r"\W", self.body, maxsplit=1)[0] if self.kind == "%" else ""
-        return "elif" if word in ("elseif", "elsif") else word  # As a broken template may have it.
+        return re.split(r"\W", self.statement, maxsplit=1)[0] if self.kind == "%" else ""
+
+    @property
+    def statement(self) -> str:
+        """The body, with Jinja's spelling for the `else if` or `end for` of a broken template."""
+        return _MISSPELT.sub(lambda found: "end" if found[1] else "elif", self.body)
 
     def replacing_body(self, body: str) -> Edit:
         return self.body_start, self.body_start + len(self.body), body

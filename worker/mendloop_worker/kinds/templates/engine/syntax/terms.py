@@ -14,7 +14,7 @@ from mendloop_worker.kinds.templates.engine.syntax.tags import Tag, references_i
 _KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*:|"([\w-]+)\"""")
 """Also one that has lost a quote or its colon."""
 _PLACES_COMMAS = re.compile(r"\W*if\s+(not\s+)?loop\.(first|last)(\s+else)?\W*")
-_STATEMENT = re.compile(r"(?:if|el(?:se?\s*)?if|set\s[\w\s,.]+=|for\s[\w\s,()]+?\bin\b)(.*)", re.S)
+_STATEMENT = re.compile(r"(?:if|elif|set\s[\w\s,.]+=|for\s[\w\s,()]+?\bin\b)(.*)", re.S)
 _OPERATOR = re.compile(r"[<>=!&|]+")
 _MISSPELT = {"=": "==", "===": "==", "=>": ">=", "=<": "<=", "<>": "!=", "!==": "!="}
 _MISSPELT |= {"&&": " and ", "||": " or ", "!": " not "}
@@ -22,6 +22,7 @@ _OF_FORM = {"tojson", "e", "escape", "forceescape", "safe", "string", "int", "fl
 _OF_FORM |= {"trim", "strip", "truncate"}
 """Filters and methods that only make a value fit, which a repair may do in another way."""
 _DEFAULTS = ("default", "d", "default_value")
+_ROW = nodes.Name("row", "load")
 _BLANKS = (nodes.Const(None), nodes.Const(""))
 _LAYOUT = re.compile(r"(?<!\s)\s*\n\s*|\\[^u]|['“”{}\0]")
 _WORD_OR_SIGN = re.compile(r"\w+|.")
@@ -30,7 +31,7 @@ _WORD_OR_SIGN = re.compile(r"\w+|.")
 class Expression(NamedTuple):
     key: str | None
     """The last one before it. None for a statement, which may serve any field."""
-    text: str
+    tag: Tag
     terms: list[str]
     """Its columns, constants and operators, and those of Jinja's filters that rework a value."""
 
@@ -43,8 +44,17 @@ def expressions_in(outline: Outline, columns: Collection[str]) -> Iterator[Expre
         position = tag.end
         terms = terms_of(tag, columns)
         loops_over_no_column = tag.keyword == "for" and not any(term in columns for term in terms)
-        if not (loops_over_no_column or _PLACES_COMMAS.fullmatch(tag.body)):
-            yield Expression(key if tag.prints else None, tag.body, terms)
+        if not (loops_over_no_column or places_commas(tag)):
+            yield Expression(key if tag.prints else None, tag, terms)
+
+
+def places_commas(tag: Tag) -> bool:
+    return bool(_PLACES_COMMAS.fullmatch(tag.body))
+
+
+def as_meant(jinja: str) -> str:
+    """With Jinja's spelling for the operators of other languages."""
+    return _OPERATOR.sub(lambda found: _MISSPELT.get(found[0], found[0]), jinja)
 
 
 def fixed_text_of(slot: JsonNode) -> list[str]:
@@ -68,12 +78,11 @@ def words_and_signs(text: str) -> list[str]:
 
 
 def terms_of(tag: Tag, columns: Collection[str]) -> list[str]:
-    statement = _STATEMENT.match(tag.body) if tag.keyword else None
+    statement = _STATEMENT.match(tag.statement) if tag.keyword else None
     if not (tag.prints or statement):
         return []
     expression = statement[1] if statement else tag.body
-    as_meant = _OPERATOR.sub(lambda found: _MISSPELT.get(found[0], found[0]), expression)
-    for text in (expression, as_meant):
+    for text in (expression, as_meant(expression)):
         with suppress(TemplateSyntaxError, RecursionError):
             return list(_terms_in(Environment().parse(f"{{{{ {text} }}}}"), columns))
     # It may have swallowed the next field, so only its start counts.
@@ -82,40 +91,45 @@ def terms_of(tag: Tag, columns: Collection[str]) -> list[str]:
 
 def _terms_in(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
     match node:
-        case nodes.Pair(value=subject):  # A key may be renamed.
+        # A key may be renamed, and a test for a blank be added.
+        case nodes.Pair(value=subject) | nodes.Not(node=nodes.Test(node=subject, name="none")):
             yield from _terms_in(subject, columns)
-            return
         case nodes.Filter(node=subject, name=name):
             yield from _terms_in(subject, columns) if subject else ()
             if name in JINJA_FILTERS or name in _DEFAULTS:
                 yield from _terms_of_call(name, node, columns)
-            return
         case nodes.Call(node=nodes.Getattr(node=subject, attr=name)) if hasattr(str, name):
             yield from _terms_in(subject, columns)
             yield from _terms_of_call(name, node, columns)
-            return
+        case nodes.Call(node=nodes.Getattr(node=subject, attr="get"), args=[key, *default]):
+            yield from _terms_in(nodes.Getitem(subject, key, "load"), columns)
+            if default and default[0] not in _BLANKS:
+                yield from _terms_in(default[0], columns)
         case (
-            nodes.Getitem(node=nodes.Name(name="row"), arg=nodes.Const(value=name))
-            | nodes.Call(
-                node=nodes.Getattr(node=nodes.Name(name="row"), attr="get"),
-                args=[nodes.Const(value=name)],
-            )
-        ):
+            nodes.Getattr(node=subject, attr=name)
+            | nodes.Getitem(node=subject, arg=nodes.Const(value=name))
+        ) if name in columns or subject == _ROW:
+            if subject != _ROW:  # `line.site` is not the column `site`.
+                yield from [*_terms_in(subject, columns), "."]
             yield from [name] if name in columns else []  # A misspelt one may be corrected.
-            return
+        case _:
+            yield from _own_terms(node, columns)
+            for child in node.iter_child_nodes():
+                yield from _terms_in(child, columns)
+
+
+def _own_terms(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
+    match node:
         case nodes.BinExpr(operator=term) | nodes.UnaryExpr(operator=term) | nodes.Operand(op=term):
             yield term
         case nodes.Concat(nodes=parts):  # It mends a `+` between a text and a number.
             yield from ["+"] * (len(parts) - 1)
         case nodes.Getattr(node=nodes.Name(name="loop"), attr=term):
             yield term
-        case nodes.Const(value=value):
-            yield str(value)
-    for child in node.iter_child_nodes():
-        yield from _terms_in(child, columns)
-    match node:
-        case nodes.Name(name=name) | nodes.Getattr(attr=name) if name in columns:
+        case nodes.Name(name=name) if name in columns:
             yield name
+        case nodes.Const(value=value):  # A cell that is "2" is not 2.
+            yield f"'{value}" if isinstance(value, str) else str(value)
 
 
 def _terms_of_call(

@@ -1,0 +1,67 @@
+"""Compares the statements of two templates, where the author's gives no payload."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from mendloop_worker.kinds.templates.engine.syntax.branching import branches_around
+from mendloop_worker.kinds.templates.engine.syntax.fields import Fields
+from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
+from mendloop_worker.kinds.templates.engine.syntax.terms import as_meant, places_commas
+from mendloop_worker.kinds.templates.engine.values import FieldPath, field_name
+
+_PLAIN = ("", "if", "elif", "else", "endif", "for", "endfor")
+"""With a variable, a macro or an include, a field's value can change while its text stays."""
+
+
+def untouched_fields(old: Fields, new: Fields) -> set[FieldPath]:
+    """The author's own, whatever they compute: their text is unchanged, and so is all logic."""
+    is_plain = all(tag.keyword in _PLAIN for tag in new.outline.tags)
+    if not is_plain or _logic_of(old.outline) != _logic_of(new.outline):
+        return set()
+    return {path for path in new.slots if new.texts(path) == old.texts(path)}
+
+
+def changed_blocks(old: Fields, new: Fields) -> Iterator[tuple[str, FieldPath | None]]:
+    if left_open := _conditions_at(old.outline, len(old.outline.source)):
+        yield from _guessed_ends(new.outline, {body for body, _ in left_open})
+    else:
+        yield from _moved_fields(old, new)
+
+
+def _guessed_ends(new: Outline, left_open: set[str]) -> Iterator[tuple[str, None]]:
+    """An `if` with no end surely holds its first field. Nothing proves that it holds a second."""
+    inside = defaultdict(list)
+    for node in (node for node in new.nodes if node.key):
+        for branch in _conditions_at(new, node.member_start):
+            inside[branch].append(node.path)
+    for (body, _), (first, *rest) in inside.items():
+        beside = [path for path in rest if path[: len(first)] != first]
+        if body in left_open and beside:
+            yield f"ends `{body}`, which had no end, only after {field_name(beside[-1])}", None
+
+
+def _moved_fields(old: Fields, new: Fields) -> Iterator[tuple[str, FieldPath]]:
+    """Those that enter or leave an `if`."""
+
+    def conditions(fields: Fields, path: FieldPath) -> set[tuple[str, bool]]:
+        return {c for slot in fields.at(path) for c in _conditions_at(fields.outline, slot.start)}
+
+    before, after = (
+        Counter(tag.body for tag in each.outline.tags if tag.keyword == "if") for each in (old, new)
+    )
+    kept = {body for body in before if before[body] == after[body]}
+    for path in old.slots if kept else ():
+        differing = kept & {body for body, _ in conditions(old, path) ^ conditions(new, path)}
+        if differing and len(old.at(path)) == len(new.at(path)):
+            yield f"changes whether {field_name(path)} depends on `{min(differing)}`", path
+
+
+def _conditions_at(outline: Outline, offset: int) -> set[tuple[str, bool]]:
+    """Each `if` around a place, and whether that is in its `else`."""
+    around = (branch for branch in branches_around(outline, offset) if branch[0].keyword == "if")
+    return {(branch[0].body, branch[-1].keyword == "else") for branch in around}
+
+
+def _logic_of(outline: Outline) -> list[str]:
+    tags = (tag for tag in outline.tags if tag.keyword and not tag.keyword.startswith("end"))
+    return ["".join(as_meant(tag.statement).split()) for tag in tags if not places_commas(tag)]
