@@ -10,6 +10,7 @@ ROWS = [
     {"name": "Bo", "home town": "Oslo", "city": "Bodo", "qty": 12, "note": ""},
 ]
 ROWS = [row | {"who": {"first": row["name"], "town": row["city"], "name": "Dr"}} for row in ROWS]
+ROWS = [row | {"due day": "Monday"} for row in ROWS]
 STRAY = "{% endif %}"
 COMMA = '{{ "," if not loop.last }}'
 PAIR = '{"a": "{{ name }}", "b": "{{ city }}"}'
@@ -222,6 +223,78 @@ def test_a_cells_quote_is_escaped_and_not_replaced(run, other):
     options = {"schema": obj(), "rows": [{"item": 'Pipe 6" long'}], "agent": agent_writing(answer)}
     record = run(InlineTemplateJob(template='{"a": "{{ item }}"}' + STRAY, **options))
     assert held_for(record) == {"meaning_changed"}
+
+
+LOOP = '{"a": [{% for x in [who, who] %}{"n": "{{ x.name }}"BODY}' + COMMA + "{% endfor %}]}"
+FEE = '{"a": "{{ name }}"{% if name == "Ann" %}, "b": 1, "fee": {{ qty * 2 }}{% endif %}}'
+LEAVES = (', "fee": {{ qty * 2 }}{% endif %}', '{% endif %}, "fee": {{ qty * 2 }}')
+
+
+@pytest.mark.parametrize(
+    ("right", "fault", "slip"),
+    [
+        (
+            LOOP.replace("BODY", '{% if loop.first %}, "fee": {{ qty * 2 }}{% endif %}'),
+            ("]}", "]}" + STRAY),
+            ("if loop.first", "if loop.last"),
+        ),
+        (LOOP.replace("BODY", ""), ("not ", "!"), ("[who, who]", "[who]")),
+        (
+            '{"a": {% if note is not none %}true{% else %}false{% endif %}}',
+            ('"a":', '"a"'),
+            ("is not none", "is none"),
+        ),
+        ('{"a": {% if qty > 5 %}{{ qty }}{% else %}1{% endif %}}', (":", ""), ("f %}}", "f %}00}")),
+        (FEE, ("==", "="), LEAVES),
+        (FEE[:-1] + '{% if note %}, "c": 1{% endif %}}', ("1{% endif %}", "1"), LEAVES),
+        ('{"a": "{{ note or city }}"}', (" or ", " || "), (" or ", " and ")),
+        ('{"a": "Hi {{ name }} of {{ city }}."}', ("city }}", "city }"), (" of", "")),
+        (
+            '{"a": "{{ {"Ann": "F", "Bo": "M"}[name] }}"}',
+            ('"F",', '"F"'),
+            ('"F", "Bo": "M"', '"M", "Bo": "F"'),
+        ),
+        (
+            '{"a": "{{ row["due day"] }}"}',
+            ('row["due day"]', "due day"),
+            ('row["due day"]', "city"),
+        ),
+        (
+            '{ {% if qty > 5 %}"a": -{{ qty }}, "b": 1{% else %}"a": {{ qty }}{% endif %}}',
+            (", ", " "),
+            ("-", ""),
+        ),
+    ],
+    ids=[
+        "the first item",
+        "a bang",
+        "a test",
+        "text after a block",
+        "an operator",
+        "another open if",
+        "two bars",
+        "prose",
+        "a table",
+        "a name with a space",
+        "a branch that only some rows take",
+    ],
+)
+def test_a_fault_may_be_mended_but_not_with_a_slip(repair, right, fault, slip):
+    broken = right.replace(*fault)
+    wrong = repair(broken, right.replace(*slip))
+    assert (wrong.status, bool(wrong.attempts[0].rejected)) == ("escalated", True)
+    record = repair(broken, right)
+    assert record.status == "fixed", record.attempts
+
+
+def test_a_list_does_not_gain_the_items_that_its_author_left_out(run):
+    items = '{% for x in lines if x.n > 0 %}{"n": {{ x.n }}}' + COMMA + "{% endfor %}"
+    template = '{"size": "{{ size }}", "a": [' + items + "]}"
+    answer = template.replace("size }}", '{"small": "1"}[size] }}').replace(" > 0", "")
+    rows = [{"size": "small", "lines": [{"n": 2}, {"n": -1}]}]
+    options = {"schema": obj(size={"enum": ["1", "2"]}), "agent": agent_writing(answer)}
+    record = run(InlineTemplateJob(template=template, rows=rows, **options))
+    assert "in an item that the template left out" in record.escalation.root_cause
 
 
 def test_a_constant_keeps_its_case(repair):

@@ -56,7 +56,7 @@ def judge_punctuation(change: ValueChange) -> Judgement | None:
     if is_id and old != new:
         return held("an id in another case")
     if text.count('"') > text_of(change.value).count('"'):  # Inches would become feet.
-        return held("without a quote, which could have been escaped")
+        return held("without a quote that its cell has")
     if change.field_type is TEXT and len(text_of(change.value)) < len(text.strip()):
         return Judgement("text_cut")
     return Judgement("value_changed", "reformatted")

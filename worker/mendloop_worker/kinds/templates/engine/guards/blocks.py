@@ -1,12 +1,13 @@
 """Compares the statements of two templates, where the author's gives no payload."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from mendloop_worker.kinds.templates.engine.syntax.branching import branches_around
 from mendloop_worker.kinds.templates.engine.syntax.fields import Fields
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
-from mendloop_worker.kinds.templates.engine.syntax.terms import as_meant, places_commas
+from mendloop_worker.kinds.templates.engine.syntax.terms import meant_by, places_commas
 from mendloop_worker.kinds.templates.engine.values import FieldPath, field_name
 
 _PLAIN = ("", "if", "elif", "else", "endif", "for", "endfor")
@@ -18,14 +19,21 @@ def untouched_fields(old: Fields, new: Fields) -> set[FieldPath]:
     is_plain = all(tag.keyword in _PLAIN for tag in new.outline.tags)
     if not is_plain or _logic_of(old.outline) != _logic_of(new.outline):
         return set()
-    return {path for path in new.slots if new.texts(path) == old.texts(path)}
+    return {path for path in new.slots if _parts(new, path) == _parts(old, path)}
 
 
 def changed_blocks(old: Fields, new: Fields) -> Iterator[tuple[str, FieldPath | None]]:
-    if left_open := _conditions_at(old.outline, len(old.outline.source)):
-        yield from _guessed_ends(new.outline, {body for body, _ in left_open})
-    else:
-        yield from _moved_fields(old, new)
+    left_open = {body for body, _ in _conditions_at(old.outline, len(old.outline.source))}
+    yield from _guessed_ends(new.outline, left_open) if left_open else ()
+    yield from _moved_fields(old, new, left_open)
+
+
+def _parts(fields: Fields, path: FieldPath) -> list[object]:
+    """A field's text, but for the brackets of its tags."""
+    return [
+        (slot.shape, [p if isinstance(p, str) else (p.kind, p.body) for p in slot.parts])
+        for slot in fields.at(path)
+    ]
 
 
 def _guessed_ends(new: Outline, left_open: set[str]) -> Iterator[tuple[str, None]]:
@@ -40,16 +48,17 @@ def _guessed_ends(new: Outline, left_open: set[str]) -> Iterator[tuple[str, None
             yield f"ends `{body}`, which had no end, only after {field_name(beside[-1])}", None
 
 
-def _moved_fields(old: Fields, new: Fields) -> Iterator[tuple[str, FieldPath]]:
-    """Those that enter or leave an `if`."""
+def _moved_fields(old: Fields, new: Fields, left_open: set[str]) -> Iterator[tuple[str, FieldPath]]:
+    """Those that enter or leave an `if` whose end the author had marked."""
 
     def conditions(fields: Fields, path: FieldPath) -> set[tuple[str, bool]]:
         return {c for slot in fields.at(path) for c in _conditions_at(fields.outline, slot.start)}
 
     before, after = (
-        Counter(tag.body for tag in each.outline.tags if tag.keyword == "if") for each in (old, new)
+        Counter(meant_by(tag) for tag in each.outline.tags if tag.keyword == "if")
+        for each in (old, new)
     )
-    kept = {body for body in before if before[body] == after[body]}
+    kept = {body for body in before if before[body] == after[body]} - left_open
     for path in old.slots if kept else ():
         differing = kept & {body for body, _ in conditions(old, path) ^ conditions(new, path)}
         if differing and len(old.at(path)) == len(new.at(path)):
@@ -59,9 +68,15 @@ def _moved_fields(old: Fields, new: Fields) -> Iterator[tuple[str, FieldPath]]:
 def _conditions_at(outline: Outline, offset: int) -> set[tuple[str, bool]]:
     """Each `if` around a place, and whether that is in its `else`."""
     around = (branch for branch in branches_around(outline, offset) if branch[0].keyword == "if")
-    return {(branch[0].body, branch[-1].keyword == "else") for branch in around}
+    return {(meant_by(branch[0]), branch[-1].keyword == "else") for branch in around}
 
 
 def _logic_of(outline: Outline) -> list[str]:
-    tags = (tag for tag in outline.tags if tag.keyword and not tag.keyword.startswith("end"))
-    return ["".join(as_meant(tag.statement).split()) for tag in tags if not places_commas(tag)]
+    """Its statements and words, and where among them something is printed."""
+    found, position = [], 0
+    for tag in outline.tags:
+        found += re.findall(r"\w+", outline.source[position : tag.start])
+        position = tag.end
+        if not (tag.kind == "#" or tag.keyword.startswith("end") or places_commas(tag, outline)):
+            found.append("{{ }}" if tag.prints else meant_by(tag).replace(" ", ""))
+    return found + re.findall(r"\w+", outline.source[position:])

@@ -56,6 +56,8 @@ class ChangedRow(NamedTuple):
     """The rules that each field broke under the author's template."""
     still_broken: Container[FieldPath]
     plugin_calls: Sequence[FilterCall]
+    is_unread: bool
+    """The author's template gave it no payload, for broken JSON or a fault that all rows meet."""
 
     def was_valid(self, path: FieldPath) -> bool:
         """Whether the field broke no rule, and no object around it failed all of its branches."""
@@ -105,7 +107,10 @@ class FieldJudge:
         are_lists = isinstance(before, list) and isinstance(after, list) and not is_lines
         if are_lists and (of_items := self._judge_items(row, path, field_type)):
             return of_items
-        return self._judge_value(row, path, field_type)
+        judgement = self._judge_value(row, path, field_type)
+        if not judgement.is_refusal and path not in row.before and _is_in_a_new_item(row, path):
+            return held("in an item that the template left out")
+        return judgement
 
     def _judge_value(self, row: ChangedRow, path: FieldPath, field_type: FieldType) -> Judgement:
         if row.was_valid(path) and not is_blank(row.before.get(path)):
@@ -381,6 +386,15 @@ def _is_standard_code(before: Any, after: Any, field_type: FieldType) -> bool:
     if has_digit(text_of(before)):
         return traits_of(field_type).has_codes and is_other
     return traits_of(field_type).has_codes or (field_type is CODE and is_other)
+
+
+def _is_in_a_new_item(row: ChangedRow, path: FieldPath) -> bool:
+    """Whether a list of objects has grown to hold it."""
+    for n in (n for n, step in enumerate(path) if isinstance(step, int)):
+        items = {at[n] for at in row.before if len(at) > n and at[:n] == path[:n]}
+        if path[n] not in items and (0 in items or row.before.get(path[:n]) == []):
+            return True
+    return False
 
 
 def _was_under_another_key(row: ChangedRow, value: Any, *, is_constant: bool) -> bool:

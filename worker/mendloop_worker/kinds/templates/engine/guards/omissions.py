@@ -9,6 +9,7 @@ from collections import Counter
 from mendloop_worker.kinds.templates.engine.guards.changes import ChangedRow
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
+from mendloop_worker.kinds.templates.engine.syntax.terms import meant_by
 from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index, is_blank
 
 _KEEPS_EVERY_VALUE = re.compile(
@@ -44,5 +45,4 @@ class Omissions:
 def _conditions(outline: Outline) -> set[str]:
     """The loops and the tests of a template that may pass over a filled cell."""
     tags = (tag for tag in outline.tags if tag.keyword in ("for", "if", "elif"))
-    bodies = (" ".join(tag.body.split()) for tag in tags)
-    return {body for body in bodies if not _KEEPS_EVERY_VALUE.fullmatch(body)}
+    return {body for body in map(meant_by, tags) if not _KEEPS_EVERY_VALUE.fullmatch(body)}

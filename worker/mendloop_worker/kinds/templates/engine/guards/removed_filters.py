@@ -12,7 +12,7 @@ from mendloop_worker.kinds.templates.engine.syntax.tags import Tag
 from mendloop_worker.kinds.templates.engine.values import FieldPath, enclosing_list
 
 # Read from the text, since a template with an unknown filter does not compile.
-_FILTER = re.compile(r"""(?:\||^filter\s|\bmap\(\s*["'])\s*(\w+)|"[^"]*"|'[^']*'""")
+_FILTER = re.compile(r"""(?:(?<!\|)\||^filter\s|\bmap\(\s*["'])\s*(\w+)|"[^"]*"|'[^']*'""")
 
 
 def removed_filters(both: TemplateComparison) -> Iterator[tuple[str, FieldPath | None]]:

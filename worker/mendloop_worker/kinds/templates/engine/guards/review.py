@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 
+from mendloop_core.caching import cached_property
 from mendloop_core.text import counted
 from mendloop_worker.kinds.templates.engine.check.checker import (
     ROWS_AT_ONCE,
@@ -85,10 +86,12 @@ class _Tally:
     tried_for_default: set[tuple[FieldPath, str]] = field(default_factory=set)
     rows: int = 0
     all_pass: bool = True
+    has_unread_rows: bool = False
 
     def extend(self, later: "_Tally") -> None:
         self.rows += later.rows
         self.all_pass &= later.all_pass
+        self.has_unread_rows |= later.has_unread_rows
         self.tried_for_default |= later.tried_for_default
         for path, each in later.repaired.items():
             self.repaired.setdefault(path, each).rules |= each.rules
@@ -142,7 +145,7 @@ def review(
     require_same_columns(both, values.dropped_fields)
     warnings = [*values.warnings(), *_new_fields(both), *_probe_all(both, tally.repaired)]
     holds = list(values.holds())
-    if not both.author_renders:
+    if tally.has_unread_rows or not both.author_renders:
         blocks = changed_blocks(both.old_fields, both.new_fields)
         found = [*Rewording(both).changes(), *blocks, *lost_fields(both)]
         holds += [_hold(both, MEANING_CHANGED, said, at) for said, at in found if at not in agreed]
@@ -195,12 +198,13 @@ class _ValueReview:
     def __init__(self, both: TemplateComparison) -> None:
         self._both, self._judge = both, FieldJudge(both)
         self._omissions, self._scales = Omissions(both), Scales()
-        self._untouched = (
-            set() if both.author_renders else untouched_fields(both.old_fields, both.new_fields)
-        )
         self._confirmed: set[tuple[str, str, FieldPath]] = set()
         self._tally = _Tally(tried_for_default=self._judge.tried_for_default)
         self._warned = self._tally.warned
+
+    @cached_property
+    def _untouched(self) -> set[FieldPath]:
+        return untouched_fields(self._both.old_fields, self._both.new_fields)
 
     @property
     def dropped_fields(self) -> set[FieldPath]:
@@ -251,6 +255,7 @@ class _ValueReview:
 
     def _add(self, row: ChangedRow, tally: _Tally) -> None:
         old, new, broken = row.before, row.after, row.broken
+        tally.has_unread_rows |= row.is_unread
         for path in old | new:
             before, after = old.get(path), new.get(path)
             if path in broken and path not in row.still_broken and not is_blank(after):
@@ -261,7 +266,7 @@ class _ValueReview:
                 was_mended_to_blank = after == "" and path in broken
                 if not was_mended_to_blank and (path in old) == (path in new):
                     continue
-            if not old and any_index(path) in self._untouched:
+            if row.is_unread and any_index(path) in self._untouched:
                 continue
             judgement = self._judge.judge(row, path)
             if judgement is OK:
@@ -325,7 +330,10 @@ def _changed_rows(
             before, after = {} if old is NoPayload else leaves(old), leaves(new)
             broken, still_broken = _by_field(old_faults), _by_field(faults)
             calls = tuple(both.proposal.render.plugin_calls)
-            yield ChangedRow(number, cells, before, after, broken, still_broken, calls)
+            is_unread = old is NoPayload and (
+                not both.author_renders or any(fault.rule == "json" for fault in old_faults)
+            )
+            yield ChangedRow(number, cells, before, after, broken, still_broken, calls, is_unread)
 
 
 def _new_fields(both: TemplateComparison) -> Iterator[CodedWarning]:

@@ -18,9 +18,16 @@ from mendloop_worker.kinds.templates.engine.syntax.terms import (
     expressions_in,
     fixed_text_of,
     terms_of,
+    unparsed_part,
     words_and_signs,
 )
-from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index, field_name, has_word
+from mendloop_worker.kinds.templates.engine.values import (
+    FieldPath,
+    any_index,
+    field_name,
+    has_word,
+    words,
+)
 
 _KEYWORDS = {"if", "elif", "else", "endif", "not", "and", "or", "in", "true", "false", "none"}
 
@@ -41,7 +48,8 @@ class Rewording:
         for path, new in self._added_columns():
             if path not in moved and not self._both.in_hint(new):
                 yield f"makes {field_name(path)} depend on the column {new} too", path
-        for text, at in [*self._lost_expressions(), *self._lost_text(), *self._lost_words()]:
+        lost = (self._lost_expressions, self._lost_text, self._lost_words, self._reworded_tags)
+        for text, at in (each for find in lost for each in find()):
             if at not in moved and not self._has_hinted_column(at, text):
                 said = f"does not keep `{text}`, and the original gives no payload to compare with"
                 yield said, at
@@ -96,8 +104,16 @@ class Rewording:
         if self._old.slots.keys().isdisjoint(self._new.slots):
             left = iter(self._all_text)
             between = edited(old.source, ((tag.start, tag.end, " ") for tag in old.tags))
-            words = filter(str.isalnum, words_and_signs(between))
-            yield from islice(((word, None) for word in words if word not in left), 1)
+            wanted = filter(str.isalnum, words_and_signs(between))
+            yield from islice(((word, None) for word in wanted if word not in left), 1)
+
+    def _reworded_tags(self) -> Iterator[tuple[str, FieldPath | None]]:
+        """Of a tag that does not parse, only the words and their order are known."""
+        tags = [words(tag.body) for tag in self._new.outline.tags]
+        for key, tag, _ in expressions_in(self._old.outline, self._columns):
+            old = words(unparsed_part(tag))
+            if old and not any(_are_in(iter(new), old) for new in tags):
+                yield tag.body, _field_at(key, self._new.outline)
 
     def _keeps_text(self, old: list[JsonNode], new: list[JsonNode]) -> bool:
         texts, has_tags = list(map(fixed_text_of, old)), any(slot.tags for slot in [*old, *new])
@@ -129,7 +145,7 @@ def _may_stand_for(new: Expression, old: Expression) -> bool:
         return True
     if new.tag.prints:
         return has_word(new.tag.body, "if")
-    return set(new.terms) <= {*old.terms, "and"}
+    return set(new.terms) <= {*old.terms, "and", "is not none"}
 
 
 def _are_in(place: Iterator[str], terms: Iterable[str]) -> bool:

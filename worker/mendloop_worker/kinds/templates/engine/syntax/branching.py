@@ -1,5 +1,7 @@
 """Finds the `if` and `for` statements around a place in a template."""
 
+from bisect import bisect_right
+from functools import lru_cache
 from typing import NamedTuple
 
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
@@ -16,15 +18,24 @@ class Span(NamedTuple):
 
 def branches_around(outline: Outline, offset: int) -> list[Branch]:
     """The outermost first."""
-    around: list[Branch] = []
-    for tag in (tag for tag in outline.tags if tag.end <= offset):
+    ends, open_after = _open_after_each_tag(outline)
+    return list(open_after[bisect_right(ends, offset)])
+
+
+@lru_cache(maxsize=4)
+def _open_after_each_tag(outline: Outline) -> tuple[list[int], list[tuple[Branch, ...]]]:
+    """Where each tag ends, and what is open before the first and after each."""
+    around: tuple[Branch, ...] = ()
+    found = [around]
+    for tag in outline.tags:
         if tag.keyword in ("if", "for"):
-            around.append((tag,))
+            around += ((tag,),)
         elif tag.keyword in ("elif", "else") and around:
-            around[-1] += (tag,)
+            around = (*around[:-1], (*around[-1], tag))
         elif tag.keyword in ("endif", "endfor"):
-            del around[-1:]
-    return around
+            around = around[:-1]
+        found.append(around)
+    return [tag.end for tag in outline.tags], found
 
 
 def condition_of(branches: list[Branch]) -> str | None:

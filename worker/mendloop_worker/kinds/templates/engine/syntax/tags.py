@@ -11,6 +11,7 @@ from itertools import pairwise
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
+from mendloop_core.caching import cached_property
 from mendloop_core.kinds.template_files import spans_in
 
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
@@ -80,7 +81,7 @@ class Tag:
     def prints(self) -> bool:
         return self.kind == "{"
 
-    @property
+    @cached_property
     def keyword(self) -> str:
         return re.split(r"\W", self.statement, maxsplit=1)[0] if self.kind == "%" else ""
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
@@ -14,6 +15,8 @@ from mendloop_worker.kinds.templates.engine.syntax.tags import Tag, references_i
 _KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*:|"([\w-]+)\"""")
 """Also one that has lost a quote or its colon."""
 _PLACES_COMMAS = re.compile(r"\W*if\s+(not\s+)?loop\.(first|last)(\s+else)?\W*")
+_BEFORE_A_KEY = re.compile(r'[^{]*?(?="[^"]*"\s*:)')
+_ONLY_A_COMMA = re.compile(r"\s*,?\s*\{%")
 _STATEMENT = re.compile(r"(?:if|elif|set\s[\w\s,.]+=|for\s[\w\s,()]+?\bin\b)(.*)", re.S)
 _OPERATOR = re.compile(r"[<>=!&|]+")
 _MISSPELT = {"=": "==", "===": "==", "=>": ">=", "=<": "<=", "<>": "!=", "!==": "!="}
@@ -44,15 +47,21 @@ def expressions_in(outline: Outline, columns: Collection[str]) -> Iterator[Expre
         position = tag.end
         terms = terms_of(tag, columns)
         loops_over_no_column = tag.keyword == "for" and not any(term in columns for term in terms)
-        if not (loops_over_no_column or places_commas(tag)):
+        if not (loops_over_no_column or places_commas(tag, outline)):
             yield Expression(key if tag.prints else None, tag, terms)
 
 
-def places_commas(tag: Tag) -> bool:
-    return bool(_PLACES_COMMAS.fullmatch(tag.body))
+def places_commas(tag: Tag, outline: Outline) -> bool:
+    holds_no_data = tag.prints or _ONLY_A_COMMA.match(outline.source, tag.end)
+    return bool(holds_no_data and _PLACES_COMMAS.fullmatch(_respelt(tag.body)))
 
 
-def as_meant(jinja: str) -> str:
+def meant_by(tag: Tag) -> str:
+    """A statement, the same before and after its spelling or its layout is mended."""
+    return " ".join(_respelt(tag.statement).split())
+
+
+def _respelt(jinja: str) -> str:
     """With Jinja's spelling for the operators of other languages."""
     return _OPERATOR.sub(lambda found: _MISSPELT.get(found[0], found[0]), jinja)
 
@@ -78,22 +87,40 @@ def words_and_signs(text: str) -> list[str]:
 
 
 def terms_of(tag: Tag, columns: Collection[str]) -> list[str]:
-    statement = _STATEMENT.match(tag.statement) if tag.keyword else None
-    if not (tag.prints or statement):
-        return []
-    expression = statement[1] if statement else tag.body
-    for text in (expression, as_meant(expression)):
-        with suppress(TemplateSyntaxError, RecursionError):
-            return list(_terms_in(Environment().parse(f"{{{{ {text} }}}}"), columns))
+    expression = _expression_of(tag)
+    with suppress(RecursionError):
+        if tree := _parsed(expression):
+            return list(_terms_in(tree, columns))
     # It may have swallowed the next field, so only its start counts.
     return [steps[0] for steps, _, _ in references_in(expression) if steps[0] in columns][:1]
 
 
+def unparsed_part(tag: Tag) -> str:
+    """Its expression if that does not parse, up to a next field that it has swallowed."""
+    expression = _expression_of(tag)
+    before_next = _BEFORE_A_KEY.match(expression)
+    return "" if _parsed(expression) else before_next[0] if before_next else expression
+
+
+def _expression_of(tag: Tag) -> str:
+    statement = _STATEMENT.match(tag.statement) if tag.keyword else None
+    return statement[1] if statement else tag.body if tag.prints else ""
+
+
+@lru_cache(maxsize=4096)
+def _parsed(expression: str) -> nodes.Node | None:
+    for text in (expression, _respelt(expression)):
+        with suppress(TemplateSyntaxError, RecursionError):
+            return Environment().parse(f"{{{{ {text} }}}}")
+    return None
+
+
 def _terms_in(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
     match node:
-        # A key may be renamed, and a test for a blank be added.
-        case nodes.Pair(value=subject) | nodes.Not(node=nodes.Test(node=subject, name="none")):
+        case nodes.Pair(value=subject):  # A key may be renamed.
             yield from _terms_in(subject, columns)
+        case nodes.Not(node=nodes.Test(node=subject, name="none")):
+            yield from [*_terms_in(subject, columns), "is not none"]
         case nodes.Filter(node=subject, name=name):
             yield from _terms_in(subject, columns) if subject else ()
             if name in JINJA_FILTERS or name in _DEFAULTS:
@@ -126,6 +153,8 @@ def _own_terms(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
             yield from ["+"] * (len(parts) - 1)
         case nodes.Getattr(node=nodes.Name(name="loop"), attr=term):
             yield term
+        case nodes.Test(name=name) if name != "defined":
+            yield f"is {name}"
         case nodes.Name(name=name) if name in columns:
             yield name
         case nodes.Const(value=value):  # A cell that is "2" is not 2.
