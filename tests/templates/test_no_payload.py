@@ -10,7 +10,7 @@ ROWS = [
     {"name": "Bo", "home town": "Oslo", "city": "Bodo", "qty": 12, "note": ""},
 ]
 ROWS = [row | {"who": {"first": row["name"], "town": row["city"], "name": "Dr"}} for row in ROWS]
-ROWS = [row | {"due day": "Monday"} for row in ROWS]
+ROWS = [row | {"due day": "next Monday"} for row in ROWS]
 STRAY = "{% endif %}"
 COMMA = '{{ "," if not loop.last }}'
 PAIR = '{"a": "{{ name }}", "b": "{{ city }}"}'
@@ -227,6 +227,14 @@ def test_a_cells_quote_is_escaped_and_not_replaced(run, other):
 
 LOOP = '{"a": [{% for x in [who, who] %}{"n": "{{ x.name }}"BODY}' + COMMA + "{% endfor %}]}"
 FEE = '{"a": "{{ name }}"{% if name == "Ann" %}, "b": 1, "fee": {{ qty * 2 }}{% endif %}}'
+SOME = '{"a": "{{ name }}"{% if qty == 3 %}, "b": 1{% endif %}, "c": "{{ city }}"}'
+CITY = ', "c": "{{ city }}"'
+LAST = '{% if qty > 5 %}, {"fee": {{ qty * 2 }}}{% endif %}'
+ITEMS = '{"a": [{"n": "{{ name }}"}{% for x in [who, who] %}, {"n": "{{ x.name }}"}{% endfor %}'
+FIRST = '{% if loop.first %}{% if qty %}, "fee": {{ qty * 2 }}{% endif %}{% endif %}'
+HALF = (
+    '{"a": "{{ name }}"{% if qty > 5 %}, "b": {{ qty * 2 }}{% if city %}.5{% endif %}{% endif %}}'
+)
 LEAVES = (', "fee": {{ qty * 2 }}{% endif %}', '{% endif %}, "fee": {{ qty * 2 }}')
 
 
@@ -264,6 +272,16 @@ LEAVES = (', "fee": {{ qty * 2 }}{% endif %}', '{% endif %}, "fee": {{ qty * 2 }
             (", ", " "),
             ("-", ""),
         ),
+        (SOME, ("==", "="), (CITY, "{% if note %}" + CITY + STRAY)),
+        (
+            ITEMS + LAST + "]}",
+            (', {"fee', ' {"fee'),
+            ("{% endfor %}" + LAST, LAST + "{% endfor %}"),
+        ),
+        (LOOP.replace("BODY", FIRST), ("]}", "]}" + STRAY), ("if loop.first", "if loop.last")),
+        (HALF, (', "b"', ' "b"'), (".5", "5")),
+        ('{"a": {{ {"Ann": 5, "Bo": 2}[name] }}}', ("5,", "5"), ("5,", "5.5,")),
+        ('{"a": "{{ row["due day"] | replace(" ", "-") }}"}', (") }}", " }}"), ('"-"', '"+"')),
     ],
     ids=[
         "the first item",
@@ -277,6 +295,12 @@ LEAVES = (', "fee": {{ qty * 2 }}{% endif %}', '{% endif %}, "fee": {{ qty * 2 }
         "a table",
         "a name with a space",
         "a branch that only some rows take",
+        "a new if",
+        "a later endfor",
+        "a nested first",
+        "a point",
+        "a number in a broken tag",
+        "a sign in a broken tag",
     ],
 )
 def test_a_fault_may_be_mended_but_not_with_a_slip(repair, right, fault, slip):
@@ -447,3 +471,18 @@ def test_a_constant_that_the_schema_forbids_goes_with_a_warning(repair):
     assert [(w.code, w.message) for w in record.warnings] == [
         ("field_dropped", "unit is left out.")
     ]
+
+
+def test_rules_correct_the_misspelt_name_of_a_list(run):
+    items = '{% for x in linse | default([]) %}{"n": {{ x.n }}}' + COMMA + "{% endfor %}"
+    options = {"schema": obj(a={"minItems": 1}), "rows": [{"lines": [{"n": 2}, {"n": 7}]}]}
+    assert run(InlineTemplateJob(template='{"a": [' + items + "]}", **options)).status == "fixed"
+
+
+def test_a_bare_cell_in_a_row_that_raises_is_not_broken_json(run):
+    template = '{"a": {{ name }}, "w": {{ w | replace(",", "") }}, "p": {{ per + 0 }}}'
+    per = "(per + 0 if per is not none else none) | tojson"
+    answer = '{"a": {{ name | tojson }}, "w": {{ w | parse_number }}, "p": {{ ' + per + " }}}"
+    rows = [{"name": "Ann", "w": "1.5", "per": 2}, {"name": "Bo", "w": "2", "per": None}]
+    job = InlineTemplateJob(template=template, schema=obj(), rows=rows, agent=agent_writing(answer))
+    assert run(job).status == "fixed"

@@ -10,6 +10,7 @@ from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.terms import meant_by, places_commas
 from mendloop_worker.kinds.templates.engine.values import FieldPath, field_name
 
+_WORD = re.compile(r"[\w.+-]+")
 _PLAIN = ("", "if", "elif", "else", "endif", "for", "endfor")
 """With a variable, a macro or an include, a field's value can change while its text stays."""
 
@@ -19,21 +20,30 @@ def untouched_fields(old: Fields, new: Fields) -> set[FieldPath]:
     is_plain = all(tag.keyword in _PLAIN for tag in new.outline.tags)
     if not is_plain or _logic_of(old.outline) != _logic_of(new.outline):
         return set()
-    return {path for path in new.slots if _parts(new, path) == _parts(old, path)}
+    left_open = _blocks_at(old.outline, len(old.outline.source))
+    return {at for at in new.slots if _parts(new, at, left_open) == _parts(old, at, left_open)}
 
 
 def changed_blocks(old: Fields, new: Fields) -> Iterator[tuple[str, FieldPath | None]]:
     left_open = {body for body, _ in _conditions_at(old.outline, len(old.outline.source))}
-    yield from _guessed_ends(new.outline, left_open) if left_open else ()
+    yield from _guessed_ends(new.outline, left_open)
     yield from _moved_fields(old, new, left_open)
 
 
-def _parts(fields: Fields, path: FieldPath) -> list[object]:
-    """A field's text, but for the brackets of its tags."""
+def _parts(fields: Fields, path: FieldPath, left_open: set[str]) -> list[object]:
+    """A field's text, but for the brackets of its tags, and the closed blocks around it."""
     return [
-        (slot.shape, [p if isinstance(p, str) else (p.kind, p.body) for p in slot.parts])
+        (
+            slot.shape,
+            [p if isinstance(p, str) else (p.kind, p.body) for p in slot.parts],
+            _blocks_at(fields.outline, slot.start) - left_open,
+        )
         for slot in fields.at(path)
     ]
+
+
+def _blocks_at(outline: Outline, offset: int) -> set[str]:
+    return {meant_by(branch[0]).replace(" ", "") for branch in branches_around(outline, offset)}
 
 
 def _guessed_ends(new: Outline, left_open: set[str]) -> Iterator[tuple[str, None]]:
@@ -75,8 +85,8 @@ def _logic_of(outline: Outline) -> list[str]:
     """Its statements and words, and where among them something is printed."""
     found, position = [], 0
     for tag in outline.tags:
-        found += re.findall(r"\w+", outline.source[position : tag.start])
+        found += _WORD.findall(outline.source, position, tag.start)
         position = tag.end
         if not (tag.kind == "#" or tag.keyword.startswith("end") or places_commas(tag, outline)):
             found.append("{{ }}" if tag.prints else meant_by(tag).replace(" ", ""))
-    return found + re.findall(r"\w+", outline.source[position:])
+    return found + _WORD.findall(outline.source, position)

@@ -108,7 +108,8 @@ class FieldJudge:
         if are_lists and (of_items := self._judge_items(row, path, field_type)):
             return of_items
         judgement = self._judge_value(row, path, field_type)
-        if not judgement.is_refusal and path not in row.before and _is_in_a_new_item(row, path):
+        is_known_field = field.old_columns and path not in row.before
+        if not judgement.is_refusal and is_known_field and _is_in_a_new_item(row, path):
             return held("in an item that the template left out")
         return judgement
 

@@ -6,10 +6,10 @@ There is then no payload to compare with, so values are counted against their ce
 import re
 from collections import Counter
 
+from mendloop_worker.kinds.templates.engine.guards.blocks import untouched_fields
 from mendloop_worker.kinds.templates.engine.guards.changes import ChangedRow
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
-from mendloop_worker.kinds.templates.engine.syntax.terms import meant_by
 from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index, is_blank
 
 _KEEPS_EVERY_VALUE = re.compile(
@@ -27,7 +27,9 @@ class Omissions:
         old, new = _conditions(both.old_outline), _conditions(both.proposal.render.outline)
         is_the_authors_choice = bool(old) and old == new
         sources = {} if is_the_authors_choice else both.new_sources
-        self._columns = {path: each[0] for path, each in sources.items() if len(each) == 1}
+        # A condition that is only respelt is still the author's choice.
+        own = untouched_fields(both.old_fields, both.new_fields) if old and sources else set()
+        self._columns = {at: c[0] for at, c in sources.items() if len(c) == 1 and at not in own}
 
     def in_row(self, row: ChangedRow) -> dict[FieldPath, list[object]]:
         """For each field that has fewer values than its column has filled cells, those cells."""
@@ -45,4 +47,5 @@ class Omissions:
 def _conditions(outline: Outline) -> set[str]:
     """The loops and the tests of a template that may pass over a filled cell."""
     tags = (tag for tag in outline.tags if tag.keyword in ("for", "if", "elif"))
-    return {body for body in map(meant_by, tags) if not _KEEPS_EVERY_VALUE.fullmatch(body)}
+    bodies = (" ".join(tag.body.split()) for tag in tags)
+    return {body for body in bodies if not _KEEPS_EVERY_VALUE.fullmatch(body)}

@@ -331,7 +331,7 @@ def _changed_rows(
             broken, still_broken = _by_field(old_faults), _by_field(faults)
             calls = tuple(both.proposal.render.plugin_calls)
             is_unread = old is NoPayload and (
-                not both.author_renders or any(fault.rule == "json" for fault in old_faults)
+                not both.author_renders or any(f.rule == "json" and not f.path for f in old_faults)
             )
             yield ChangedRow(number, cells, before, after, broken, still_broken, calls, is_unread)
 

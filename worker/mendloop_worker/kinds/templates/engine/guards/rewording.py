@@ -17,6 +17,7 @@ from mendloop_worker.kinds.templates.engine.syntax.terms import (
     all_text_of,
     expressions_in,
     fixed_text_of,
+    pieces_of,
     terms_of,
     unparsed_part,
     words_and_signs,
@@ -26,7 +27,6 @@ from mendloop_worker.kinds.templates.engine.values import (
     any_index,
     field_name,
     has_word,
-    words,
 )
 
 _KEYWORDS = {"if", "elif", "else", "endif", "not", "and", "or", "in", "true", "false", "none"}
@@ -108,10 +108,10 @@ class Rewording:
             yield from islice(((word, None) for word in wanted if word not in left), 1)
 
     def _reworded_tags(self) -> Iterator[tuple[str, FieldPath | None]]:
-        """Of a tag that does not parse, only the words and their order are known."""
-        tags = [words(tag.body) for tag in self._new.outline.tags]
+        """Of a tag that does not parse, only the names and constants, in order, are known."""
+        tags = [pieces_of(tag.body) for tag in self._new.outline.tags]
         for key, tag, _ in expressions_in(self._old.outline, self._columns):
-            old = words(unparsed_part(tag))
+            old = pieces_of(unparsed_part(tag))
             if old and not any(_are_in(iter(new), old) for new in tags):
                 yield tag.body, _field_at(key, self._new.outline)
 

@@ -16,6 +16,8 @@ _KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*:|"([\w-]+)\"""")
 """Also one that has lost a quote or its colon."""
 _PLACES_COMMAS = re.compile(r"\W*if\s+(not\s+)?loop\.(first|last)(\s+else)?\W*")
 _BEFORE_A_KEY = re.compile(r'[^{]*?(?="[^"]*"\s*:)')
+_STRING_OR_NOT = re.compile(r""""([^"]*)"|'([^']*)'|([^"']+)""")
+_NUMBER_OR_WORD = re.compile(r"\d+\.\d+|[^\W_]+")
 _ONLY_A_COMMA = re.compile(r"\s*,?\s*\{%")
 _STATEMENT = re.compile(r"(?:if|elif|set\s[\w\s,.]+=|for\s[\w\s,()]+?\bin\b)(.*)", re.S)
 _OPERATOR = re.compile(r"[<>=!&|]+")
@@ -100,6 +102,14 @@ def unparsed_part(tag: Tag) -> str:
     expression = _expression_of(tag)
     before_next = _BEFORE_A_KEY.match(expression)
     return "" if _parsed(expression) else before_next[0] if before_next else expression
+
+
+def pieces_of(jinja: str) -> list[str]:
+    """Its words and numbers, and those of its strings that have neither."""
+    found: list[str] = []
+    for double, single, bare in _STRING_OR_NOT.findall(jinja.casefold()):
+        found += _NUMBER_OR_WORD.findall(double + single + bare) or filter(None, [double, single])
+    return found
 
 
 def _expression_of(tag: Tag) -> str:
