@@ -321,6 +321,20 @@ def test_a_list_does_not_gain_the_items_that_its_author_left_out(run):
     assert "in an item that the template left out" in record.escalation.root_cause
 
 
+@pytest.mark.parametrize("items", ['tags | join(", ")', '",".join(tags)'])
+def test_rules_do_not_make_one_item_of_those_that_were_joined(run, items):
+    options = {"schema": obj(a={"items": {"type": "string"}}), "rows": [{"tags": ["red", "sale"]}]}
+    record = run(InlineTemplateJob(template=f'{{"a": [{{{{ {items} }}}}]}}', **options))
+    assert record.escalation.reason == "no_fixer"
+
+
+def test_a_column_that_is_a_word_of_anothers_name_need_not_be_read(run):
+    agent = agent_writing('{"a": "{{ row["Work Note"] }}"}')
+    options = {"rows": [{"Note": "own", "Work Note": "job"}], "schema": obj(), "agent": agent}
+    record = run(InlineTemplateJob(template='{"a": "{{ Work Note }}"}', **options))
+    assert record.escalation.reason == "needs_review"  # Either may be meant.
+
+
 def test_a_constant_keeps_its_case(repair):
     right = '{"a": "{{ name }}", "unit": "mW"}'
     record = repair(right + STRAY, right.replace("mW", "MW"))

@@ -26,6 +26,7 @@ def require_same_columns(both: TemplateComparison, dropped: Collection[FieldPath
         named = set(re.findall(r"\w+", " ".join(re.findall(r"\{\{[^{}]*", both.original))))
         used = {c for c in table.columns if followed & {c, *table.columns_within(c)}}
         used |= set(map(table.key_of, followed))  # `line.qty` does not read the column `qty`.
+        used |= {word for c in followed if " " in c for word in c.split()}  # `{{ Work Email }}`
         if lost := named & set(table.columns) - used:
             why = f"no longer takes anything from the column {min(lost)}"
             raise Refused("column_dropped", why, ())

@@ -30,6 +30,7 @@ from mendloop_worker.kinds.templates.engine.values import FieldPath
 
 CONSTANT = re.compile(r""""(?:(?!\{[{%])[^\\"])*"|'[^\\']*'|-?[\d.]+|true|false""")
 _ANNOTATIONS = {"title", "description", "example", "examples", "default", "xml"}
+_JOINS_WITH_COMMAS = re.compile(r"""join\(\s*["']\s*,|,\s*["']\.join\(""")
 _GIVES_TEXT = re.compile(r"(upper|lower|title|trim|string|replace|join|truncate|format)\b(?!_)")
 _LEAVE_NULLS_ALONE = re.compile(
     r"""
@@ -191,6 +192,8 @@ def _of_bare(checker: RowChecker, slot: JsonNode, hole: Tag) -> tuple[str, ...] 
     columns = tuple(checker.render.names.columns_in(hole.body, hole.scope))
     if not columns and "." not in hole.body:
         return None
+    if slot.path[-1:] == ("*",) and _JOINS_WITH_COMMAS.search(hole.body):
+        return None  # Its author means several items, which quoting would make one.
     if types & {"number", "integer"}:
         return *links, number_filter(checker.table, columns) or "to_number"
     if "boolean" in types:
