@@ -129,6 +129,14 @@ def test_the_sandbox_reads_the_host_and_writes_only_its_own(run, repo, tmp_path,
     assert run(shell(repo, line)).status == "passed"
 
 
+def test_a_busy_tmp_still_takes_new_files(run, repo, bubblewrap, monkeypatch):
+    listed, busy = Path.iterdir, [Path(f"/tmp/no-such-entry-{n}") for n in range(400)]
+    monkeypatch.setattr(
+        Path, "iterdir", lambda at: iter([*listed(at), *(busy if at == Path("/tmp") else ())])
+    )
+    assert run(shell(repo, "mktemp /tmp/new.XXXXXX")).status == "passed"
+
+
 @pytest.mark.parametrize(("false_starts", "status"), [(2, "passed"), (1000, "escalated")])
 def test_a_sandbox_that_does_not_start_is_started_again(
     run, repo, tmp_path, bubblewrap, monkeypatch, false_starts, status

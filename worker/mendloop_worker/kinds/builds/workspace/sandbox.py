@@ -29,7 +29,7 @@ _CACHE_VARIABLES = re.compile(
     r"|PRE_COMMIT_HOME"
 )
 _STARTS = 5
-_TMP_ENTRIES = 300
+_TMP_ENTRIES = 1_000  # Mounting so many takes over a second, and twice as many four times as long.
 _TMP_NAME = "check-tmp"  # No leading dot: many tools skip all that lies in a hidden folder.
 
 
