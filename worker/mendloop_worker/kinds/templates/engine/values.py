@@ -4,6 +4,7 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import repeat
 from typing import Any
@@ -106,8 +107,12 @@ def alphanumerics(value: Any) -> str:
 
 def is_shortening(part: str, text: str) -> bool:
     """Whether `part` is `text` with some characters taken out."""
-    rest = iter(text)
-    return len(part) < len(text) and all(character in rest for character in part)
+    return len(part) < len(text) and are_in_order(iter(text), part)
+
+
+def are_in_order(place: Iterator[str], terms: Iterable[str]) -> bool:
+    """Whether they are all there in this order. It uses up `place` as far as the last of them."""
+    return all(term in place for term in terms)
 
 
 def has_word(text: str, word: str) -> bool:

@@ -1,7 +1,7 @@
 """What every guard knows about a proposal and the template that it replaces."""
 
 import re
-from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from jinja2 import nodes
@@ -10,6 +10,7 @@ from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, sources_of, varied_rows
+from mendloop_worker.kinds.templates.engine.guards.blocks import untouched_fields
 from mendloop_worker.kinds.templates.engine.syntax.fields import Fields
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.terms import fixed_text_of
@@ -51,14 +52,8 @@ class TemplateComparison:
         return Fields(self.proposal.render.outline)
 
     @cached_property
-    def _fixed_words(self) -> defaultdict[FieldPath, set[str]]:
-        """What is known in any case: the text beside a field's tags, and Python's `True`."""
-        found: defaultdict[FieldPath, set[str]] = defaultdict(set)
-        for slot in self.old_outline.slots:
-            text = fixed_text_of(slot)
-            if any(tag.prints for tag in slot.tags) or text in (["true"], ["false"]):
-                found[any_index(slot.path)].update(text)
-        return found
+    def untouched(self) -> set[FieldPath]:
+        return untouched_fields(self.old_fields, self.new_fields)
 
     @cached_property
     def swapped(self) -> set[FieldPath]:
@@ -81,7 +76,14 @@ class TemplateComparison:
         # With no payload to compare with, the author's constants are known only by their text.
         if isinstance(value, list) and all(self._has_item(path, item) for item in value):
             return True
-        return has_word(self.original, text) or text.casefold() in self._fixed_words[path]
+        return has_word(self.original, text) or text.casefold() in self._fixed_words(path)
+
+    def _fixed_words(self, path: FieldPath) -> Iterator[str]:
+        """What is known in any case: the text beside a field's tags, and Python's `True`."""
+        for slot in self.old_fields.at(path):
+            text = fixed_text_of(slot)
+            if any(tag.prints for tag in slot.tags) or text in (["true"], ["false"]):
+                yield from text
 
     def _has_item(self, path: FieldPath, item: Any) -> bool:
         """Whether the author wrote it in this very list."""

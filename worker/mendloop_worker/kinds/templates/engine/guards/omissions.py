@@ -6,7 +6,7 @@ There is then no payload to compare with, so values are counted against their ce
 import re
 from collections import Counter
 
-from mendloop_worker.kinds.templates.engine.guards.blocks import untouched_fields
+from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.engine.guards.changes import ChangedRow
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
@@ -23,13 +23,17 @@ _KEEPS_EVERY_VALUE = re.compile(
 
 class Omissions:
     def __init__(self, both: TemplateComparison) -> None:
-        self._table = both.proposal.table
+        self._both, self._table = both, both.proposal.table
+
+    @cached_property
+    def _columns(self) -> dict[FieldPath, str]:
+        both = self._both
         old, new = _conditions(both.old_outline), _conditions(both.proposal.render.outline)
         is_the_authors_choice = bool(old) and old == new
         sources = {} if is_the_authors_choice else both.new_sources
         # A condition that is only respelt is still the author's choice.
-        own = untouched_fields(both.old_fields, both.new_fields) if old and sources else set()
-        self._columns = {at: c[0] for at, c in sources.items() if len(c) == 1 and at not in own}
+        own = both.untouched if old else set()
+        return {at: c[0] for at, c in sources.items() if len(c) == 1 and at not in own}
 
     def in_row(self, row: ChangedRow) -> dict[FieldPath, list[object]]:
         """For each field that has fewer values than its column has filled cells, those cells."""

@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 
-from mendloop_core.caching import cached_property
 from mendloop_core.text import counted
 from mendloop_worker.kinds.templates.engine.check.checker import (
     ROWS_AT_ONCE,
@@ -21,7 +20,7 @@ from mendloop_worker.kinds.templates.engine.check.slips import mixed_units
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
-from mendloop_worker.kinds.templates.engine.guards.blocks import changed_blocks, untouched_fields
+from mendloop_worker.kinds.templates.engine.guards.blocks import changed_blocks
 from mendloop_worker.kinds.templates.engine.guards.changes import ChangedRow, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
     require_corrected_names,
@@ -202,10 +201,6 @@ class _ValueReview:
         self._tally = _Tally(tried_for_default=self._judge.tried_for_default)
         self._warned = self._tally.warned
 
-    @cached_property
-    def _untouched(self) -> set[FieldPath]:
-        return untouched_fields(self._both.old_fields, self._both.new_fields)
-
     @property
     def dropped_fields(self) -> set[FieldPath]:
         return {path for judgement, path in self._warned if judgement.code == "field_dropped"}
@@ -266,7 +261,7 @@ class _ValueReview:
                 was_mended_to_blank = after == "" and path in broken
                 if not was_mended_to_blank and (path in old) == (path in new):
                     continue
-            if row.is_unread and any_index(path) in self._untouched:
+            if row.is_unread and any_index(path) in self._both.untouched:
                 continue
             judgement = self._judge.judge(row, path)
             if judgement is OK:

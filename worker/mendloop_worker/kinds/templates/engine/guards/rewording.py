@@ -5,7 +5,7 @@ reorders may be the author's meaning.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from mendloop_core.caching import cached_property
@@ -25,6 +25,7 @@ from mendloop_worker.kinds.templates.engine.syntax.terms import (
 from mendloop_worker.kinds.templates.engine.values import (
     FieldPath,
     any_index,
+    are_in_order,
     field_name,
     has_word,
 )
@@ -38,6 +39,7 @@ class Rewording:
         self._old, self._new = both.old_fields, both.new_fields
         nested = (name for each in self._table.columns for name in self._table.columns_within(each))
         self._columns = {*self._table.columns, *map(self._table.key_of, nested)}
+        self._old_expressions = list(expressions_in(self._old.outline, self._columns))
 
     def changes(self) -> Iterator[tuple[str, FieldPath | None]]:
         """What the proposal does to the author's meaning, and to which field if that is known."""
@@ -83,10 +85,10 @@ class Rewording:
         for each in new:
             by_key[each.key] += each.terms
         left = {key: iter(terms) for key, terms in by_key.items() if key}
-        for old in expressions_in(self._old.outline, self._columns):
+        for old in self._old_expressions:
             heirs = (iter(each.terms) for each in new if _may_stand_for(each, old))
             places = [left[old.key]] if old.key in left else heirs
-            if old.terms and not any(_are_in(place, old.terms) for place in places):
+            if old.terms and not any(are_in_order(place, old.terms) for place in places):
                 yield old.tag.body, _field_at(old.key, self._new.outline)
 
     def _lost_text(self) -> Iterator[tuple[str, FieldPath]]:
@@ -110,9 +112,9 @@ class Rewording:
     def _reworded_tags(self) -> Iterator[tuple[str, FieldPath | None]]:
         """Of a tag that does not parse, only the names and constants, in order, are known."""
         tags = [pieces_of(tag.body) for tag in self._new.outline.tags]
-        for key, tag, _ in expressions_in(self._old.outline, self._columns):
+        for key, tag, _ in self._old_expressions:
             old = pieces_of(unparsed_part(tag))
-            if old and not any(_are_in(iter(new), old) for new in tags):
+            if old and not any(are_in_order(iter(new), old) for new in tags):
                 yield tag.body, _field_at(key, self._new.outline)
 
     def _keeps_text(self, old: list[JsonNode], new: list[JsonNode]) -> bool:
@@ -120,11 +122,11 @@ class Rewording:
         is_regrouped = not new or self._new.slots.keys() - self._old.slots.keys()
         if len(old) != len(new) and is_regrouped:  # Another key, or others' values by broken JSON.
             is_left_out = not (new or has_tags)
-            return is_left_out or all(_are_in(iter(self._all_text), text) for text in texts)
+            return is_left_out or all(are_in_order(iter(self._all_text), text) for text in texts)
         if not has_tags:
             return texts == list(map(fixed_text_of, new))
         left = (each for slot in new for each in all_text_of(slot, self._columns))
-        return all(_are_in(left, text) for text in texts)
+        return all(are_in_order(left, text) for text in texts)
 
     @cached_property
     def _all_text(self) -> list[str]:
@@ -146,11 +148,6 @@ def _may_stand_for(new: Expression, old: Expression) -> bool:
     if new.tag.prints:
         return has_word(new.tag.body, "if")
     return set(new.terms) <= {*old.terms, "and", "is not none"}
-
-
-def _are_in(place: Iterator[str], terms: Iterable[str]) -> bool:
-    """Whether they are all there in this order. It uses up `place` as far as the last of them."""
-    return all(term in place for term in terms)
 
 
 def _field_at(key: str | None, outline: Outline) -> FieldPath | None:
