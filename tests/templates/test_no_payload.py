@@ -43,8 +43,8 @@ def held_for(record):
         '{"a": "{{ name }", "b": "{{ city }}"}',
         '{"a": {{ name, "b": {{ city }}}',
         '{"a: "{{ name }}", "b": "{{ city }}"}',
-        "{'a': '{{ name }}', 'b': '{{ city }}'}",
-        '{a: "{{ name }}", b: "{{ city }}"}',
+        "{'a': '{{ name }}', 'b': '{{ city }}'}" + STRAY,
+        '{a: "{{ name }}", b: "{{ city }}"}' + STRAY,
     ],
     ids=lambda template: template[:50],
 )
@@ -98,6 +98,7 @@ def test_so_is_another_change_of_meaning(repair, right, one, other):
         ('"{{ name }}"{% if qty > 5 %}, "b": 1{% endif %}', "> 5", "> 5 or city"),
         ('"{{ name }}"{% if qty > 5 %}, "b": 1{% endif %}', "if qty", "if not qty"),
         ('[{% for x in [who] %}{"n": "{{ x.name }}"}{% endfor %}]', "x.name", "name"),
+        ('"{{ name if qty > 5 else city }}"', "if qty", "if not qty"),
         ('"ID-{{ name }}"', "ID-", ""),
         ('"ID-{{ name }}"', '"a": "ID-', '"A": "'),
         ('"\\u20ac{{ qty }}"', "\\u20ac", ""),
@@ -282,6 +283,7 @@ LEAVES = (', "fee": {{ qty * 2 }}{% endif %}', '{% endif %}, "fee": {{ qty * 2 }
         (HALF, (', "b"', ' "b"'), (".5", "5")),
         ('{"a": {{ {"Ann": 5, "Bo": 2}[name] }}}', ("5,", "5"), ("5,", "5.5,")),
         ('{"a": "{{ row["due day"] | replace(" ", "-") }}"}', (") }}", " }}"), ('"-"', '"+"')),
+        ('{"a": {{ {"Ann": 5, "Bo": 2}.get(name, 5) }}}', ("5,", "5"), ('"Bo"', '"bo"')),
     ],
     ids=[
         "the first item",
@@ -301,6 +303,7 @@ LEAVES = (', "fee": {{ qty * 2 }}{% endif %}', '{% endif %}, "fee": {{ qty * 2 }
         "a point",
         "a number in a broken tag",
         "a sign in a broken tag",
+        "a key's case in a broken tag",
     ],
 )
 def test_a_fault_may_be_mended_but_not_with_a_slip(repair, right, fault, slip):
@@ -500,3 +503,28 @@ def test_a_bare_cell_in_a_row_that_raises_is_not_broken_json(run):
     rows = [{"name": "Ann", "w": "1.5", "per": 2}, {"name": "Bo", "w": "2", "per": None}]
     job = InlineTemplateJob(template=template, schema=obj(), rows=rows, agent=agent_writing(answer))
     assert run(job).status == "fixed"
+
+
+@pytest.mark.parametrize(
+    ("template", "answer"),
+    [
+        (r'"D:\Exports\files\{{ name }}"', r'"D:\\Exports\\files\\{{ name }}"'),
+        ('"Hi {{ name }},\nyour {{ city }} team"', r'"Hi {{ name }},\nyour {{ city }} team"'),
+        ('"{{ name }}, reply "YES" by {{ city }}"', r'"{{ name }}, reply \"YES\" by {{ city }}"'),
+        ('"{{ "https://x/" ~ {{ name }} ~ ".jpg" }}"', '"https://x/{{ name }}.jpg"'),
+        ("\"{{ name }}\", 'b': True", '"{{ name }}", "b": true'),
+    ],
+)
+def test_a_value_of_the_authors_words_that_nothing_proves_can_be_approved(repair, template, answer):
+    record = repair(f'{{"a": {template}}}' + STRAY, f'{{"a": {answer}}}')
+    assert record.escalation.reason == "needs_review", record.attempts
+
+
+def test_a_value_with_a_word_from_nowhere_is_still_refused(repair):
+    record = repair('{"a": "Hi {{ name }}, bye"}' + STRAY, '{"a": "Hi {{ name }}, bye for now"}')
+    assert record.attempts[0].concerns[0].code == "value_made_up"
+
+
+def test_a_column_in_a_comment_need_not_be_read(repair):
+    right = '{"a": "{{ name }}"{# , "b": {{ qty }} #}}'
+    assert repair(right + STRAY, right).status == "fixed"

@@ -43,6 +43,7 @@ from mendloop_worker.kinds.templates.engine.repair.migration import (
     carried_over,
     without_empty_objects,
 )
+from mendloop_worker.kinds.templates.engine.repair.notation import as_json
 from mendloop_worker.kinds.templates.engine.repair.repairer import Repairer
 from mendloop_worker.kinds.templates.engine.repair.rules import RuleTable
 from mendloop_worker.kinds.templates.engine.values import FieldPath, field_name
@@ -145,7 +146,7 @@ class Sandbox:
         return known
 
     def repair(self) -> AnswerMessage:
-        """Carry the template over from the previous schema, and then apply the rules."""
+        """Make the template write JSON, carry it over to the new schema, and apply the rules."""
         template = self._request["template"]
         carried = self._author if template == self._request["reference"] else None
         checker, changes, warnings = carried or self._carried(template)
@@ -211,8 +212,11 @@ class Sandbox:
         return RowChecker(Renderer(source, self._table, self._configure), self._schema, self._table)
 
     def _carried(self, source: str) -> Carried:
-        checker = self._checker(source)
-        return carried_over(checker, self._changes) if self._changes else Carried(checker)
+        written = self._checker(source)
+        checker = as_json(written)
+        carried = carried_over(checker, self._changes) if self._changes else Carried(checker)
+        rewritten = () if checker is written else ("text written as JSON",)
+        return carried._replace(changes=(*rewritten, *carried.changes))
 
     @cached_property
     def _author(self) -> Carried | None:

@@ -126,6 +126,8 @@ class FieldJudge:
             return held("a part of its cell")
         if judgement.code in _UNEXPLAINED and self._undoes_the_author(row, path, field_type):
             return held("its cell, without what the template did to it")
+        if row.is_unread and self._may_be_the_authors(row, path, judgement.code):
+            return held("made of its cells and the template's text, with no payload to compare")
         if judgement.is_held and judgement.why == "computed":
             return self._judge_operands(row, path) or judgement
         return judgement
@@ -337,6 +339,13 @@ class FieldJudge:
         around = self._surroundings(row, path)
         cell = _joined_cells(self._cells(row, path), around.old_columns)
         return not is_blank(cell) and judge(self._change(row, path, field_type, cell)) is OK
+
+    def _may_be_the_authors(self, row: ChangedRow, path: FieldPath, code: str) -> bool:
+        """Whether a refused value may be what the template would have given, had it parsed."""
+        value = row.after[path]
+        is_respelt = code == "value_invented" and isinstance(value, bool)  # From Python's `True`.
+        is_doubtful = is_respelt or code in ("value_made_up", "number_changed")
+        return is_doubtful and self._both.is_made_of_its_own(value, self._cells(row, path))
 
     def _is_split(self, row: ChangedRow, path: FieldPath) -> bool:
         """Whether the fields that now share this one's columns hold all the rest of its source."""

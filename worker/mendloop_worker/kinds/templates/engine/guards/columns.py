@@ -23,7 +23,8 @@ def require_same_columns(both: TemplateComparison, dropped: Collection[FieldPath
         return
     followed = {column for columns in both.new_sources.values() for column in columns}
     if not both.author_renders:
-        named = set(re.findall(r"\w+", " ".join(re.findall(r"\{\{[^{}]*", both.original))))
+        printed = re.findall(r"\{#.*?#\}|(\{\{[^{}]*)", both.original, re.S)
+        named = set(re.findall(r"\w+", " ".join(printed)))
         used = {c for c in table.columns if followed & {c, *table.columns_within(c)}}
         used |= set(map(table.key_of, followed))  # `line.qty` does not read the column `qty`.
         used |= {word for c in followed if " " in c for word in c.split()}  # `{{ Work Email }}`

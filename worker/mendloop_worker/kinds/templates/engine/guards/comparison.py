@@ -91,6 +91,14 @@ class TemplateComparison:
         own = " ".join(self.old_fields.texts(at))
         return has_word(own.casefold(), text_of(item).casefold()) and self.is_given(at, item)
 
+    def is_made_of_its_own(self, value: Any, cells: Any) -> bool:
+        """Whether each word of a value is in these cells or in the author's text."""
+        return set(words(value)) - self._written_words <= set(words(cells))
+
+    @cached_property
+    def _written_words(self) -> set[str]:
+        return {*words(self.original), *words(re.sub(r"\\[nrt]", " ", self.original))}
+
     def hint_names(self, column: str) -> bool:
         return self.in_hint(self.proposal.table.key_of(column))
 

@@ -10,8 +10,10 @@ from mendloop_worker.kinds.templates.engine.syntax.tags import Edit
 _END_IF = "{% endif %}"
 _UNLESS_LAST = f"{{% if not loop.last %}},{_END_IF}"
 _OPENS_LOOP = re.compile(r"\[\s*\{%[-+]?\s*for\b(?:(?!%\}).)*%\}\s*", re.S)
-_CLOSES = re.compile(r"\s*[}\]]")
-_ENDS_LOOP = re.compile(r"\s*\{%[-+]?\s*endfor\s*[-+]?%\}\s*[}\]]")
+_GAP = r"\s*(?:\{#(?:(?!#\}).)*#\}\s*)*"
+"""Spaces and comments."""
+_CLOSES = re.compile(rf"{_GAP}[}}\]]", re.S)
+_ENDS_LOOP = re.compile(rf"{_GAP}\{{%[-+]?\s*endfor\s*[-+]?%\}}{_GAP}[}}\]]", re.S)
 _LAST_IS_CONDITIONAL = re.compile(
     r"""
     \s*(\{%[-+]?\s*if\b(?:(?!%\}).)*%\})    # An `if` tag

@@ -107,8 +107,9 @@ def unparsed_part(tag: Tag) -> str:
 def pieces_of(jinja: str) -> list[str]:
     """Its words and numbers, and those of its strings that have neither."""
     found: list[str] = []
-    for double, single, bare in _STRING_OR_NOT.findall(jinja.casefold()):
-        found += _NUMBER_OR_WORD.findall(double + single + bare) or filter(None, [double, single])
+    for double, single, bare in _STRING_OR_NOT.findall(jinja):
+        text = double + single + bare.casefold()
+        found += _NUMBER_OR_WORD.findall(text) or filter(None, [double, single])
     return found
 
 
@@ -163,12 +164,18 @@ def _own_terms(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
             yield from ["+"] * (len(parts) - 1)
         case nodes.Getattr(node=nodes.Name(name="loop"), attr=term):
             yield term
+        case nodes.CondExpr(test=test):  # Else a `not` would pass for an addition.
+            yield "if not" if _is_negated(test) else "if"
         case nodes.Test(name=name) if name != "defined":
             yield f"is {name}"
         case nodes.Name(name=name) if name in columns:
             yield name
         case nodes.Const(value=value):  # A cell that is "2" is not 2.
             yield f"'{value}" if isinstance(value, str) else str(value)
+
+
+def _is_negated(test: nodes.Node) -> bool:
+    return isinstance(test, nodes.Not) and getattr(test.node, "name", "") != "none"
 
 
 def _terms_of_call(
