@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain, filterfalse
 from pathlib import Path
 from secrets import token_hex
@@ -45,7 +46,8 @@ def write_whole(path: Path, chunks: Iterable[bytes], *, only_if: bytes | None = 
 
 
 def _replace(target: Path, chunks: Iterable[bytes], only_if: bytes | None) -> bool:
-    target.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):  # The parent is a file, which the next error says better.
+        target.parent.mkdir(parents=True)
     partial = target.with_name(f".mendloop-{token_hex(6)}")
     try:
         with partial.open("xb") as stream:

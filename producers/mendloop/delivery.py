@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from mendloop.describe import NOT_APPLIED, is_unapplied
 from mendloop.editable_files import EditableFiles
 from mendloop.kinds import files_of, kind_named
 from mendloop.locks import named_lock
@@ -53,10 +54,22 @@ def _deliver(ledger: Ledger, settings: Settings, state: JobState) -> JobState:
                 state = _write_output(ledger, settings, state, wished.out)
     if wished.auto_apply:
         if state.record.fix and not state.record.applied_at:
-            said, state = _apply(ledger, state, branch=False)
-            log.info("%s", said)
+            state = _auto_apply(ledger, state)
         if not state.record.unwritten:
             ledger.change(state.record.id, lambda stored, _: stored.replace(delivered=True))
+    return state
+
+
+def _auto_apply(ledger: Ledger, state: JobState) -> JobState:
+    try:
+        said, state = _apply(ledger, state, branch=False)
+    except MendloopError as error:
+        if not is_unapplied(state.record):  # A service's log has few readers.
+            notice = Notice(code=NOT_APPLIED, message=one_line(hide_secrets(str(error)), 500))
+            with suppress(MendloopError):  # The first error says more.
+                _warning(ledger, state, [notice])
+        raise
+    log.info("%s", said)
     return state
 
 
@@ -200,9 +213,13 @@ def _apply(ledger: Ledger, state: JobState, *, branch: bool) -> tuple[str, JobSt
         said = f"{said.rstrip('.')}. Still failing: {some(record.partial.still_failing, 3)}"
     if branch:  # The working tree is as red as before.
         return said, state
-    now = datetime.now(UTC)
-    applied = ledger.change(record.id, lambda stored, _: stored.with_record(applied_at=now))
+    applied = ledger.change(record.id, _applied)
     return said, applied.state if applied else state
+
+
+def _applied(state: JobState, _: float) -> JobState:
+    warnings = tuple(each for each in state.record.warnings if each.code != NOT_APPLIED)
+    return state.with_record(applied_at=datetime.now(UTC), warnings=warnings)
 
 
 def require_fix(record: JobRecord, *, partial: bool = False) -> None:

@@ -7,6 +7,7 @@ from mendloop_core.text import counted, one_line
 
 BULKY = {"failure", "attempts", "fix", "held", "partial"}
 """The fields that a listing leaves out."""
+NOT_APPLIED = "not_applied"
 
 STATUS_COLOURS = {
     Status.QUEUED: "dim",
@@ -92,6 +93,11 @@ def next_command(record: JobRecord) -> str:
     if record.fix and not record.applied_at:
         return f"mendloop apply {record.id}"
     return f"mendloop show {record.id}" if record.escalation else ""
+
+
+def is_unapplied(record: JobRecord) -> bool:
+    """Whether its fix was to be applied at once, and could not be."""
+    return any(warning.code == NOT_APPLIED for warning in record.warnings)
 
 
 def is_undelivered(record: JobRecord) -> bool:

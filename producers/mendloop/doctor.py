@@ -8,9 +8,11 @@ from typing import Literal, NamedTuple
 
 from mendloop.config import named_jobs
 from mendloop.kinds import JobKind
+from mendloop.overlooked import unserved_queues
 from mendloop_core import disk
 from mendloop_core.errors import MendloopError, StoreFull
 from mendloop_core.git import GitFailed, git_text
+from mendloop_core.ledger import Ledger
 from mendloop_core.plugins import Group, load_all, names_in
 from mendloop_core.presence import live_workers
 from mendloop_core.prices import Prices
@@ -112,15 +114,25 @@ def _store(settings: Settings) -> Iterator[HealthCheck]:
         yield HealthCheck(
             "ok", "workers", f"{len(workers)} live, for {', '.join(queues)}, on {hosts}"
         )
-    elif settings.redis_url or any(named.schedule for named in named_jobs().values()):
+        for queue in sorted({*_scheduled_queues(), *unserved_queues(Ledger(store))} - {*queues}):
+            remedy = f"Start one: mendloop worker --queue {queue}"
+            yield HealthCheck("warn", "workers", f"none serves the queue {queue}", remedy)
+    elif settings.redis_url or _scheduled_queues():
         remedy = "Start one: mendloop worker. If one runs, its log says why it takes no jobs."
         yield HealthCheck("warn", "workers", "none is live", remedy)
     else:
         yield HealthCheck("ok", "workers", "none is needed, since each command runs its own jobs")
 
 
+def _scheduled_queues() -> set[str]:
+    return {named.job.queue for named in named_jobs().values() if named.schedule}
+
+
 def _notifications(settings: Settings) -> Iterator[HealthCheck]:
     if not settings.notify_url:
+        if _scheduled_queues():
+            found = "nobody is told when a scheduled job escalates"
+            yield HealthCheck("warn", "notifications", found, "Set MENDLOOP_NOTIFY_URL.")
         return
     if form := format_for(settings.notify_url.get_secret_value()):
         links = f", with links to {settings.public_url}" if settings.public_url else ""

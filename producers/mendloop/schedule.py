@@ -56,8 +56,12 @@ class Scheduler:
             if step_back > _CORRECTION_SECONDS:
                 log.warning("schedule %s: the clock has gone back by %.0f s", name, step_back)
                 self._store.set_note(_REWOUND, name, fired)
-            elif due > float(fired) and not running:
-                self._fire(name, job.replace(key=self._key(name, due)))
+            elif due > float(fired):
+                key = self._key(name, due)
+                if not running:
+                    self._fire(name, job.replace(key=key))
+                elif not self._store.read(intake.job_id_for(key)):  # Else another has fired it.
+                    log.warning("schedule %s is skipped, since its last run has not ended", name)
         self._store.swap_note(_FIRED, name, noted, f"{timing} @{due}")
 
     def _key(self, name: str, due: float) -> str:

@@ -5,11 +5,11 @@ import json
 
 import pytest
 
-from mendloop import AsyncClient, Client, TemplateJob, waiting
+from mendloop import AsyncClient, BuildJob, Client, TemplateJob, waiting
 from mendloop.client import dispatch_of
 from mendloop_core.errors import MendloopError
 from tests.support.templates import agent_writing, obj
-from tests.support.tools import mendloop, until, write
+from tests.support.tools import mendloop, new_repo, until, write
 
 
 @pytest.fixture
@@ -188,3 +188,16 @@ def test_an_approval_that_was_cancelled_says_how_to_go_on(run, nightly, tmp_path
     with Client() as client:
         client.cancel(client.approve(held.id, detach=True).id)
     assert "submit the job again with --fresh" in mendloop("approve", held.id).stdout
+
+
+def test_a_failure_that_returns_after_a_pass_is_a_new_one(run, tmp_path, receiver):
+    repo, outage = new_repo(tmp_path / "repo", {}), tmp_path / "outage"
+    check = ["sh", "-c", f"test ! -e {outage} || ! echo 'AssertionError: the feed is stale'"]
+
+    def night(*, is_down):
+        outage.touch() if is_down else outage.unlink()
+        return run(BuildJob(repo=repo, command=check, agent="true"))
+
+    nights = [night(is_down=each) for each in (True, True, False, True, True)]
+    assert [each.duplicate_of for each in nights] == [None, nights[0].id, None, None, nights[3].id]
+    assert (nights[2].status, len(receiver.received)) == ("passed", 2)

@@ -17,7 +17,7 @@ import pytest
 from mendloop import BuildJob, Client, MendloopError, TemplateJob
 from mendloop.client import dispatch_of
 from mendloop.doctor import examine
-from mendloop.pruning import takes_round
+from mendloop.pruning import prune, takes_round
 from mendloop.schedule import note_run
 from mendloop_core import facts
 from mendloop_core.records import Status
@@ -310,6 +310,14 @@ def test_a_worker_prunes_the_jobs_that_are_older_than_keep_days(
         worker = start_worker()
         until(lambda: "pruned 1 job" in worker.log.read_text())
         assert [record.title for record in client.list()] == ["young"]
+
+
+def test_an_unanswered_escalation_that_is_pruned_unasked_is_named(run, caplog):
+    record = run(sizes_job())
+    with Client() as client:
+        dispatch = dispatch_of(client)
+        assert prune(dispatch.ledger, dispatch.settings, 0, unasked=True) == 1
+    assert f"nobody had answered: {record.id}" in caplog.text
 
 
 @pytest.mark.parametrize("vacuum", ["INCREMENTAL", "FULL"], ids=["new", "of the first release"])

@@ -68,7 +68,7 @@ def test_a_schedule_survives_a_clock_that_jumps(tmp_path, hours, fired):
     assert [runs_at(hour) for hour in (0, *hours)] == [0, *fired]
 
 
-def test_missed_runs_fire_once_and_never_on_top_of_the_last(tmp_path):
+def test_missed_runs_fire_once_and_never_on_top_of_the_last(tmp_path, caplog):
     client, job = Client(), BuildJob(repo=new_repo(tmp_path / "repo", {}), command=["true"])
 
     def jobs_after(day):
@@ -77,7 +77,8 @@ def test_missed_runs_fire_once_and_never_on_top_of_the_last(tmp_path):
 
     assert jobs_after("01") == []
     [run] = jobs_after("09")
-    assert jobs_after("10") == [run]
+    assert [jobs_after("10"), jobs_after("10")] == [[run], [run]]
+    assert caplog.text.count("schedule api is skipped") == 1
     client.cancel(run.id)
     assert [len(jobs_after(day)) for day in ("10", "11")] == [1, 2]
 

@@ -1,4 +1,4 @@
-"""What earlier jobs teach: fixes that were proved, and failures that already escalated.
+"""What earlier jobs teach: fixes that were proved, failures that escalated, inputs that passed.
 
 A note only names a job, so what is remembered goes when that job is pruned.
 """
@@ -31,7 +31,15 @@ def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:
 def earlier_escalation(step: LeasedStep, key: str) -> JobState | None:
     """The note may name a pruned job, whose `--key` has given its ID to another."""
     earlier = _recall(step, key, Status.ESCALATED)
-    return earlier if earlier and earlier.repeat_key == key else None
+    if not earlier or earlier.repeat_key != key:
+        return None
+    # If the same inputs have passed since, the cause lay outside them, and this is a new outage.
+    passed = _recall(step, _passed_key(earlier), Status.PASSED)
+    return None if passed and _end_of(passed) > _end_of(earlier) else earlier
+
+
+def _end_of(state: JobState) -> datetime:
+    return state.record.finished_at or state.record.created_at
 
 
 def was_told_by_a_repeat(step: LeasedStep, original: JobState) -> bool:
@@ -77,6 +85,8 @@ def learn(step: LeasedStep, state: JobState) -> None:
     record, keys = state.record, []
     if record.status is Status.FIXED:
         keys = _fix_keys(state) if fix_of(state) else []
+    elif record.status is Status.PASSED:
+        keys = [_passed_key(state)]
     elif record.duplicate_of:
         told = _told_key(record.duplicate_of, state.original_created_at)
         keys = [told] if record.notification else []
@@ -88,6 +98,10 @@ def learn(step: LeasedStep, state: JobState) -> None:
         step.claim.confirm()
     for key in keys:
         step.ledger.store.set_note(POINTERS, key, record.id)
+
+
+def _passed_key(state: JobState) -> str:
+    return digest_of("passed", state.submission.fingerprint)
 
 
 def _told_key(original: str, created_at: datetime | None) -> str:

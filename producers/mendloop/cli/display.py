@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from mendloop.client import Client, dispatch_of
 from mendloop.delivery import artifacts_folder
-from mendloop.describe import STATUS_COLOURS, attempt_line, evidence_lines
+from mendloop.describe import STATUS_COLOURS, attempt_line, evidence_lines, is_unapplied
 from mendloop.kinds import display_for, files_of
 from mendloop_core.artifacts import ROOT_CAUSE_LINES, bad_rows_path, packet
 from mendloop_core.records import JobRecord, Option, Reason, Status, Usage
@@ -97,7 +97,7 @@ def show_record(client: Client, record: JobRecord) -> None:
     _show_related_jobs(record)
     if told := record.notification:
         _say(f"Notification: {told.status}{f' ({told.error})' if told.error else ''}")
-    if record.fix and not record.applied_at:
+    if record.fix and not (record.applied_at or is_unapplied(record)):
         _say(f"To accept it: mendloop apply {record.id}", "bold")
 
 
@@ -151,6 +151,8 @@ def show_table(records: Sequence[JobRecord], *, summary: bool = False) -> None:
         status = Text(f"{record.status}{reason}{answered}", STATUS_COLOURS[record.status])
         if delivery := record.unwritten:
             status.append(f", delivery {delivery.status}", "red")
+        if is_unapplied(record):
+            status.append(", not applied", "red")
         if record.is_open and record.notification and record.notification.error:
             status.append(", not notified", "red")
         table.add_row(

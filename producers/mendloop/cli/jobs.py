@@ -21,10 +21,12 @@ def list_jobs(
 ) -> None:
     """List jobs, newest first."""
     from mendloop.cli.display import show_table
-    from mendloop.client import Client
+    from mendloop.client import Client, dispatch_of
     from mendloop.describe import BULKY
+    from mendloop.overlooked import reminders
 
-    records = Client().list(status=status, limit=limit + 1 if limit else None, open=only_open)
+    client = Client()
+    records = client.list(status=status, limit=limit + 1 if limit else None, open=only_open)
     shown = records[: limit or None]
     if as_json:
         print(*(record.model_dump_json(exclude=BULKY) + "\n" for record in shown), sep="", end="")
@@ -34,6 +36,8 @@ def list_jobs(
         print("No escalation waits for an answer." if only_open else "No jobs.")
     if len(records) > len(shown):
         print(f"These are the newest {limit}. --limit 0 lists all.", file=sys.stderr)
+    for line in reminders(dispatch_of(client).ledger) if only_open else ():
+        print(line, file=sys.stderr)
 
 
 @app.command()

@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from mendloop.describe import is_undelivered
-from mendloop_core.ledger import UNWRITTEN, Ledger, id_at, position_of
+from mendloop.overlooked import undelivered
+from mendloop_core.ledger import Ledger, position_of
 from mendloop_core.parsing import member_of
 from mendloop_core.plugins import Group, names_in
 from mendloop_core.records import JobRecord, Status
@@ -70,7 +71,7 @@ def list_view(ledger: Ledger, filters: Filters, before: str) -> dict[str, Any]:
         found = _search(records, filters.match, _SEARCH_SECONDS, shown=_PAGE, most=most)
     if found.jobs and not (filters.status or filters.open or filters.q or before):
         waiting = _waiting(ledger, filters.kind)
-    by_id = filter(filters.allow, _read(ledger, ids[:_PAGE]))
+    by_id = filter(filters.allow, filter(None, map(ledger.readable_record, ids[:_PAGE])))
     return {
         "filters": filters,
         "before": before,
@@ -114,7 +115,7 @@ def _waiting(ledger: Ledger, kind: str) -> Found:
     wanted = Filters(kind=kind, open=True).allow
     sorts = [
         _search(records, wanted, _LEADING_SECONDS, shown=_LEADING)
-        for records in (_undelivered(ledger), ledger.records(Status.ESCALATED))
+        for records in (undelivered(ledger), ledger.records(Status.ESCALATED))
     ]
     jobs = sorted((job for each in sorts for job in each.jobs), key=position_of, reverse=True)
     return Found(
@@ -127,18 +128,7 @@ def _waiting(ledger: Ledger, kind: str) -> Found:
 def _candidates(ledger: Ledger, below: str | None) -> Iterator[JobRecord]:
     """The jobs that may need a person, newest first."""
     escalated = ledger.records(Status.ESCALATED, below)
-    return heapq.merge(escalated, _undelivered(ledger, below), key=position_of, reverse=True)
-
-
-def _undelivered(ledger: Ledger, below: str | None = None) -> Iterator[JobRecord]:
-    """Newest first, and read only as they are needed."""
-    positions = sorted(ledger.store.notes(UNWRITTEN).values(), reverse=True)
-    ids = (id_at(position) for position in positions if not below or position < below)
-    return (record for record in _read(ledger, ids) if record.status is not Status.ESCALATED)
-
-
-def _read(ledger: Ledger, job_ids: Iterable[str]) -> Iterator[JobRecord]:
-    return filter(None, map(ledger.readable_record, job_ids))
+    return heapq.merge(escalated, undelivered(ledger, below), key=position_of, reverse=True)
 
 
 def _counts(ledger: Ledger, kind: str) -> dict[Status, int]:
