@@ -513,6 +513,8 @@ def test_a_bare_cell_in_a_row_that_raises_is_not_broken_json(run):
         ('"{{ name }}, reply "YES" by {{ city }}"', r'"{{ name }}, reply \"YES\" by {{ city }}"'),
         ('"{{ "https://x/" ~ {{ name }} ~ ".jpg" }}"', '"https://x/{{ name }}.jpg"'),
         ("\"{{ name }}\", 'b': True", '"{{ name }}", "b": true'),
+        ('{{ note == "x" }}', '{{ (note == "x") | tojson }}'),
+        ('"{{ name }}", "b": \u20131', '"{{ name }}", "b": -1'),
     ],
 )
 def test_a_value_of_the_authors_words_that_nothing_proves_can_be_approved(repair, template, answer):
@@ -528,3 +530,41 @@ def test_a_value_with_a_word_from_nowhere_is_still_refused(repair):
 def test_a_column_in_a_comment_need_not_be_read(repair):
     right = '{"a": "{{ name }}"{# , "b": {{ qty }} #}}'
     assert repair(right + STRAY, right).status == "fixed"
+
+
+MACRO = (
+    '{% macro m(n, t) %}{"n": "{{ n }}", "t": "{{ t }}"}{% endmacro %}{"a": {{ m(name, city) }}}'
+)
+SETS = '{% set n = name %}{% set t = city %}{"a": "{{ n }}", "b": "{{ t }}"}'
+PAIRS = '{"a": [{% for n, t in [(name, city)] %}{"n": "{{ n }}", "t": "{{ t }}"}{% endfor %}]}'
+
+
+@pytest.mark.parametrize(
+    ("right", "one", "other"),
+    [
+        (MACRO, "{{ n }}", "{{ t }}"),
+        (MACRO, "n, t", "t, n"),
+        (SETS, "{{ n }}", "{{ t }}"),
+        (SETS, "set n", "set t"),
+        (PAIRS, "{{ n }}", "{{ t }}"),
+        (PAIRS, "n, t", "t, n"),
+    ],
+)
+def test_variables_do_not_trade_places(repair, right, one, other):
+    assert held_for(repair(right + STRAY, traded(right, one, other))) == {"meaning_changed"}
+    record = repair(right + STRAY, right)
+    assert record.status == "fixed", record.attempts
+
+
+def test_a_list_is_not_sorted_on_the_way(run):
+    options = {"schema": obj(), "rows": [{"tags": ["sugar", "cream"]}]}
+    agent = agent_writing('{"a": {{ tags | sort | tojson }}}')
+    template = '{"a": {{ tags | tojson }}}' + STRAY
+    record = run(InlineTemplateJob(template=template, agent=agent, **options))
+    assert "a list whose items change places" in record.escalation.root_cause
+
+
+def test_a_field_that_a_bracket_moves_is_not_called_new(repair):
+    right = '{"a": {"n": "{{ name }}"}, "b": "{{ city }}"}'
+    record = repair(right.replace('"},', '",'), right, obj(a={}, b={}))
+    assert (record.status, record.warnings) == ("fixed", ())

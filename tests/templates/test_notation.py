@@ -19,6 +19,10 @@ CASES = {
         "{'a': '{{ name }}', 'b': [True, False, None], 'c': 'True'}",
         lambda name, **_: {"a": name, "b": [True, False, None], "c": "True"},
     ),
+    "Python's comments": (
+        "{\n 'a': '# {{ name }}',  # The name\n #'b': 1,\n}",
+        lambda name, **_: {"a": f"# {name}"},
+    ),
     "quotes within single quotes": (
         r"""{'a': 'It\'s "{{ row['city'] }}"\n'}""",
         lambda city, **_: {"a": f'It\'s "{city}"\n'},

@@ -343,9 +343,11 @@ class FieldJudge:
     def _may_be_the_authors(self, row: ChangedRow, path: FieldPath, code: str) -> bool:
         """Whether a refused value may be what the template would have given, had it parsed."""
         value = row.after[path]
-        is_respelt = code == "value_invented" and isinstance(value, bool)  # From Python's `True`.
-        is_doubtful = is_respelt or code in ("value_made_up", "number_changed")
-        return is_doubtful and self._both.is_made_of_its_own(value, self._cells(row, path))
+        is_respelt = code == "value_invented" and isinstance(value, int | float)
+        if not (is_respelt or code in ("value_made_up", "number_changed")):
+            return False
+        # Any condition gives a boolean, with no word for it in the text.
+        return isinstance(value, bool) or self._both.is_made_of_its_own(value, row.cells)
 
     def _is_split(self, row: ChangedRow, path: FieldPath) -> bool:
         """Whether the fields that now share this one's columns hold all the rest of its source."""

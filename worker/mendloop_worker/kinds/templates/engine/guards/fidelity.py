@@ -105,6 +105,8 @@ def _reordered(change: ValueChange) -> Judgement | None:
     is_joined = not around.old_columns and len(around.new_columns) > 1
     if is_joined and all(text.strip() in text_of(change.value) for text in around.added_texts):
         return OK
+    if isinstance(change.source, list) and not around.old_columns:
+        return held("a list whose items change places")
     is_words = not has_digit(text_of(change.value))
     return Judgement("value_changed", "reordered") if is_words else held("reordered")
 

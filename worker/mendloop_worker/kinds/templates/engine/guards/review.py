@@ -335,8 +335,14 @@ def _new_fields(both: TemplateComparison) -> Iterator[CodedWarning]:
     """Warn of each field that follows a column for the first time, wrapped lines aside."""
     for path, columns in both.new_sources.items():
         is_new = both.old_sources and path not in both.old_sources
+        is_new = is_new and (both.author_renders or not _is_in_the_original(both, path))
         if is_new and not traits_of(field_type_at(both.schema, path)).wrap:
             yield "field_mapped", f"{field_name(path)} now comes from {', '.join(columns)}."
+
+
+def _is_in_the_original(both: TemplateComparison, path: FieldPath) -> bool:
+    """By its key alone, since a missing bracket moves it."""
+    return any(path[-1:] == old[-1:] for old in both.old_fields.slots)
 
 
 def _probe_all(

@@ -17,7 +17,7 @@ _PLAIN = ("", "if", "elif", "else", "endif", "for", "endfor")
 _TOKEN = re.compile(
     r"""
     (?P<string> "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | [“”](?:\\.|[^"“”\\])*["“”] )
-    | (?P<comment> //[^\r\n]* | /\*.*?\*/ )
+    | (?P<comment> (?://|\#(?=[ "\']))[^\r\n]* | /\*.*?\*/ )
     | (?P<key> [^\W\d]\w*(?=\s*:) )
     | \w+
     """,
@@ -64,7 +64,7 @@ def _edits(outline: Outline) -> Iterator[Edit]:
         if token["string"]:
             yield from _string_edits(token[0], start, written)
         elif token["comment"] and _is_only_a_comment(token[0], written):
-            said = written[2:-2] if written.startswith("/*") else written[2:]
+            said = written[2:-2] if written.startswith("/*") else written.lstrip("/#")
             space = " " if outline.source.endswith("{", 0, start) else ""  # `{{#` opens a tag.
             yield start, end, f"{space}{{# {said.strip()} #}}"
         elif token["key"]:

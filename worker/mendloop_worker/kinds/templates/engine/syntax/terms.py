@@ -11,6 +11,7 @@ from jinja2.filters import FILTERS as JINJA_FILTERS
 
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import Tag, references_in
+from mendloop_worker.kinds.templates.engine.syntax.variables import declared_by
 
 _KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*:|"([\w-]+)\"""")
 """Also one that has lost a quote or its colon."""
@@ -38,17 +39,18 @@ class Expression(NamedTuple):
     """The last one before it. None for a statement, which may serve any field."""
     tag: Tag
     terms: list[str]
-    """Its columns, constants and operators, and those of Jinja's filters that rework a value."""
+    """Its columns, variables, constants and operators, and Jinja's filters that rework a value."""
 
 
 def expressions_in(outline: Outline, columns: Collection[str]) -> Iterator[Expression]:
     key, position = None, 0
+    names = {*columns, *(name for tag in outline.tags for name in declared_by(tag))}
     for tag in outline.tags:
         for found in _KEY.finditer(outline.source, position, tag.start):
             key = (found[1] or found[2]).casefold()
         position = tag.end
-        terms = terms_of(tag, columns)
-        loops_over_no_column = tag.keyword == "for" and not any(term in columns for term in terms)
+        terms = [*declared_by(tag), *terms_of(tag, names)]
+        loops_over_no_column = tag.keyword == "for" and names.isdisjoint(terms)
         if not (loops_over_no_column or places_commas(tag, outline)):
             yield Expression(key if tag.prints else None, tag, terms)
 

@@ -18,6 +18,7 @@ ANY_ITEM = '["*"]'
 
 _ASSIGNMENT = re.compile(r"(\w+)\s*=(?!=)")
 _LOOP = re.compile(r"for\s+(.+?)\s+in\s+(.+?)(\s+if\s.*|\s+recursive)?$", re.S)
+_DECLARATION = re.compile(r"set\s([\w\s,]+)=|for\s([\w\s()]+,[\w\s,()]+?)\bin\b")
 _SLICE = re.compile(r"\[[-\d\s]*:[-\d\s:]*\]$")
 _KEEPS_ITEMS = re.compile(r"(sort|(select|reject)(attr)?|list|reverse|unique|default)\b")
 
@@ -71,6 +72,15 @@ def looped(tag: Tag) -> dict[str, Tag]:
     is_plain = len(names) == 1 and all(map(_KEEPS_ITEMS.match, filters))
     item = (_SLICE.sub("", subject) if is_plain else f"({loop[2]})") + ANY_ITEM
     return dict.fromkeys(names, replace(unwritten(item), scope=tag.scope))
+
+
+def declared_by(tag: Tag) -> list[str]:
+    """The variables that can be mixed up: of a macro, a `set`, or a loop that has several."""
+    if tag.keyword == "macro" and "(" in tag.body:
+        parameters, _ = tag.bracketed(tag.body.index("("))
+        return [each.body.partition("=")[0].strip() for each in parameters.split(",")]
+    found = _DECLARATION.match(tag.body) if tag.keyword else None
+    return re.findall(r"\w+", found[1] or found[2]) if found else []
 
 
 def unwritten(expression: str) -> Tag:
