@@ -4,11 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 import venv
-from contextlib import ExitStack
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import psutil
 import pytest
@@ -132,28 +129,12 @@ def test_the_sandbox_reads_the_host_and_writes_only_its_own(run, repo, tmp_path,
     assert run(shell(repo, line)).status == "passed"
 
 
-@pytest.mark.parametrize("entries", [400, 5000])
-def test_a_busy_tmp_still_takes_new_files(run, repo, bubblewrap, monkeypatch, entries):
-    listed, busy = Path.iterdir, [Path(f"/tmp/no-such-entry-{n}") for n in range(entries)]
+def test_a_busy_tmp_still_takes_new_files(run, repo, bubblewrap, monkeypatch):
+    listed, busy = Path.iterdir, [Path(f"/tmp/no-such-entry-{n}") for n in range(400)]
     monkeypatch.setattr(
         Path, "iterdir", lambda at: iter([*listed(at), *(busy if at == Path("/tmp") else ())])
     )
     assert run(shell(repo, "mktemp /tmp/new.XXXXXX")).status == "passed"
-
-
-def test_of_a_crowded_tmp_a_check_sees_what_is_named_and_then_the_newest(
-    run, repo, bubblewrap, monkeypatch
-):
-    monkeypatch.setattr("mendloop_worker.kinds.builds.workspace.sandbox._TMP_ENTRIES", 12)
-    with ExitStack() as stack:
-        files = [stack.enter_context(NamedTemporaryFile(dir="/tmp")).name for _ in range(20)]
-        named, old, *_, newest = files
-        for days, name in enumerate(files, start=-2):
-            os.utime(name, (0, time.time() + days * 86_400))
-        monkeypatch.setenv("CHECK_DATA", named)
-        script = f'test -f "$CHECK_DATA" && test -f {newest} && test ! -e {old}'
-        commit_all(repo, {"check.sh": script})
-        assert run(shell(repo, "sh check.sh")).status == "passed"
 
 
 @pytest.mark.parametrize(("false_starts", "status"), [(2, "passed"), (1000, "escalated")])

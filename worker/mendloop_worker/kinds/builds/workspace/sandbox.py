@@ -73,8 +73,7 @@ def launch(
     command = [workspace.moved(word) for word in command]
     mark = None if mode == "off" else folder / "started"
     if mark:
-        named = " ".join(map(str, [*env.values(), *command, root, seen_at, folder, _PROBE]))
-        env["TMPDIR"], temporary = _tmp_mounts(folder / "tmp", named)
+        env["TMPDIR"], temporary = _tmp_mounts(folder / "tmp")
         mounts = [*temporary, *_cache_mounts(), *_workspace_mounts(workspace, seen_at, folder)]
         mounts += ["--tmpfs", str(mark)]
         network = ["--unshare-net"] if mode == "strict" else []
@@ -123,20 +122,14 @@ def _shell() -> str:
     return "/bin/bash -p" if os.access("/bin/bash", os.X_OK) else "/bin/sh"
 
 
-def _tmp_mounts(own: Path, named: str) -> tuple[str, list[str]]:
+def _tmp_mounts(own: Path) -> tuple[str, list[str]]:
     """Return TMPDIR, and mounts that show the host's /tmp read-only and keep new files private."""
     (own / _TMP_NAME).mkdir(parents=True)
     entries = [str(entry) for entry in Path("/tmp").iterdir() if entry.name != _TMP_NAME]
     if len(entries) > _TMP_ENTRIES:
-        entries.sort(key=lambda entry: (entry in named, _changed_at(entry)), reverse=True)
-    shown = [word for entry in entries[:_TMP_ENTRIES] for word in ("--ro-bind-try", entry, entry)]
+        return str(own), []  # Showing only some would skip a test whose fixture is hidden.
+    shown = [word for entry in entries for word in ("--ro-bind-try", entry, entry)]
     return f"/tmp/{_TMP_NAME}", ["--bind", str(own), "/tmp", *shown]  # Short, for sockets' paths.
-
-
-def _changed_at(path: str) -> float:
-    with suppress(OSError):
-        return os.lstat(path).st_mtime
-    return 0
 
 
 def _cache_mounts() -> Iterator[str]:
