@@ -168,10 +168,10 @@ class Ledger:
             if record.is_open or not only_open:
                 yield record.with_delivery(head.submission.out, delivered=head.delivered)
 
-    def queues(self) -> dict[str, int]:
-        """Every queue in which a job has ever waited, and how many in it have not yet started."""
-        counts = self.store.counters().items()
-        return {name.removeprefix(_QUEUED): n for name, n in counts if name.startswith(_QUEUED)}
+    def queues(self) -> set[str]:
+        """Every queue in which a job has ever waited."""
+        names = self.store.counters()
+        return {name.removeprefix(_QUEUED) for name in names if name.startswith(_QUEUED)}
 
     def ids_created_before(self, moment: datetime) -> Iterator[str]:
         for position, _ in listing(self.store, None, position_at(moment)):

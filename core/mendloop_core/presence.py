@@ -1,5 +1,8 @@
 """Which workers are alive, so that nobody waits in silence on a queue that none serves."""
 
+from contextlib import suppress
+
+from mendloop_core.errors import StoreUnavailable
 from mendloop_core.store import Store
 from mendloop_core.values import Frozen
 
@@ -31,7 +34,8 @@ def live_workers(store: Store) -> list[Presence]:
         if abs(now - presence.seen) < _SILENCE_SECONDS:  # The clock may have been set back.
             live.append(presence)
         else:
-            withdraw(store, presence.name)
+            with suppress(StoreUnavailable):  # A reader may not be allowed to write.
+                withdraw(store, presence.name)
     return live
 
 

@@ -97,7 +97,7 @@ def next_command(record: JobRecord) -> str:
 
 def is_unapplied(record: JobRecord) -> bool:
     """Whether its fix was to be applied at once, and could not be."""
-    return any(warning.code == NOT_APPLIED for warning in record.warnings)
+    return not record.applied_at and any(each.code == NOT_APPLIED for each in record.warnings)
 
 
 def is_undelivered(record: JobRecord) -> bool:

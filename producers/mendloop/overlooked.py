@@ -7,7 +7,6 @@ from mendloop.describe import is_undelivered
 from mendloop_core.ledger import UNWRITTEN, Ledger, id_at
 from mendloop_core.presence import served_queues
 from mendloop_core.records import JobRecord, Status
-from mendloop_core.text import counted
 
 _MOST_NAMED = 10
 
@@ -20,10 +19,10 @@ def undelivered(ledger: Ledger, below: str | None = None) -> Iterator[JobRecord]
     return (each for each in records if is_undelivered(each) and each.status != Status.ESCALATED)
 
 
-def unserved_queues(ledger: Ledger) -> dict[str, int]:
-    """How many jobs wait in each queue that no live worker takes jobs from."""
-    served = served_queues(ledger.store)
-    return {name: jobs for name, jobs in ledger.queues().items() if jobs and name not in served}
+def unserved_queues(ledger: Ledger) -> set[str]:
+    """Those that no live worker serves, and in which a job's next step is overdue."""
+    unserved = ledger.queues() - served_queues(ledger.store)
+    return {name for name in unserved if ledger.store.due([name], 1)}
 
 
 def reminders(ledger: Ledger) -> Iterator[str]:
@@ -31,7 +30,7 @@ def reminders(ledger: Ledger) -> Iterator[str]:
     owed = (r.id for r in undelivered(ledger) if r.delivery and not r.delivery.superseded_by)
     if ids := list(islice(owed, _MOST_NAMED + 1)):
         some = f"the newest {_MOST_NAMED}" if ids[_MOST_NAMED:] else "them"
-        named = " ".join(ids[:_MOST_NAMED])
-        yield f"Some payloads are not written. To write {some}: mendloop wait {named}"
-    for name, jobs in sorted(unserved_queues(ledger).items()):
-        yield f"No worker serves the queue {name}, which holds {counted(jobs, 'job')}."
+        named, where = " ".join(ids[:_MOST_NAMED]), "on the host where each was submitted"
+        yield f"Some payloads are not written. To write {some}, {where}: mendloop wait {named}"
+    for name in sorted(unserved_queues(ledger)):
+        yield f"Jobs wait in the queue {name}, which no worker serves."

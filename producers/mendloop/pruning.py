@@ -41,8 +41,7 @@ def prune(ledger: Ledger, settings: Settings, days: float, *, unasked: bool = Fa
     cutoff = datetime.fromtimestamp(max(0, now - days * _DAY), UTC)
     removed = _remove_jobs(ledger, settings, cutoff, unasked=unasked)
     _remove_notes(ledger)
-    # That also forgets the dead workers.
-    for queue in ledger.queues().keys() - served_queues(store):
+    for queue in ledger.queues() - served_queues(store):  # That also forgets the dead workers.
         store.drop_messages(queue)
     # Blobs of submissions that died half way. One under way is much younger than a day.
     for owner in store.strays(now - _DAY):
@@ -57,7 +56,7 @@ def prune(ledger: Ledger, settings: Settings, days: float, *, unasked: bool = Fa
 
 
 def _remove_jobs(ledger: Ledger, settings: Settings, cutoff: datetime, *, unasked: bool) -> int:
-    removed, kept, unanswered = 0, [], []
+    removed, kept = 0, []
     for job_id in ledger.ids_created_before(cutoff):
         try:
             found = ledger.read(job_id)
@@ -73,10 +72,9 @@ def _remove_jobs(ledger: Ledger, settings: Settings, cutoff: datetime, *, unaske
             kept.append(job_id)
         elif ledger.delete(found):
             removed += 1
-            unanswered += [job_id] if found.state.record.is_open else []
+            if unasked and found.state.record.is_open:
+                log.warning("pruned the escalation %s, which nobody had answered", job_id)
             _remove_traces(ledger.store, settings, found.state)
-    if unasked and unanswered:
-        log.warning("pruned escalations that nobody had answered: %s", some(unanswered, 10))
     if kept:
         log.warning(
             "kept past MENDLOOP_KEEP_DAYS, since their payloads were never written: %s. "

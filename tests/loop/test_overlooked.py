@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from mendloop import Client
+from mendloop.client import dispatch_of
+from mendloop_core.presence import Presence
 from tests.support.templates import obj, text
-from tests.support.tools import mendloop, record_of, write
+from tests.support.tools import mendloop, record_of, until, write
 
 JOB = ["template", "t.j2", "--schema", "s.json", "--rows", "r.csv", "--json"]
 SCHEDULED = """
@@ -37,10 +40,11 @@ def test_the_open_list_names_payloads_that_are_not_written():
     assert mendloop("list", "--open").stderr == ""
 
 
-def test_a_queue_that_no_worker_serves_is_named(redis_server, start_worker):
+def test_a_queue_that_no_worker_serves_is_named(redis_server, start_worker, monkeypatch):
+    monkeypatch.setenv("MENDLOOP_LEASE_SECONDS", "2")
     start_worker()
     job_id = record_of(mendloop(*JOB, "--queue", "gpu", "--detach"))["id"]
-    assert "serves the queue gpu, which holds 1 job" in mendloop("list", "--open").stderr
+    until(lambda: "Jobs wait in the queue gpu" in mendloop("list", "--open").stderr)
     assert "mendloop worker --queue gpu" in mendloop("doctor").stdout
     mendloop("cancel", job_id)
     assert "gpu" not in mendloop("list", "--open").stderr + mendloop("doctor").stdout
@@ -60,9 +64,19 @@ def test_a_fix_that_could_not_be_applied_at_once_says_so_until_it_is():
     template.write_text("mine")
     mendloop("wait", job_id)
     shown = mendloop("wait", job_id).stdout
-    assert (shown.count("(not_applied)"), "To accept it" in shown) == (1, False)
+    assert (shown.count("(not_applied)"), "To accept it:" in shown) == (1, False)
     assert "fixed, not applied" in mendloop("list").stdout
     assert template.read_text() == "mine"
     template.write_text(original)
     assert mendloop("apply", job_id).returncode == 0
     assert record_of(mendloop("show", job_id, "--json"))["warnings"] == []
+
+
+def test_the_open_list_needs_no_right_to_write(redis_server, monkeypatch):
+    mendloop(*JOB, "--detach")
+    with Client() as client:
+        dead = Presence(name="gone:1", queues=("default",), seen=0)
+        dispatch_of(client).ledger.store.set_note("workers", dead.name, dead.model_dump_json())
+    redis_server.client.execute_command("ACL SETUSER reader on >secret ~* +@all -@write")
+    monkeypatch.setenv("MENDLOOP_REDIS_URL", redis_server.url.replace("//", "//reader:secret@"))
+    assert mendloop("list", "--open").returncode == 0

@@ -190,14 +190,18 @@ def test_an_approval_that_was_cancelled_says_how_to_go_on(run, nightly, tmp_path
     assert "submit the job again with --fresh" in mendloop("approve", held.id).stdout
 
 
-def test_a_failure_that_returns_after_a_pass_is_a_new_one(run, tmp_path, receiver):
+@pytest.mark.parametrize("is_retried", [False, True])
+def test_a_failure_that_returns_after_a_pass_is_a_new_one(run, tmp_path, receiver, is_retried):
     repo, outage = new_repo(tmp_path / "repo", {}), tmp_path / "outage"
     check = ["sh", "-c", f"test ! -e {outage} || ! echo 'AssertionError: the feed is stale'"]
 
-    def night(*, is_down):
-        outage.touch() if is_down else outage.unlink()
-        return run(BuildJob(repo=repo, command=check, agent="true"))
-
-    nights = [night(is_down=each) for each in (True, True, False, True, True)]
-    assert [each.duplicate_of for each in nights] == [None, nights[0].id, None, None, nights[3].id]
-    assert (nights[2].status, len(receiver.received)) == ("passed", 2)
+    job = BuildJob(repo=repo, command=check, agent="true")
+    outage.touch()
+    nights = [run(job), run(job)]
+    outage.unlink()
+    with Client() as client:
+        green = client.wait(client.resolve(nights[1].id, "retry").id) if is_retried else run(job)
+    outage.touch()
+    nights += [run(job), run(job)]
+    assert [each.duplicate_of for each in nights] == [None, nights[0].id, None, nights[2].id]
+    assert (green.status, len(receiver.received)) == ("passed", 2)

@@ -317,7 +317,7 @@ def test_an_unanswered_escalation_that_is_pruned_unasked_is_named(run, caplog):
     with Client() as client:
         dispatch = dispatch_of(client)
         assert prune(dispatch.ledger, dispatch.settings, 0, unasked=True) == 1
-    assert f"nobody had answered: {record.id}" in caplog.text
+    assert f"{record.id}, which nobody had answered" in caplog.text
 
 
 @pytest.mark.parametrize("vacuum", ["INCREMENTAL", "FULL"], ids=["new", "of the first release"])

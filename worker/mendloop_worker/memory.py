@@ -3,6 +3,7 @@
 A note only names a job, so what is remembered goes when that job is pruned.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
@@ -10,7 +11,7 @@ from mendloop_core.concerns import IGNORED_FILES_CHANGED, JUDGE_FAILED, JUDGED_S
 from mendloop_core.errors import UnreadableData
 from mendloop_core.ledger import POINTERS
 from mendloop_core.plugins import Group, names_in
-from mendloop_core.records import Failure, FixerName, Status
+from mendloop_core.records import Failure, FixerName, Option, Status
 from mendloop_core.state import JobState, Proposal
 from mendloop_core.values import digest_of
 from mendloop_worker.plugins import PLUGIN_FAILED
@@ -86,7 +87,7 @@ def learn(step: LeasedStep, state: JobState) -> None:
     if record.status is Status.FIXED:
         keys = _fix_keys(state) if fix_of(state) else []
     elif record.status is Status.PASSED:
-        keys = [_passed_key(state)]
+        keys = [_passed_key(each) for each in _with_those_retried(step, state)]
     elif record.duplicate_of:
         told = _told_key(record.duplicate_of, state.original_created_at)
         keys = [told] if record.notification else []
@@ -98,6 +99,17 @@ def learn(step: LeasedStep, state: JobState) -> None:
         step.claim.confirm()
     for key in keys:
         step.ledger.store.set_note(POINTERS, key, record.id)
+
+
+def _with_those_retried(step: LeasedStep, state: JobState) -> Iterator[JobState]:
+    """A retry has a fingerprint of its own, but its pass speaks for the job that it answers."""
+    yield state
+    record = state.record
+    if record.parent and record.answer and record.answer.option is Option.RETRY:
+        with suppress(UnreadableData):
+            found = step.ledger.read(record.parent)
+            if found and found.state.record.created_at < record.created_at:  # Else a reused --key.
+                yield from _with_those_retried(step, found.state)
 
 
 def _passed_key(state: JobState) -> str:

@@ -97,8 +97,9 @@ def show_record(client: Client, record: JobRecord) -> None:
     _show_related_jobs(record)
     if told := record.notification:
         _say(f"Notification: {told.status}{f' ({told.error})' if told.error else ''}")
-    if record.fix and not (record.applied_at or is_unapplied(record)):
-        _say(f"To accept it: mendloop apply {record.id}", "bold")
+    if record.fix and not record.applied_at:
+        when = ", once the cause of `not_applied` is gone" if is_unapplied(record) else ""
+        _say(f"To accept it{when}: mendloop apply {record.id}", "bold")
 
 
 def _show_related_jobs(record: JobRecord) -> None:
