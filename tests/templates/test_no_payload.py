@@ -2,8 +2,10 @@
 
 import pytest
 
+from mendloop import TemplateJob
 from mendloop_core.kinds.template import InlineTemplateJob
 from tests.support.templates import agent_writing, obj
+from tests.support.tools import write
 
 ROWS = [
     {"name": "Ann", "home town": "Bern", "city": "Chur", "qty": 3, "note": "x"},
@@ -115,12 +117,9 @@ def test_so_is_another_change_of_meaning(repair, right, one, other):
             '"taxed": true{% else %}"exempt"',
             '"exempt": true{% else %}"taxed"',
         ),
-        ('"{{ name }}", "b": "", "c": "kg"', '""', '"kg"'),
-        ('"{{ name }}", "b": "taxed", "c": "not taxed"', '"taxed"', '"not taxed"'),
         ("{{ qty }}00", "00", ""),
         ("-{{ qty }}", "-", ""),
         ('"{{ city }} {{ name }}"', "}} {{", "}}{{"),
-        ('"{{ name }}", "u": "kg", "v": "cm"', '"kg", "v": "cm"', '"cm", "v": "kg"'),
         ('"{{ name }}", "kind": "person"', "person", ""),
         ('"{% if qty > 10 %}big{% else %}box{% endif %}"', "big{% else %}box", "box{% else %}big"),
         ('"{{ name }}", "b": "{{ name }}"', '{{ name }}",', '{{ name if not qty else city }}",'),
@@ -568,3 +567,28 @@ def test_a_field_that_a_bracket_moves_is_not_called_new(repair):
     right = '{"a": {"n": "{{ name }}"}, "b": "{{ city }}"}'
     record = repair(right.replace('"},', '",'), right, obj(a={}, b={}))
     assert (record.status, record.warnings) == ("fixed", ())
+
+
+def test_an_example_does_not_vouch_for_a_constant_that_may_be_invented(run, tmp_path):
+    example = '{"row": {"name": "Ann"}, "payload": {"ok": true}}'
+    files = {"t.j2": '{"a": "{{ name }}" "ok": false}', "s.json": '{"type": "object"}'}
+    write(tmp_path, files | {"r.csv": "name\nAnn\nBo\n", "e.jsonl": example})
+    agent = agent_writing('{"a": "{{ name }}", "ok": true}')
+    paths = {"template": "t.j2", "schema": "s.json", "rows": "r.csv", "examples": "e.jsonl"}
+    assert run(TemplateJob(**paths, agent=agent)).escalation.reason == "needs_review"
+
+
+@pytest.mark.parametrize(
+    ("right", "old", "new"),
+    [
+        ('"Bern", "b": "{{ note }}"', "note", 'note or "Bern"'),
+        ('"{{ name }}", "b": "", "c": "kg"', '""', '"kg"'),
+        ('"{{ name }}", "b": "taxed", "c": "not taxed"', '"taxed"', '"not taxed"'),
+        ('"{{ name }}", "u": "kg", "v": "cm"', '"kg", "v": "cm"', '"cm", "v": "kg"'),
+    ],
+)
+def test_a_field_does_not_borrow_anothers_constant(repair, right, old, new):
+    right = f'{{"a": {right}}}'
+    record = repair(right + STRAY, right.replace(old, new))
+    assert record.attempts[0].concerns[0].code == "value_invented"
+    assert repair(right + STRAY, right).status == "fixed"

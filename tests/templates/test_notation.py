@@ -37,12 +37,12 @@ CASES = {
     ),
     "comments": (COMMENTED, lambda name, qty, **_: {"a": f"http://x/{name}", "d": qty * 12}),
     "line breaks": (
-        '{"a": "Hi {{ name }},\r\n\r\n\tyour {{ city }} team"}',
-        lambda name, city, **_: {"a": f"Hi {name},\n\n\tyour {city} team"},
+        '{"a": "Hi {{ name }},\r\n\r\nyour {{ city }} team"}',
+        lambda name, city, **_: {"a": f"Hi {name},\n\nyour {city} team"},
     ),
     "backslashes": (
-        r'{"a": "D:\Exports\Daily\{{ city }}", "b": "^\d+$", "c": "x\ny"}',
-        lambda city, **_: {"a": rf"D:\Exports\Daily\{city}", "b": r"^\d+$", "c": "x\ny"},
+        r'{"a": "D:\Exports\Daily\{{ city }}", "b": "^\d+$"}',
+        lambda city, **_: {"a": rf"D:\Exports\Daily\{city}", "b": r"^\d+$"},
     ),
     "statements": (
         "{% set n = qty // 2 %}{'a': {{ n }}{% if name != 'Ann' %}, 'b': 'x'{% endif %}}",
@@ -70,13 +70,21 @@ def test_a_comment_is_kept(run):
         r'{"a": "D:\Exports\new\{{ city }}"}',
         r'{"a": "\$5 for {{ city }}"}',
         r'{"a": "Caf\xe9 {{ city }}"}',
+        r'{"a": "D:\Exports\{{ city }}", "b": "CORP\bob"}',
+        r"{'a': 'C:\temp\reports'}",
+        r"{'a': 'Caf\351 \N{EN DASH}'}",
+        "{'a': 'Dear {{ city }}, \\\nthank you'}",
+        '{\n"a": "{{ city }}”,\n“b”: “{{ city }}"\n}',
+        "{\n  a: '{{ city }}\",\n  b: \"{{ city }}'\n}",
+        """{'a': ['{{ [name, city] | join("', '") }}']}""",
         '{"a": {{ qty }} // 2\n}',
+        "{'a': {{ qty }} // ({{ qty }} * 2)  # Boxes\n}",
         "{% set s %}the 'best' one{% endset %}{'a': {{ s | tojson }}}",
     ],
 )
 def test_rules_leave_what_may_be_meant_in_another_way(run, template):
     record = run(InlineTemplateJob(template=template, schema=obj(), rows=ROWS))
-    assert record.escalation.reason == "no_fixer"
+    assert record.status == "escalated", record.fix
 
 
 @pytest.mark.parametrize(
@@ -99,3 +107,10 @@ def test_a_fixer_is_held_to_the_values_that_it_then_gives(run, old, new, code):
     right = '{"size": ' + size + ', "a": "ID-{{ name }}", "n": {{ qty * 12 }}, "on": true}'
     assert repair(right.replace(old, new)).attempts[-1].concerns[0].code == code
     assert repair(right).status == "fixed"
+
+
+def test_a_teams_filter_that_escapes_single_quotes_is_not_escaped_again(run):
+    jinja = """def configure(e): e.filters["js"] = lambda text: text.replace("'", "\\\\'")"""
+    rows = [{"name": "Ann"}, {"name": "O'Brien"}]
+    job = InlineTemplateJob(template="{'a': '{{ name | js }}'}", schema=obj(), rows=rows)
+    assert run(job.replace(jinja=jinja)).status == "escalated"

@@ -98,9 +98,8 @@ class Setup:
     def _escapes(self, name: str, function: Any) -> bool:
         with suppress(Exception):
             is_filter = name in self.added_filters
-            return '\\"' in (
-                self.environment.call_filter(name, '"') if is_filter else function('"')
-            )
+            made = self.environment.call_filter(name, "\"'") if is_filter else function("\"'")
+            return '\\"' in made or "\\'" in made
         return False
 
     def _recording(

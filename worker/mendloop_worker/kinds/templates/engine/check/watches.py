@@ -22,6 +22,7 @@ from mendloop_worker.kinds.templates.engine.check.environment import Setup
 from mendloop_worker.kinds.templates.engine.check.escaping import Escaping
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline, Printed
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, chain_of
+from mendloop_worker.kinds.templates.engine.syntax.terms import separators_in
 from mendloop_worker.kinds.templates.engine.values import FieldPath, scalar_as_json
 
 NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
@@ -56,6 +57,8 @@ class Watches:
         self._marks_of = marks_of
         """The decimal marks by which all of a tag's cells are amounts."""
         self._tags: list[dict[tuple[int, ...], Tag]] = []
+        self._separators: dict[int, re.Pattern[str]] = {}
+        """For a hole that writes several strings, what its author puts between them."""
         self.faults: list[RowFault] = []
         self.edits: list[Edit] = []
         self._route: tuple[int, ...] = ()
@@ -69,6 +72,7 @@ class Watches:
         self.edits += map(_reporting, calls)
         self.see_all = (
             "_bare" not in watches.values()
+            and not self._separators
             and all(tag in uses or tag in calls for tag in outline.tags if tag.prints)
             and outline.flow.is_whole
         )
@@ -96,6 +100,9 @@ class Watches:
             subject, watch = " | ".join(chain), "_json"
         else:
             subject, watch = f"({tag.body})", "_text" if in_string else "_bare"
+        if in_string and (separators := separators_in(uses[0].tag)):
+            either = "|".join(map(re.escape, separators))
+            self._separators[len(self._paths)] = re.compile(f"({either})")
         self._tags.append({u.tag.scope.route: u.tag for u in uses})
         self.edits.append(tag.replacing_body(f"{subject} | {watch}({len(self._paths)})"))
         self._paths.append({u.tag.scope.route: u.path for u in uses if u.in_string == in_string})
@@ -179,6 +186,11 @@ class Watches:
         if (path := self._paths[hole].get(self._route)) is None:
             return self._as_output(context, value, None)
         text = self._printed(self._unless_object(value, path), path)
+        pieces = self._separators[hole].split(text) if hole in self._separators else [text]
+        pieces[::2] = [self._escaped(piece, path) for piece in pieces[::2]]
+        return "".join(pieces)
+
+    def _escaped(self, text: str, path: FieldPath) -> str:
         if not NEEDS_ESCAPING.search(text):
             return text
         self.faults.append(RowFault(path, "quoting", "is written unescaped", text))

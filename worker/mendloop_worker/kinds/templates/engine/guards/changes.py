@@ -46,6 +46,9 @@ _BLANKS: tuple[Any, ...] = (None, "", [], {})
 _CORRUPTING = frozenset({"null", "undefined", "zero"})
 _UNEXPLAINED = ("value_made_up", "valid_value_changed")
 
+UNPROVEN = held("made of its cells and the template's text, with no payload to compare")
+"""It may be invented, so only a person vouches for it, and no example."""
+
 
 class ChangedRow(NamedTuple):
     number: int
@@ -127,7 +130,7 @@ class FieldJudge:
         if judgement.code in _UNEXPLAINED and self._undoes_the_author(row, path, field_type):
             return held("its cell, without what the template did to it")
         if row.is_unread and self._may_be_the_authors(row, path, judgement.code):
-            return held("made of its cells and the template's text, with no payload to compare")
+            return UNPROVEN
         if judgement.is_held and judgement.why == "computed":
             return self._judge_operands(row, path) or judgement
         return judgement

@@ -76,7 +76,8 @@ class TemplateComparison:
         # With no payload to compare with, the author's constants are known only by their text.
         if isinstance(value, list) and all(self._has_item(path, item) for item in value):
             return True
-        return has_word(self.original, text) or text.casefold() in self._fixed_words(path)
+        is_written = has_word(self.old_fields.apart_from_others(path), text)
+        return is_written or text.casefold() in self._fixed_words(path)
 
     def _fixed_words(self, path: FieldPath) -> Iterator[str]:
         """What is known in any case: the text beside a field's tags, and Python's `True`."""

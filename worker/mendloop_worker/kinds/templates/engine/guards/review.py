@@ -21,7 +21,7 @@ from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
 from mendloop_worker.kinds.templates.engine.guards.blocks import changed_blocks
-from mendloop_worker.kinds.templates.engine.guards.changes import ChangedRow, FieldJudge
+from mendloop_worker.kinds.templates.engine.guards.changes import UNPROVEN, ChangedRow, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
     require_corrected_names,
     require_same_columns,
@@ -217,7 +217,7 @@ class _ValueReview:
                 self._scales.show(any_index(path), source, row.after.get(path))
             if repr(row.before.get(path)) != repr(row.after.get(path)):
                 judgement = self._judge.judge(row, path)
-                if judgement.is_held:
+                if judgement.is_held and judgement != UNPROVEN:
                     self._confirmed.add((judgement.code, judgement.about, any_index(path)))
 
     def judge_all_rows(self, folder: Path) -> _Tally:

@@ -25,6 +25,7 @@ from mendloop_worker.kinds.templates.engine.syntax.tags import (
     references_in,
     string_in,
 )
+from mendloop_worker.kinds.templates.engine.syntax.terms import separators_in
 from mendloop_worker.kinds.templates.engine.syntax.variables import expanded, is_written
 from mendloop_worker.kinds.templates.engine.values import FieldPath
 
@@ -87,8 +88,15 @@ def place_of(node: JsonNode) -> Place:
     return Place(node.start, node.end, node.scope, *around)
 
 
+def is_several_strings(slot: JsonNode) -> bool:
+    """Whether its tags write the quotes between strings, which escaping would make one string."""
+    return bool(slot.shape) and any(map(separators_in, slot.tags))
+
+
 def chain_for(checker: RowChecker, slot: JsonNode) -> FilterChain | None:
     """Express a slot's value as a chain. Returns None if it is too complex for rules."""
+    if is_several_strings(slot):
+        return None
     if hole := slot.hole:
         if slot.in_expression or checker.render.escaping.is_done_by(hole):
             return _before_escaping(checker, slot, hole)

@@ -10,6 +10,7 @@ from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, varied_rows
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, edited
+from mendloop_worker.kinds.templates.engine.syntax.terms import separators_in
 
 _PRINTS, _OTHER_TAG = "\0", "\1"
 """What each character of a tag is replaced with, so that only the text between tags is read."""
@@ -19,22 +20,25 @@ _TOKEN = re.compile(
     (?P<string> "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | [“”](?:\\.|[^"“”\\])*["“”] )
     | (?P<comment> (?://|\#(?=[ "\']))[^\r\n]* | /\*.*?\*/ )
     | (?P<key> [^\W\d]\w*(?=\s*:) )
-    | \w+
+    | \w+ | \\.
     """,
     re.S | re.X,
 )
 _CONSTANTS = {"True": "true", "False": "false", "None": "null"}
-_IN_A_STRING = re.compile(r'\\[^\r\n\t]|\r\n?|["\n\t]')
+_IN_A_STRING = re.compile(r'\\.|\r\n?|["\n\t]', re.S)
 _ESCAPED = {'"': '\\"', "\\'": "'", "\t": "\\t", "\n": "\\n", "\r\n": "\\n", "\r": "\\n"}
-_MAY_BE_AN_ESCAPE = re.compile(r"\\(?:[bfnrtuav0]|x[\da-fA-F]{2}|U[\da-fA-F]{8}|[^\w\0]|_)")
-_STRIPS_SPACE = re.compile(r"\{\{-|-\}\}")
-_ONLY_A_NUMBER = re.compile(r"//\s*[\d\0][\s\d\0.,]*")
+_MAY_BE_AN_ESCAPE = re.compile(r"\\(?:[bfnrtuav0-7]|N\{|x[\da-fA-F]{2}|U[\da-fA-F]{8}|[^\w\0]|_)")
+_MAY_BE_LAYOUT = re.compile(r"""\{\{-|-\}\}|\n[ \t]|["'”],\s*\n""")
+"""Its line breaks are stripped or indented, or a wrong quote has taken in the next field."""
+_PATH_WITH_AN_ESCAPE = re.compile(r"\b[A-Za-z]:\\[bfnrt]")
+_MAY_DIVIDE = re.compile(r"//\s*[\d\0(]")
 
 
 def as_json(checker: RowChecker) -> RowChecker:
     """The same checker, unless its template gives no payload and the rewritten one does."""
     outline = checker.render.outline
-    if not all(map(_leaves_text_in_place, outline.tags)):
+    is_plain = all(map(_leaves_text_in_place, outline.tags))
+    if not is_plain or _PATH_WITH_AN_ESCAPE.search(outline.source):
         return checker
     source = edited(outline.source, _edits(outline))
     if source == outline.source or _gives_a_payload(checker):
@@ -45,6 +49,8 @@ def as_json(checker: RowChecker) -> RowChecker:
 
 def _leaves_text_in_place(tag: Tag) -> bool:
     """The text of a macro, a `set` block or an included file may be a value, and not JSON."""
+    if separators_in(tag, "'"):
+        return False
     return tag.keyword in _PLAIN or bool(re.match(r"set\s[\w\s,.]+=", tag.body))
 
 
@@ -58,11 +64,16 @@ def _edits(outline: Outline) -> Iterator[Edit]:
         (tag.start, tag.end, (_PRINTS if tag.prints else _OTHER_TAG) * (tag.end - tag.start))
         for tag in outline.tags
     )
-    for token in _TOKEN.finditer(edited(outline.source, masks)):
+    tokens = list(_TOKEN.finditer(edited(outline.source, masks)))
+    # Beside `D:\Exports`, nothing tells whether the `\n` of `D:\new` is a line break.
+    has_lone_backslashes = not any(_MAY_BE_AN_ESCAPE.search(t["string"] or "") for t in tokens)
+    for token in tokens:
         start, end = token.span()
         written = outline.source[start:end]
         if token["string"]:
-            yield from _string_edits(token[0], start, written)
+            yield from _string_edits(
+                token[0], start, written, has_lone_backslashes=has_lone_backslashes
+            )
         elif token["comment"] and _is_only_a_comment(token[0], written):
             said = written[2:-2] if written.startswith("/*") else written.lstrip("/#")
             space = " " if outline.source.endswith("{", 0, start) else ""  # `{{#` opens a tag.
@@ -75,15 +86,15 @@ def _edits(outline: Outline) -> Iterator[Edit]:
 
 def _is_only_a_comment(masked: str, written: str) -> bool:
     """A statement in it still runs, and `{{ a }} // 2` may be meant as a division."""
-    return not (_OTHER_TAG in masked or "#}" in written or _ONLY_A_NUMBER.fullmatch(masked))
+    return not (_OTHER_TAG in masked or "#}" in written or _MAY_DIVIDE.match(masked))
 
 
-def _string_edits(masked: str, start: int, written: str) -> Iterator[Edit]:
+def _string_edits(
+    masked: str, start: int, written: str, *, has_lone_backslashes: bool
+) -> Iterator[Edit]:
     end = start + len(masked)
     yield from [(start, start + 1, '"'), (end - 1, end, '"')]
-    # In `D:\Exports\new`, nothing tells whether `\n` is a line break.
-    has_lone_backslashes = not _MAY_BE_AN_ESCAPE.search(masked)
-    keeps_its_spaces = not (_OTHER_TAG in masked or _STRIPS_SPACE.search(written))
+    keeps_its_spaces = not (_OTHER_TAG in masked or _MAY_BE_LAYOUT.search(written))
     for found in _IN_A_STRING.finditer(masked, 1, len(masked) - 1):
         at, text = start + found.start(), found[0]
         if text in _ESCAPED and (keeps_its_spaces or not text.isspace()):

@@ -11,7 +11,7 @@ from jinja2.filters import FILTERS as JINJA_FILTERS
 
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import Tag, references_in
-from mendloop_worker.kinds.templates.engine.syntax.variables import declared_by
+from mendloop_worker.kinds.templates.engine.syntax.variables import declared_by, expanded
 
 _KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*:|"([\w-]+)\"""")
 """Also one that has lost a quote or its colon."""
@@ -97,6 +97,14 @@ def terms_of(tag: Tag, columns: Collection[str]) -> list[str]:
             return list(_terms_in(tree, columns))
     # It may have swallowed the next field, so only its start counts.
     return [steps[0] for steps, _, _ in references_in(expression) if steps[0] in columns][:1]
+
+
+def separators_in(tag: Tag, quote: str = '"') -> list[str]:
+    """Its constants that end one string and start the next, as in `["{{ x | join('", "') }}"]`."""
+    tree = _parsed(expanded(tag.body, tag.scope)) if tag.prints else None
+    values = (constant.value for constant in tree.find_all(nodes.Const)) if tree else ()
+    between = re.compile(rf"(?<!\\){quote}\s*[,:]\s*{quote}")
+    return [value for value in values if isinstance(value, str) and between.search(value)]
 
 
 def unparsed_part(tag: Tag) -> str:
