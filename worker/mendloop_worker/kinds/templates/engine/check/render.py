@@ -181,7 +181,7 @@ class Renderer:
             RowFault((), "quoting", "holds a cell that is written unescaped", cell)
             for cell in (() if known else texts_in(used))
             if len(cell) > 1 and NEEDS_ESCAPING.search(cell)
-            if cell in text and encode_basestring(cell)[1:-1] not in text and not is_json(cell)
+            if _is_in_unescaped(cell, text) and encode_basestring(cell)[1:-1] not in text
             if cell not in self.outline.source and json.dumps(cell)[1:-1] not in text
         ]
 
@@ -199,6 +199,13 @@ class Renderer:
 
     def _is_written_out(self, value: Any) -> bool:
         return json.dumps(value) in self.outline.source or repr(value) in self.outline.source
+
+
+def _is_in_unescaped(cell: str, text: str) -> bool:
+    """As it is, or with all but its backslashes escaped, as a `replace` by hand often leaves it."""
+    if cell in text:
+        return not is_json(cell)
+    return "\\".join(encode_basestring(piece)[1:-1] for piece in cell.split("\\")) in text
 
 
 def _has_variables(tree: nodes.Template) -> bool:

@@ -206,7 +206,8 @@ class Watches:
         # In a list, a hole may stand for several items or for none, but 52,52 is one amount.
         may_be_several = path[-1:] == ("*",) and not ("," in text and self._marks(hole))
         is_whole = is_json(text) or (may_be_several and is_json(f"[{text}]"))
-        if is_whole and not self._groups_thousands(value, hole):
+        is_a_comma = path[-1:] == ("*",) and text.strip() == ","  # From a variable of the author's.
+        if is_a_comma or (is_whole and not self._groups_thousands(value, hole)):
             return text
         if value is not None and not isinstance(value, Undefined):
             self.faults.append(RowFault(path, "json", "is not written as one JSON value", text))

@@ -32,6 +32,7 @@ from mendloop_worker.kinds.templates.engine.values import FieldPath
 CONSTANT = re.compile(r""""(?:(?!\{[{%])[^\\"])*"|'[^\\']*'|-?[\d.]+|true|false""")
 _ANNOTATIONS = {"title", "description", "example", "examples", "default", "xml"}
 _JOINS_WITH_COMMAS = re.compile(r"""join\(\s*["']\s*,|,\s*["']\.join\(""")
+_OPENS_JSON = re.compile(r'\s*(?:[{\[]\s*)+\\"')
 _GIVES_TEXT = re.compile(r"(upper|lower|title|trim|string|replace|join|truncate|format)\b(?!_)")
 _LEAVE_NULLS_ALONE = re.compile(
     r"""
@@ -88,14 +89,19 @@ def place_of(node: JsonNode) -> Place:
     return Place(node.start, node.end, node.scope, *around)
 
 
-def is_several_strings(slot: JsonNode) -> bool:
-    """Whether its tags write the quotes between strings, which escaping would make one string."""
-    return bool(slot.shape) and any(map(separators_in, slot.tags))
+def is_more_than_text(slot: JsonNode) -> bool:
+    """Whether a string is several that its tags part, or holds JSON of its own around them.
+
+    One `tojson` would make one string of the first, and leave the second's inner JSON broken.
+    """
+    first = slot.parts[0] if slot.shape and slot.tags else None
+    holds_json = isinstance(first, str) and _OPENS_JSON.match(first)
+    return bool(holds_json or (first and any(map(separators_in, slot.tags))))
 
 
 def chain_for(checker: RowChecker, slot: JsonNode) -> FilterChain | None:
     """Express a slot's value as a chain. Returns None if it is too complex for rules."""
-    if is_several_strings(slot):
+    if is_more_than_text(slot):
         return None
     if hole := slot.hole:
         if slot.in_expression or checker.render.escaping.is_done_by(hole):

@@ -29,7 +29,7 @@ from mendloop_worker.kinds.templates.engine.repair.filter_chains import (
     FilterChain,
     chain_for,
     chains_at,
-    is_several_strings,
+    is_more_than_text,
     null_safe,
 )
 from mendloop_worker.kinds.templates.engine.repair.rules import RuleTable
@@ -161,7 +161,7 @@ class Repairer:
                     chain = replace(chain, links=(safe,))
                 edits.append(chain.written())
                 self._warn_of_a_lone_item(slot)
-            elif wanted and slot.shape and not (self._escapes(slot) or is_several_strings(slot)):
+            elif wanted and slot.shape and not (self._escapes(slot) or is_more_than_text(slot)):
                 edits.append((slot.start, slot.start + 1, "{% filter tojson %}"))
                 edits.append((slot.end - 1, slot.end, "{% endfilter %}"))
         self._keep(edits, "values written with tojson", ())

@@ -1,4 +1,4 @@
-"""A tag that writes the quotes between strings itself, as `["{{ tags | join('", "') }}"]` does."""
+"""Templates that join, escape or nest JSON by hand, and work in plain Jinja."""
 
 import pytest
 
@@ -18,6 +18,8 @@ ROW = {"tags": ["a", "b"], "name": "Ann"}
         """{% set between = '", "' %}{"tags": ["{{ tags | join(between) }}"]}""",
         """{"tags": ["{% for t in tags %}{{ t }}{{ '", "' if not loop.last }}{% endfor %}"]}""",
         """{"name": "{{ name }}{{ '", "big": "yes' if tags else "" }}"}""",
+        """{% set z = namespace(c="") %}{"tags": [{% for t in tags %}{{ z.c }}"{{ t }}"
+            {% set z.c = "," %}{% endfor %}]}""",
     ],
 )
 def test_it_passes_as_it_is(run, template):
@@ -44,3 +46,27 @@ def test_a_fixer_keeps_the_items_apart(run, tags, status):
     rows = [ROW, ROW | {"tags": ["a", '6" pipe']}]
     job = InlineTemplateJob(template=JOINED, schema=obj(), rows=rows, agent=agent)
     assert run(job).status == status
+
+
+@pytest.mark.parametrize(
+    ("escaping", "sound", "with_a_backslash"),
+    [
+        (r"replace('\n', '\\n')", "one\ntwo", "C:\\new\ntwo"),
+        (r"""replace('"', '\\"')""", '6" pipe', '6" in C:\\new'),
+        (r"""replace('"', '\\"')""", '{"a": "b"}', r'{"a": "C:\\new"}'),
+    ],
+)
+def test_escaping_that_forgets_the_backslash_fails(run, escaping, sound, with_a_backslash):
+    def status(cell):
+        template = '{"v": "{{ v | ' + escaping + ' }}"}'
+        return run(InlineTemplateJob(template=template, schema=obj(), rows=[{"v": cell}])).status
+
+    assert (status(sound), status(with_a_backslash)) == ("passed", "escalated")
+
+
+def test_rules_do_not_hide_a_fault_of_the_json_within_a_string(run):
+    job = InlineTemplateJob(
+        template=r'{"v": "{\"name\": \"{{ name }}\"}"}', schema=obj(), rows=[ROW]
+    )
+    assert run(job).status == "passed"
+    assert run(job.replace(rows=[{"name": 'Bo "B"'}])).escalation.reason == "no_fixer"
