@@ -3,6 +3,7 @@
 import pytest
 
 from mendloop_core.kinds.template import InlineTemplateJob
+from tests.support.template_engine import mend
 from tests.support.templates import agent_writing, obj, render_anywhere
 
 JOINED = """{"tags": ["{{ tags | join('", "') }}"], "name": "{{ name }}"}"""
@@ -13,6 +14,11 @@ ROW = {"tags": ["a", "b"], "name": "Ann"}
     "template",
     [
         JOINED,
+        """{% macro l(x) %}{{ x | join('", "') }}{% endmacro %}{"tags": ["{{ l(tags) }}"]}""",
+        """{% set s %}{{ tags | join('", "') }}{% endset %}{% set t = s %}{"tags": ["{{ t }}"]}""",
+        """{% if tags %}{% set s = tags | join('", "') %}{% else %}{% set s = name %}{% endif %}
+            {"tags": ["{{ s }}"]}""",
+        """{"tags": [["{{ tags | join('"], ["') }}"]]}""",
         """{"tags": ["{{ '","'.join(tags) }}"]}""",
         r"""{"tags": ["{{ tags | join("\", \"") }}"]}""",
         """{% set between = '", "' %}{"tags": ["{{ tags | join(between) }}"]}""",
@@ -70,3 +76,15 @@ def test_rules_do_not_hide_a_fault_of_the_json_within_a_string(run):
     )
     assert run(job).status == "passed"
     assert run(job.replace(rows=[{"name": 'Bo "B"'}])).escalation.reason == "no_fixer"
+
+
+def test_prose_that_quotes_two_words_is_one_string(run):
+    template = """{% set ask = 'Reply "YES", "NO"' %}{"sms": "{{ name }}: {{ ask }}"}"""
+    record = run(InlineTemplateJob(template=template, schema=obj(), rows=[ROW]))
+    assert render_anywhere(record.fix.template, [ROW]) == [{"sms": 'Ann: Reply "YES", "NO"'}]
+
+
+def test_a_filter_that_escapes_only_apostrophes_is_still_watched():
+    jinja = """def configure(e): e.filters["sql"] = lambda text: text.replace("'", "\\\\'")"""
+    outcome = mend('{"q": "{{ user | lower | sql }}"}', obj(), [{"user": "CORP\\Tom"}], jinja=jinja)
+    assert outcome.payloads == [{"q": "corp\\tom"}]

@@ -592,3 +592,8 @@ def test_a_field_does_not_borrow_anothers_constant(repair, right, old, new):
     record = repair(right + STRAY, right.replace(old, new))
     assert record.attempts[0].concerns[0].code == "value_invented"
     assert repair(right + STRAY, right).status == "fixed"
+
+
+def test_two_fields_may_share_a_variable(repair):
+    start = '{% set shop = {"cur": "EUR"} %}{"a": {{ shop | tojson }}, "b": "{{ shop.cur }}"'
+    assert repair(start + ', "c": "{{ name }"}', start + ', "c": "{{ name }}"}').status == "fixed"

@@ -3,6 +3,7 @@
 import pytest
 
 from mendloop_core.kinds.template import InlineTemplateJob
+from tests.support.template_engine import mend
 from tests.support.templates import agent_writing, obj, render_anywhere
 
 ROWS = [{"name": "Ann", "city": "Chur", "qty": 3}, {"name": 'Bo "O\'B"', "city": "Oslo", "qty": 12}]
@@ -109,8 +110,8 @@ def test_a_fixer_is_held_to_the_values_that_it_then_gives(run, old, new, code):
     assert repair(right).status == "fixed"
 
 
-def test_a_teams_filter_that_escapes_single_quotes_is_not_escaped_again(run):
+def test_a_teams_filter_that_escapes_single_quotes_is_not_escaped_again():
     jinja = """def configure(e): e.filters["js"] = lambda text: text.replace("'", "\\\\'")"""
     rows = [{"name": "Ann"}, {"name": "O'Brien"}]
-    job = InlineTemplateJob(template="{'a': '{{ name | js }}'}", schema=obj(), rows=rows)
-    assert run(job.replace(jinja=jinja)).status == "escalated"
+    assert mend("{'a': '{{ name | js }}'}", obj(), rows, jinja=jinja).status == "failing"
+    assert mend("{'a': '{{ name }}'}", obj(), rows, jinja=jinja).payloads[1] == {"a": "O'Brien"}

@@ -69,8 +69,9 @@ class Setup:
         """Jinja then reworks what every `{{ }}` gives."""
         self.added_filters = plugin_filters() | team_filters
         functions = self.added_filters | _added(globals_, environment.globals)
-        self.escapers = {"tojson", *(n for n in functions if self._escapes(n, functions[n]))}
+        self.escapers = {"tojson", *(n for n in functions if self._escapes(n, functions[n], '"'))}
         """The filters and the functions that escape text for JSON."""
+        self.apostrophe_escapers = {n for n in functions if self._escapes(n, functions[n], "'")}
         self.calls: list[FilterCall] = []
         """The calls to added filters, in order."""
         for name, function in self.added_filters.items():
@@ -95,11 +96,11 @@ class Setup:
         environment.loader = _Included(templates)
         return templates
 
-    def _escapes(self, name: str, function: Any) -> bool:
+    def _escapes(self, name: str, function: Any, quote: str) -> bool:
         with suppress(Exception):
             is_filter = name in self.added_filters
-            made = self.environment.call_filter(name, "\"'") if is_filter else function("\"'")
-            return '\\"' in made or "\\'" in made
+            made = self.environment.call_filter(name, quote) if is_filter else function(quote)
+            return f"\\{quote}" in made
         return False
 
     def _recording(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
+from mendloop_worker.kinds.templates.engine.syntax.separators import Separators
 from mendloop_worker.kinds.templates.engine.syntax.tags import Tag
 from mendloop_worker.kinds.templates.engine.syntax.variables import expanded
 
@@ -14,6 +15,8 @@ class Escaping:
     def __init__(self, outline: Outline, functions: Collection[str]) -> None:
         self.names = set(functions)
         """The filters, functions and macros that escape."""
+        self.separators = Separators(outline)
+        """What a tag may print between strings, which is JSON and so must not be escaped."""
         macros = {
             name: outline.source[start:end] for name, start, end in outline.flow.macro_spans()
         }

@@ -66,6 +66,9 @@ class Renderer:
         self.names = TemplateNames(setup.trees(source), table)
         self.outline = Outline(source)
         self.escaping = Escaping(self.outline, setup.escapers)
+        self.escapes_apostrophes = not setup.apostrophe_escapers.isdisjoint(
+            re.findall(r"\w+", source)
+        )
         self._watches = Watches(self.outline, setup, self.escaping, self._marks_of)
         repeated = Counter(node.path for node in self.outline.nodes if node.path[-1:] != ("*",))
         self._opaque = not self._watches.see_all
@@ -205,7 +208,8 @@ def _is_in_unescaped(cell: str, text: str) -> bool:
     """As it is, or with all but its backslashes escaped, as a `replace` by hand often leaves it."""
     if cell in text:
         return not is_json(cell)
-    return "\\".join(encode_basestring(piece)[1:-1] for piece in cell.split("\\")) in text
+    pieces = cell.split("\\")
+    return len(pieces) > 1 and "\\".join(encode_basestring(p)[1:-1] for p in pieces) in text
 
 
 def _has_variables(tree: nodes.Template) -> bool:

@@ -22,7 +22,6 @@ from mendloop_worker.kinds.templates.engine.check.environment import Setup
 from mendloop_worker.kinds.templates.engine.check.escaping import Escaping
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline, Printed
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, chain_of
-from mendloop_worker.kinds.templates.engine.syntax.terms import separators_in
 from mendloop_worker.kinds.templates.engine.values import FieldPath, scalar_as_json
 
 NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
@@ -56,6 +55,7 @@ class Watches:
     ) -> None:
         self._marks_of = marks_of
         """The decimal marks by which all of a tag's cells are amounts."""
+        self._escaping = escaping
         self._tags: list[dict[tuple[int, ...], Tag]] = []
         self._separators: dict[int, re.Pattern[str]] = {}
         """For a hole that writes several strings, what its author puts between them."""
@@ -100,7 +100,7 @@ class Watches:
             subject, watch = " | ".join(chain), "_json"
         else:
             subject, watch = f"({tag.body})", "_text" if in_string else "_bare"
-        if in_string and (separators := separators_in(uses[0].tag)):
+        if in_string and (separators := self._escaping.separators.of(uses[0].tag)):
             either = "|".join(map(re.escape, separators))
             self._separators[len(self._paths)] = re.compile(f"({either})")
         self._tags.append({u.tag.scope.route: u.tag for u in uses})

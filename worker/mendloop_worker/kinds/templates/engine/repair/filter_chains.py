@@ -25,7 +25,6 @@ from mendloop_worker.kinds.templates.engine.syntax.tags import (
     references_in,
     string_in,
 )
-from mendloop_worker.kinds.templates.engine.syntax.terms import separators_in
 from mendloop_worker.kinds.templates.engine.syntax.variables import expanded, is_written
 from mendloop_worker.kinds.templates.engine.values import FieldPath
 
@@ -89,19 +88,20 @@ def place_of(node: JsonNode) -> Place:
     return Place(node.start, node.end, node.scope, *around)
 
 
-def is_more_than_text(slot: JsonNode) -> bool:
+def is_more_than_text(checker: RowChecker, slot: JsonNode) -> bool:
     """Whether a string is several that its tags part, or holds JSON of its own around them.
 
     One `tojson` would make one string of the first, and leave the second's inner JSON broken.
     """
     first = slot.parts[0] if slot.shape and slot.tags else None
     holds_json = isinstance(first, str) and _OPENS_JSON.match(first)
-    return bool(holds_json or (first and any(map(separators_in, slot.tags))))
+    separators = checker.render.escaping.separators
+    return bool(holds_json or (first and any(map(separators.of, slot.tags))))
 
 
 def chain_for(checker: RowChecker, slot: JsonNode) -> FilterChain | None:
     """Express a slot's value as a chain. Returns None if it is too complex for rules."""
-    if is_more_than_text(slot):
+    if is_more_than_text(checker, slot):
         return None
     if hole := slot.hole:
         if slot.in_expression or checker.render.escaping.is_done_by(hole):

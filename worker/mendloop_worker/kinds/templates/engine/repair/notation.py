@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator
 
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, varied_rows
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
+from mendloop_worker.kinds.templates.engine.syntax.separators import Separators
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, edited
-from mendloop_worker.kinds.templates.engine.syntax.terms import separators_in
 
 _PRINTS, _OTHER_TAG = "\0", "\1"
 """What each character of a tag is replaced with, so that only the text between tags is read."""
@@ -37,20 +38,22 @@ _MAY_DIVIDE = re.compile(r"//\s*[\d\0(]")
 def as_json(checker: RowChecker) -> RowChecker:
     """The same checker, unless its template gives no payload and the rewritten one does."""
     outline = checker.render.outline
-    is_plain = all(map(_leaves_text_in_place, outline.tags))
-    if not is_plain or _PATH_WITH_AN_ESCAPE.search(outline.source):
-        return checker
     source = edited(outline.source, _edits(outline))
-    if source == outline.source or _gives_a_payload(checker):
+    if source == outline.source or _may_be_misread(checker.render) or _gives_a_payload(checker):
         return checker
     rewritten = checker.of(source)
     return rewritten if _gives_a_payload(rewritten) else checker
 
 
+def _may_be_misread(render: Renderer) -> bool:
+    outline = render.outline
+    tags_mind_the_quotes = render.escapes_apostrophes or Separators(outline, "'").all
+    is_plain = all(map(_leaves_text_in_place, outline.tags))
+    return bool(tags_mind_the_quotes or not is_plain or _PATH_WITH_AN_ESCAPE.search(outline.source))
+
+
 def _leaves_text_in_place(tag: Tag) -> bool:
     """The text of a macro, a `set` block or an included file may be a value, and not JSON."""
-    if separators_in(tag, "'"):
-        return False
     return tag.keyword in _PLAIN or bool(re.match(r"set\s[\w\s,.]+=", tag.body))
 
 

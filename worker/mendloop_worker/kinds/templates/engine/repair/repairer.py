@@ -161,7 +161,7 @@ class Repairer:
                     chain = replace(chain, links=(safe,))
                 edits.append(chain.written())
                 self._warn_of_a_lone_item(slot)
-            elif wanted and slot.shape and not (self._escapes(slot) or is_more_than_text(slot)):
+            elif wanted and slot.shape and self._is_raw_text(slot):
                 edits.append((slot.start, slot.start + 1, "{% filter tojson %}"))
                 edits.append((slot.end - 1, slot.end, "{% endfilter %}"))
         self._keep(edits, "values written with tojson", ())
@@ -175,9 +175,10 @@ class Repairer:
             )
             self.warnings += [warning] if warning not in self.warnings else []
 
-    def _escapes(self, slot: JsonNode) -> bool:
+    def _is_raw_text(self, slot: JsonNode) -> bool:
         is_done = any(map(self._checker.render.escaping.is_done_by, slot.tags))
-        return is_done or "\\" in self.source[slot.start : slot.end]
+        is_escaped = is_done or "\\" in self.source[slot.start : slot.end]
+        return not (is_escaped or is_more_than_text(self._checker, slot))
 
     def _reshape(self) -> None:
         """Put a lone value into the list that the schema asks for."""

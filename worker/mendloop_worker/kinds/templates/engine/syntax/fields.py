@@ -2,6 +2,7 @@
 
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import edited, references_in
+from mendloop_worker.kinds.templates.engine.syntax.variables import declared_by
 from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index
 
 
@@ -23,6 +24,9 @@ class Fields:
         """The template without the values of other fields, if this one has a value in it."""
         if path not in self._apart:
             own = {slot.start for slot in self.at(path)}
+            sets = (tag for tag in self.outline.tags if tag.keyword == "set")
+            if any(self.names(path).intersection(declared_by(tag)) for tag in sets):
+                own = set()  # The variable may be set within another field's value.
             others = (s for s in self.outline.slots if own and s.start not in own)
             self._apart[path] = edited(self.outline.source, ((s.start, s.end, " ") for s in others))
         return self._apart[path]

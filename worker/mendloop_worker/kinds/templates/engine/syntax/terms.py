@@ -99,12 +99,11 @@ def terms_of(tag: Tag, columns: Collection[str]) -> list[str]:
     return [steps[0] for steps, _, _ in references_in(expression) if steps[0] in columns][:1]
 
 
-def separators_in(tag: Tag, quote: str = '"') -> list[str]:
-    """Its constants that end one string and start the next, as in `["{{ x | join('", "') }}"]`."""
-    tree = _parsed(expanded(tag.body, tag.scope)) if tag.prints else None
+def strings_in(tag: Tag) -> list[str]:
+    """The strings that its expression spells, itself or through a variable."""
+    tree = _parsed(expanded(_expression_of(tag), tag.scope))
     values = (constant.value for constant in tree.find_all(nodes.Const)) if tree else ()
-    between = re.compile(rf"(?<!\\){quote}\s*[,:]\s*{quote}")
-    return [value for value in values if isinstance(value, str) and between.search(value)]
+    return [value for value in values if isinstance(value, str)]
 
 
 def unparsed_part(tag: Tag) -> str:
