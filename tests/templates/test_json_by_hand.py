@@ -88,3 +88,32 @@ def test_a_filter_that_escapes_only_apostrophes_is_still_watched():
     jinja = """def configure(e): e.filters["sql"] = lambda text: text.replace("'", "\\\\'")"""
     outcome = mend('{"q": "{{ user | lower | sql }}"}', obj(), [{"user": "CORP\\Tom"}], jinja=jinja)
     assert outcome.payloads == [{"q": "corp\\tom"}]
+
+
+COMMA = '{{ "," if not loop.first }}'
+LOOPS = {
+    "computed keys": (
+        '{"a": { {% for k, v in m.items() %}' + COMMA + '"{{ k }}": "{{ v }}"{% endfor %} }}',
+        lambda value: obj(k=value),
+        lambda value: {"j": "x", "k": value},
+    ),
+    "objects": (
+        '{"a": [{% for v in m %}' + COMMA + '{"k": "{{ v.k }}"}{% endfor %}]}',
+        lambda value: {"items": obj(k=value)},
+        lambda value: [{"k": "x"}, {"k": value}],
+    ),
+    "items": (
+        '{"a": [{% for v in m %}' + COMMA + '"{{ v }}"{% endfor %}]}',
+        lambda value: {"items": value},
+        lambda value: ["x", value, "y"],
+    ),
+}
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.parametrize(("types", "value"), [(["string", "null"], None), ("string", "")])
+def test_a_null_in_a_loop_is_kept_or_else_blanked_with_a_warning(loop, types, value):
+    template, schema_with, holding = LOOPS[loop]
+    outcome = mend(template, obj(a=schema_with({"type": types})), [{"m": holding(None)}])
+    assert outcome.payloads == [{"a": holding(value)}]
+    assert ("blank in place of null" in str(outcome.warnings)) == (value == "")

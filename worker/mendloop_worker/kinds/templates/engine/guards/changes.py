@@ -1,15 +1,15 @@
 """Judges each field that differs between the author's payload for a row and the proposal's."""
 
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from mendloop_worker.kinds.templates.domain import FieldType
-from mendloop_worker.kinds.templates.engine.check.environment import FilterCall
 from mendloop_worker.kinds.templates.engine.check.tracing import altered, fields_of
 from mendloop_worker.kinds.templates.engine.field_types import CODE, field_type_at, further_lines
+from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRow
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.guards.fidelity import (
     RememberingJudge,
@@ -18,6 +18,7 @@ from mendloop_worker.kinds.templates.engine.guards.fidelity import (
 )
 from mendloop_worker.kinds.templates.engine.guards.judgement import (
     MEANING_CHANGED,
+    NULL_BLANKED,
     OK,
     VALID_REFORMATTED,
     Judgement,
@@ -48,26 +49,6 @@ _UNEXPLAINED = ("value_made_up", "valid_value_changed")
 
 UNPROVEN = held("made of its cells and the template's text, with no payload to compare")
 """It may be invented, so only a person vouches for it, and no example."""
-
-
-class ChangedRow(NamedTuple):
-    number: int
-    cells: Cells
-    before: dict[FieldPath, Any]
-    after: dict[FieldPath, Any]
-    broken: dict[FieldPath, set[str]]
-    """The rules that each field broke under the author's template."""
-    still_broken: Container[FieldPath]
-    plugin_calls: Sequence[FilterCall]
-    is_unread: bool
-    """The author's template gave it no payload, for broken JSON or a fault that all rows meet."""
-
-    def was_valid(self, path: FieldPath) -> bool:
-        """Whether the field broke no rule, and no object around it failed all of its branches."""
-        if path in self.broken:
-            return False
-        above = (rule for n in range(len(path)) for rule in self.broken.get(path[:n], ()))
-        return not any(r.startswith(("oneOf", "anyOf")) for r in above)
 
 
 class _Field(NamedTuple):
@@ -182,7 +163,7 @@ class FieldJudge:
         if after == "" and "undefined" in rules and not self._both.in_hint(path[-1]):
             return refused("value_invented", 'gives "" for a key that the row lacks')
         if after == "" and ("null" in rules or (rules and row.before.get(path, "") is None)):
-            return Judgement("value_changed", "blank in place of null")
+            return NULL_BLANKED
         was_null = path in row.before and row.before[path] is None and row.was_valid(path)
         is_gone = path not in row.after and any(at[:-1] == path[:-1] for at in row.after)
         has_moved = any(v is None and at not in row.before for at, v in row.after.items())
@@ -347,7 +328,7 @@ class FieldJudge:
         """Whether a refused value may be what the template would have given, had it parsed."""
         value = row.after[path]
         is_respelt = code == "value_invented" and isinstance(value, int | float)
-        if not (is_respelt or code in ("value_made_up", "number_changed")):
+        if not (is_respelt or code in ("value_made_up", "number_changed", "email_rewritten")):
             return False
         # Any condition gives a boolean, with no word for it in the text.
         return isinstance(value, bool) or self._both.is_made_of_its_own(value, row.cells)

@@ -36,6 +36,7 @@ OK = Judgement("ok")
 MEANING_CHANGED = "meaning_changed"
 VALID_REFORMATTED = Judgement("value_changed", "reformatted, though it was valid,")
 """A fixer may do this, and rules may not."""
+NULL_BLANKED = Judgement("value_changed", "blank in place of null")
 
 
 def held(why: str, code: str = MEANING_CHANGED) -> Judgement:

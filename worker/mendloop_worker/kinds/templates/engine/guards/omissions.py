@@ -7,7 +7,7 @@ import re
 from collections import Counter
 
 from mendloop_core.caching import cached_property
-from mendloop_worker.kinds.templates.engine.guards.changes import ChangedRow
+from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRow
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.values import FieldPath, any_index, is_blank

@@ -1,10 +1,9 @@
 """Runs every guard on a proposal, and collects what they warn of or hold."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
-from itertools import count
+from functools import partial
 from pathlib import Path
 
 from mendloop_core.text import counted
@@ -15,13 +14,12 @@ from mendloop_worker.kinds.templates.engine.check.checker import (
 )
 from mendloop_worker.kinds.templates.engine.check.examples import UserExample, disagreements
 from mendloop_worker.kinds.templates.engine.check.output import json_line, output_files
-from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.check.slips import mixed_units
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
-from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
 from mendloop_worker.kinds.templates.engine.guards.blocks import changed_blocks
-from mendloop_worker.kinds.templates.engine.guards.changes import UNPROVEN, ChangedRow, FieldJudge
+from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRow, changed_rows
+from mendloop_worker.kinds.templates.engine.guards.changes import UNPROVEN, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
     require_corrected_names,
     require_same_columns,
@@ -29,6 +27,7 @@ from mendloop_worker.kinds.templates.engine.guards.columns import (
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.guards.judgement import (
     MEANING_CHANGED,
+    NULL_BLANKED,
     OK,
     VALID_REFORMATTED,
     Judgement,
@@ -49,14 +48,11 @@ from mendloop_worker.kinds.templates.engine.limits import worked_ahead
 from mendloop_worker.kinds.templates.engine.parallel import in_order
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.values import (
-    Cells,
     FieldPath,
     any_index,
     dotted,
-    enclosing_list,
     field_name,
     is_blank,
-    leaves,
     shown,
 )
 from mendloop_worker.kinds.templates.messages import CodedWarning, Hold
@@ -138,7 +134,7 @@ def review(
     agreed = _agreed_fields(both, examples)
     values = _ValueReview(both)
     for example in examples:
-        for row in _changed_rows(both, 1, [example.cells], [proposal.row(example.cells)]):
+        for row in changed_rows(both, 1, [example.cells], [proposal.row(example.cells)]):
             values.confirm(row, [path for path in example.fields if any_index(path) in agreed])
     tally = values.judge_all_rows(folder)
     require_same_columns(both, values.dropped_fields)
@@ -244,7 +240,7 @@ class _ValueReview:
         with output_files(folder, chunk) as (payloads, _):
             for first, rows in proposal.table.batches(chunk, at_once):
                 checked = worked_ahead(map(noted, proposal.rows(rows)))
-                for row in worked_ahead(_changed_rows(self._both, first, rows, checked)):
+                for row in worked_ahead(changed_rows(self._both, first, rows, checked)):
                     self._add(row, tally)
         return tally
 
@@ -274,6 +270,14 @@ class _ValueReview:
                 is_alike = self._scales.allow(any_index(path), source, after)
                 judgement = judgement if is_alike else _UNLIKE_THE_EXAMPLES
             self._count(judgement, row, path, tally)
+        self._add_losses(row, tally)
+
+    def _add_losses(self, row: ChangedRow, tally: _Tally) -> None:
+        """Those that no pair of values shows."""
+        for path in row.blanked_in_loops():
+            seen = tally.warned[NULL_BLANKED, path]
+            seen.rows += 1
+            seen.examples['null → ""'] = None
         for path, cells in self._omissions.in_row(row).items():
             seen = tally.warned[held("left out, though its cell is filled"), path]
             seen.rows += 1
@@ -314,23 +318,6 @@ class _ValueReview:
             seen.examples[f"{shown(source, width)} → {shown(value, width)}"] = None
 
 
-def _changed_rows(
-    both: TemplateComparison, first: int, rows: list[Cells], checked: Iterable[CheckedRow]
-) -> Iterator[ChangedRow]:
-    """The rows whose payloads the proposal changes, or that failed under the author's template."""
-    olds = both.author.rows(rows) if both.author else [(NoPayload, []) for _ in rows]
-    for number, cells, (old, old_faults), (new, faults) in zip(count(first), rows, olds, checked):
-        # The check reports a row that has no payload.
-        if new is not NoPayload and (old_faults or old != new):
-            before, after = {} if old is NoPayload else leaves(old), leaves(new)
-            broken, still_broken = _by_field(old_faults), _by_field(faults)
-            calls = tuple(both.proposal.render.plugin_calls)
-            is_unread = old is NoPayload and (
-                not both.author_renders or any(f.rule == "json" and not f.path for f in old_faults)
-            )
-            yield ChangedRow(number, cells, before, after, broken, still_broken, calls, is_unread)
-
-
 def _new_fields(both: TemplateComparison) -> Iterator[CodedWarning]:
     """Warn of each field that follows a column for the first time, wrapped lines aside."""
     for path, columns in both.new_sources.items():
@@ -358,20 +345,3 @@ def _probe_all(
             raise Refused(judgement.code, f"fails at the edges of {name}: it {judgement.why}", path)
         if judgement is not OK:
             yield judgement.code, f"{name}: the template {judgement.why}."
-
-
-def _by_field(faults: list[RowFault]) -> dict[FieldPath, set[str]]:
-    found: dict[FieldPath, set[str]] = {}
-    for path, rule, _, _, _ in faults:
-        for at in _blamed_fields(path, rule):
-            if at in found:
-                found[at].add(rule)
-            else:
-                found[at] = {rule}
-    return found
-
-
-@lru_cache(maxsize=4096)
-def _blamed_fields(path: FieldPath, rule: str) -> set[FieldPath]:
-    is_branching = rule.startswith(("oneOf", "anyOf"))
-    return {path, enclosing_list(path)} - (set() if is_branching else {()})

@@ -225,13 +225,20 @@ def _of_text(checker: RowChecker, slot: JsonNode) -> tuple[str, ...] | None:
         return None
     if len(slot.parts) == 1:
         tag = slot.tags[0]
-        if "null" in checker.schema.types_at(slot.path) and is_reference(tag.body):
+        if _may_be_null(checker, slot.path) and is_reference(tag.body):
             return (tag.body,) if _is_text(checker, tag.body, tag.scope) else (tag.body, "to_text")
         return _as_text(checker, tag)
     try:
         return (f"({' ~ '.join(_piece(checker, part) for part in slot.parts)})",)
     except ValueError:
         return None
+
+
+def _may_be_null(checker: RowChecker, path: FieldPath) -> bool:
+    """A key that is computed may be any of those that the schema declares."""
+    keys = checker.schema.keys_at(path[:-1]) if path[-1:] == ("?",) else ()
+    paths = [path, *((*path[:-1], key) for key in keys)]
+    return any("null" in checker.schema.types_at(each) for each in paths)
 
 
 def _as_text(checker: RowChecker, tag: Tag) -> tuple[str, ...]:

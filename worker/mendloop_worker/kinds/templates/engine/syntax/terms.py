@@ -18,6 +18,7 @@ _KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*:|"([\w-]+)\"""")
 _PLACES_COMMAS = re.compile(r"\W*if\s+(not\s+)?loop\.(first|last)(\s+else)?\W*")
 _BEFORE_A_KEY = re.compile(r'[^{]*?(?="[^"]*"\s*:)')
 _STRING_OR_NOT = re.compile(r""""([^"]*)"|'([^']*)'|([^"']+)""")
+_STRAIGHT = str.maketrans("“”\u2018\u2019", "\"\"''")
 _NUMBER_OR_WORD = re.compile(r"\d+\.\d+|[^\W_]+")
 _ONLY_A_COMMA = re.compile(r"\s*,?\s*\{%")
 _STATEMENT = re.compile(r"(?:if|elif|set\s[\w\s,.]+=|for\s[\w\s,()]+?\bin\b)(.*)", re.S)
@@ -28,6 +29,8 @@ _OF_FORM = {"tojson", "e", "escape", "forceescape", "safe", "string", "int", "fl
 _OF_FORM |= {"trim", "strip", "truncate"}
 """Filters and methods that only make a value fit, which a repair may do in another way."""
 _DEFAULTS = ("default", "d", "default_value")
+_FILLS_BLANKS = "∅"
+"""The term for a default that stands in for a blank, and not only for an undefined name."""
 _ROW = nodes.Name("row", "load")
 _BLANKS = (nodes.Const(None), nodes.Const(""))
 _LAYOUT = re.compile(r"(?<!\s)\s*\n\s*|\\[^u]|['“”{}\0]")
@@ -116,7 +119,7 @@ def unparsed_part(tag: Tag) -> str:
 def pieces_of(jinja: str) -> list[str]:
     """Its words and numbers, and those of its strings that have neither."""
     found: list[str] = []
-    for double, single, bare in _STRING_OR_NOT.findall(jinja):
+    for double, single, bare in _STRING_OR_NOT.findall(jinja.translate(_STRAIGHT)):
         text = double + single + bare.casefold()
         found += _NUMBER_OR_WORD.findall(text) or filter(None, [double, single])
     return found
@@ -139,6 +142,9 @@ def _terms_in(node: nodes.Node, columns: Collection[str]) -> Iterator[str]:
     match node:
         case nodes.Pair(value=subject):  # A key may be renamed.
             yield from _terms_in(subject, columns)
+        case nodes.Or(left=subject, right=other):
+            yield from ["or", *_terms_in(subject, columns), *_terms_in(other, columns)]
+            yield _FILLS_BLANKS
         case nodes.Not(node=nodes.Test(node=subject, name="none")):
             yield from [*_terms_in(subject, columns), "is not none"]
         case nodes.Filter(node=subject, name=name):
@@ -193,7 +199,9 @@ def _terms_of_call(
     arguments = [*call.args, *(keyword.value for keyword in call.kwargs)]
     constants = [each.value for each in arguments if isinstance(each, nodes.Const)]
     escapes = name == "replace" and any(str(each).startswith("\\") for each in constants[1:])
+    fills_blanks = False
     if name in _DEFAULTS:
+        fills_blanks = name == "default_value" or nodes.Const(True) in arguments[1:]
         arguments = [each for each in arguments[:1] if each not in _BLANKS]
     elif name in ("strip", "trim") and arguments:  # It takes off more than spaces.
         yield "trim"
@@ -203,3 +211,4 @@ def _terms_of_call(
         yield name
     for argument in arguments:
         yield from _terms_in(argument, columns)
+    yield from [_FILLS_BLANKS] if fills_blanks and arguments else []

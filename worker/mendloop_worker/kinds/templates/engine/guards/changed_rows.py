@@ -1,0 +1,88 @@
+"""Pairs the author's payload for a row with the proposal's, and the faults of each."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import count
+from typing import Any, NamedTuple
+
+from mendloop_worker.kinds.templates.engine.check.checker import CheckedRow
+from mendloop_worker.kinds.templates.engine.check.environment import FilterCall
+from mendloop_worker.kinds.templates.engine.check.render import NoPayload
+from mendloop_worker.kinds.templates.engine.check.watches import RowFault
+from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
+from mendloop_worker.kinds.templates.engine.values import (
+    Cells,
+    FieldPath,
+    any_index,
+    enclosing_list,
+    leaves,
+)
+
+
+class ChangedRow(NamedTuple):
+    number: int
+    cells: Cells
+    before: dict[FieldPath, Any]
+    after: dict[FieldPath, Any]
+    broken: dict[FieldPath, set[str]]
+    """The rules that each field broke under the author's template."""
+    still_broken: Container[FieldPath]
+    plugin_calls: Sequence[FilterCall]
+    is_unread: bool
+    """The author's template gave it no payload, for broken JSON or a fault that all rows meet."""
+
+    def blanked_in_loops(self) -> Iterator[FieldPath]:
+        """The fields that showed a null and are now "", where a fault names no index or key."""
+        for path, rules in self.broken.items():
+            if "null" in rules and {"*", "?"}.intersection(path) and path not in self.still_broken:
+                leaf = enclosing_list(path)
+                found = (value for at, value in self.after.items() if _is_one_of(leaf, at))
+                values = [v for each in found for v in (each if isinstance(each, list) else [each])]
+                if "" in values and None not in values:
+                    yield path
+
+    def was_valid(self, path: FieldPath) -> bool:
+        """Whether the field broke no rule, and no object around it failed all of its branches."""
+        if path in self.broken:
+            return False
+        above = (rule for n in range(len(path)) for rule in self.broken.get(path[:n], ()))
+        return not any(r.startswith(("oneOf", "anyOf")) for r in above)
+
+
+def changed_rows(
+    both: TemplateComparison, first: int, rows: list[Cells], checked: Iterable[CheckedRow]
+) -> Iterator[ChangedRow]:
+    """The rows whose payloads the proposal changes, or that failed under the author's template."""
+    olds = both.author.rows(rows) if both.author else [(NoPayload, []) for _ in rows]
+    for number, cells, (old, old_faults), (new, faults) in zip(count(first), rows, olds, checked):
+        # The check reports a row that has no payload.
+        if new is not NoPayload and (old_faults or old != new):
+            before, after = {} if old is NoPayload else leaves(old), leaves(new)
+            broken, still_broken = _by_field(old_faults), _by_field(faults)
+            calls = tuple(both.proposal.render.plugin_calls)
+            is_unread = old is NoPayload and (
+                not both.author_renders or any(f.rule == "json" and not f.path for f in old_faults)
+            )
+            yield ChangedRow(number, cells, before, after, broken, still_broken, calls, is_unread)
+
+
+def _is_one_of(pattern: FieldPath, path: FieldPath) -> bool:
+    steps = zip(pattern, any_index(path), strict=False)
+    return len(pattern) == len(path) and all(wanted in ("?", step) for wanted, step in steps)
+
+
+def _by_field(faults: list[RowFault]) -> dict[FieldPath, set[str]]:
+    found: dict[FieldPath, set[str]] = {}
+    for path, rule, _, _, _ in faults:
+        for at in _blamed_fields(path, rule):
+            if at in found:
+                found[at].add(rule)
+            else:
+                found[at] = {rule}
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _blamed_fields(path: FieldPath, rule: str) -> set[FieldPath]:
+    is_branching = rule.startswith(("oneOf", "anyOf"))
+    return {path, enclosing_list(path)} - (set() if is_branching else {()})
