@@ -3,6 +3,7 @@
 import pytest
 
 from mendloop_core.kinds.template import InlineTemplateJob
+from mendloop_core.kinds.template_files import MAIN, joined
 from tests.support.template_engine import mend
 from tests.support.templates import agent_writing, obj, render_anywhere
 
@@ -117,3 +118,22 @@ def test_a_null_in_a_loop_is_kept_or_else_blanked_with_a_warning(loop, types, va
     outcome = mend(template, obj(a=schema_with({"type": types})), [{"m": holding(None)}])
     assert outcome.payloads == [{"a": holding(value)}]
     assert ("blank in place of null" in str(outcome.warnings)) == (value == "")
+
+
+@pytest.mark.parametrize("text", ["order.item | upper", """order.item.split('","')[0] | upper"""])
+def test_a_tag_that_writes_no_separator_is_escaped_as_ever(text):
+    macro = """{% macro item(x) %}["{{ x | join('", "') }}"]{% endmacro %}"""
+    template = macro + '{"i": {{ item(tags) }}, "n": ["{{ ' + text + ' }}"]}'
+    outcome = mend(template, obj(), [ROW | {"order": {"item": 'pipe 6", "long'}}])
+    assert outcome.payloads == [{"i": ["a", "b"], "n": ['PIPE 6", "LONG']}]
+
+
+@pytest.mark.parametrize(
+    ("start", "call"), [('from "m.j2" import l as q', "q"), ('import "m.j2" as m', "m.l")]
+)
+def test_a_join_in_another_file_keeps_its_items(start, call):
+    main = "{% " + start + ' %}{"tags": ["{{ ' + call + '(tags) }}"]}'
+    macro = """{% macro l(x) %}{{ x | join('", "') }}{% endmacro %}"""
+    assert mend(joined({MAIN: main, "m.j2": macro}), obj(), [ROW]).payloads == [
+        {"tags": ["a", "b"]}
+    ]

@@ -33,10 +33,13 @@ class ChangedRow(NamedTuple):
 
     def blanked_in_loops(self) -> Iterator[FieldPath]:
         """The fields that showed a null and are now "", where a fault names no index or key."""
-        for path, rules in self.broken.items():
-            if "null" in rules and {"*", "?"}.intersection(path) and path not in self.still_broken:
+        nulls = [p for p, rules in self.broken.items() if "null" in rules and {"*", "?"} & set(p)]
+        after = self.after.items() if nulls else ()
+        blanks = [(any_index(at), v) for at, v in after if v in ("", None) or isinstance(v, list)]
+        for path in nulls:
+            if path not in self.still_broken and (*path, "*") not in nulls:
                 leaf = enclosing_list(path)
-                found = (value for at, value in self.after.items() if _is_one_of(leaf, at))
+                found = (value for at, value in blanks if _is_one_of(leaf, at))
                 values = [v for each in found for v in (each if isinstance(each, list) else [each])]
                 if "" in values and None not in values:
                     yield path
@@ -67,7 +70,7 @@ def changed_rows(
 
 
 def _is_one_of(pattern: FieldPath, path: FieldPath) -> bool:
-    steps = zip(pattern, any_index(path), strict=False)
+    steps = zip(pattern, path, strict=False)
     return len(pattern) == len(path) and all(wanted in ("?", step) for wanted, step in steps)
 
 

@@ -22,6 +22,7 @@ _STRAIGHT = str.maketrans("“”\u2018\u2019", "\"\"''")
 _NUMBER_OR_WORD = re.compile(r"\d+\.\d+|[^\W_]+")
 _ONLY_A_COMMA = re.compile(r"\s*,?\s*\{%")
 _STATEMENT = re.compile(r"(?:if|elif|set\s[\w\s,.]+=|for\s[\w\s,()]+?\bin\b)(.*)", re.S)
+_LOOKS_FOR = re.compile(r"""(\b(?:r?split|replace)\(\s*)(?:'[^'\\]*'|"(?:[^"\\]|\\.)*")""")
 _OPERATOR = re.compile(r"[<>=!&|]+")
 _MISSPELT = {"=": "==", "===": "==", "=>": ">=", "=<": "<=", "<>": "!=", "!==": "!="}
 _MISSPELT |= {"&&": " and ", "||": " or ", "!": " not "}
@@ -103,8 +104,8 @@ def terms_of(tag: Tag, columns: Collection[str]) -> list[str]:
 
 
 def strings_in(tag: Tag) -> list[str]:
-    """The strings that its expression spells, itself or through a variable."""
-    tree = _parsed(expanded(_expression_of(tag), tag.scope))
+    """The strings that its expression may print, itself or through a variable."""
+    tree = _parsed(_LOOKS_FOR.sub(r"\1none", expanded(_expression_of(tag), tag.scope)))
     values = (constant.value for constant in tree.find_all(nodes.Const)) if tree else ()
     return [value for value in values if isinstance(value, str)]
 
