@@ -84,6 +84,12 @@ def newer_writer(store: Store, writer: Writer, out: Path) -> str | None:
     return last.job_id if last and last.is_newer_than(writer) else None
 
 
+def is_overtaken(store: Store, state: JobState) -> bool:
+    """Whether a later job has written to its `out`, even if that file has been taken away."""
+    note = state.submission.out and store.note(_TOPIC, _key(state.submission.out))
+    return bool(note and _parsed(note).is_newer_than(Writer.of(state)))
+
+
 def note_writer(store: Store, writer: Writer, out: Path, *, replaced: Writer | None) -> None:
     """Payloads that replaced a newer job's, as a person asked, are as safe as those were."""
     if replaced:

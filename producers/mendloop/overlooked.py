@@ -1,9 +1,12 @@
 """Finds the jobs that need a person though they have not escalated, and so notify no one."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from mendloop.describe import is_undelivered
+from mendloop.out_paths import is_overtaken
+from mendloop_core.errors import UnreadableData
 from mendloop_core.ledger import UNWRITTEN, Ledger, id_at
 from mendloop_core.presence import served_queues
 from mendloop_core.records import JobRecord, Status
@@ -27,10 +30,20 @@ def unserved_queues(ledger: Ledger) -> set[str]:
 
 def reminders(ledger: Ledger) -> Iterator[str]:
     """For whoever lists the open escalations, and takes that for all that needs them."""
-    owed = (r.id for r in undelivered(ledger) if r.delivery and not r.delivery.superseded_by)
+    owed = (record.id for record in undelivered(ledger) if _is_still_wanted(ledger, record))
     if ids := list(islice(owed, _MOST_NAMED + 1)):
         some = f"the newest {_MOST_NAMED}" if ids[_MOST_NAMED:] else "them"
         named, where = " ".join(ids[:_MOST_NAMED]), "on the host where each was submitted"
         yield f"Some payloads are not written. To write {some}, {where}: mendloop wait {named}"
     for name in sorted(unserved_queues(ledger)):
         yield f"Jobs wait in the queue {name}, which no worker serves."
+
+
+def _is_still_wanted(ledger: Ledger, record: JobRecord) -> bool:
+    """Advice to write an old night's payloads would have them picked up as new."""
+    if record.delivery and record.delivery.superseded_by:
+        return False
+    with suppress(UnreadableData):
+        found = ledger.read(record.id)
+        return bool(found and not is_overtaken(ledger.store, found.state))
+    return False

@@ -40,6 +40,16 @@ def test_the_open_list_names_payloads_that_are_not_written():
     assert mendloop("list", "--open").stderr == ""
 
 
+def test_it_does_not_advise_writing_what_a_newer_job_has_overtaken():
+    job_id = record_of(mendloop(*JOB, "--out", "o/p.jsonl", "--detach"))["id"]
+    Path("o").touch()
+    assert mendloop("wait", job_id).returncode == 3
+    Path("o").unlink()
+    assert mendloop(*JOB, "--out", "o/p.jsonl").returncode == 0
+    Path("o/p.jsonl").unlink()
+    assert mendloop("list", "--open").stderr == ""
+
+
 def test_a_queue_that_no_worker_serves_is_named(redis_server, start_worker, monkeypatch):
     monkeypatch.setenv("MENDLOOP_LEASE_SECONDS", "2")
     start_worker()
