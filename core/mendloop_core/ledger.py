@@ -103,12 +103,16 @@ class Ledger:
             return found.state
         raise UnknownJob(f"job {job_id} is no longer in the store")
 
-    def readable_record(self, job_id: str | None) -> JobRecord | None:
+    def readable_state(self, job_id: str | None) -> JobState | None:
         """None also for a job that cannot be read, which must not hide those that can."""
         with suppress(UnreadableData):
             if job_id and (found := self.read(job_id)):
-                return found.state.record
+                return found.state
         return None
+
+    def readable_record(self, job_id: str | None) -> JobRecord | None:
+        state = self.readable_state(job_id)
+        return state.record if state else None
 
     def find(self, prefix: str) -> StoredJob:
         """The job with this ID, or the only one whose ID starts so."""

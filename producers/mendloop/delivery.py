@@ -65,7 +65,7 @@ def _auto_apply(ledger: Ledger, state: JobState) -> JobState:
         said, state = _apply(ledger, state, branch=False)
     except MendloopError as error:
         if not is_unapplied(state.record):  # A service's log has few readers.
-            notice = Notice(code=NOT_APPLIED, message=one_line(hide_secrets(str(error)), 500))
+            notice = Notice(code=NOT_APPLIED, message=_as_recorded(error))
             with suppress(MendloopError):  # The first error says more.
                 _warning(ledger, state, [notice])
         raise
@@ -151,12 +151,16 @@ def _write_output(ledger: Ledger, settings: Settings, state: JobState, out: Path
     except MendloopError as error:
         if is_its_own and record.unwritten:
             with suppress(MendloopError):  # The first error says more.
-                _noting(ledger, state, out, error=one_line(hide_secrets(str(error)), 500))
+                _noting(ledger, state, out, error=_as_recorded(error))
         raise
     for path, rows in written.items():
         log.info("Wrote %s to %s", counted(rows, "row"), path)
     note_writer(ledger.store, Writer.of(state), out, replaced=replaced)
     return _noting(ledger, state, out) if is_its_own else state
+
+
+def _as_recorded(error: MendloopError) -> str:
+    return one_line(hide_secrets(str(error)), 500)
 
 
 def _warning(ledger: Ledger, state: JobState, notices: Sequence[Notice]) -> JobState:

@@ -4,11 +4,9 @@ A note only names a job, so what is remembered goes when that job is pruned.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 
 from mendloop_core.concerns import IGNORED_FILES_CHANGED, JUDGE_FAILED, JUDGED_SHORTCUT
-from mendloop_core.errors import UnreadableData
 from mendloop_core.ledger import POINTERS
 from mendloop_core.plugins import Group, names_in
 from mendloop_core.records import Failure, FixerName, Option, Status
@@ -106,10 +104,9 @@ def _with_those_retried(step: LeasedStep, state: JobState) -> Iterator[JobState]
     yield state
     record = state.record
     if record.parent and record.answer and record.answer.option is Option.RETRY:
-        with suppress(UnreadableData):
-            found = step.ledger.read(record.parent)
-            if found and found.state.record.created_at < record.created_at:  # Else a reused --key.
-                yield from _with_those_retried(step, found.state)
+        parent = step.ledger.readable_state(record.parent)
+        if parent and parent.record.created_at < record.created_at:  # Else a reused --key.
+            yield from _with_those_retried(step, parent)
 
 
 def _passed_key(state: JobState) -> str:
@@ -143,7 +140,5 @@ def _fix_keys(state: JobState) -> list[str]:
 
 def _recall(step: LeasedStep, key: str, status: Status) -> JobState | None:
     job_id = None if step.state.options.fresh else step.ledger.store.note(POINTERS, key)
-    with suppress(UnreadableData):
-        if job_id and (found := step.ledger.read(job_id)) and found.state.record.status is status:
-            return found.state
-    return None
+    state = step.ledger.readable_state(job_id)
+    return state if state and state.record.status is status else None

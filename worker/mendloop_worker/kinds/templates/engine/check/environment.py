@@ -68,10 +68,9 @@ class Setup:
         self.alters_output = bool(environment.finalize or environment.autoescape)
         """Jinja then reworks what every `{{ }}` gives."""
         self.added_filters = plugin_filters() | team_filters
-        functions = self.added_filters | _added(globals_, environment.globals)
-        self.escapers = {"tojson", *(n for n in functions if self._escapes(n, functions[n], '"'))}
+        self._functions = self.added_filters | _added(globals_, environment.globals)
+        self.escapers = {"tojson", *self.escapers_of('"')}
         """The filters and the functions that escape text for JSON."""
-        self.apostrophe_escapers = {n for n in functions if self._escapes(n, functions[n], "'")}
         self.calls: list[FilterCall] = []
         """The calls to added filters, in order."""
         for name, function in self.added_filters.items():
@@ -95,6 +94,10 @@ class Setup:
             templates[name] = Template.from_code(environment, code, environment.globals)
         environment.loader = _Included(templates)
         return templates
+
+    def escapers_of(self, quote: str) -> set[str]:
+        """The added filters and functions that put a backslash before it."""
+        return {name for name, each in self._functions.items() if self._escapes(name, each, quote)}
 
     def _escapes(self, name: str, function: Any, quote: str) -> bool:
         with suppress(Exception):

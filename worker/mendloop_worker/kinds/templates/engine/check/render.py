@@ -66,9 +66,6 @@ class Renderer:
         self.names = TemplateNames(setup.trees(source), table)
         self.outline = Outline(source)
         self.escaping = Escaping(self.outline, setup.escapers)
-        self.escapes_apostrophes = not setup.apostrophe_escapers.isdisjoint(
-            re.findall(r"\w+", source)
-        )
         self._watches = Watches(self.outline, setup, self.escaping, self._marks_of)
         repeated = Counter(node.path for node in self.outline.nodes if node.path[-1:] != ("*",))
         self._opaque = not self._watches.see_all
@@ -104,6 +101,10 @@ class Renderer:
     def of(self, source: str) -> "Renderer":
         """A renderer of another template, for the same rows and with the same filters."""
         return Renderer(source, self.table, self._configure)
+
+    def escapes_apostrophes(self) -> bool:
+        escapers = Setup(self._configure).escapers_of("'")
+        return not escapers.isdisjoint(re.findall(r"\w+", self.outline.source))
 
     def _marks_of(self, tag: Tag) -> tuple[str, ...]:
         """For a tag that prints one cell, the decimal marks that fit its column of amounts."""

@@ -55,7 +55,6 @@ class Watches:
     ) -> None:
         self._marks_of = marks_of
         """The decimal marks by which all of a tag's cells are amounts."""
-        self._escaping = escaping
         self._tags: list[dict[tuple[int, ...], Tag]] = []
         self._separators: dict[int, re.Pattern[str]] = {}
         """For a hole that writes several strings, what its author puts between them."""
@@ -68,7 +67,7 @@ class Watches:
         for each in () if setup.alters_output else outline.printed:
             if each.tag not in calls and not (each.in_string and escaping.is_done_by(each.tag)):
                 uses[each.tag].append(each)
-        watches = {tag: self._watch(tag, each, setup) for tag, each in uses.items()}
+        watches = {tag: self._watch(tag, each, setup, escaping) for tag, each in uses.items()}
         self.edits += map(_reporting, calls)
         self.see_all = (
             "_bare" not in watches.values()
@@ -93,14 +92,14 @@ class Watches:
         self.faults, self._route = [], ()
         return self.faults
 
-    def _watch(self, tag: Tag, uses: list[Printed], setup: Setup) -> str:
+    def _watch(self, tag: Tag, uses: list[Printed], setup: Setup, escaping: Escaping) -> str:
         *chain, last = chain_of(tag.body)
         in_string = uses[0].in_string
         if not in_string and last == "tojson" and setup.has_plain_tojson:
             subject, watch = " | ".join(chain), "_json"
         else:
             subject, watch = f"({tag.body})", "_text" if in_string else "_bare"
-        if in_string and (separators := self._escaping.separators.of(uses[0].tag)):
+        if in_string and (separators := escaping.separators.of(uses[0].tag)):
             either = "|".join(map(re.escape, separators))
             self._separators[len(self._paths)] = re.compile(f"({either})")
         self._tags.append({u.tag.scope.route: u.tag for u in uses})

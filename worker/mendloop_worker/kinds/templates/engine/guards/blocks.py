@@ -11,13 +11,12 @@ from mendloop_worker.kinds.templates.engine.syntax.terms import meant_by, places
 from mendloop_worker.kinds.templates.engine.values import FieldPath, field_name
 
 _WORD = re.compile(r"[\w.+-]+")
-_PLAIN = ("", "if", "elif", "else", "endif", "for", "endfor")
-"""With a variable, a macro or an include, a field's value can change while its text stays."""
 
 
 def untouched_fields(old: Fields, new: Fields) -> set[FieldPath]:
     """The author's own, whatever they compute: their text is unchanged, and so is all logic."""
-    is_plain = all(tag.keyword in _PLAIN for tag in new.outline.tags)
+    # With a variable, a macro or an include, a field's value can change while its text stays.
+    is_plain = all(tag.is_plain for tag in new.outline.tags)
     if not is_plain or _logic_of(old.outline) != _logic_of(new.outline):
         return set()
     left_open = _blocks_at(old.outline, len(old.outline.source))

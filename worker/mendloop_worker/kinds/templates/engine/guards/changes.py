@@ -17,6 +17,7 @@ from mendloop_worker.kinds.templates.engine.guards.fidelity import (
     normalises,
 )
 from mendloop_worker.kinds.templates.engine.guards.judgement import (
+    ITEMS_MOVED,
     MEANING_CHANGED,
     NULL_BLANKED,
     OK,
@@ -186,7 +187,7 @@ class FieldJudge:
             texts[0] != texts[1] and sorted(texts[0]) == sorted(texts[1])
         )
         if has_moved and not self._schema.rules_at(path).get("uniqueItems"):
-            return held("a list whose items change places")
+            return ITEMS_MOVED
         if path in row.still_broken:
             return OK
         whole = self._change(row, path, field_type, None)

@@ -6,6 +6,7 @@ from typing import Any
 from mendloop_worker.kinds.templates.domain import FieldType
 from mendloop_worker.kinds.templates.engine.field_types import ID, TEXT, may_be_cut
 from mendloop_worker.kinds.templates.engine.guards.judgement import (
+    ITEMS_MOVED,
     OK,
     Judgement,
     Question,
@@ -106,7 +107,7 @@ def _reordered(change: ValueChange) -> Judgement | None:
     if is_joined and all(text.strip() in text_of(change.value) for text in around.added_texts):
         return OK
     if isinstance(change.source, list) and not around.old_columns:
-        return held("a list whose items change places")
+        return ITEMS_MOVED
     is_words = not has_digit(text_of(change.value))
     return Judgement("value_changed", "reordered") if is_words else held("reordered")
 

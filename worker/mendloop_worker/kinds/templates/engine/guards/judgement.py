@@ -44,6 +44,9 @@ def held(why: str, code: str = MEANING_CHANGED) -> Judgement:
     return Judgement(code, why, is_held=True)
 
 
+ITEMS_MOVED = held("a list whose items change places")
+
+
 def refused(code: str, why: str) -> Judgement:
     return Judgement(code, why, is_refusal=True)
 

@@ -15,7 +15,6 @@ from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, edited
 
 _PRINTS, _OTHER_TAG = "\0", "\1"
 """What each character of a tag is replaced with, so that only the text between tags is read."""
-_PLAIN = ("", "if", "elif", "else", "endif", "for", "endfor")
 _TOKEN = re.compile(
     r"""
     (?P<string> "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | [“”](?:\\.|[^"“”\\])*["“”] )
@@ -47,14 +46,14 @@ def as_json(checker: RowChecker) -> RowChecker:
 
 def _may_be_misread(render: Renderer) -> bool:
     outline = render.outline
-    tags_mind_the_quotes = render.escapes_apostrophes or Separators(outline, "'").all
+    tags_mind_the_quotes = render.escapes_apostrophes() or Separators(outline, "'").all
     is_plain = all(map(_leaves_text_in_place, outline.tags))
     return bool(tags_mind_the_quotes or not is_plain or _PATH_WITH_AN_ESCAPE.search(outline.source))
 
 
 def _leaves_text_in_place(tag: Tag) -> bool:
     """The text of a macro, a `set` block or an included file may be a value, and not JSON."""
-    return tag.keyword in _PLAIN or bool(re.match(r"set\s[\w\s,.]+=", tag.body))
+    return tag.is_plain or bool(re.match(r"set\s[\w\s,.]+=", tag.body))
 
 
 def _gives_a_payload(checker: RowChecker) -> bool:

@@ -90,6 +90,11 @@ class Tag:
         """The body, with Jinja's spelling for the `else if` or `end for` of a broken template."""
         return _MISSPELT.sub(lambda found: "end" if found[1] else "elif", self.body)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is no statement, or one that only branches or loops."""
+        return self.keyword in ("", "if", "elif", "else", "endif", "for", "endfor")
+
     def replacing_body(self, body: str) -> Edit:
         return self.body_start, self.body_start + len(self.body), body
 

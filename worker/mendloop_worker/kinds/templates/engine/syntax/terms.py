@@ -105,7 +105,8 @@ def terms_of(tag: Tag, columns: Collection[str]) -> list[str]:
 
 def strings_in(tag: Tag) -> list[str]:
     """The strings that its expression may print, itself or through a variable."""
-    tree = _parsed(_LOOKS_FOR.sub(r"\1none", expanded(_expression_of(tag), tag.scope)))
+    expression = _LOOKS_FOR.sub(r"\1none", expanded(_expression_of(tag), tag.scope))
+    tree = _parsed(expression) if "'" in expression or '"' in expression else None
     values = (constant.value for constant in tree.find_all(nodes.Const)) if tree else ()
     return [value for value in values if isinstance(value, str)]
 
