@@ -8,6 +8,7 @@ from mendloop import TEMPLATE_FILTERS
 from mendloop_core.kinds.template import InlineTemplateJob
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.table import Table
+from tests.support.template_engine import mend
 from tests.support.templates import agent_writing, obj, text
 
 ROW = {
@@ -92,6 +93,48 @@ def test_no_built_in_filter_makes_text_of_a_list(render, name):
 )
 def test_values_stay_valid(render, expression, expected):
     assert render(f'{{"a": {{{{ ({expression}) | tojson }}}}}}') == ({"a": expected}, [])
+
+
+@pytest.mark.parametrize(
+    ("broken", "expression", "value"),
+    [
+        ('"{{ tags }}"', "tags | join(', ')", "a, b"),
+        ('"{{ tags }}"', "tags", ["a", "b"]),
+        ('"{{ name }}: {{ tags }}"', "name ~ ': ' ~ tags | join(', ')", "Ann: a, b"),
+        ('"{{ name.upper }}"', "name.upper()", "ANN"),
+        ("{{ tags | map('upper') | tojson }}", "tags | map('upper') | list", ["A", "B"]),
+        ("{{ tags | map('upper') }}", "tags | map('upper') | list", ["A", "B"]),
+        ("{{ order | safe }}", "order", ROW["order"]),
+        ('"{{ [tags, [name]] | join("/") }}"', "tags | join(' ') ~ '/' ~ name", "a b/Ann"),
+    ],
+)
+def test_a_repair_that_keeps_the_data_of_an_object_is_accepted(broken, expression, value):
+    proposal = '{"a": {{ (' + expression + ") | tojson }}}"
+    outcome = mend('{"a": ' + broken + "}", obj(), [ROW], proposal)
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"a": value}])
+
+
+@pytest.mark.parametrize(
+    ("broken", "expression", "status"),
+    [
+        ('"{{ tags }}"', "''", "refused"),
+        ('"{{ tags }}"', "[]", "refused"),
+        ('"{{ tags }}"', "tags + ['c']", "refused"),
+        ('"{{ tags }}"', "tags | last", "held"),
+        ('"Tags: {{ tags }}"', "'Tags: '", "refused"),
+        ('"{{ name.upper }}"', "name[:1]", "held"),
+        ("{{ tags | map('upper') | tojson }}", "[]", "refused"),
+        ("{{ order | safe }}", "{'lines': order.lines}", "refused"),
+    ],
+)
+def test_one_that_loses_or_adds_data_is_not(broken, expression, status):
+    proposal = '{"a": {{ (' + expression + ") | tojson }}}"
+    assert mend('{"a": ' + broken + "}", obj(), [ROW], proposal).status == status
+
+
+def test_a_value_made_from_a_cell_of_punctuation_is_refused():
+    schema, proposal = obj(a={"minLength": 3}), '{"a": "{{ a }}abc"}'
+    assert mend('{"a": "{{ a }}"}', schema, [{"a": "-"}], proposal).status == "refused"
 
 
 def test_a_bare_list_of_numbers_is_json(render):

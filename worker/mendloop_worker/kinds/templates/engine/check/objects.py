@@ -5,7 +5,7 @@ is compiled in only where the expression may be an object, so plain columns cost
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, MappingView, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Set, ValuesView
 from typing import Any
 
 from jinja2 import Undefined, nodes
@@ -35,6 +35,7 @@ _TO_TEXT = {
 }
 _ITEMS_TO_TEXT = {"join", "urlencode", "xmlattr"}
 _TO_SCALAR = {"abs", "count", "float", "int", "length", "round", "tojson", "wordcount"}
+_LISTS = (list, tuple, Set, ValuesView, range)
 _BRANCHES = (nodes.If, nodes.CondExpr, nodes.For)
 _NAMED_FIELD = re.compile(r"%\(([^)]*)\)")
 
@@ -64,11 +65,24 @@ def describe_object(value: Any) -> str:
     """With no address in it, which would make each run's failure look new."""
     if isinstance(value, Mapping):
         return "dict"
-    if isinstance(value, list | tuple | Set | MappingView | range):
+    if isinstance(value, _LISTS):
         return "list"
     if isinstance(value, Iterator):
         return "generator"
     return "method or function" if callable(value) else "object"
+
+
+def data_in(value: Any) -> Any:
+    """What a value holds, in JSON's types. For a method, that is the value which has it."""
+    if isinstance(value, Mapping):
+        return {str(key): data_in(value[key]) for key in sorted(value, key=str)}
+    if isinstance(value, (*_LISTS, Iterator)):
+        return list(map(data_in, value))
+    if isinstance(owner := getattr(value, "__self__", None), str | int | float | list | dict):
+        return data_in(owner)
+    if is_object(value):
+        return describe_object(value)
+    return value if value is None or isinstance(value, int | float) else str(value)
 
 
 def printed_items(value: Any) -> list[Any]:

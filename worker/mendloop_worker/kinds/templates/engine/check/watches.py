@@ -22,7 +22,7 @@ from mendloop_worker.kinds.templates.engine.check.environment import Setup
 from mendloop_worker.kinds.templates.engine.check.escaping import Escaping
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline, Printed
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, chain_of
-from mendloop_worker.kinds.templates.engine.values import FieldPath, scalar_as_json
+from mendloop_worker.kinds.templates.engine.values import FieldPath, scalar_as_json, text_of
 
 NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 _GROUPED = re.compile(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
@@ -58,6 +58,7 @@ class Watches:
         self._tags: list[dict[tuple[int, ...], Tag]] = []
         self._separators: dict[int, re.Pattern[str]] = {}
         """For a hole that writes several strings, what its author puts between them."""
+        self._bare_holes: set[int] = set()
         self.faults: list[RowFault] = []
         self.edits: list[Edit] = []
         self._route: tuple[int, ...] = ()
@@ -67,10 +68,11 @@ class Watches:
         for each in () if setup.alters_output else outline.printed:
             if each.tag not in calls and not (each.in_string and escaping.is_done_by(each.tag)):
                 uses[each.tag].append(each)
-        watches = {tag: self._watch(tag, each, setup, escaping) for tag, each in uses.items()}
+        for tag, its_uses in uses.items():
+            self._watch(tag, its_uses, setup, escaping)
         self.edits += map(_reporting, calls)
         self.see_all = (
-            "_bare" not in watches.values()
+            not self._bare_holes
             and not self._separators
             and all(tag in uses or tag in calls for tag in outline.tags if tag.prints)
             and outline.flow.is_whole
@@ -92,7 +94,7 @@ class Watches:
         self.faults, self._route = [], ()
         return self.faults
 
-    def _watch(self, tag: Tag, uses: list[Printed], setup: Setup, escaping: Escaping) -> str:
+    def _watch(self, tag: Tag, uses: list[Printed], setup: Setup, escaping: Escaping) -> None:
         *chain, last = chain_of(tag.body)
         in_string = uses[0].in_string
         if not in_string and last == "tojson" and setup.has_plain_tojson:
@@ -102,10 +104,11 @@ class Watches:
         if in_string and (separators := escaping.separators.of(uses[0].tag)):
             either = "|".join(map(re.escape, separators))
             self._separators[len(self._paths)] = re.compile(f"({either})")
+        if watch == "_bare":
+            self._bare_holes.add(len(self._paths))
         self._tags.append({u.tag.scope.route: u.tag for u in uses})
         self.edits.append(tag.replacing_body(f"{subject} | {watch}({len(self._paths)})"))
         self._paths.append({u.tag.scope.route: u.path for u in uses if u.in_string == in_string})
-        return watch
 
     def _path(self, hole: int | None) -> FieldPath:
         return () if hole is None else self._paths[hole].get(self._route, ())
@@ -139,16 +142,22 @@ class Watches:
             self.faults.append(RowFault(path, "undefined", f"has no value: {error}"))
             return ""
 
-    def _unless_object(self, value: Any, path: FieldPath) -> Any:
-        """The value, or for an object a fault and some text to go on with."""
+    def _unless_object(
+        self, value: Any, path: FieldPath, write: Callable[[Any], Any] = text_of
+    ) -> Any:
+        """The value, or for an object a fault and its data, which a repair has to keep."""
         if not objects.is_object(value):
             return value
         self.faults.append(object_fault(path, value))
-        return "[...]" if isinstance(value, list | dict) else "..."
+        return write(objects.data_in(value))
 
     @runs_per_row
     def _as_text(self, _: Context, value: Any, hole: int | None) -> Any:
-        return value if type(value) is str else self._unless_object(value, self._path(hole))
+        if type(value) is str:
+            return value
+        # This JSON has no apostrophe for the author's `replace` to spoil.
+        write = htmlsafe_json_dumps if hole in self._bare_holes else text_of
+        return self._unless_object(value, self._path(hole), lambda data: str(write(data)))
 
     @runs_per_row
     def _items_as_text(self, _: Context, value: Any, hole: int | None, in_pairs: bool) -> Any:
@@ -158,7 +167,9 @@ class Watches:
             return self._unless_object(value, self._path(hole))
         for item in objects.printed_items(value) if in_pairs else value:
             if type(item) is not str and objects.is_object(item):
-                return self._unless_object(item, self._path(hole))
+                self.faults.append(object_fault(self._path(hole), item))
+                data = objects.data_in(value)
+                return text_of(data) if in_pairs else list(map(text_of, data))
         return value
 
     @runs_per_row
@@ -200,7 +211,7 @@ class Watches:
         if (path := self._paths[hole].get(self._route)) is None:
             return self._as_output(context, value, None)
         if type(value) is not str and _has_no_json(value):
-            return json.dumps(self._unless_object(value, path))
+            return self._unless_object(value, path, json.dumps)
         text = self._printed(value, path)
         # In a list, a hole may stand for several items or for none, but 52,52 is one amount.
         may_be_several = path[-1:] == ("*",) and not ("," in text and self._marks(hole))
@@ -235,7 +246,7 @@ class Watches:
             return {key: self._as_json(item, (*path, key)) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._as_json(item, (*path, "*")) for item in value]
-        return self._unless_object(value, path)
+        return self._unless_object(value, path, lambda data: data)
 
 
 def _reporting(call: Tag) -> Edit:

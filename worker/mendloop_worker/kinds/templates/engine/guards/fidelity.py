@@ -157,7 +157,9 @@ def _cut(change: ValueChange) -> Judgement | None:
 
 def _added_to(change: ValueChange) -> Judgement | None:
     """Accept, with a warning, the source joined with other cells or with given text."""
-    before, found, after = alphanumerics(change.value).partition(alphanumerics(change.source))
+    if not (source := alphanumerics(change.source)):
+        return None
+    before, found, after = alphanumerics(change.value).partition(source)
     rest = f"{before} {after}"
     for cell in change.surroundings.added_texts:
         rest = rest.replace(alphanumerics(cell), "", 1)
