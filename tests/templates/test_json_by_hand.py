@@ -5,7 +5,7 @@ import pytest
 from mendloop_core.kinds.template import InlineTemplateJob
 from mendloop_core.kinds.template_files import MAIN, joined
 from tests.support.template_engine import mend
-from tests.support.templates import agent_writing, obj, render_anywhere
+from tests.support.templates import obj, render_anywhere
 
 JOINED = """{"tags": ["{{ tags | join('", "') }}"], "name": "{{ name }}"}"""
 ROW = {"tags": ["a", "b"], "name": "Ann"}
@@ -39,20 +39,56 @@ def test_a_repair_of_another_field_keeps_the_items_apart(run):
     assert render_anywhere(record.fix.template, rows) == rows
 
 
-@pytest.mark.parametrize("item", ['6" pipe', "C:\\new", 'x", "y'])
-def test_an_item_that_needs_escaping_fails(run, item):
-    job = InlineTemplateJob(template=JOINED, schema=obj(), rows=[ROW | {"tags": ["a", item]}])
+@pytest.mark.parametrize("tags", [["a", '6" pipe'], ["a", "C:\\new"], []])
+@pytest.mark.parametrize("template", [JOINED, """{"tags": ["{{ '","'.join(tags) }}"]}"""])
+def test_a_join_that_spoils_its_items_is_written_whole(run, template, tags):
+    rows = [ROW, ROW | {"tags": tags}]
+    record = run(InlineTemplateJob(template=template, schema=obj(), rows=rows))
+    assert [each["tags"] for each in render_anywhere(record.fix.template, rows)] == [
+        ["a", "b"],
+        tags,
+    ]
+
+
+def test_an_item_that_holds_the_separator_fails(run):
+    job = InlineTemplateJob(template=JOINED, schema=obj(), rows=[ROW | {"tags": ["a", 'x", "y']}])
     assert run(job).escalation.reason == "no_fixer"
 
 
+def test_a_join_beside_other_items_is_not_taken_for_the_whole_list():
+    template = """{"tags": ["own", "{{ tags | join('", "') }}"]}"""
+    assert mend(template, obj(), [ROW, ROW | {"tags": []}]).status == "failing"
+
+
 @pytest.mark.parametrize(
-    ("tags", "status"), [("tags", "fixed"), ("""[tags | join('", "')]""", "escalated")]
+    ("value", "kind", "cell", "expected"),
+    [
+        ("{{ v | safe }}", "array", ["a", "b"], ["a", "b"]),
+        ('"{{ v }}"', "array", ["a", "b"], ["a", "b"]),
+        ("""{{ v | string | replace("'", '"') }}""", "array", ["O'Neil"], ["O'Neil"]),
+        ("""{{ v | replace("'", '"') | replace("True", "true") }}""", "object", *[{"a": True}] * 2),
+        ("{{ v | map('upper') | tojson }}", "array", ["a"], ["A"]),
+        ("{{ v.keys() | tojson }}", "array", {"a": 1}, ["a"]),
+        ("{{ v | lower }}", ["boolean", "null"], None, None),
+    ],
 )
-def test_a_fixer_keeps_the_items_apart(run, tags, status):
-    agent = agent_writing('{"tags": {{ ' + tags + ' | tojson }}, "name": "{{ name }}"}')
+def test_rules_write_a_python_value_as_json(value, kind, cell, expected):
+    outcome = mend('{"v": ' + value + "}", obj(v={"type": kind}), [{"v": cell}])
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"v": expected}])
+
+
+@pytest.mark.parametrize("schema", [{}, {"type": "string"}, {"type": ["string", "array"]}])
+def test_rules_do_not_choose_a_list_where_text_may_be_meant(schema):
+    assert mend('{"v": "{{ v }}"}', obj(v=schema), [{"v": ["a", "b"]}]).status == "failing"
+
+
+@pytest.mark.parametrize(
+    ("tags", "status"), [("tags", "fixed"), ("""[tags | join('", "')]""", "refused")]
+)
+def test_a_fixer_keeps_the_items_apart(tags, status):
+    proposal = '{"tags": {{ ' + tags + ' | tojson }}, "name": "{{ name }}"}'
     rows = [ROW, ROW | {"tags": ["a", '6" pipe']}]
-    job = InlineTemplateJob(template=JOINED, schema=obj(), rows=rows, agent=agent)
-    assert run(job).status == status
+    assert mend(JOINED, obj(), rows, proposal).status == status
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,8 @@ def test_a_comment_is_kept(run):
         "{\n  a: '{{ city }}\",\n  b: \"{{ city }}'\n}",
         """{'a': ['{{ [name, city] | join("', '") }}']}""",
         '{"a": {{ qty }} // 2\n}',
+        '{"a": {{ qty }} // qty\n}',
+        '{% set per_box = 4 %}{"a": {{ qty }} // per_box, "b": 1\n}',
         "{'a': {{ qty }} // ({{ qty }} * 2)  # Boxes\n}",
         "{% set s %}the 'best' one{% endset %}{'a': {{ s | tojson }}}",
     ],

@@ -39,6 +39,11 @@ _WORDING = {
     "quoting": ("the cell's text, unchanged", "Drop the quotes and write it with `tojson`."),
     "null": ("no text for a null", "Apply `default_value('')` first, or leave the field out."),
     "zero": ("the number in the cell", "Read the cell with `parse_number` first."),
+    "letters": (
+        "the cell's items",
+        "Part the text at its separator: `.split(';') | select | list`.",
+    ),
+    "empty": ("an empty list", "Write the whole list with `tojson`."),
     "zip": ("a ZIP code of its state", "Apply `restore_zip(state)`."),
     "limit": ("a template that ends quickly", "Remove the loop or the value that grows so large."),
     "duplicate": ("each key once", "Remove or rename one of the two keys."),

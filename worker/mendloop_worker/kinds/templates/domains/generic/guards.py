@@ -19,7 +19,13 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     refused,
 )
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
-from mendloop_worker.kinds.templates.engine.values import alphanumerics, has_digit, shown, text_of
+from mendloop_worker.kinds.templates.engine.values import (
+    alphanumerics,
+    has_digit,
+    shown,
+    text_of,
+    words,
+)
 
 _LONGEST_CODE = 5
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
@@ -51,6 +57,8 @@ def judge_punctuation(change: ValueChange) -> Judgement | None:
         return None
     if change.field_type is EMAIL:
         return refused("email_rewritten", f"rewrites the e-mail address {shown(text)}")
+    if len(words(text)) < len(words(change.value)) == len(kept):
+        return held("its letters, one by one")
     old, new = (re.sub(r"[\W_]", "", each) for each in (text, text_of(change.value)))
     is_id = change.field_type is ID or (change.field_type is CODE and has_digit(text))
     if is_id and old != new:

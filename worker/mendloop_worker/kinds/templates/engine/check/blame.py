@@ -21,7 +21,10 @@ from mendloop_worker.kinds.templates.engine.values import (
 )
 from mendloop_worker.kinds.templates.messages import Blame
 
-_TEMPLATE_RULES = ("syntax", "render", "json", "quoting", "duplicate", "limit", "language", "zip")
+_TEMPLATE_RULES = (
+    *("syntax", "render", "json", "quoting", "duplicate", "limit", "language", "zip"),
+    *("letters", "empty"),
+)
 
 
 @dataclass(frozen=True)

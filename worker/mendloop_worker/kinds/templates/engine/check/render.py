@@ -25,6 +25,7 @@ from mendloop_worker.kinds.templates.engine.check.nesting import texts_in
 from mendloop_worker.kinds.templates.engine.check.other_formats import other_format
 from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.check.watches import (
+    CODE,
     NEEDS_ESCAPING,
     WATCHES,
     RowFault,
@@ -66,7 +67,9 @@ class Renderer:
         self.names = TemplateNames(setup.trees(source), table)
         self.outline = Outline(source)
         self.escaping = Escaping(self.outline, setup.escapers)
-        self._watches = Watches(self.outline, setup, self.escaping, self._marks_of)
+        self._watches = Watches(
+            self.outline, setup, self.escaping, self._marks_of, self._reads_codes
+        )
         repeated = Counter(node.path for node in self.outline.nodes if node.path[-1:] != ("*",))
         self._opaque = not self._watches.see_all
         self._may_repeat_keys = any(count > 1 or "?" in str(at) for at, count in repeated.items())
@@ -114,6 +117,11 @@ class Renderer:
         subject, *filters = chain_of(tag.body)
         is_cell = is_reference(subject) and _KEEP_A_NUMBER.issuperset(filters)
         return amount_marks(self.table, columns) if is_cell else ()
+
+    def _reads_codes(self, tag: Tag) -> bool:
+        table, columns = self.table, self.names.columns_in(tag.body, tag.scope)
+        holds_lists = any(list in table.types[column] for column in columns)
+        return not holds_lists and all(map(CODE.fullmatch, table.texts(tuple(columns))))
 
     def _compiled(self, setup: Setup, source: str) -> Template:
         setup.environment.filters.update(self._watches.filters)
@@ -193,11 +201,12 @@ class Renderer:
         """Find nulls that a filter or `~` made into "None", by rendering with blanks instead."""
         blanked = _without_nulls(cells)
         text, _ = self._text_for(blanked) if blanked != cells else (None, [])
+        reported = {fault.path for fault in known if fault.rule == "null"}
         twin = leaves(self._parse(text, [])) if text else {}
         return [
             RowFault(path, "null", 'shows a null as "None"', value)
             for path, value in leaves(payload).items()
-            if text and not any(fault.path == any_index(path) for fault in known)
+            if text and any_index(path) not in reported
             if _nones(value) > _nones(twin.get(path)) and not self._is_written_out(value)
         ]
 

@@ -8,6 +8,8 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+from functools import cache
 from json.encoder import encode_basestring
 from typing import Any, NamedTuple
 
@@ -20,11 +22,13 @@ from jinja2.utils import htmlsafe_json_dumps
 from mendloop_worker.kinds.templates.engine.check import objects
 from mendloop_worker.kinds.templates.engine.check.environment import Setup
 from mendloop_worker.kinds.templates.engine.check.escaping import Escaping
-from mendloop_worker.kinds.templates.engine.syntax.outline import Outline, Printed
+from mendloop_worker.kinds.templates.engine.syntax.lists import item_loops, joined_in
+from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline, Printed
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, chain_of
 from mendloop_worker.kinds.templates.engine.values import FieldPath, scalar_as_json, text_of
 
 NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
+CODE = re.compile(r"[0-9A-Z+-]*")
 _GROUPED = re.compile(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 WATCHES = ("_text", "_bare", "_json")
 
@@ -52,13 +56,17 @@ class Watches:
         setup: Setup,
         escaping: Escaping,
         marks_of: Callable[[Tag], Collection[str]],
+        reads_codes: Callable[[Tag], bool],
     ) -> None:
         self._marks_of = marks_of
         """The decimal marks by which all of a tag's cells are amounts."""
+        self._reads_codes = cache(reads_codes)
+        """Whether a tag's cells are codes, such as a PIN, which a template may well spell out."""
         self._tags: list[dict[tuple[int, ...], Tag]] = []
         self._separators: dict[int, re.Pattern[str]] = {}
         """For a hole that writes several strings, what its author puts between them."""
         self._bare_holes: set[int] = set()
+        self._joins = {slot.tags[0] for slot in outline.slots if joined_in(slot)}
         self.faults: list[RowFault] = []
         self.edits: list[Edit] = []
         self._route: tuple[int, ...] = ()
@@ -70,6 +78,7 @@ class Watches:
                 uses[each.tag].append(each)
         for tag, its_uses in uses.items():
             self._watch(tag, its_uses, setup, escaping)
+        self._watch_loops(outline)
         self.edits += map(_reporting, calls)
         self.see_all = (
             not self._bare_holes
@@ -88,6 +97,7 @@ class Watches:
             objects.AS_OUTPUT: self._as_output,
             objects.AS_DATA: self._as_data,
             objects.AS_NUMBER: self._as_number,
+            objects.AS_ITEMS: self._as_items,
         }
 
     def start_row(self) -> list[RowFault]:
@@ -110,6 +120,19 @@ class Watches:
         self.edits.append(tag.replacing_body(f"{subject} | {watch}({len(self._paths)})"))
         self._paths.append({u.tag.scope.route: u.path for u in uses if u.in_string == in_string})
 
+    def _watch_loops(self, outline: Outline) -> None:
+        lists: dict[Tag, list[JsonNode]] = defaultdict(list)
+        for loop, node in item_loops(outline):
+            lists[loop].append(node)
+        for loop, uses in lists.items():
+            watched = f"({loop.body}) | {objects.AS_ITEMS}({len(self._paths)})"
+            self.edits.append(loop.replacing_body(watched))
+            self._tags.append({u.scope.route: replace(loop, scope=u.scope) for u in uses})
+            self._paths.append({u.scope.route: u.path for u in uses})
+
+    def _tag(self, hole: int | None) -> Tag | None:
+        return None if hole is None else self._tags[hole].get(self._route)
+
     def _path(self, hole: int | None) -> FieldPath:
         return () if hole is None else self._paths[hole].get(self._route, ())
 
@@ -124,8 +147,7 @@ class Watches:
         return ""
 
     def _marks(self, hole: int | None) -> Collection[str]:
-        tag = None if hole is None else self._tags[hole].get(self._route)
-        return self._marks_of(tag) if tag else ()
+        return self._marks_of(tag) if (tag := self._tag(hole)) else ()
 
     def _groups_thousands(self, value: Any, hole: int | None) -> bool:
         """Whether it is the 1.500 of a column with decimal commas."""
@@ -188,6 +210,18 @@ class Watches:
         if objects.reads_as_zero(value) or self._groups_thousands(value, hole):
             self.faults.append(RowFault(self._path(hole), "zero", objects.MISREAD, value))
         return self._as_data(context, value, hole)
+
+    @runs_per_row
+    def _as_items(self, _: Context, value: Any, hole: int | None) -> Any:
+        if isinstance(value, str | list) and not value and self._tag(hole) in self._joins:
+            self.faults.append(RowFault(self._path(hole), "empty", "is made of no item", ""))
+        if not isinstance(value, str) or len(value) < 2:
+            return value
+        if CODE.fullmatch(value) and (not (tag := self._tag(hole)) or self._reads_codes(tag)):
+            return value
+        said = "takes a text for a list, and so goes through it letter by letter"
+        self.faults.append(RowFault(self._path(hole), "letters", said, value))
+        return [value]
 
     @runs_per_row
     def _text(self, context: Context, value: Any, hole: int) -> Any:

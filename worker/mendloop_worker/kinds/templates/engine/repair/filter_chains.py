@@ -208,6 +208,9 @@ def _of_bare(checker: RowChecker, slot: JsonNode, hole: Tag) -> tuple[str, ...] 
         return None
     if slot.path[-1:] == ("*",) and _JOINS_WITH_COMMAS.search(hole.body):
         return None  # Its author means several items, which quoting would make one.
+    are_truths = columns and all(checker.table.types[c] <= {bool, type(None)} for c in columns)
+    if are_truths and links[1:] in (("lower",), ("string", "lower")):
+        return links[:1]  # It was to write JSON's `true`, and writes a null as `none`.
     if types & {"number", "integer"}:
         return *links, number_filter(checker.table, columns) or "to_number"
     if "boolean" in types:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, varied_rows
-from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.separators import Separators
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, edited
 
@@ -31,13 +30,14 @@ _MAY_BE_AN_ESCAPE = re.compile(r"\\(?:[bfnrtuav0-7]|N\{|x[\da-fA-F]{2}|U[\da-fA-
 _MAY_BE_LAYOUT = re.compile(r"""\{\{-|-\}\}|\n[ \t]|["'”],\s*\n""")
 """Its line breaks are stripped or indented, or a wrong quote has taken in the next field."""
 _PATH_WITH_AN_ESCAPE = re.compile(r"\b[A-Za-z]:\\[bfnrt]")
-_MAY_DIVIDE = re.compile(r"//\s*[\d\0(]")
+_OPERAND = re.compile(r"//\s*(?:[\d\0(]|(?P<name>\w+)\s*(?:$|[-+*/|.,\[}\]]))")
+_ENDS_A_NUMBER = re.compile(r"[\d\0]")
 
 
 def as_json(checker: RowChecker) -> RowChecker:
     """The same checker, unless its template gives no payload and the rewritten one does."""
     outline = checker.render.outline
-    source = edited(outline.source, _edits(outline))
+    source = edited(outline.source, _edits(checker.render))
     if source == outline.source or _may_be_misread(checker.render) or _gives_a_payload(checker):
         return checker
     rewritten = checker.of(source)
@@ -61,7 +61,8 @@ def _gives_a_payload(checker: RowChecker) -> bool:
     return any(fields_of(checker.render, cells) is not None for cells in rows)
 
 
-def _edits(outline: Outline) -> Iterator[Edit]:
+def _edits(render: Renderer) -> Iterator[Edit]:
+    outline = render.outline
     masks = (
         (tag.start, tag.end, (_PRINTS if tag.prints else _OTHER_TAG) * (tag.end - tag.start))
         for tag in outline.tags
@@ -76,7 +77,7 @@ def _edits(outline: Outline) -> Iterator[Edit]:
             yield from _string_edits(
                 token[0], start, written, has_lone_backslashes=has_lone_backslashes
             )
-        elif token["comment"] and _is_only_a_comment(token[0], written):
+        elif token["comment"] and _is_only_a_comment(render, token, written):
             said = written[2:-2] if written.startswith("/*") else written.lstrip("/#")
             space = " " if outline.source.endswith("{", 0, start) else ""  # `{{#` opens a tag.
             yield start, end, f"{space}{{# {said.strip()} #}}"
@@ -86,9 +87,14 @@ def _edits(outline: Outline) -> Iterator[Edit]:
             yield start, end, _CONSTANTS[written]
 
 
-def _is_only_a_comment(masked: str, written: str) -> bool:
-    """A statement in it still runs, and `{{ a }} // 2` may be meant as a division."""
-    return not (_OTHER_TAG in masked or "#}" in written or _MAY_DIVIDE.match(masked))
+def _is_only_a_comment(render: Renderer, token: re.Match[str], written: str) -> bool:
+    """A statement in it still runs, and `{{ a }} // 2` or `// per_box` may be a division."""
+    operand = _OPERAND.match(token[0])
+    follows_a_value = _ENDS_A_NUMBER.search(token.string[: token.start()].rstrip(" \t")[-1:])
+    name = operand["name"] if operand and follows_a_value else None
+    is_known = name and (name in {"row", *render.names.assigned} or render.table.column_for(name))
+    may_divide = is_known or (operand and not operand["name"])
+    return not (_OTHER_TAG in token[0] or "#}" in written or may_divide)
 
 
 def _string_edits(

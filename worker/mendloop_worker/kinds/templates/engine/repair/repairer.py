@@ -20,6 +20,7 @@ from mendloop_worker.kinds.templates.engine.repair.blanks import (
     unless_blank,
     unless_lacking,
 )
+from mendloop_worker.kinds.templates.engine.repair.collections import written_whole
 from mendloop_worker.kinds.templates.engine.repair.commas import (
     with_commas_in_loops,
     without_trailing_commas,
@@ -48,6 +49,7 @@ from mendloop_worker.kinds.templates.engine.values import (
 from mendloop_worker.kinds.templates.messages import CodedWarning
 
 _MAX_ROUNDS = 4
+_COLLECTION_RULES = ("render", "quoting", "empty")
 
 
 class Repairer:
@@ -101,6 +103,7 @@ class Repairer:
             tried += [example.cells for g in self._groups for example in g.examples.values()]
             self._mend_commas()
             self._read_numbers()
+            self._write_collections()
             self._quote()
             self._reshape()
             self._apply_rules()
@@ -142,6 +145,13 @@ class Repairer:
                 if link and filters[:1] in (["int"], ["float"]):
                     edits.append(replace(chain, links=(subject, link, *filters)).written())
             self._keep(edits, "numbers as numbers", path, if_it_mends=True)
+
+    def _write_collections(self) -> None:
+        for group in (group for group in self._groups if group.rule in _COLLECTION_RULES):
+            edits = written_whole(self._checker, group)
+            if self._keep(edits, "values written with tojson", group.path, if_it_mends=True):
+                # The faults that the text had would only mislead the other rules.
+                self._groups = [each for each in self._groups if each.path != group.path]
 
     def _quote(self, *, everywhere: bool = False) -> None:
         """Write values with `tojson`: those that fail without it, or every string."""
@@ -280,7 +290,8 @@ class Repairer:
         for cells in [*self._examples(path), *self._checker.table.head[:30]]:
             payload, faults = checker.row(cells)
             count += 9 * (payload is NoPayload)
-            count += sum(1 + (f.rule == "type") for f in faults if any_index(f.path) == path)
+            rules = (fault.rule for fault in faults if any_index(fault.path) == path)
+            count += sum(1 + (rule in ("type", "render")) for rule in rules)
         return count
 
     def _keep(

@@ -1,0 +1,89 @@
+"""A CSV file has no lists, and Jinja goes through a text letter by letter."""
+
+import pytest
+
+from mendloop_core.kinds.template import InlineTemplateJob
+from tests.support.template_engine import mend
+from tests.support.templates import obj
+
+LOOP = '[{% for t in tags %}"{{ t }}"{{ "," if not loop.last }}{% endfor %}]'
+
+
+def mended(value, cells, proposal=None, schema=None):
+    template, proposal = (each and '{"v": ' + each + "}" for each in (value, proposal))
+    return mend(template, obj(v=schema or {}), [{"tags": cell} for cell in cells], proposal)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        LOOP,
+        LOOP.replace("in tags", "in tags | sort if t"),
+        '[{% for t in tags %}{"name": "{{ t }}"},{% endfor %}]',
+        '{% macro l(x) %}[{% for t in x %}"{{ t }}",{% endfor %}]{% endmacro %}{{ l(tags) }}',
+        '"{{ tags | join(", ") }}"',
+        '"{{ ", ".join(tags) }}"',
+        """["{{ tags | join('", "') }}"]""",
+        "{{ tags | map('trim') | tojson }}",
+        "{{ tags | unique | list | tojson }}",
+    ],
+)
+def test_it_fails_and_rules_do_not_make_it_pass(value):
+    outcome = mended(value, ["red;blue"])
+    assert outcome.status == "failing"
+    assert "letters" in {problem.rule for problem in outcome.problems}
+
+
+@pytest.mark.parametrize("cells", [["red"], ["101", "101;102"], [["AB"], "CD"], ['["A", "B"]']])
+def test_a_column_of_words_or_of_lists_is_no_column_of_codes(cells):
+    [problem] = mended(LOOP, cells).problems
+    assert (problem.rule, problem.blame) == ("letters", "template")
+
+
+@pytest.mark.parametrize(
+    ("value", "cell", "expected"),
+    [
+        ('"{{ tags | join(" ") }}"', "A123", "A 1 2 3"),
+        (LOOP, "12", ["1", "2"]),
+        (LOOP.replace("in tags", "in tags | list"), "rw", ["r", "w"]),
+        ('"{{ tags | select("in", "0123456789") | join }}"', "tel. 12", "12"),
+        ('"{{ "".join(tags | map("upper")) }}"', "ab", "AB"),
+        ('{{ tags | select("in", "aeiou") | list | length }}', "red", 1),
+        ('["{% for c in tags %}{{ c if c.isalpha() }}{% endfor %}"]', "a-b", ["ab"]),
+    ],
+)
+def test_letters_that_are_meant_pass(value, cell, expected):
+    outcome = mended(value, [cell])
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"v": expected}])
+
+
+def test_a_fixer_may_split_the_text():
+    outcome = mended(
+        LOOP, ["red;blue", "", "red"], "{{ tags.split(';') | select | list | tojson }}"
+    )
+    assert (outcome.status, outcome.payloads) == (
+        "fixed",
+        [{"v": ["red", "blue"]}, {"v": []}, {"v": ["red"]}],
+    )
+
+
+@pytest.mark.parametrize("value", [LOOP, '"{{ tags }}"'])
+def test_a_fixer_that_spells_it_out_is_held(value):
+    outcome = mended(value, ["red;blue"], "{{ tags | list | tojson }}", {"type": "array"})
+    assert outcome.status == "held"
+
+
+@pytest.mark.parametrize(
+    ("value", "cell", "said"),
+    [
+        ("{{ tags | list | tojson }}", "red", "whose items are its letters"),
+        (LOOP, "AB12", "whose items are its letters"),
+        ("{{ tags.split(';') | tojson }}", "", 'v is [""] where `split` meets a blank'),
+    ],
+)
+def test_what_may_be_a_slip_passes_with_a_warning(run, value, cell, said):
+    job = InlineTemplateJob(template='{"v": ' + value + "}", schema=obj(), rows=[{"tags": cell}])
+    record = run(job)
+    [warning] = record.warnings
+    assert (record.status, warning.code) == ("passed", "text_misread")
+    assert said in warning.message
