@@ -208,10 +208,12 @@ class Client:
 
     def _clear_workspaces(self) -> None:
         """This host may have no worker left to do it."""
+        from mendloop_worker.runtime.commit_copies import clear_commit_copies
         from mendloop_worker.runtime.folders import clear_workspaces
 
         if (self._settings.home / "workspaces").exists():
             clear_workspaces(self._ledger, self._settings)
+        clear_commit_copies()
 
     def _state(self, job_id: str) -> JobState:
         return self._ledger.find(job_id).state

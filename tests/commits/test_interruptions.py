@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -117,6 +118,24 @@ def test_the_next_run_mends_even_without_the_copy(repo, tmp_path, way, start):
     assert commit_by(way, repo)
     assert subjects(repo) == ["feat: work", "Killed", "Start"]
     assert "commit: Killed" in git(repo, "reflog")
+    assert_mended(repo)
+
+
+@pytest.mark.parametrize("by", ["prune", "a commit elsewhere"])
+def test_the_copy_of_a_killed_commit_is_removed(repo, tmp_path, by):
+    kill_after_the_commit(repo)
+    [copy] = tmp_path.glob("tmp/mendloop-commit-*/*")
+    if by == "prune":
+        mendloop("prune", "--older-than", "1")
+    else:
+        stage(other := new_repo(tmp_path / "other", {"a.txt": LINES}))
+        assert mendloop("commit", "-m", "Work", "a.txt", cwd=other).returncode == 0
+    assert not copy.exists()
+
+
+def test_a_copy_that_is_in_use_is_not_removed(repo):
+    set_hooks(repo, pre_commit=f"{shlex.join(MENDLOOP)} prune --older-than 1 || exit; {FIX}")
+    assert commit_by("wrapper", repo)
     assert_mended(repo)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from mendloop import Client, CommitJob
-from tests.support.commits import FIXED, hooked_repo, stage
+from tests.support.commits import FIXED, hooked_repo, sh, stage
 from tests.support.tools import git, mendloop, record_of, until, write
 
 
@@ -59,6 +59,31 @@ def test_a_step_that_runs_twice_finds_its_commit(repo, spawn, tmp_path, monkeypa
     first.kill()
     assert record_of(mendloop("wait", queued.id, "--json"))["status"] == "fixed"
     assert (git(repo, "rev-list", "--count", "HEAD"), git(repo, "status", "--short")) == ("2", "")
+
+
+@pytest.mark.parametrize("is_in_the_reflog", [False, True])
+def test_a_key_that_comes_again_after_a_prune_makes_its_own_commit(repo, is_in_the_reflog):
+    with Client() as client:
+        stage(repo, text=FIXED)
+        first = client.wait(client.submit(CommitJob(repo=repo, message="Monday", key="k")).id)
+        if is_in_the_reflog:  # As version 0.1 wrote it.
+            sh(repo, f"GIT_REFLOG_ACTION='mendloop {first.id} try 1' git commit -q --amend -m Old")
+        assert client.prune(0) == 1
+        stage(repo, "b.txt", FIXED)
+        second = client.wait(client.submit(CommitJob(repo=repo, message="Tuesday", key="k")).id)
+    assert (second.id, second.evidence.commit) == (first.id, git(repo, "rev-parse", "HEAD"))
+    assert (git(repo, "log", "-1", "--format=%s"), git(repo, "status", "--short")) == (
+        "Tuesday",
+        "",
+    )
+
+
+def test_an_escalation_names_the_commit_that_its_job_made(run, repo):
+    write(repo, {".git/hooks/post-commit": f"#!/bin/sh\ntouch {repo}/.git/index.lock"})
+    stage(repo)
+    cause = run(CommitJob(repo=repo, message="Work")).escalation.root_cause
+    assert f"The commit {git(repo, 'rev-parse', 'HEAD')[:12]} is made" in cause
+    assert "index.lock exists" in cause
 
 
 def test_what_a_hook_prints_of_an_ignored_env_file_is_masked(run, tmp_path):

@@ -1,6 +1,7 @@
 """The wrapper, with real git and real pre-commit: in place, and beside unstaged work."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -298,6 +299,11 @@ def test_a_large_repositorys_copy_is_reused_and_carries_nothing_over(tmp_path, m
     write(kept, {"many/file-1.dat": "tampered"})
     stage(repo, "b.txt")
     assert (commit(repo).returncode, changed(repo)) == (0, ["b.txt"])
+    mendloop("prune", "--older-than", "0")
+    assert kept.exists()
+    shutil.rmtree(repo)
+    mendloop("prune", "--older-than", "0")
+    assert not kept.exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

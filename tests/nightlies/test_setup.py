@@ -77,6 +77,14 @@ def test_a_change_of_code_and_a_later_job_install_nothing(run, project, index):
     assert (run(job(project)).status, installs(index)) == ("passed", 2)
 
 
+def test_a_fresh_job_installs_again_also_under_a_pruned_jobs_key(run, project, index):
+    commit_all(project, {"app.py": APP.replace("old", "new")})
+    for night in (1, 2):
+        assert (run(job(project, fresh=True, key="k")).status, installs(index)) == ("passed", night)
+        with Client() as client:
+            assert client.prune(0) == 1
+
+
 def test_a_copy_of_the_code_that_the_setup_made_is_never_checked_for_another_tree(run, project):
     commit_all(project, {"requirements.txt": "1", "src/name.txt": "right"})
     check = job(

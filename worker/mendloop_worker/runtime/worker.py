@@ -16,6 +16,7 @@ from mendloop_core.queue import Broker
 from mendloop_core.settings import Settings
 from mendloop_core.state import JobState
 from mendloop_core.throttled_log import ThrottledLog
+from mendloop_worker.runtime.commit_copies import clear_commit_copies
 from mendloop_worker.runtime.consumer import Consumer
 from mendloop_worker.runtime.folders import clear_workspaces
 from mendloop_worker.runtime.sweeper import Sweeper
@@ -162,3 +163,4 @@ class Worker:
 
     def _clear_folders(self) -> None:
         clear_workspaces(self._ledger, self._settings, self.runner.tidying)
+        clear_commit_copies()

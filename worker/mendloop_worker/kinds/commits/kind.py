@@ -13,9 +13,11 @@ from pathlib import Path
 
 from mendloop_core.caching import cached_property
 from mendloop_core.concerns import Concern
+from mendloop_core.errors import MendloopError, ProcessKilled, StoreUnavailable
 from mendloop_core.git import GitFailed, detached_environment
 from mendloop_core.ignored import ignored_entries
 from mendloop_core.kinds.commit import CommitEvidence, CommitInputs
+from mendloop_core.ledger import position_of
 from mendloop_core.process import Sink, Tail
 from mendloop_core.records import Failure, Finding, FixerName, Option, Reason, RetryContext
 from mendloop_core.secret_files import settings_files, with_secrets_of
@@ -50,7 +52,11 @@ class CommitKind:
     def first_check(self) -> Check:
         start = time.monotonic()
         with self._repository_lock():
-            end, after = self._commit()
+            try:
+                end, after = self._commit()
+            except MendloopError as error:
+                self._tell_of_its_commit(error)
+                raise
         warnings = tuple(
             Notice(code="hook", message=one_line(self._secrets.mask(said), 400))
             for said in self._warnings
@@ -112,6 +118,11 @@ class CommitKind:
         env = {k: v for k, v in detached_environment().items() if not k.startswith(own)}
         return checkout_at(self._inputs.root, env)
 
+    @property
+    def _receipt_name(self) -> str:
+        """Not the job's ID alone, which a `--key` gives to a new job after a prune."""
+        return position_of(self._step.state.record)
+
     @cached_property
     def _secrets(self) -> Secrets:
         """The known secrets, plus those in the checkout's ignored files, which a hook may print."""
@@ -134,14 +145,14 @@ class CommitKind:
     def _commit(self) -> tuple[End, str]:
         """Commit once per job. Return how it ended, and the commit or else the staged tree."""
         checkout, inputs, say = self._checkout, self._inputs, self._warnings.append
-        job = self._step.state.record.id
+        job, job_id = self._receipt_name, self._step.state.record.id
         # Read first, since finishing an interrupted commit is no change of the user's.
         now = None
         with suppress(GitFailed):  # Files are unmerged.
             now = (*checkout.position(), checkout.staged_tree())
         finish_interrupted(checkout, say)
         made = find_receipt(checkout, job)
-        if not made and (made := find_in_reflog(checkout, job)):
+        if not made and (made := find_in_reflog(checkout, job_id, inputs.head)):
             finish_without_journal(checkout, inputs.tree, made.commit, say)
         if not made:
             if now != (inputs.head, inputs.branch, inputs.tree):
@@ -152,6 +163,15 @@ class CommitKind:
             if not (made := find_receipt(checkout, job)):
                 return End.OVERTAKEN if end.committed else end, checkout.staged_tree()
         return End.FIRST_TRY if made.tries == 1 else End.SECOND_TRY, made.commit
+
+    def _tell_of_its_commit(self, error: MendloopError) -> None:
+        is_final = not isinstance(error, ProcessKilled | StoreUnavailable)
+        if is_final and (made := find_receipt(self._checkout, self._receipt_name)):
+            said = (
+                f"The commit {made.commit[:12]} is made, but the checkout is not updated: {error}"
+            )
+            remedy = "Then `retry` updates it. A plain `git commit` would undo the hooks' fixes."
+            raise GiveUp(Reason.ENVIRONMENT, f"{said} {remedy}") from None
 
     def _execute(
         self, command: Sequence[str], *, cwd: Path, env: Mapping[str, str], sink: Sink, stdin: bytes

@@ -27,10 +27,14 @@ def find_receipt(checkout: Checkout, job: str) -> Receipt | None:
     return _search(receipts_file(checkout).read_text(), job)
 
 
-def find_in_reflog(checkout: Checkout, job: str) -> Receipt | None:
-    """Find a receipt in HEAD's reflog, where version 0.1 wrote it. Its jobs may be queued."""
+def find_in_reflog(checkout: Checkout, job_id: str, head: str | None) -> Receipt | None:
+    """Find a receipt in HEAD's reflog, where version 0.1 wrote it. Its jobs may be queued.
+
+    It names only an ID, which a pruned job may have had, so the commit has to follow `head`.
+    """
     with suppress(GitFailed):
-        return _search(checkout.text("reflog", "--format=%H %gs", "-n1000"), job)
+        found = _search(checkout.text("reflog", "--format=%H %gs", "-n1000"), job_id)
+        return found if found and checkout.resolve(f"{found.commit}^") == head else None
     return None
 
 

@@ -16,4 +16,4 @@ class Request(NamedTuple):
     takes_all: bool = False
     may_be_empty: bool = False
     job: str = ""
-    """The id of the queued job that asks, if one does."""
+    """The name on the receipt, if a queued job asks."""

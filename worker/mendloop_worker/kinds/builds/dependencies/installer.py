@@ -12,6 +12,7 @@ from secrets import token_hex
 
 from mendloop_core.caching import cached_property
 from mendloop_core.ignored import is_environment
+from mendloop_core.ledger import id_at, position_of
 from mendloop_core.records import Reason
 from mendloop_core.secret_files import settings_files, with_secrets_of
 from mendloop_core.values import digest_of
@@ -127,10 +128,12 @@ class Installer:
 
     def _is_current(self, receipt: Receipt, since: float) -> bool:
         state = self._step.state
+        # Not by its ID alone, which a `--key` gives to a new job after a prune.
+        is_own = receipt.job == position_of(state.record)
         if state.options.fresh:
-            return receipt.job in (state.record.id, state.record.parent)
+            return is_own or id_at(receipt.job) == state.record.parent
         oldest = max(since, state.record.created_at.timestamp() - _UNLOCKED_SECONDS)
-        return receipt.is_locked or receipt.time >= oldest or receipt.job == state.record.id
+        return receipt.is_locked or receipt.time >= oldest or is_own
 
     @cached_property
     def _base_blobs(self) -> dict[str, str]:
@@ -154,7 +157,7 @@ class Installer:
         rewritten = [path for path in written if hashes[path] != blobs[path]]
         names = [name for name in workspace.untracked() if _has_changed(root, name, start)]
         receipt = Receipt(
-            job=self._step.state.record.id,
+            job=position_of(self._step.state.record),
             time=time.time(),
             inputs={
                 path: blobs[path] for path in (*manifests_in(blobs, self._source), *read, *written)
