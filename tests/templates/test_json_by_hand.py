@@ -19,6 +19,8 @@ ROW = {"tags": ["a", "b"], "name": "Ann"}
         """{% set s %}{{ tags | join('", "') }}{% endset %}{% set t = s %}{"tags": ["{{ t }}"]}""",
         """{% if tags %}{% set s = tags | join('", "') %}{% else %}{% set s = name %}{% endif %}
             {"tags": ["{{ s }}"]}""",
+        """{% set a, b = 1, tags | join('", "') %}{"tags": ["{{ b }}"]}""",
+        """{"tags": ["{{ ([] | sort + tags | sort) | join('", "') }}", "z"]}""",
         """{"tags": [["{{ tags | join('"], ["') }}"]]}""",
         """{"tags": ["{{ '","'.join(tags) }}"]}""",
         r"""{"tags": ["{{ tags | join("\", \"") }}"]}""",
@@ -75,6 +77,27 @@ def test_a_join_beside_other_items_is_not_taken_for_the_whole_list():
 def test_rules_write_a_python_value_as_json(value, kind, cell, expected):
     outcome = mend('{"v": ' + value + "}", obj(v={"type": kind}), [{"v": cell}])
     assert (outcome.status, outcome.payloads) == ("fixed", [{"v": expected}])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "[{{ v | safe }}]",
+        "[{{ v | map('upper') }}]",
+        "{{ v | map('tojson') }}",
+        """{{ v | replace("None", "false") | replace("'", '"') }}""",
+    ],
+)
+def test_rules_neither_nest_a_list_nor_change_its_items(value):
+    assert (
+        mend('{"v": ' + value + "}", obj(v={"type": "array"}), [{"v": ["a"]}]).status == "failing"
+    )
+
+
+@pytest.mark.parametrize(("value", "text"), [("v", "true"), ('("YES" if v else "NO")', "yes")])
+def test_a_lower_that_makes_text_is_kept(value, text):
+    outcome = mend('{"v": {{ ' + value + " | lower }}}", obj(v={"type": "string"}), [{"v": True}])
+    assert outcome.payloads == [{"v": text}]
 
 
 @pytest.mark.parametrize("schema", [{}, {"type": "string"}, {"type": ["string", "array"]}])

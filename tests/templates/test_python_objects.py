@@ -49,7 +49,7 @@ def test_an_object_that_becomes_text_is_a_fault(render, expression):
     ):
         _, faults = render(template.replace("X", expression))
         assert any("a Python" in fault.message for fault in faults), template
-        assert "0x" not in str(faults)
+        assert "0x" not in str(faults).replace(ROW["note"], "")
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,8 @@ def test_values_stay_valid(render, expression, expected):
         ("{{ tags | map('upper') | tojson }}", "tags | map('upper') | list", ["A", "B"]),
         ("{{ tags | map('upper') }}", "tags | map('upper') | list", ["A", "B"]),
         ("{{ order | safe }}", "order", ROW["order"]),
-        ('"{{ [tags, [name]] | join("/") }}"', "tags | join(' ') ~ '/' ~ name", "a b/Ann"),
+        ('"{{ order }}"', "order", ROW["order"]),
+        ("{{ name.split | tojson }}", "name.split()", ["Ann"]),
     ],
 )
 def test_a_repair_that_keeps_the_data_of_an_object_is_accepted(broken, expression, value):
@@ -125,6 +126,10 @@ def test_a_repair_that_keeps_the_data_of_an_object_is_accepted(broken, expressio
         ('"{{ name.upper }}"', "name[:1]", "held"),
         ("{{ tags | map('upper') | tojson }}", "[]", "refused"),
         ("{{ order | safe }}", "{'lines': order.lines}", "refused"),
+        ('"{{ sizes }}"', "sizes | join", "held"),
+        ('"{{ tags }}"', "tags | reverse | list", "held"),
+        ('"{{ order.lines[0] }}"', "[order.lines[0].parts[0], order.lines[0].sku]", "held"),
+        ("{{ note.split | tojson }}", "[note]", "held"),
     ],
 )
 def test_one_that_loses_or_adds_data_is_not(broken, expression, status):

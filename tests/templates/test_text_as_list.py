@@ -7,6 +7,7 @@ from tests.support.template_engine import mend
 from tests.support.templates import obj
 
 LOOP = '[{% for t in tags %}"{{ t }}"{{ "," if not loop.last }}{% endfor %}]'
+JOINED = """["{{ tags | join('", "') }}"]"""
 
 
 def mended(value, cells, proposal=None, schema=None):
@@ -23,7 +24,7 @@ def mended(value, cells, proposal=None, schema=None):
         '{% macro l(x) %}[{% for t in x %}"{{ t }}",{% endfor %}]{% endmacro %}{{ l(tags) }}',
         '"{{ tags | join(", ") }}"',
         '"{{ ", ".join(tags) }}"',
-        """["{{ tags | join('", "') }}"]""",
+        JOINED,
         "{{ tags | map('trim') | tojson }}",
         "{{ tags | unique | list | tojson }}",
     ],
@@ -49,6 +50,8 @@ def test_a_column_of_words_or_of_lists_is_no_column_of_codes(cells):
         ('"{{ tags | select("in", "0123456789") | join }}"', "tel. 12", "12"),
         ('"{{ "".join(tags | map("upper")) }}"', "ab", "AB"),
         ('{{ tags | select("in", "aeiou") | list | length }}', "red", 1),
+        ('{{ tags | select("eq", ";") | list | length + 1 }}', "a;b", 2),
+        ("{{ tags | unique | list | length }}", "aab", 2),
         ('["{% for c in tags %}{{ c if c.isalpha() }}{% endfor %}"]', "a-b", ["ab"]),
     ],
 )
@@ -57,27 +60,48 @@ def test_letters_that_are_meant_pass(value, cell, expected):
     assert (outcome.status, outcome.payloads) == ("fixed", [{"v": expected}])
 
 
-def test_a_fixer_may_split_the_text():
-    outcome = mended(
-        LOOP, ["red;blue", "", "red"], "{{ tags.split(';') | select | list | tojson }}"
-    )
-    assert (outcome.status, outcome.payloads) == (
-        "fixed",
-        [{"v": ["red", "blue"]}, {"v": []}, {"v": ["red"]}],
-    )
+@pytest.mark.parametrize(("separator", "with_an_example"), [(";", "fixed"), (",", "failing")])
+def test_a_fixers_split_is_held_unless_an_example_shows_it(separator, with_an_example):
+    template, rows = '{"v": ' + LOOP + "}", [{"tags": "red;blue"}, {"tags": ""}]
+    proposal = '{"v": {{ tags.split("' + separator + '") | select | list | tojson }}}'
+    assert mend(template, obj(), rows, proposal).status == "held"
+    examples = [{"row": {"tags": "ab;cd"}, "payload": {"v": ["ab", "cd"]}}]
+    outcome = mend(template, obj(), rows, proposal, examples=examples)
+    assert outcome.status == with_an_example
+
+
+@pytest.mark.parametrize("value", ["{{ tags | map('trim') | tojson }}", JOINED])
+def test_rules_do_not_spell_out_a_code(value):
+    assert mended(value, ["US", "", "CA"]).status == "failing"
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        't in ["a" if tags else "b", "c"]',
+        't in "a if c".split(" if ")',
+        "t in tags:",
+        "t in (tags)recursive",
+        't in tags if(t != "b")',
+        't in "abc" if t in tags',
+    ],
+)
+def test_a_loop_is_read_as_jinja_reads_it(loop):
+    outcome = mended(LOOP.replace("t in tags", loop), [["a", "c"]])
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"v": ["a", "c"]}])
 
 
 @pytest.mark.parametrize("value", [LOOP, '"{{ tags }}"'])
-def test_a_fixer_that_spells_it_out_is_held(value):
-    outcome = mended(value, ["red;blue"], "{{ tags | list | tojson }}", {"type": "array"})
+@pytest.mark.parametrize("cell", ["red;blue", "S;M;L"])
+def test_a_fixer_that_spells_it_out_is_held(value, cell):
+    outcome = mended(value, [cell], "{{ tags | list | tojson }}", {"type": "array"})
     assert outcome.status == "held"
 
 
 @pytest.mark.parametrize(
     ("value", "cell", "said"),
     [
-        ("{{ tags | list | tojson }}", "red", "whose items are its letters"),
-        (LOOP, "AB12", "whose items are its letters"),
+        (LOOP, "AB12", 'goes through "AB12" letter by letter'),
         ("{{ tags.split(';') | tojson }}", "", 'v is [""] where `split` meets a blank'),
     ],
 )

@@ -57,7 +57,8 @@ def judge_punctuation(change: ValueChange) -> Judgement | None:
         return None
     if change.field_type is EMAIL:
         return refused("email_rewritten", f"rewrites the e-mail address {shown(text)}")
-    if len(words(text)) < len(words(change.value)) == len(kept):
+    items = change.value if isinstance(change.value, list) else ()
+    if len(items) > len(words(text)) and all(len(text_of(item)) == 1 for item in items):
         return held("its letters, one by one")
     old, new = (re.sub(r"[\W_]", "", each) for each in (text, text_of(change.value)))
     is_id = change.field_type is ID or (change.field_type is CODE and has_digit(text))

@@ -6,6 +6,8 @@ is compiled in only where the expression may be an object, so plain columns cost
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Set, ValuesView
+from contextlib import suppress
+from copy import copy
 from typing import Any
 
 from jinja2 import Undefined, nodes
@@ -25,8 +27,6 @@ AS_DATA = "_as_data"
 """It goes to a filter that may take a list, but has no use for a method."""
 AS_NUMBER = "_as_number"
 """It goes to `int` or `float`, which give 0 for a text that they cannot read."""
-AS_ITEMS = "_as_items"
-"""Its items are gone through, which for a text are its letters."""
 MISREAD = "has a cell that `int` and `float` cannot read"
 
 # The filters that call `str` on what they are given.
@@ -38,7 +38,6 @@ _TO_TEXT = {
 _ITEMS_TO_TEXT = {"join", "urlencode", "xmlattr"}
 _TO_SCALAR = {"abs", "count", "float", "int", "length", "round", "tojson", "wordcount"}
 _LISTS = (list, tuple, Set, ValuesView, range)
-_ITEM_BY_ITEM = {"map", "sort", "unique", "select", "reject"}
 _BRANCHES = (nodes.If, nodes.CondExpr, nodes.For)
 _NAMED_FIELD = re.compile(r"%\(([^)]*)\)")
 
@@ -76,13 +75,14 @@ def describe_object(value: Any) -> str:
 
 
 def data_in(value: Any) -> Any:
-    """What a value holds, in JSON's types. For a method, that is the value which has it."""
+    """What a value holds, in JSON's types. For a method, that is what a call would give."""
     if isinstance(value, Mapping):
         return {str(key): data_in(value[key]) for key in sorted(value, key=str)}
     if isinstance(value, (*_LISTS, Iterator)):
         return list(map(data_in, value))
-    if isinstance(owner := getattr(value, "__self__", None), str | int | float | list | dict):
-        return data_in(owner)
+    if isinstance(owner := getattr(value, "__self__", None), str | dict):
+        with suppress(TypeError):  # It takes arguments.
+            return data_in(getattr(copy(owner), value.__name__)())
     if is_object(value):
         return describe_object(value)
     return value if value is None or isinstance(value, int | float) else str(value)
@@ -167,7 +167,6 @@ class ObjectTests(NodeTransformer):
         self._keys: set[int] = set()
         self._tests: set[int] = set()
         """The filters within conditions, where a 0 for a word is the usual idiom."""
-        self._on_letters: set[int] = set()
 
     def added_to(self, tree: nodes.Template) -> nodes.Template:
         self._keys = set(map(id, shadowed_keys(tree)))
@@ -175,8 +174,6 @@ class ObjectTests(NodeTransformer):
         self._tests = {
             id(e) for test in tests if test for e in (test, *test.find_all(nodes.Filter))
         }
-        on_letters = filter(_works_on_letters, tree.find_all(nodes.Node))
-        self._on_letters = {id(e) for n in on_letters for e in (n, *n.find_all(nodes.Filter))}
         self.visit(tree)
         return tree
 
@@ -196,14 +193,8 @@ class ObjectTests(NodeTransformer):
         node.nodes = [self._tested(each, AS_TEXT) for each in node.nodes]
         return node
 
-    def visit_Call(self, node: nodes.Call) -> nodes.Call:
-        self.generic_visit(node)
-        if getattr(node.node, "attr", "") == "join" and id(node) not in self._on_letters:
-            node.args = [self._through(each, AS_ITEMS) for each in node.args]
-        return node
-
     def visit_Filter(self, node: nodes.Filter) -> nodes.Filter:
-        if node.name in self._watches or node.name == AS_ITEMS:
+        if node.name in self._watches:
             self._hole = node.args[0].as_const() if isinstance(node.args[0], nodes.Const) else None
             self.generic_visit(node)
             self._hole = None
@@ -224,20 +215,16 @@ class ObjectTests(NodeTransformer):
         elif node.name in ("int", "float") and not (
             node.args or node.kwargs or id(node) in self._tests
         ):
-            node.node = self._through(node.node, AS_NUMBER)
+            hole = [nodes.Const(self._hole)]
+            node.node = nodes.Filter(node.node, AS_NUMBER, hole, [], None, None, lineno=node.lineno)
         elif node.name in self._domain_filters or node.name in ("int", "float"):
             node.node = self._tested(node.node, AS_DATA)
-        if node.name in (*_ITEM_BY_ITEM, "join") and id(node) not in self._on_letters:
-            node.node = self._through(node.node, AS_ITEMS)
         return node
 
     def _tested(self, node: nodes.Expr, test: str, *arguments: nodes.Expr) -> nodes.Expr:
         is_plain_list = isinstance(node, nodes.List) and all(map(self._is_scalar, node.items))
         if self._is_scalar(node) or (is_plain_list and test in (ITEMS_AS_TEXT, AS_DATA)):
             return node
-        return self._through(node, test, *arguments)
-
-    def _through(self, node: nodes.Expr, test: str, *arguments: nodes.Expr) -> nodes.Expr:
         given = [nodes.Const(self._hole), *arguments]
         return nodes.Filter(node, test, given, [], None, None, lineno=node.lineno)
 
@@ -274,18 +261,6 @@ class ObjectTests(NodeTransformer):
         passes_on = name in ("default", "d") or name in self._domain_filters
         given = [node.node, *node.args, *(keyword.value for keyword in node.kwargs)]
         return passes_on and name not in self._list_makers and all(map(self._is_scalar, given))
-
-
-def _works_on_letters(node: nodes.Node) -> bool:
-    """Whether it is the usual way to pick a text's letters, or to make one text of them again."""
-    match node:
-        case nodes.Filter(name="join", args=args, kwargs=kwargs):
-            return all(each == nodes.Const("") for each in (*args, *(k.value for k in kwargs)))
-        case nodes.Call(node=nodes.Getattr(node=between, attr="join")):
-            return between == nodes.Const("") or not isinstance(between, nodes.Const)
-        case nodes.Filter(name="select" | "reject", args=[nodes.Const(value="in"), among]):
-            return isinstance(among, nodes.Const)
-    return False
 
 
 def _map_before_joining(join: nodes.Filter) -> None:

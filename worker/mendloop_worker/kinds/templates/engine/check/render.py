@@ -20,12 +20,12 @@ from mendloop_core.kinds.template_files import MAIN
 from mendloop_worker.kinds.templates.engine.check import objects
 from mendloop_worker.kinds.templates.engine.check.environment import Configure, Setup
 from mendloop_worker.kinds.templates.engine.check.escaping import Escaping
+from mendloop_worker.kinds.templates.engine.check.letters import MAY_BE_SPELT, LetterTests
 from mendloop_worker.kinds.templates.engine.check.names import TemplateNames
 from mendloop_worker.kinds.templates.engine.check.nesting import texts_in
 from mendloop_worker.kinds.templates.engine.check.other_formats import other_format
 from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.check.watches import (
-    CODE,
     NEEDS_ESCAPING,
     WATCHES,
     RowFault,
@@ -70,6 +70,7 @@ class Renderer:
         self._watches = Watches(
             self.outline, setup, self.escaping, self._marks_of, self._reads_codes
         )
+        self.spelt = self._watches.spelt
         repeated = Counter(node.path for node in self.outline.nodes if node.path[-1:] != ("*",))
         self._opaque = not self._watches.see_all
         self._may_repeat_keys = any(count > 1 or "?" in str(at) for at, count in repeated.items())
@@ -121,7 +122,7 @@ class Renderer:
     def _reads_codes(self, tag: Tag) -> bool:
         table, columns = self.table, self.names.columns_in(tag.body, tag.scope)
         holds_lists = any(list in table.types[column] for column in columns)
-        return not holds_lists and all(map(CODE.fullmatch, table.texts(tuple(columns))))
+        return not holds_lists and all(map(MAY_BE_SPELT.fullmatch, table.texts(tuple(columns))))
 
     def _compiled(self, setup: Setup, source: str) -> Template:
         setup.environment.filters.update(self._watches.filters)
@@ -133,7 +134,8 @@ class Renderer:
             domain_filters=filters,
             list_makers={*setup.added_filters, *(n for n in filters if _returns_list(filters[n]))},
         )
-        trees = {name: tests.added_to(tree) for name, tree in setup.trees(source).items()}
+        letters = LetterTests(WATCHES, setup.added_filters)
+        trees = {n: letters.added_to(tests.added_to(t)) for n, t in setup.trees(source).items()}
         return setup.compiled(trees)[MAIN]
 
     def _text_for(self, cells: Cells) -> tuple[str | None, list[RowFault]]:

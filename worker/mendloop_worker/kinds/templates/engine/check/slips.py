@@ -9,9 +9,11 @@ from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.nesting import values_at
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, varied_rows
 from mendloop_worker.kinds.templates.engine.conventions import MARKS, number_in
+from mendloop_worker.kinds.templates.engine.syntax.variables import expanded
 from mendloop_worker.kinds.templates.engine.values import (
     FieldPath,
     any_index,
+    enclosing_list,
     field_name,
     shown,
     text_of,
@@ -36,7 +38,7 @@ def slips(checker: RowChecker) -> Iterator[CodedWarning]:
     for path, column in mixed_units(checker):
         yield "unit_differs", f"{field_name(path)} is {column} as it stands, in another unit."
     yield from dict.fromkeys(_misread_texts(checker))
-    yield from dict.fromkeys(_blank_items(checker))
+    yield from dict.fromkeys(_odd_items(checker))
     for column in dict.fromkeys(checker.render.names.columns.values()):
         cells = (text_of(row.get(column)) for row in checker.table.head)
         if cell := next(filter(_SHORTENED.fullmatch, cells), None):
@@ -86,13 +88,6 @@ def _misread_texts(checker: RowChecker) -> Iterator[CodedWarning]:
         factors = (each for node in tree.find_all(nodes.Mul) for each in (node.left, node.right))
         for column, _ in (found for each in factors if (found := _cells_of(checker, each))):
             yield "text_misread", f"{column} is text, which `*` repeats. `to_number` reads it."
-        listed = (each.node for each in tree.find_all(nodes.Filter) if each.name == "list")
-        loops = (each.iter for each in tree.find_all(nodes.For) if not each.test)
-        for column, _ in filter(None, (_cells_of(checker, each) for each in (*listed, *loops))):
-            yield (
-                "text_misread",
-                f"{column} is text, whose items are its letters. `split` parts it.",
-            )
         cut = (
             each.node for each in tree.find_all(nodes.Filter) if each.name == "int" and each.node
         )
@@ -101,14 +96,22 @@ def _misread_texts(checker: RowChecker) -> Iterator[CodedWarning]:
                 yield "text_misread", f"{column} holds {cells[0]}, whose decimals `int` cuts off."
 
 
-def _blank_items(checker: RowChecker) -> Iterator[CodedWarning]:
-    for cells in (
-        varied_rows(checker.table.head) if "split" in checker.render.outline.source else ()
-    ):
-        for path, value in (fields_of(checker.render, cells) or {}).items():
-            if value == [""]:
+def _odd_items(checker: RowChecker) -> Iterator[CodedWarning]:
+    render = checker.render
+    splitting = {
+        enclosing_list(slot.path)
+        for slot in render.outline.slots
+        if any(".split(" in expanded(tag.body, tag.scope) for tag in slot.tags)
+    }
+    render.spelt.clear()  # The guards also render rows that they make up.
+    for cells in varied_rows(checker.table.head):
+        for path, value in (fields_of(render, cells) or {}).items():
+            if value == [""] and any_index(path) in splitting:
                 said = f'{field_name(any_index(path))} is [""] where `split` meets a blank.'
                 yield "text_misread", f"{said} `| select | list` leaves that item out."
+    for path, code in render.spelt.items():
+        said = f"{field_name(enclosing_list(path))} goes through {shown(code)} letter by letter."
+        yield "text_misread", f"{said} If that is meant, apply `list` first."
 
 
 def _prints_its_test(branch: nodes.If | nodes.CondExpr) -> bool:
@@ -116,7 +119,7 @@ def _prints_its_test(branch: nodes.If | nodes.CondExpr) -> bool:
     return sum(each == branch.test for each in branch.find_all(type(branch.test))) > 1
 
 
-def _cells_of(checker: RowChecker, node: nodes.Node | None) -> tuple[str, set[str]] | None:
+def _cells_of(checker: RowChecker, node: nodes.Node) -> tuple[str, set[str]] | None:
     """The column that a node reads bare, and its texts in the first rows, if it has some."""
     names = checker.render.names
     match node:

@@ -22,13 +22,13 @@ from jinja2.utils import htmlsafe_json_dumps
 from mendloop_worker.kinds.templates.engine.check import objects
 from mendloop_worker.kinds.templates.engine.check.environment import Setup
 from mendloop_worker.kinds.templates.engine.check.escaping import Escaping
+from mendloop_worker.kinds.templates.engine.check.letters import AS_ITEMS, LOOP_HOLE, MAY_BE_SPELT
 from mendloop_worker.kinds.templates.engine.syntax.lists import item_loops, joined_in
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline, Printed
 from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Tag, chain_of
 from mendloop_worker.kinds.templates.engine.values import FieldPath, scalar_as_json, text_of
 
 NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
-CODE = re.compile(r"[0-9A-Z+-]*")
 _GROUPED = re.compile(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 WATCHES = ("_text", "_bare", "_json")
 
@@ -41,6 +41,8 @@ class RowFault(NamedTuple):
     message: str
     actual: Any = None
     expected: str | None = None
+    data: Any = None
+    """What an object held, or the text that was taken for a list."""
 
 
 class Watches:
@@ -61,7 +63,9 @@ class Watches:
         self._marks_of = marks_of
         """The decimal marks by which all of a tag's cells are amounts."""
         self._reads_codes = cache(reads_codes)
-        """Whether a tag's cells are codes, such as a PIN, which a template may well spell out."""
+        """Whether all of a tag's cells may be spelt out."""
+        self.spelt: dict[FieldPath, str] = {}
+        """The fields that have spelt out a code so far, each with one."""
         self._tags: list[dict[tuple[int, ...], Tag]] = []
         self._separators: dict[int, re.Pattern[str]] = {}
         """For a hole that writes several strings, what its author puts between them."""
@@ -78,7 +82,7 @@ class Watches:
                 uses[each.tag].append(each)
         for tag, its_uses in uses.items():
             self._watch(tag, its_uses, setup, escaping)
-        self._watch_loops(outline)
+        self._watch_loops(() if setup.alters_output else item_loops(outline))
         self.edits += map(_reporting, calls)
         self.see_all = (
             not self._bare_holes
@@ -97,7 +101,7 @@ class Watches:
             objects.AS_OUTPUT: self._as_output,
             objects.AS_DATA: self._as_data,
             objects.AS_NUMBER: self._as_number,
-            objects.AS_ITEMS: self._as_items,
+            AS_ITEMS: self._as_items,
         }
 
     def start_row(self) -> list[RowFault]:
@@ -120,12 +124,12 @@ class Watches:
         self.edits.append(tag.replacing_body(f"{subject} | {watch}({len(self._paths)})"))
         self._paths.append({u.tag.scope.route: u.path for u in uses if u.in_string == in_string})
 
-    def _watch_loops(self, outline: Outline) -> None:
+    def _watch_loops(self, loops: Iterable[tuple[Tag, JsonNode]]) -> None:
         lists: dict[Tag, list[JsonNode]] = defaultdict(list)
-        for loop, node in item_loops(outline):
+        for loop, node in loops:
             lists[loop].append(node)
         for loop, uses in lists.items():
-            watched = f"({loop.body}) | {objects.AS_ITEMS}({len(self._paths)})"
+            watched = f"set {LOOP_HOLE} = {len(self._paths)} %}}{{% {loop.body}"
             self.edits.append(loop.replacing_body(watched))
             self._tags.append({u.scope.route: replace(loop, scope=u.scope) for u in uses})
             self._paths.append({u.scope.route: u.path for u in uses})
@@ -170,8 +174,9 @@ class Watches:
         """The value, or for an object a fault and its data, which a repair has to keep."""
         if not objects.is_object(value):
             return value
-        self.faults.append(object_fault(path, value))
-        return write(objects.data_in(value))
+        data = objects.data_in(value)
+        self.faults.append(object_fault(path, value, data))
+        return write(data)
 
     @runs_per_row
     def _as_text(self, _: Context, value: Any, hole: int | None) -> Any:
@@ -189,8 +194,8 @@ class Watches:
             return self._unless_object(value, self._path(hole))
         for item in objects.printed_items(value) if in_pairs else value:
             if type(item) is not str and objects.is_object(item):
-                self.faults.append(object_fault(self._path(hole), item))
                 data = objects.data_in(value)
+                self.faults.append(object_fault(self._path(hole), item, data))
                 return text_of(data) if in_pairs else list(map(text_of, data))
         return value
 
@@ -212,15 +217,19 @@ class Watches:
         return self._as_data(context, value, hole)
 
     @runs_per_row
-    def _as_items(self, _: Context, value: Any, hole: int | None) -> Any:
-        if isinstance(value, str | list) and not value and self._tag(hole) in self._joins:
+    def _as_items(self, _: Context, value: Any, hole: int | None, is_printed: bool) -> Any:
+        is_empty = is_printed and isinstance(value, str | list) and not value
+        if is_empty and self._tag(hole) in self._joins:
             self.faults.append(RowFault(self._path(hole), "empty", "is made of no item", ""))
         if not isinstance(value, str) or len(value) < 2:
             return value
-        if CODE.fullmatch(value) and (not (tag := self._tag(hole)) or self._reads_codes(tag)):
+        if MAY_BE_SPELT.fullmatch(value) and (
+            not (tag := self._tag(hole)) or self._reads_codes(tag)
+        ):
+            self.spelt.setdefault(self._path(hole), value)
             return value
         said = "takes a text for a list, and so goes through it letter by letter"
-        self.faults.append(RowFault(self._path(hole), "letters", said, value))
+        self.faults.append(RowFault(self._path(hole), "letters", said, value, data=value))
         return [value]
 
     @runs_per_row
@@ -295,9 +304,10 @@ def _has_no_json(value: Any) -> bool:
     return objects.is_object(value) and not isinstance(value, list | dict | tuple)
 
 
-def object_fault(path: FieldPath, value: Any) -> RowFault:
+def object_fault(path: FieldPath, value: Any, data: Any = None) -> RowFault:
     what = f"a Python {objects.describe_object(value)}"
-    return RowFault(path, "render", f"shows {what} as text", what, "a value, not a Python object")
+    expected = "a value, not a Python object"
+    return RowFault(path, "render", f"shows {what} as text", what, expected, data)
 
 
 def is_json(text: str) -> bool:

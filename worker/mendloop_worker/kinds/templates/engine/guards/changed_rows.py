@@ -10,6 +10,7 @@ from mendloop_worker.kinds.templates.engine.check.environment import FilterCall
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
+from mendloop_worker.kinds.templates.engine.guards.guesses import is_guessed
 from mendloop_worker.kinds.templates.engine.values import (
     Cells,
     FieldPath,
@@ -30,6 +31,8 @@ class ChangedRow(NamedTuple):
     plugin_calls: Sequence[FilterCall]
     is_unread: bool
     """The author's template gave it no payload, for broken JSON or a fault that all rows meet."""
+    guessed: Sequence[RowFault]
+    """The author's faults whose repair is a guess."""
 
     def blanked_in_loops(self) -> Iterator[FieldPath]:
         """The fields that showed a null and are now "", where a fault names no index or key."""
@@ -66,7 +69,15 @@ def changed_rows(
             is_unread = old is NoPayload and (
                 not both.author_renders or any(f.rule == "json" and not f.path for f in old_faults)
             )
-            yield ChangedRow(number, cells, before, after, broken, still_broken, calls, is_unread)
+            guessed = [
+                fault
+                for fault in old_faults
+                if fault.data is not None and fault.path not in still_broken
+                if is_guessed(fault, new)
+            ]
+            yield ChangedRow(
+                number, cells, before, after, broken, still_broken, calls, is_unread, guessed
+            )
 
 
 def _is_one_of(pattern: FieldPath, path: FieldPath) -> bool:
@@ -76,7 +87,7 @@ def _is_one_of(pattern: FieldPath, path: FieldPath) -> bool:
 
 def _by_field(faults: list[RowFault]) -> dict[FieldPath, set[str]]:
     found: dict[FieldPath, set[str]] = {}
-    for path, rule, _, _, _ in faults:
+    for path, rule, _, _, _, _ in faults:
         for at in _blamed_fields(path, rule):
             if at in found:
                 found[at].add(rule)

@@ -8,27 +8,32 @@ from mendloop_worker.kinds.templates.engine.check.checker import FaultGroup, Row
 from mendloop_worker.kinds.templates.engine.repair.filter_chains import place_of
 from mendloop_worker.kinds.templates.engine.syntax.lists import joined_in
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode
-from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, chain_of
+from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, chain_of, is_reference
+from mendloop_worker.kinds.templates.engine.syntax.variables import ANY_ITEM, expanded
 
 _MAKES_JSON = re.compile(
     r"""
     safe | string | tojson
     | replace\(\s* "'" \s*,\s* (?:'"'|"\\"") \s*\)
-    | replace\(\s* (["'])(?:True|False|None)\1 \s*,\s* (["'])(?:true|false|null)\2 \s*\)
+    | replace\(\s* ["'] (?: True["'\s,]+true | False["'\s,]+false | None["'\s,]+null ) ["'] \s*\)
     """,
     re.X,
 )
 _GIVES_A_GENERATOR = re.compile(r"(map|(select|reject)(attr)?|unique|reverse|items|batch|slice)\b")
 _GIVES_A_VIEW = re.compile(r".*\.(keys|values)\(\)\)?$", re.S)
+_SPLITS = re.compile(r".*\.split(lines)?\([^()]*\)\)?$", re.S)
 
 
 def written_whole(checker: RowChecker, group: FaultGroup) -> Iterator[Edit]:
     for slot in (slot for slot in checker.render.outline.slots if slot.path == group.path):
         if items := joined_in(slot):
-            if slot.parent and _is_all_of(checker, slot, slot.parent):
+            is_alone = slot.parent and _is_all_of(checker, slot, slot.parent)
+            if slot.parent and is_alone and _starts_with_no_text(checker, slot, items):
                 yield place_of(slot.parent).holding(f'{items} | map("string") | list')
-        elif group.rule == "render" and (value := _collection_in(checker, slot)):
-            yield place_of(slot).holding(value)
+        elif group.rule == "render" and _is_for_a_collection(checker, slot):
+            value = _without_its_json(slot.tags[0].body)
+            if "tojson" not in value and _starts_with_no_text(checker, slot, value):
+                yield place_of(slot).holding(value)
 
 
 def _is_all_of(checker: RowChecker, item: JsonNode, holder: JsonNode) -> bool:
@@ -37,15 +42,28 @@ def _is_all_of(checker: RowChecker, item: JsonNode, holder: JsonNode) -> bool:
     return "".join(around.split()) == "[]"
 
 
-def _collection_in(checker: RowChecker, slot: JsonNode) -> str | None:
-    """The slot's expression, without the filters that were to make JSON of it."""
-    is_one_tag = len(slot.parts) == len(slot.tags) == 1 and slot.tags[0].prints
+def _starts_with_no_text(checker: RowChecker, slot: JsonNode, expression: str) -> bool:
+    """A list made of a text would hold its letters."""
+    subject, scope = chain_of(expression)[0], slot.tags[0].scope
+    if _GIVES_A_VIEW.match(subject) or _SPLITS.match(subject):
+        return True
+    columns = checker.render.names.columns_in(subject, scope)
+    is_column = is_reference(expanded(subject, scope).replace(ANY_ITEM, "")) and len(columns) == 1
+    return is_column and checker.table.types[columns[0]] <= {list, dict, type(None)}
+
+
+def _is_for_a_collection(checker: RowChecker, slot: JsonNode) -> bool:
+    """Between quotes its author may have meant text, and between brackets several items."""
     types = checker.schema.types_at(slot.path)
-    # Between quotes, its author may have wanted text.
-    may_be_text = slot.shape and (not types or "string" in types)
-    if not is_one_tag or may_be_text or (types and types.isdisjoint({"array", "object"})):
-        return None
-    subject, *filters = chain_of(slot.tags[0].body)
+    is_one_tag = len(slot.parts) == len(slot.tags) == 1 and slot.tags[0].prints
+    if slot.shape or slot.path[-1:] == ("*",):
+        return is_one_tag and bool(types) and types <= {"array", "object", "null"}
+    return is_one_tag and not (types and types.isdisjoint({"array", "object"}))
+
+
+def _without_its_json(expression: str) -> str:
+    """Without the filters that were to make JSON of it, and as a list if it is lazy."""
+    subject, *filters = chain_of(expression)
     kept = [*dropwhile(_MAKES_JSON.fullmatch, reversed(filters))][::-1]
     is_lazy = _GIVES_A_GENERATOR.match(kept[-1]) if kept else _GIVES_A_VIEW.match(subject)
     return " | ".join([subject, *kept, *["list"] * bool(is_lazy)])

@@ -209,7 +209,8 @@ def _of_bare(checker: RowChecker, slot: JsonNode, hole: Tag) -> tuple[str, ...] 
     if slot.path[-1:] == ("*",) and _JOINS_WITH_COMMAS.search(hole.body):
         return None  # Its author means several items, which quoting would make one.
     are_truths = columns and all(checker.table.types[c] <= {bool, type(None)} for c in columns)
-    if are_truths and links[1:] in (("lower",), ("string", "lower")):
+    is_lowered = is_reference(links[0]) and links[1:] in (("lower",), ("string", "lower"))
+    if are_truths and is_lowered and (not types or "boolean" in types):
         return links[:1]  # It was to write JSON's `true`, and writes a null as `none`.
     if types & {"number", "integer"}:
         return *links, number_filter(checker.table, columns) or "to_number"

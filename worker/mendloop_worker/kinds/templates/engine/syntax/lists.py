@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode, Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import Tag, chain_of
-from mendloop_worker.kinds.templates.engine.syntax.variables import looped_over
 
 _QUOTES = r"""(?:'"\s*,\s*"'|"\\"\s*,\s*\\"")"""
 _JOIN_FILTER = re.compile(rf"join\(\s*{_QUOTES}\s*\)")
@@ -13,8 +12,8 @@ _JOIN_METHOD = re.compile(rf"{_QUOTES}\.join(?=\()")
 
 
 def item_loops(outline: Outline) -> Iterator[tuple[Tag, JsonNode]]:
-    """What each loop goes over, with the list whose items it writes."""
-    loops = [each for tag in outline.tags if tag.keyword == "for" and (each := looped_over(tag))]
+    """Each `for` that writes a list's items, with that list."""
+    loops = [tag for tag in outline.tags if tag.keyword == "for"]
     for node in outline.nodes if loops else ():
         for loop in loops if node.shape == "[" and node.children else ():
             is_in_an_item = any(item.start < loop.start < item.end for item in node.children)

@@ -7,7 +7,7 @@ from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import Tag, references_in
 from mendloop_worker.kinds.templates.engine.syntax.terms import strings_in
 
-_DEFINITION = re.compile(r"(?:macro|set)\s+([\w.]+)[\w\s,]*(=)?")
+_DEFINITION = re.compile(r"(?:macro|set)\s+([\w.\s,]+)(=)?")
 
 
 class Separators:
@@ -38,13 +38,13 @@ class Separators:
 
     def _defined_with_one(self, outline: Outline) -> set[str]:
         found: set[str] = set()
-        around: list[str] = []
+        around: list[list[str]] = []
         for tag in outline.tags:
             if defined := _DEFINITION.match(tag.body) if tag.keyword else None:
-                around.append(defined[1])
+                around.append(defined[1].replace(",", " ").split())
             renamed = re.findall(r"(\w+)\s+as\s+(\w+)", tag.body) if tag.keyword == "from" else ()
             found.update(alias for name, alias in renamed if name in self._carriers)
-            found.update(around if self.of(tag) else ())
+            found.update(*(around if self.of(tag) else ()))
             if (defined and defined[2]) or tag.keyword in ("endmacro", "endset"):
                 del around[-1:]
         return found

@@ -74,11 +74,6 @@ def looped(tag: Tag) -> dict[str, Tag]:
     return dict.fromkeys(names, replace(unwritten(item), scope=tag.scope))
 
 
-def looped_over(tag: Tag) -> Tag | None:
-    loop = _LOOP.match(tag.body)
-    return tag.part(*loop.span(2)) if loop else None
-
-
 def declared_by(tag: Tag) -> list[str]:
     """The variables that can be mixed up: of a macro, a `set`, or a loop that has several."""
     if tag.keyword == "macro" and "(" in tag.body:
