@@ -130,6 +130,7 @@ def test_a_repair_that_keeps_the_data_of_an_object_is_accepted(broken, expressio
         ('"{{ tags }}"', "tags | reverse | list", "held"),
         ('"{{ order.lines[0] }}"', "[order.lines[0].parts[0], order.lines[0].sku]", "held"),
         ("{{ note.split | tojson }}", "[note]", "held"),
+        ('"{{ name.upper }}"', "name", "held"),
     ],
 )
 def test_one_that_loses_or_adds_data_is_not(broken, expression, status):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mendloop_worker.kinds.templates.engine.check.fault_log import FaultLog
-from mendloop_worker.kinds.templates.engine.check.nested_keys import misspelt_keys
+from mendloop_worker.kinds.templates.engine.check.misspellings import misspelt_names
 from mendloop_worker.kinds.templates.engine.check.output import json_line, output_files
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload, Renderer
 from mendloop_worker.kinds.templates.engine.check.schema import Schema
@@ -112,7 +112,7 @@ class RowChecker:
         # `default` and `row.get` hide a misspelt column behind a blank.
         self._misspelt = [
             RowFault((), "undefined", f'reads "{name}", which is no column', name)
-            for name in [*filter(table.columns_near, render.names.unknown), *misspelt_keys(render)]
+            for name in misspelt_names(render)
         ]
         self._last_failed = False
         makers = (each for domain in built_in_domains() for each in domain.payload_checks)

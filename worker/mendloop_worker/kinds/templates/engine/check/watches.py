@@ -30,6 +30,7 @@ from mendloop_worker.kinds.templates.engine.values import FieldPath, scalar_as_j
 
 NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 _GROUPED = re.compile(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
+_HAS_A_COMMA = re.compile(r"\s*-?[0-9][0-9.]*,[0-9][0-9.]*\s*")
 WATCHES = ("_text", "_bare", "_json")
 
 
@@ -42,7 +43,7 @@ class RowFault(NamedTuple):
     actual: Any = None
     expected: str | None = None
     data: Any = None
-    """What an object held, or the text that was taken for a list."""
+    """What the payload does not show: an object's data, a text that is no list, a key's values."""
 
 
 class Watches:
@@ -221,6 +222,8 @@ class Watches:
         is_empty = is_printed and isinstance(value, str | list) and not value
         if is_empty and self._tag(hole) in self._joins:
             self.faults.append(RowFault(self._path(hole), "empty", "is made of no item", ""))
+        if is_printed and hole in self._bare_holes and isinstance(value, list):
+            return [self._unless_split(item, self._path(hole)) for item in value]
         if not isinstance(value, str) or len(value) < 2:
             return value
         if MAY_BE_SPELT.fullmatch(value) and (
@@ -231,6 +234,12 @@ class Watches:
         said = "takes a text for a list, and so goes through it letter by letter"
         self.faults.append(RowFault(self._path(hole), "letters", said, value, data=value))
         return [value]
+
+    def _unless_split(self, item: Any, path: FieldPath) -> Any:
+        if not (isinstance(item, str) and _HAS_A_COMMA.fullmatch(item)):
+            return item
+        self.faults.append(RowFault(path, "json", "is not written as one JSON value", item))
+        return json.dumps(item)
 
     @runs_per_row
     def _text(self, context: Context, value: Any, hole: int) -> Any:

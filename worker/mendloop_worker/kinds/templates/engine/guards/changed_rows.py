@@ -10,7 +10,8 @@ from mendloop_worker.kinds.templates.engine.check.environment import FilterCall
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
-from mendloop_worker.kinds.templates.engine.guards.guesses import is_guessed
+from mendloop_worker.kinds.templates.engine.guards.guesses import guess_at
+from mendloop_worker.kinds.templates.engine.guards.judgement import Judgement
 from mendloop_worker.kinds.templates.engine.values import (
     Cells,
     FieldPath,
@@ -31,7 +32,7 @@ class ChangedRow(NamedTuple):
     plugin_calls: Sequence[FilterCall]
     is_unread: bool
     """The author's template gave it no payload, for broken JSON or a fault that all rows meet."""
-    guessed: Sequence[RowFault]
+    guessed: Sequence[tuple[Judgement, RowFault]]
     """The author's faults whose repair is a guess."""
 
     def blanked_in_loops(self) -> Iterator[FieldPath]:
@@ -69,12 +70,8 @@ def changed_rows(
             is_unread = old is NoPayload and (
                 not both.author_renders or any(f.rule == "json" and not f.path for f in old_faults)
             )
-            guessed = [
-                fault
-                for fault in old_faults
-                if fault.data is not None and fault.path not in still_broken
-                if is_guessed(fault, new)
-            ]
+            hiding = (f for f in old_faults if f.data is not None and f.path not in still_broken)
+            guessed = [(guess, f) for f in hiding if (guess := guess_at(f, new))]
             yield ChangedRow(
                 number, cells, before, after, broken, still_broken, calls, is_unread, guessed
             )

@@ -111,6 +111,8 @@ class FieldJudge:
             return held("a part of its cell")
         if judgement.code in _UNEXPLAINED and self._undoes_the_author(row, path, field_type):
             return held("its cell, without what the template did to it")
+        if judgement.code in _UNEXPLAINED and self._corrects_a_name(row, path, field_type):
+            return held("its cell, in place of a default")
         if row.is_unread and self._may_be_the_authors(row, path, judgement.code):
             return UNPROVEN
         if judgement.is_held and judgement.why == "computed":
@@ -181,7 +183,11 @@ class FieldJudge:
             for fields in (row.before, row.after)
         )
         if len(old) != len(new):
-            return None
+            once = [
+                item for n, item in enumerate(row.before[path]) if item not in row.before[path][:n]
+            ]
+            is_a_set = "uniqueItems" in row.broken.get(path, ()) and row.after[path] == once
+            return Judgement("value_changed", "without its repeats") if is_a_set else None
         texts = [[text_of(item) for _, item in items] for items in (old, new)]
         has_moved = [place for place, _ in old] != [place for place, _ in new] or (
             texts[0] != texts[1] and sorted(texts[0]) == sorted(texts[1])
@@ -289,7 +295,7 @@ class FieldJudge:
             if "additionalProperties" in rules:
                 return Judgement("field_dropped", "dropped, as the schema has no such field")
             if "null" in rules and is_blank(self.source_of(row, path)):
-                return OK
+                return NULL_BLANKED if row.after.get(path) == "" else OK
         is_constant = any_index(path) not in self._both.old_sources
         has_siblings = any(at[: len(path) - 1] == path[:-1] for at in row.after)
         if is_constant and len(path) > 1 and not has_siblings:
@@ -323,6 +329,13 @@ class FieldJudge:
             return False
         around = self._surroundings(row, path)
         cell = _joined_cells(self._cells(row, path), around.old_columns)
+        return not is_blank(cell) and judge(self._change(row, path, field_type, cell)) is OK
+
+    def _corrects_a_name(self, row: ChangedRow, path: FieldPath, field_type: FieldType) -> bool:
+        """Whether the value is true to a cell that the author's misspelt name did not reach."""
+        if any_index(path) not in self._both.misspelt_fields:
+            return False
+        cell = _joined_cells(self._cells(row, path), self._field(path).new_columns)
         return not is_blank(cell) and judge(self._change(row, path, field_type, cell)) is OK
 
     def _may_be_the_authors(self, row: ChangedRow, path: FieldPath, code: str) -> bool:

@@ -1,7 +1,7 @@
 """Guards on which columns a proposal reads. Each raises `Refused`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
@@ -62,3 +62,26 @@ def require_corrected_names(both: TemplateComparison) -> None:
             mistake = f"{field_name(fault.path)} {fault.message}"
             why = f"hides a mistake, and does not correct it: {mistake}"
             raise Refused("mistake_hidden", why, fault.path)
+    for name, path in _dropped_misspellings(both):
+        why = f'hides a mistake, and does not correct it: "{name}" is no column'
+        raise Refused("mistake_hidden", why, path)
+
+
+def _dropped_misspellings(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:
+    """A default hides such a name, so its field keeps its value if only the default is left."""
+    table, followed = both.proposal.table, both.proposal.render.names.columns.values()
+    before = {column for columns in both.old_sources.values() for column in columns}
+    gained = {column for columns in both.new_sources.values() for column in columns} - before
+    kept = {enclosing_list(slot.path) for slot in both.proposal.render.outline.slots}
+    for name, near in both.misspelt.items():
+        paths = [path for path, each in both.misspelt_fields.items() if each == name]
+        if any(map(both.in_hint, [name, *map(field_name, paths)])):
+            continue
+        is_read = any(each in followed or each in map(table.key_of, gained) for each in near)
+        if not (paths or is_read):
+            yield name, ()
+        for path in paths:
+            now, old = ({*each.get(path, ())} for each in (both.new_sources, both.old_sources))
+            has_moved = path not in kept and is_read
+            if not (now - old or has_moved):
+                yield name, path

@@ -8,16 +8,20 @@ from jinja2 import nodes
 
 from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
+from mendloop_worker.kinds.templates.engine.check.misspellings import misspelt_names
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, sources_of, varied_rows
 from mendloop_worker.kinds.templates.engine.guards.blocks import untouched_fields
 from mendloop_worker.kinds.templates.engine.syntax.fields import Fields
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
+from mendloop_worker.kinds.templates.engine.syntax.tags import references_in
 from mendloop_worker.kinds.templates.engine.syntax.terms import fixed_text_of
+from mendloop_worker.kinds.templates.engine.syntax.variables import expanded
 from mendloop_worker.kinds.templates.engine.values import (
     FieldPath,
     alphanumerics,
     any_index,
+    enclosing_list,
     has_word,
     text_of,
     words,
@@ -54,6 +58,21 @@ class TemplateComparison:
     @cached_property
     def untouched(self) -> set[FieldPath]:
         return untouched_fields(self.old_fields, self.new_fields)
+
+    @cached_property
+    def misspelt(self) -> dict[str, list[str]]:
+        return misspelt_names(self.author.render) if self.author else {}
+
+    @cached_property
+    def misspelt_fields(self) -> dict[FieldPath, str]:
+        """Each field that reads a misspelt name, and so may have only its default."""
+        return {
+            enclosing_list(slot.path): name
+            for slot in (self.old_outline.slots if self.misspelt else ())
+            for tag in slot.tags
+            for steps, _, _ in references_in(expanded(tag.body, tag.scope))
+            for name in self.misspelt.keys() & steps
+        }
 
     @cached_property
     def swapped(self) -> set[FieldPath]:

@@ -4,19 +4,28 @@ from typing import Any
 
 from mendloop_worker.kinds.templates.engine.check.nesting import values_at
 from mendloop_worker.kinds.templates.engine.check.watches import RowFault
-from mendloop_worker.kinds.templates.engine.values import words
+from mendloop_worker.kinds.templates.engine.guards.judgement import Judgement, held
+from mendloop_worker.kinds.templates.engine.values import leaves, words
 
 
-def is_guessed(fault: RowFault, payload: Any) -> bool:
-    """A text's items always are. An object has to stay whole, though plain items may be joined."""
+def guess_at(fault: RowFault, payload: Any) -> Judgement | None:
+    """Judge the repair of a fault by the data that the fault had hidden."""
     if fault.rule == "letters":
-        return True
+        return held("a guess at the items of a text")
+    if fault.rule == "duplicate":
+        kept = list(leaves(payload).values())
+        is_whole = all(each in kept for value in fault.data for each in leaves(value).values())
+        return None if is_whole else held("without one value of a key that stood twice")
     values = values_at(payload, tuple(map(str, fault.path)))
-    return not any(value == fault.data or _spells(value, fault.data) for value in values)
+    is_whole = any(value == fault.data or _spells(value, fault.data) for value in values)
+    return None if is_whole else held("not all of the Python object that it showed")
 
 
 def _spells(value: Any, data: Any) -> bool:
-    items = data if isinstance(data, list) else [data]
-    if not isinstance(value, str) or any(isinstance(item, list | dict) for item in items):
+    """Whether a text holds this one, or these plain items in their order."""
+    if not isinstance(value, str):
         return False
-    return " ".join(["", *words(data), ""]) in " ".join(["", *words(value), ""])
+    if not isinstance(data, list):
+        return isinstance(data, str) and data in value
+    is_plain = not any(isinstance(item, list | dict) for item in data)
+    return is_plain and " ".join(["", *words(data), ""]) in " ".join(["", *words(value), ""])

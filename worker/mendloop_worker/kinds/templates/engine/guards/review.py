@@ -61,7 +61,6 @@ from mendloop_worker.kinds.templates.messages import CodedWarning, Hold
 _PLUGIN_EXAMPLES = 10
 _HELD_EXAMPLES = 3
 _UNLIKE_THE_EXAMPLES = held("not scaled as the examples are")._replace(about="no example")
-_GUESSED = held("read in a way that the template does not show")
 
 
 @dataclass
@@ -209,9 +208,10 @@ class _ValueReview:
 
     def confirm(self, row: ChangedRow, paths: list[FieldPath]) -> None:
         """Note the changes that an example shows. One that a change leaves alone proves nothing."""
-        for guessed in (enclosing_list(fault.path) for fault in row.guessed):
-            if any(any_index(path)[: len(guessed)] == guessed for path in paths):
-                self._confirmed.add((_GUESSED.code, _GUESSED.about, guessed))
+        for guess, fault in row.guessed:
+            at = enclosing_list(fault.path)
+            if at and any(any_index(path)[: len(at)] == at for path in paths):
+                self._confirmed.add((guess.code, guess.about, at))
         for path in paths:
             if len(self._both.new_sources.get(any_index(path), ())) == 1:
                 source = self._judge.source_of(row, path)
@@ -283,8 +283,8 @@ class _ValueReview:
             seen = tally.warned[NULL_BLANKED, path]
             seen.rows += 1
             seen.examples['null → ""'] = None
-        for fault in row.guessed:
-            seen = tally.warned[_GUESSED, enclosing_list(fault.path)]
+        for guess, fault in row.guessed:
+            seen = tally.warned[guess, enclosing_list(fault.path)]
             seen.rows += 1
             if len(seen.examples) < _HELD_EXAMPLES:
                 seen.examples[f"{shown(fault.data)} in row {row.number:,}"] = None

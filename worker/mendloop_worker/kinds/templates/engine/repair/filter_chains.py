@@ -210,7 +210,7 @@ def _of_bare(checker: RowChecker, slot: JsonNode, hole: Tag) -> tuple[str, ...] 
         return None  # Its author means several items, which quoting would make one.
     are_truths = columns and all(checker.table.types[c] <= {bool, type(None)} for c in columns)
     is_lowered = is_reference(links[0]) and links[1:] in (("lower",), ("string", "lower"))
-    if are_truths and is_lowered and (not types or "boolean" in types):
+    if are_truths and is_lowered and ("boolean" in types or not checker.schema.rules_at(slot.path)):
         return links[:1]  # It was to write JSON's `true`, and writes a null as `none`.
     if types & {"number", "integer"}:
         return *links, number_filter(checker.table, columns) or "to_number"

@@ -9,7 +9,7 @@ from jinja2 import TemplateSyntaxError
 
 from mendloop_worker.kinds.templates.domain import Offer
 from mendloop_worker.kinds.templates.engine.check.checker import CheckedRows, FaultGroup, RowChecker
-from mendloop_worker.kinds.templates.engine.check.nested_keys import misspelt_keys
+from mendloop_worker.kinds.templates.engine.check.misspellings import misspelt_keys
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.conventions import number_filter
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at

@@ -1,8 +1,14 @@
-"""Finds misspelt keys of the objects within a row, such as `line.skuu`."""
+"""Finds misspelt columns, and keys of the objects within a row, such as `line.skuu`."""
 
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.syntax.tags import references_in
 from mendloop_worker.kinds.templates.engine.syntax.variables import expanded
+
+
+def misspelt_names(render: Renderer) -> dict[str, list[str]]:
+    """Each column or key that no row has, with those that are close to it."""
+    near = {name: render.table.columns_near(name) for name in render.names.unknown}
+    return {name: columns for name, columns in near.items() if columns} | misspelt_keys(render)
 
 
 def misspelt_keys(render: Renderer) -> dict[str, list[str]]:

@@ -1,0 +1,82 @@
+"""Faults that leave a payload which looks valid, so that the guards must not trust its values."""
+
+import pytest
+
+from tests.support.template_engine import mend
+from tests.support.templates import obj
+
+ROWS = [
+    {"department": "Finance", "discount": 10, "gift": True, "power": {"battery": 87}},
+    {"department": "Legal", "gift": False, "power": {"battery": 12}},
+]
+MISSPELT = {
+    '{{ departmnet | default("None yet") | tojson }}': ('"None yet"', ["Finance", "Legal"]),
+    '{{ row.get("discont", 0) }}': ("0", [10, 0]),
+    "{{ power.batery | default(100) }}": ("100", [87, 12]),
+    '{% if row.get("gitf") %}1{% else %}2{% endif %}': ("2", [1, 2]),
+}
+
+
+@pytest.mark.parametrize("value", MISSPELT)
+def test_a_misspelt_name_may_not_give_way_to_its_default(value):
+    outcome = mend('{"v": ' + value + "}", obj(), ROWS, '{"v": ' + MISSPELT[value][0] + "}")
+    assert outcome.guards.refusal.code == "mistake_hidden"
+
+
+@pytest.mark.parametrize("value", [*MISSPELT][:3])
+def test_its_correction_is_held_where_it_replaces_a_default(value):
+    outcome = mend('{"v": ' + value + "}", obj(), ROWS)
+    assert (outcome.status, [each["v"] for each in outcome.payloads]) == (
+        "held",
+        MISSPELT[value][1],
+    )
+    assert "column_renamed" in dict(outcome.warnings)
+
+
+def test_correcting_one_name_does_not_excuse_dropping_another():
+    template = '{"a": {{ row.get("discont", 0) }}, "b": {{ power.batery | default(100) }}}'
+    proposal = '{"a": {{ row.get("discount", 0) }}, "b": 100}'
+    assert mend(template, obj(), ROWS, proposal).guards.refusal.field == "b"
+
+
+def test_a_hint_may_say_that_the_name_is_to_go():
+    template = '{"v": {{ row.get("discont", 0) }}}'
+    assert mend(template, obj(), ROWS, '{"v": 0}', hint="discont is obsolete").status == "fixed"
+
+
+@pytest.mark.parametrize(
+    ("first", "proposal", "status"),
+    [
+        ("work", '{"phone": "{{ mobile }}"}', "held"),
+        ("work", '{"work": "{{ work }}", "phone": "{{ mobile }}"}', "fixed"),
+        ("mobile", '{"phone": "{{ mobile }}"}', "fixed"),
+    ],
+)
+def test_a_key_that_stands_twice_loses_neither_value_unseen(first, proposal, status):
+    template = '{"phone": "{{ ' + first + ' }}", "phone": "{{ mobile }}"}'
+    rows = [{"work": "+14155550101", "mobile": "+14155550199"}]
+    assert mend(template, obj(), rows, proposal).status == status
+
+
+@pytest.mark.parametrize(
+    ("fees", "payloads"), [(["12,50", "3,95"], None), (["12.5", 4], [12.5, 4])]
+)
+def test_a_join_does_not_split_an_amount_at_its_comma(fees, payloads):
+    schema = obj(v={"type": "array", "items": {"type": "number"}})
+    outcome = mend('{"v": [{{ fees | join(", ") }}]}', schema, [{"fees": fees}])
+    assert outcome.payloads == (payloads and [{"v": payloads}])
+
+
+def test_a_null_that_a_filter_had_made_text_is_blanked_with_a_warning():
+    outcome = mend('{"v": "{{ v | upper }}"}', obj(v={"type": "string"}), [{"v": None}, {"v": "a"}])
+    assert outcome.payloads == [{"v": ""}, {"v": "A"}]
+    assert "blank in place of null" in str(outcome.warnings)
+
+
+@pytest.mark.parametrize(
+    ("items", "status"), [("(a + b) | unique | list", "fixed"), ("(a + b)[:2]", "refused")]
+)
+def test_a_set_may_lose_only_its_repeats(items, status):
+    schema, rows = obj(tags={"uniqueItems": True}), [{"a": ["vip", "emea"], "b": ["emea", "new"]}]
+    proposal = '{"tags": {{ ' + items + " | tojson }}}"
+    assert mend('{"tags": {{ (a + b) | tojson }}}', schema, rows, proposal).status == status
