@@ -6,11 +6,16 @@ import shlex
 import shutil
 import signal
 import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import pytest
 
 from mendloop import BadInput, Client, CommitJob
+from mendloop_worker.kinds.commits.checkout import checkout_at
+from mendloop_worker.kinds.commits.copy import private_folder
+from mendloop_worker.runtime.commit_copies import clear_commit_copies
 from tests.support.commits import FIXED, LINES, commit_by, set_hooks, sh, stage
 from tests.support.tools import MENDLOOP, git, mendloop, new_repo, write
 
@@ -137,6 +142,37 @@ def test_a_copy_that_is_in_use_is_not_removed(repo):
     set_hooks(repo, pre_commit=f"{shlex.join(MENDLOOP)} prune --older-than 1 || exit; {FIX}")
     assert commit_by("wrapper", repo)
     assert_mended(repo)
+
+
+def test_commits_side_by_side_never_remove_each_others_copies(repo, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+    checkout = checkout_at(repo, os.environ)
+
+    def keeps_its_file(number):
+        with private_folder(checkout) as folder:
+            (folder / str(number)).touch()
+            clear_commit_copies()
+            return [file.name for file in folder.iterdir()] == [str(number)]
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(keeps_its_file, range(1_000)))
+    assert not [*(tmp_path / "tmp").iterdir()]
+
+
+def test_with_reftable_a_copy_stays_until_its_commit_is_mended(repo, tmp_path):
+    migrate = ["git", "refs", "migrate", "--ref-format=reftable"]
+    if subprocess.run(migrate, cwd=repo, capture_output=True).returncode:
+        pytest.skip("this git has no reftable")
+    set_hooks(repo, post_commit=f"touch {repo}/.git/index.lock")
+    assert not commit_by("wrapper", repo, "-m", "Locked")
+    (repo / ".git/index.lock").unlink()
+    set_hooks(repo, post_commit="")
+    mendloop("prune", "--older-than", "0")
+    assert "Finished the commit" in mendloop("commit", "-m", "Next", cwd=repo).stderr
+    assert subjects(repo) == ["Locked", "Start"]
+    assert_mended(repo)
+    mendloop("prune", "--older-than", "0")
+    assert not [*tmp_path.glob("tmp/mendloop-commit-*")]
 
 
 def test_mending_replaces_an_untracked_file_that_a_hook_staged(repo):

@@ -39,6 +39,11 @@ def test_correcting_one_name_does_not_excuse_dropping_another():
     assert mend(template, obj(), ROWS, proposal).guards.refusal.field == "b"
 
 
+def test_a_misspelt_fallback_may_go_if_its_field_reads_the_column():
+    template = '{"v": "{{ departmnet | default(department) }}"}'
+    assert mend(template, obj(), ROWS, '{"v": {{ department | tojson }}}').status == "fixed"
+
+
 def test_a_hint_may_say_that_the_name_is_to_go():
     template = '{"v": {{ row.get("discont", 0) }}}'
     assert mend(template, obj(), ROWS, '{"v": 0}', hint="discont is obsolete").status == "fixed"
@@ -53,9 +58,9 @@ def test_a_hint_may_say_that_the_name_is_to_go():
     ],
 )
 def test_a_key_that_stands_twice_loses_neither_value_unseen(first, proposal, status):
-    template = '{"phone": "{{ ' + first + ' }}", "phone": "{{ mobile }}"}'
+    template = '{"n": 1, "n": 1, "phone": "{{ ' + first + ' }}", "phone": "{{ mobile }}"}'
     rows = [{"work": "+14155550101", "mobile": "+14155550199"}]
-    assert mend(template, obj(), rows, proposal).status == status
+    assert mend(template, obj(), rows, '{"n": 1, ' + proposal[1:]).status == status
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,10 @@ CASES = {
         r'{"a": "D:\Exports\Daily\{{ city }}", "b": "^\d+$"}',
         lambda city, **_: {"a": rf"D:\Exports\Daily\{city}", "b": r"^\d+$"},
     ),
+    "a comment that starts with a column's name": (
+        '{"a": {{ qty }} // qty in pieces\n}',
+        lambda qty, **_: {"a": qty},
+    ),
     "statements": (
         "{% set n = qty // 2 %}{'a': {{ n }}{% if name != 'Ann' %}, 'b': 'x'{% endif %}}",
         lambda name, qty, **_: {"a": qty // 2} | ({} if name == "Ann" else {"b": "x"}),

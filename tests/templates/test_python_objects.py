@@ -138,6 +138,20 @@ def test_one_that_loses_or_adds_data_is_not(broken, expression, status):
     assert mend('{"a": ' + broken + "}", obj(), [ROW], proposal).status == status
 
 
+@pytest.mark.parametrize(
+    ("cell", "expression"),
+    [
+        ([-5, 7], "v | map('abs') | join(', ')"),
+        (["A+", "A-"], "v | map('trim', '+-') | join(', ')"),
+        ([30, 4], "v | join('.')"),
+        (["good", "👍"], "v | first"),
+    ],
+)
+def test_items_that_are_joined_keep_their_signs_and_stay_apart(cell, expression):
+    proposal = '{"a": {{ ' + expression + " | tojson }}}"
+    assert mend('{"a": "{{ v }}"}', obj(), [{"v": cell}], proposal).status == "held"
+
+
 def test_a_value_made_from_a_cell_of_punctuation_is_refused():
     schema, proposal = obj(a={"minLength": 3}), '{"a": "{{ a }}abc"}'
     assert mend('{"a": "{{ a }}"}', schema, [{"a": "-"}], proposal).status == "refused"

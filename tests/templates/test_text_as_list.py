@@ -27,6 +27,8 @@ def mended(value, cells, proposal=None, schema=None):
         JOINED,
         "{{ tags | map('trim') | tojson }}",
         "{{ tags | unique | list | tojson }}",
+        "{{ tags | map('trim') | reject('eq', 'n/a') | list | tojson }}",
+        LOOP.replace("in tags", "in tags | reject('none')"),
     ],
 )
 def test_it_fails_and_rules_do_not_make_it_pass(value):

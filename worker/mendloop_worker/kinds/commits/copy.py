@@ -22,8 +22,13 @@ from mendloop_worker.kinds.commits.untracked import (
     link,
     stands_in,
 )
-from mendloop_worker.runtime.commit_copies import KEPT_FOR, clear_commit_copies, copies_folder
-from mendloop_worker.runtime.folders import lock_folder, remove_tree
+from mendloop_worker.runtime.commit_copies import (
+    clear_commit_copies,
+    copies_folder,
+    keep,
+    remove_unless_kept,
+)
+from mendloop_worker.runtime.folders import remove_tree
 
 _WORTH_KEEPING = 200_000
 """A copy is kept if its index has more bytes than this (some 2,000 files): it is slow to make."""
@@ -46,50 +51,31 @@ class Copy(NamedTuple):
 def private_folder(checkout: Checkout) -> Iterator[Path]:
     """Yield a locked folder for the copy. A large one is kept for the next commit to update."""
     clear_commit_copies()
-    folder, lock = _free_folder(sha256(os.fsencode(checkout.git_dir)).hexdigest()[:12])
+    name = sha256(os.fsencode(checkout.git_dir)).hexdigest()[:12]
+    with copies_folder() as base:
+        for number in count():
+            folder = base / f"{name}-{number}"
+            folder.mkdir(exist_ok=True)
+            lock = os.open(folder, os.O_RDONLY)
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            os.close(lock)
     # A hook that outlives this process inherits the lock, so no later commit shares its folder.
     os.set_inheritable(lock, True)
-    is_reusable = False
     try:
-        _mark(folder, checkout, is_kept=checkout.uses_reftable)  # Mending then needs the copy.
+        keep(folder, as_long_as=None)
         yield folder
         indexes = [*folder.glob("copy/*/.git/index"), *checkout.git_dir.glob("modules/**/index")]
-        is_large = sum(file.stat().st_size for file in indexes) > _WORTH_KEEPING
-        is_reusable = is_large and folder.name.endswith("-0")
-        if is_reusable:  # Keep none of the user's secrets, such as an ignored `.env`.
-            try:
+        if not number and sum(file.stat().st_size for file in indexes) > _WORTH_KEEPING:
+            with suppress(MendloopError, OSError):
+                # Keep none of the user's secrets, such as an ignored `.env`.
                 _clean(locate_copy(checkout, folder))
-                _mark(folder, checkout, is_kept=True)
-            except (MendloopError, OSError):
-                is_reusable = False
+                keep(folder, as_long_as=checkout.git_dir)
     finally:
-        if not is_reusable:
-            remove_tree(folder)
-            with suppress(OSError):
-                folder.parent.rmdir()
+        with suppress(MendloopError, OSError), copies_folder():
+            remove_unless_kept(folder)
         os.close(lock)
-
-
-def _free_folder(name: str) -> tuple[Path, int]:
-    """The first folder of this name that nobody holds, and the descriptor that now locks it."""
-    while True:
-        copies_folder().mkdir(mode=0o700, exist_ok=True)
-        # Another commit that ends may remove either folder, and then this starts again.
-        with suppress(FileNotFoundError), lock_folder(base := copies_folder(), fcntl.LOCK_SH):
-            for folder in (base / f"{name}-{number}" for number in count()):
-                folder.mkdir(exist_ok=True)
-                lock = os.open(folder, os.O_RDONLY)
-                with suppress(BlockingIOError):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    if os.fstat(lock).st_nlink:
-                        return folder, lock
-                os.close(lock)
-
-
-def _mark(folder: Path, checkout: Checkout, *, is_kept: bool) -> None:
-    (folder / KEPT_FOR).unlink(missing_ok=True)
-    if is_kept:
-        (folder / KEPT_FOR).symlink_to(checkout.git_dir)
 
 
 def locate_copy(checkout: Checkout, folder: Path) -> Checkout:

@@ -30,6 +30,7 @@ from mendloop_worker.kinds.commits.sync_back import (
     sync_index,
     sync_untracked,
 )
+from mendloop_worker.runtime.commit_copies import keep
 
 _GIT_EXIT_CODES = (0, 1, 128, 129)
 
@@ -45,6 +46,8 @@ def commit_isolated(
     """Run `follow_rule` on a copy of `checkout`, and bring the result back."""
     with private_folder(checkout) as folder, new_journal(checkout) as journal:
         try:
+            if checkout.uses_reftable:  # Only the copy then tells which commit is to be finished.
+                keep(folder, as_long_as=journal.folder)
             plan = _plan(checkout, request, journal, folder)
             copy = make_copy(checkout, plan.wanted, folder, journal.head_log)
             plan = plan._replace(untracked=copy.untracked)

@@ -76,8 +76,10 @@ def _works_on_letters(node: nodes.Node) -> bool:
             return all(each == _BLANK for each in (*args, *(k.value for k in kwargs)))
         case nodes.Call(node=nodes.Getattr(node=between, attr="join")):
             return between == _BLANK or not isinstance(between, nodes.Const)
-        case nodes.Filter(name="select" | "reject", args=args):
-            return bool(args) and _BLANK not in args
-        case nodes.Filter(name="length" | "count" | "sum" | "min" | "max"):
+        case nodes.Filter(name="select" | "reject", args=[nodes.Const(value="in"), among]):
+            return not isinstance(among, nodes.List | nodes.Tuple)
+        case nodes.Filter(name="select" | "reject", args=[_, nodes.Const(value=str(text))]):
+            return len(text) == 1
+        case nodes.Filter(name="length" | "count" | "sum" | "min" | "max") | nodes.Compare():
             return True
     return False

@@ -219,7 +219,7 @@ class Watches:
 
     @runs_per_row
     def _as_items(self, _: Context, value: Any, hole: int | None, is_printed: bool) -> Any:
-        is_empty = is_printed and isinstance(value, str | list) and not value
+        is_empty = is_printed and isinstance(value, str | list | dict) and not value
         if is_empty and self._tag(hole) in self._joins:
             self.faults.append(RowFault(self._path(hole), "empty", "is made of no item", ""))
         if is_printed and hole in self._bare_holes and isinstance(value, list):

@@ -183,10 +183,10 @@ class FieldJudge:
             for fields in (row.before, row.after)
         )
         if len(old) != len(new):
-            once = [
-                item for n, item in enumerate(row.before[path]) if item not in row.before[path][:n]
-            ]
-            is_a_set = "uniqueItems" in row.broken.get(path, ()) and row.after[path] == once
+            once = list(dict.fromkeys(map(repr, row.before[path])))
+            is_a_set = (
+                "uniqueItems" in row.broken.get(path, ()) and [*map(repr, row.after[path])] == once
+            )
             return Judgement("value_changed", "without its repeats") if is_a_set else None
         texts = [[text_of(item) for _, item in items] for items in (old, new)]
         has_moved = [place for place, _ in old] != [place for place, _ in new] or (

@@ -5,7 +5,7 @@ from typing import Any
 from mendloop_worker.kinds.templates.engine.check.nesting import values_at
 from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.guards.judgement import Judgement, held
-from mendloop_worker.kinds.templates.engine.values import leaves, words
+from mendloop_worker.kinds.templates.engine.values import leaves, text_of
 
 
 def guess_at(fault: RowFault, payload: Any) -> Judgement | None:
@@ -22,10 +22,13 @@ def guess_at(fault: RowFault, payload: Any) -> Judgement | None:
 
 
 def _spells(value: Any, data: Any) -> bool:
-    """Whether a text holds this one, or these plain items in their order."""
-    if not isinstance(value, str):
+    """Whether a text holds this one, or each of these plain items in turn and apart."""
+    items = data if isinstance(data, list) else [data]
+    if not isinstance(value, str) or any(isinstance(item, list | dict) for item in items):
         return False
-    if not isinstance(data, list):
-        return isinstance(data, str) and data in value
-    is_plain = not any(isinstance(item, list | dict) for item in data)
-    return is_plain and " ".join(["", *words(data), ""]) in " ".join(["", *words(value), ""])
+    rest = value
+    for number, text in enumerate(filter(None, map(text_of, items))):
+        between, found, rest = rest.partition(text)
+        if not found or (number and not between.strip(".")):
+            return False
+    return True
