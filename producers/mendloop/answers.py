@@ -1,5 +1,6 @@
 """Turns a person's answer to an escalation into a linked job, and the same answer into one job."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -19,6 +20,8 @@ from mendloop_core.secrets import Secrets
 from mendloop_core.state import JobState, Submission
 from mendloop_core.text import one_line
 from mendloop_core.values import JobOptions, digest_of
+
+log = logging.getLogger("mendloop")
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,19 @@ def start_answers(
         pairs = zip(states, parents, strict=True)
         states = [state.replace(deliverer=parent.deliverer) for state, parent in pairs]
     started = dispatch.enqueue_all(states, detach=detach)
-    # A key may name a job that answers another.
     pairs = zip(parents, started, strict=True)
-    link_answers(ledger, [(old, new) for old, new in pairs if new.record.parent == old.record.id])
+    link_answers(ledger, [(old, new) for old, new in pairs if _answers(new, old)])
     return started
+
+
+def _answers(job: JobState, parent: JobState) -> bool:
+    """A key may name a job that answers another, even a pruned one with the parent's ID."""
+    family = Writer.answering(parent).family
+    if job.record.parent == parent.record.id and (job.family or family) == family:
+        return True
+    said = "Job %s is not answered: the key names job %s, which was started for something else."
+    log.warning(said, parent.record.id, job.record.id)
+    return False
 
 
 def _linked_job(ledger: Ledger, parent: JobState, answer: Answer) -> JobState:

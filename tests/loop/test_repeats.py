@@ -8,6 +8,7 @@ import pytest
 from mendloop import AsyncClient, BuildJob, Client, TemplateJob, waiting
 from mendloop.client import dispatch_of
 from mendloop_core.errors import MendloopError
+from mendloop_core.kinds.template import InlineTemplateJob
 from tests.support.templates import agent_writing, obj
 from tests.support.tools import mendloop, new_repo, until, write
 
@@ -205,3 +206,16 @@ def test_a_failure_that_returns_after_a_pass_is_a_new_one(run, tmp_path, receive
     nights += [run(job), run(job)]
     assert [each.duplicate_of for each in nights] == [None, nights[0].id, None, nights[2].id]
     assert (green.status, len(receiver.received)) == ("passed", 2)
+
+
+def test_an_old_answers_key_does_not_close_a_new_escalation_with_its_parents_key(caplog):
+    job = InlineTemplateJob(template="{", schema={"type": "object"}, rows=[{"a": "1"}], key="k")
+    with Client() as client:
+        ledger = dispatch_of(client).ledger
+        monday = client.wait(client.submit(job).id)
+        answer = client.resolve(monday.id, "abort", key="answer")
+        assert ledger.delete(ledger.find(monday.id))
+        tuesday = client.wait(client.submit(job).id)
+        assert client.resolve(tuesday.id, "abort", key="answer").id == answer.id
+        assert client.get(tuesday.id).resolved_by is None
+    assert f"Job {tuesday.id} is not answered" in caplog.text

@@ -77,6 +77,25 @@ def test_a_change_of_code_and_a_later_job_install_nothing(run, project, index):
     assert (run(job(project)).status, installs(index)) == ("passed", 2)
 
 
+@pytest.mark.parametrize(
+    ("setup", "own", "read"),
+    [
+        ("mkdir -p vendor; echo 1 > vendor/stamp", "vendor/lib", "vendor/lib"),
+        ("mkdir -p vendor; cp local.cfg vendor/cfg", "local.cfg", "vendor/cfg"),
+    ],
+)
+def test_an_ignored_file_that_the_setup_took_in_counts(run, tmp_path, index, setup, own, read):
+    repo = new_repo(tmp_path / "repo", {".gitignore": "vendor/\nlocal.cfg\nother\n"})
+    setup = f"echo x >> {index}/runs; {setup}"
+    check = job(repo, setup=setup, command=["grep", "-q", "good", read])
+    write(repo, {own: "good"})
+    assert run(check).status == "passed"
+    write(repo, {"other": "unread"})
+    assert (run(check).status, installs(index)) == ("passed", 1)
+    write(repo, {own: "bad"})
+    assert run(check).status == "escalated"
+
+
 def test_a_fresh_job_installs_again_also_under_a_pruned_jobs_key(run, project, index):
     commit_all(project, {"app.py": APP.replace("old", "new")})
     for night in (1, 2):

@@ -106,6 +106,15 @@ def test_one_damaged_object_has_the_others_stored_anew_too(store, url):
     assert blobs.get(second) == DATA[::-1]
 
 
+def test_a_worker_follows_a_store_that_was_emptied(store, url):
+    worker, producer = BlobStore(store, url), BlobStore(store, url)
+    worker.put("before", DATA)
+    store.delete("before", 0, {})
+    for note in store.notes("blobs"):
+        store.set_note("blobs", note, None)
+    assert worker.get(producer.put("after", DATA)) == DATA
+
+
 def test_only_objects_that_no_job_owns_are_removed(store, url, tmp_path, monkeypatch):
     blobs, others = BlobStore(store, url), BlobStore(SqliteStore(tmp_path / "other.db"), url)
     digest = blobs.put("first", DATA)

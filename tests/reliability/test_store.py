@@ -31,6 +31,11 @@ class StoreMachine(RuleBasedStateMachine):
     def version(self, job):
         return self.jobs[job][0] if job in self.jobs else 0
 
+    @rule(job=IDS)
+    def swap_as_a_pruned_namesake(self, job):
+        entry = Entry("old", "fixed", f"earlier-{job}", "default", None)
+        assert job not in self.jobs or not self.store.swap(job, self.version(job), entry, {"x": 1})
+
     @rule(
         job=IDS,
         off=STALENESS,

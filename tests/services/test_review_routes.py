@@ -225,3 +225,17 @@ def test_a_proposal_is_downloaded_under_a_name_that_says_it_is_no_fix(client, br
     assert "has no skipped rows:" in replies[-1].text
     docs = browser.get("/docs").text.partition("<main>")[2].partition("</main>")[0]
     assert ("`" in docs, "The same <code>Idempotency-Key</code>" in docs) == (False, True)
+
+
+def test_a_page_that_was_left_open_does_not_answer_a_later_job_with_its_key(client, browser):
+    job = InlineTemplateJob(template="{", schema=obj(), rows=[{"a": "1"}], key="nightly")
+
+    def form_for_a_new_job():
+        client.prune(0)
+        path = f"/jobs/{client.wait(client.submit(job).id).id}"
+        created = re.search(r'name="created" value="([^"]+)"', browser.get(path).text)[1]
+        return f"{path}/resolve", {"form_key": browser.key, "option": "abort", "created": created}
+
+    (path, old), (same_path, new) = form_for_a_new_job(), form_for_a_new_job()
+    assert (same_path, browser.post(path, data=old).status_code) == (path, 409)
+    assert browser.post(path, data=new, follow_redirects=False).status_code == 303

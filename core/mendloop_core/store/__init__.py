@@ -76,7 +76,10 @@ class Store(Protocol):
     def read(self, job_id: str) -> Stored | None: ...
 
     def swap(self, job_id: str, version: int, entry: Entry, counts: Mapping[str, int]) -> bool:
-        """Write version + 1 and add to the counters, if the job is at `version` (0: absent)."""
+        """Write version + 1 and add to the counters, if the job is at `version` (0: absent).
+
+        It must also be at the entry's position: after a prune, a new job may have the same ID.
+        """
 
     def delete(self, job_id: str, version: int, counts: Mapping[str, int]) -> bool:
         """Remove a job at `version` (0: absent), its log, and the blobs that no other job owns."""

@@ -13,7 +13,6 @@ from secrets import token_hex
 from typing import TYPE_CHECKING
 
 from mendloop_core.blob_url import folder_in
-from mendloop_core.caching import cached_property
 from mendloop_core.errors import BlobsMisconfigured, MendloopError
 from mendloop_core.store import Store
 
@@ -30,6 +29,7 @@ _OBJECT = re.compile(r"(?P<digest>[0-9a-f]{64})-(?P<token>[0-9a-f]+)(#\d+)?")
 class BlobStore:
     def __init__(self, store: Store, url: str | None = None) -> None:
         self._store, self._url = store, url
+        self._opened: dict[str, Objects] = {}
         self.has_made_the_folder = False
 
     def put(self, owner: str, data: bytes) -> str:
@@ -105,16 +105,24 @@ class BlobStore:
         token, _, url = (self._store.get_blob(_pointer_to(digest)) or b"").decode().partition(" ")
         return (token, url) if token else None
 
-    @cached_property
+    @property
     def _objects(self) -> "Objects":
-        """Each store has a prefix of its own, so that none prunes what another's jobs own."""
+        """Each store has a prefix of its own, so that none prunes what another's jobs own.
+
+        It is read each time, since a store that was emptied gets a new one.
+        """
+        if not (prefix := self._store.note(_TOPIC, "prefix")):
+            self._store.swap_note(_TOPIC, "prefix", None, f"mendloop-{token_hex(6)}")
+            prefix = str(self._store.note(_TOPIC, "prefix"))
+        if prefix not in self._opened:
+            self._opened[prefix] = self._open(prefix)
+        return self._opened[prefix]
+
+    def _open(self, prefix: str) -> "Objects":
         from mendloop_core.store.objects import Bucket, Folder
 
         assert self._url
         store, url = self._store, self._url
-        if not store.note(_TOPIC, "prefix"):
-            store.swap_note(_TOPIC, "prefix", None, f"mendloop-{token_hex(6)}")
-        prefix = str(store.note(_TOPIC, "prefix"))
         if not (path := folder_in(url)):
             return Bucket(url, prefix)
         # Only once. If it is missing later, a new one would hide that a disk is not mounted.

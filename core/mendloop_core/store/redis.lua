@@ -50,8 +50,8 @@ end
 
 function operations.swap(id, version, body, status, position, queue, due, counts)
   local job, listed = key('job:' .. id), position .. ' ' .. id
-  local old = redis.call('HMGET', job, 'version', 'status')
-  if (old[1] or '0') ~= version then
+  local old = redis.call('HMGET', job, 'version', 'status', 'position')
+  if (old[1] or '0') ~= version or (old[3] or position) ~= position then
     -- The same write, sent again because its reply was lost, has succeeded.
     local next = tonumber(old[1] or '0') == tonumber(version) + 1
     return (next and redis.call('HGET', job, 'body') == body) and 1 or 0

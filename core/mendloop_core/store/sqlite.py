@@ -165,7 +165,9 @@ class SqliteStore:
     def swap(self, job_id: str, version: int, entry: Entry, counts: Mapping[str, int]) -> bool:
         row = (job_id, version + 1, entry.status, entry.position, entry.queue, entry.due)
         with self._transaction() as db:
-            if not self._advance(job_id, version, counts):
+            namesake = "SELECT 1 FROM jobs WHERE id = ? AND position != ?"
+            is_another = db.execute(namesake, (job_id, entry.position)).fetchone()
+            if is_another or not self._advance(job_id, version, counts):
                 return False
             db.execute("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, entry.body))
         return True

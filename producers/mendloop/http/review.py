@@ -32,7 +32,14 @@ def _own_form(request: Request, form_key: Annotated[str, Form()] = "") -> None:
         raise HTTPException(403, "This form did not come from the review page.")
 
 
+def _same_job(job_id: str, client: TheClient, created: Annotated[str, Form()] = "") -> None:
+    """After a prune, a `--key` gives the ID to a new job, which nobody has read."""
+    if created and created != client.get(job_id).created_at.isoformat():
+        raise HTTPException(409, "The page showed an earlier job with this ID. Load it again.")
+
+
 _OWN_FORM = [Depends(_own_form)]
+_JOB_FORM = [*_OWN_FORM, Depends(_same_job)]
 
 
 @router.post("/login")
@@ -110,7 +117,7 @@ def proposal(job_id: str, which: Literal["held", "partial"], client: TheClient) 
     return download_proposal(client.get(job_id), which)
 
 
-@router.post("/jobs/{job_id}/resolve", dependencies=_OWN_FORM)
+@router.post("/jobs/{job_id}/resolve", dependencies=_JOB_FORM)
 async def resolve(
     job_id: str,
     client: TheClient,
@@ -129,7 +136,7 @@ async def resolve(
     return RedirectResponse(f"/jobs/{child.id}", 303)
 
 
-@router.post("/jobs/{job_id}/deliver", dependencies=_OWN_FORM)
+@router.post("/jobs/{job_id}/deliver", dependencies=_JOB_FORM)
 def deliver_again(job_id: str, client: TheClient, request: Request) -> Response:
     state = dispatch_of(client).ledger.find(job_id).state
     record = state.record
@@ -147,14 +154,14 @@ def deliver_again(job_id: str, client: TheClient, request: Request) -> Response:
     return RedirectResponse(f"/jobs/{record.id}", 303)
 
 
-@router.post("/jobs/{job_id}/dismiss", dependencies=_OWN_FORM)
+@router.post("/jobs/{job_id}/dismiss", dependencies=_JOB_FORM)
 def dismiss_delivery(job_id: str, client: TheClient) -> Response:
     job_id = client.get(job_id).id
     dismiss(dispatch_of(client).ledger, job_id)
     return RedirectResponse(f"/jobs/{job_id}", 303)
 
 
-@router.post("/jobs/{job_id}/cancel", dependencies=_OWN_FORM)
+@router.post("/jobs/{job_id}/cancel", dependencies=_JOB_FORM)
 def cancel(job_id: str, client: TheClient) -> Response:
     return RedirectResponse(f"/jobs/{client.cancel(job_id).id}", 303)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from mendloop_core.values import Frozen
 from mendloop_worker.kinds.builds.workspace.ignored import mirror
@@ -26,6 +26,8 @@ class Receipt(Frozen):
     time: float
     inputs: dict[str, str]
     """A hash of each manifest, and of each other file or folder that it read, by path."""
+    ignored: dict[str, int] = Field(default_factory=dict)
+    """The fingerprint of each of the checkout's ignored entries that it names, or built upon."""
     regenerated: dict[str, str]
     """The new blob of each lock file that it rewrote."""
     rewritten: list[str]

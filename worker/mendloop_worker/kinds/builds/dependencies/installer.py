@@ -22,6 +22,7 @@ from mendloop_worker.kinds.builds.dependencies.inputs import (
     read_among,
     start_watching,
     with_folders,
+    words_in,
 )
 from mendloop_worker.kinds.builds.guards.check.executed import Executed
 from mendloop_worker.kinds.builds.guards.patch import FileChange
@@ -121,10 +122,15 @@ class Installer:
                 is_there
                 and self._is_current(entry.receipt, since)
                 and _holds_for(entry.receipt, blobs, manifests)
+                and entry.receipt.ignored == self._ignored_for(entry.receipt.names)
             ):
                 entry.mark_used()
                 return entry
         return None
+
+    def _ignored_for(self, made: list[str]) -> dict[str, int]:
+        """A folder that the command wrote in is kept whole, with the user's own files in it."""
+        return self._workspace.ignored_among(made, words_in(self._source))
 
     def _is_current(self, receipt: Receipt, since: float) -> bool:
         state = self._step.state
@@ -162,6 +168,7 @@ class Installer:
             inputs={
                 path: blobs[path] for path in (*manifests_in(blobs, self._source), *read, *written)
             },
+            ignored=self._ignored_for(names),
             regenerated={path: hashes[path] for path in filter(is_lock_file, rewritten)},
             rewritten=rewritten,
             is_locked=any(map(is_lock_file, read)),

@@ -6,7 +6,7 @@ Links would not do: through them, a check's writes would reach the user's own fi
 import os
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -33,6 +33,8 @@ class Listing(NamedTuple):
     """Of those offered, the ones that are slow to copy, and that an overlay shows as a copy."""
     fingerprint: int | None = None
     """Of those offered."""
+    fingerprints: Mapping[str, int] = {}
+    """Of each."""
 
 
 class _Size(NamedTuple):
@@ -57,8 +59,8 @@ def ignored_in(checkout: Path, submodules: tuple[str, ...], home: Path) -> Listi
         is_slow = size.bytes + size.files * _BYTES_A_FILE >= _SHARED_FROM_BYTES
         if room >= 0 and is_slow and size.is_plain:
             found.shareable.append(name)
-    whole = sum(sizes[name].fingerprint for name in found.offered)
-    return found._replace(fingerprint=whole % _FINGERPRINTS)
+    each = {name: sizes[name].fingerprint % _FINGERPRINTS for name in found.offered}
+    return found._replace(fingerprint=sum(each.values()) % _FINGERPRINTS, fingerprints=each)
 
 
 def is_bytecode(path: Path) -> bool:

@@ -230,6 +230,14 @@ class Workspace:
         """As it was before any command ran in this workspace."""
         return self._ignored.fingerprint
 
+    def ignored_among(self, paths: Collection[str], names: Collection[str]) -> dict[str, int]:
+        """The fingerprints of the ignored entries that overlap a path, or have one of the names."""
+        return {
+            entry: fingerprint
+            for entry, fingerprint in self._ignored.fingerprints.items()
+            if PurePath(entry).name in names or any(_overlap(entry, path) for path in paths)
+        }
+
     def list_ignored(self) -> ignored.Listing:
         """The checkout's ignored entries as they are now."""
         if not (checkout := self.repository.checkout):
