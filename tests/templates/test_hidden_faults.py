@@ -44,6 +44,32 @@ def test_a_misspelt_fallback_may_go_if_its_field_reads_the_column():
     assert mend(template, obj(), ROWS, '{"v": {{ department | tojson }}}').status == "fixed"
 
 
+@pytest.mark.parametrize(
+    ("column", "hint", "status"),
+    [("net_pay", "", "fixed"), ("gross_pay", "", "held"), ("gross_pay", "Use gross_pay", "fixed")],
+)
+def test_an_unknown_name_is_not_quietly_given_another_fields_column(column, hint, status):
+    template, rows = '{"gross": {{ gross_pay }}, "net": {{ X }}}', [{"gross_pay": 9, "net_pay": 7}]
+    broken, proposal = template.replace("X", "take_home"), template.replace("X", column)
+    assert mend(broken, obj(), rows, proposal, hint=hint).status == status
+
+
+def test_a_blank_in_a_field_that_may_not_be_there_is_the_templates_fault():
+    branches = [obj(key) | {"additionalProperties": False} for key in ("email", "mobile")]
+    for branch, key in zip(branches, ("email", "mobile"), strict=True):
+        branch["properties"] = {key: {"type": "string", "minLength": 1}}
+    template = '{"to": {"email": "{{ email }}", "mobile": "{{ mobile }}"}}'
+    rows = [{"email": "a@example.org", "mobile": ""}]
+    outcome = mend(template, obj(to={"oneOf": branches}), rows, template)
+    assert {problem.blame for problem in outcome.problems} == {"template"}
+
+
+def test_a_null_among_other_text_is_blanked_with_a_warning():
+    outcome = mend('{"v": "{{ a }} {{ b }}"}', obj(), [{"a": None, "b": "Said"}])
+    assert outcome.payloads == [{"v": " Said"}]
+    assert "blank in place of null" in str(outcome.warnings)
+
+
 def test_a_hint_may_say_that_the_name_is_to_go():
     template = '{"v": {{ row.get("discont", 0) }}}'
     assert mend(template, obj(), ROWS, '{"v": 0}', hint="discont is obsolete").status == "fixed"
@@ -54,6 +80,8 @@ def test_a_hint_may_say_that_the_name_is_to_go():
     [
         ("work", '{"phone": "{{ mobile }}"}', "held"),
         ("work", '{"work": "{{ work }}", "phone": "{{ mobile }}"}', "fixed"),
+        ("work", '{"phone": "{{ work }}", "mobile": "{{ mobile }}"}', "held"),
+        ("work", '{"phone": "{{ work }}"}', "held"),
         ("mobile", '{"phone": "{{ mobile }}"}', "fixed"),
     ],
 )

@@ -101,7 +101,7 @@ def _blank(case: FailingValue) -> str | None:
 
 def _could_be_left_out(case: FailingValue, path: FieldPath) -> bool:
     schema = case.checker.schema
-    if "null" in schema.types_at(path):
+    if "null" in schema.types_at(path) or case.group.rule == "additionalProperties":
         return True
     if _is_last_of_several(case):
         return True

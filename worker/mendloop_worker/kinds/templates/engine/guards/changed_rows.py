@@ -34,6 +34,8 @@ class ChangedRow(NamedTuple):
     """The author's template gave it no payload, for broken JSON or a fault that all rows meet."""
     guessed: Sequence[tuple[Judgement, RowFault]]
     """The author's faults whose repair is a guess."""
+    rivals: Sequence[Any]
+    """The values that differ, of the keys that stood twice."""
 
     def blanked_in_loops(self) -> Iterator[FieldPath]:
         """The fields that showed a null and are now "", where a fault names no index or key."""
@@ -46,6 +48,14 @@ class ChangedRow(NamedTuple):
                 found = (value for at, value in blanks if _is_one_of(leaf, at))
                 values = [v for each in found for v in (each if isinstance(each, list) else [each])]
                 if "" in values and None not in values:
+                    yield path
+
+    def blanked_in_texts(self) -> Iterator[FieldPath]:
+        """The fields that showed a null among other text, and now have only that text."""
+        for path, rules in self.broken.items():
+            if "null" in rules and path not in self.still_broken:
+                value = self.after.get(path)
+                if isinstance(value, str) and value and value == self.before.get(path):
                     yield path
 
     def was_valid(self, path: FieldPath) -> bool:
@@ -72,8 +82,18 @@ def changed_rows(
             )
             hiding = (f for f in old_faults if f.data is not None and f.path not in still_broken)
             guessed = [(guess, f) for f in hiding if (guess := guess_at(f, new))]
+            rivals = [v for fault in old_faults if fault.rule == "duplicate" for v in fault.data]
             yield ChangedRow(
-                number, cells, before, after, broken, still_broken, calls, is_unread, guessed
+                number,
+                cells,
+                before,
+                after,
+                broken,
+                still_broken,
+                calls,
+                is_unread,
+                guessed,
+                rivals,
             )
 
 

@@ -21,6 +21,7 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     MEANING_CHANGED,
     NULL_BLANKED,
     OK,
+    OTHER_OF_TWO,
     VALID_REFORMATTED,
     Judgement,
     Surroundings,
@@ -77,6 +78,8 @@ class FieldJudge:
         before, after = row.before.get(path), row.after.get(path)
         field = self._field(path)
         field_type, is_lines = field.type, field.is_lines
+        if before in row.rivals and after in row.rivals:
+            return OTHER_OF_TWO
         if after in _BLANKS:
             if is_blank(before):
                 return self._judge_blank(row, path)

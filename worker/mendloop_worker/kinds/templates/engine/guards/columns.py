@@ -1,4 +1,4 @@
-"""Guards on which columns a proposal reads. Each raises `Refused`."""
+"""Guards on which columns a proposal reads. Each `require_` raises `Refused`."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -65,6 +65,16 @@ def require_corrected_names(both: TemplateComparison) -> None:
     for name, path in _dropped_misspellings(both):
         why = f'hides a mistake, and does not correct it: "{name}" is no column'
         raise Refused("mistake_hidden", why, path)
+
+
+def borrowed_columns(both: TemplateComparison) -> Iterator[tuple[FieldPath, str]]:
+    """Each field whose name was no column's, and that now only repeats another field's cell."""
+    unknown = {*both.author.render.names.unknown} - both.misspelt.keys() if both.author else set()
+    taken = {column for columns in both.old_sources.values() for column in columns}
+    for path in both.fields_reading(unknown):
+        gained = {*both.new_sources.get(path, ())} - {*both.old_sources.get(path, ())}
+        if gained and gained <= taken and not any(map(both.hint_names, gained)):
+            yield path, min(gained)
 
 
 def _dropped_misspellings(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:

@@ -1,7 +1,7 @@
 """What every guard knows about a proposal and the template that it replaces."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 from jinja2 import nodes
@@ -66,12 +66,16 @@ class TemplateComparison:
     @cached_property
     def misspelt_fields(self) -> dict[FieldPath, str]:
         """Each field that reads a misspelt name, and so may have only its default."""
+        return self.fields_reading(self.misspelt.keys())
+
+    def fields_reading(self, names: Set[str]) -> dict[FieldPath, str]:
+        """Each of the author's fields that reads one of these names or keys, with that one."""
         return {
             enclosing_list(slot.path): name
-            for slot in (self.old_outline.slots if self.misspelt else ())
+            for slot in (self.old_outline.slots if names else ())
             for tag in slot.tags
             for steps, _, _ in references_in(expanded(tag.body, tag.scope))
-            for name in self.misspelt.keys() & steps
+            for name in names & {*steps}
         }
 
     @cached_property

@@ -45,6 +45,7 @@ def held(why: str, code: str = MEANING_CHANGED) -> Judgement:
 
 
 ITEMS_MOVED = held("a list whose items change places")
+OTHER_OF_TWO = held("the other value of a key that stood twice")
 
 
 def refused(code: str, why: str) -> Judgement:

@@ -21,6 +21,7 @@ from mendloop_worker.kinds.templates.engine.guards.blocks import changed_blocks
 from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRow, changed_rows
 from mendloop_worker.kinds.templates.engine.guards.changes import UNPROVEN, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
+    borrowed_columns,
     require_corrected_names,
     require_same_columns,
 )
@@ -29,6 +30,7 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     MEANING_CHANGED,
     NULL_BLANKED,
     OK,
+    OTHER_OF_TWO,
     VALID_REFORMATTED,
     Judgement,
     Refused,
@@ -148,6 +150,10 @@ def review(
         lost = forbidden_constants(both)
         warnings += [("field_dropped", f"{field_name(at)} is left out.") for at in lost]
     holds += _mixed_units(both, tally.repaired, agreed)
+    for at, column in borrowed_columns(both):
+        if at not in agreed:
+            said = f"gives {field_name(at)} the column {column}, which another field already has"
+            holds.append(_hold(both, MEANING_CHANGED, said, at))
     for name, path in removed_filters(both):
         said = f"removes the filter {name}" + (f" from {field_name(path)}" if path else "")
         if path in agreed:
@@ -200,7 +206,8 @@ class _ValueReview:
 
     @property
     def dropped_fields(self) -> set[FieldPath]:
-        return {path for judgement, path in self._warned if judgement.code == "field_dropped"}
+        """Those that need not follow their columns any more."""
+        return {at for j, at in self._warned if j.code == "field_dropped" or j == OTHER_OF_TWO}
 
     @property
     def reformatted(self) -> set[FieldPath]:
@@ -283,6 +290,8 @@ class _ValueReview:
             seen = tally.warned[NULL_BLANKED, path]
             seen.rows += 1
             seen.examples['null → ""'] = None
+        for path in row.blanked_in_texts():
+            self._count(NULL_BLANKED, row, path, tally)
         for guess, fault in row.guessed:
             seen = tally.warned[guess, enclosing_list(fault.path)]
             seen.rows += 1
