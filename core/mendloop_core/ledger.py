@@ -142,7 +142,16 @@ class Ledger:
         changes = {name: by for name, by in counts.items() if by}
         if self.store.swap(state.record.id, old.version, _entry(state), changes):
             return StoredJob(state, old.version + 1, old.now)
+        if self._is_still(old):  # Whoever tried again would do so for ever.
+            why = "`created_at` is not the time under which it is listed"
+            raise DamagedJob(f"job {state.record.id} is damaged, and was left as it is: {why}")
         return None
+
+    def _is_still(self, old: StoredJob) -> bool:
+        record = old.state.record
+        stored = self.store.read(record.id)
+        found = stored and stored.version == old.version and self.readable_record(record.id)
+        return bool(found and found.created_at == record.created_at)
 
     def change(
         self, job_id: str, change: Callable[[JobState, float], JobState | None]

@@ -81,7 +81,7 @@ def test_a_change_of_code_and_a_later_job_install_nothing(run, project, index):
     ("setup", "own", "read"),
     [
         ("mkdir -p vendor; echo 1 > vendor/stamp", "vendor/lib", "vendor/lib"),
-        ("mkdir -p vendor; cp local.cfg vendor/cfg", "local.cfg", "vendor/cfg"),
+        ("mkdir -p vendor; cp ${CFG:-local.cfg} vendor/cfg", "local.cfg", "vendor/cfg"),
     ],
 )
 def test_an_ignored_file_that_the_setup_took_in_counts(run, tmp_path, index, setup, own, read):

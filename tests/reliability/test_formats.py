@@ -135,6 +135,14 @@ def test_fields_of_a_later_release_are_kept_through_every_step(backend, start_wo
         sizes_job(added=1)
 
 
+def test_a_job_whose_time_is_damaged_is_named_and_not_tried_for_ever(backend):
+    with Client() as client:
+        job_id = client.submit(sizes_job(), detach=True).id
+        rewrite(client, job_id, lambda body: body.replace('"created_at":"2', '"created_at":"1'))
+    done = mendloop("cancel", job_id)
+    assert (done.returncode, f"job {job_id} is damaged" in done.stderr) == (3, True)
+
+
 @pytest.mark.parametrize("damage", [b"", b'{"format": 2, "rec', b"\xff\xfe", b"[]"])
 def test_a_damaged_job_is_named_and_holds_up_no_other(backend, damage):
     with Client() as client:

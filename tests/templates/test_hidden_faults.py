@@ -39,9 +39,15 @@ def test_correcting_one_name_does_not_excuse_dropping_another():
     assert mend(template, obj(), ROWS, proposal).guards.refusal.field == "b"
 
 
-def test_a_misspelt_fallback_may_go_if_its_field_reads_the_column():
-    template = '{"v": "{{ departmnet | default(department) }}"}'
-    assert mend(template, obj(), ROWS, '{"v": {{ department | tojson }}}').status == "fixed"
+def test_a_misspelt_key_may_not_go_because_another_object_has_it():
+    rows = [{"order": {"total": 10}, "refund": {"total": 4}}]
+    template = '{"v": {{ order.total - refund.get("totl", 0) }}}'
+    assert mend(template, obj(), rows, '{"v": {{ order.total }}}').status == "refused"
+
+
+def test_the_values_of_a_repeated_key_excuse_no_other_field():
+    template, rows = '{"a": 1, "a": 5, "qty": {{ qty }}}', [{"qty": 5}]
+    assert mend(template, obj(), rows, '{"b": 1, "a": 5, "qty": 1}').status == "refused"
 
 
 @pytest.mark.parametrize(

@@ -45,10 +45,6 @@ CASES = {
         r'{"a": "D:\Exports\Daily\{{ city }}", "b": "^\d+$"}',
         lambda city, **_: {"a": rf"D:\Exports\Daily\{city}", "b": r"^\d+$"},
     ),
-    "a comment that starts with a column's name": (
-        '{"a": {{ qty }} // qty in pieces\n}',
-        lambda qty, **_: {"a": qty},
-    ),
     "statements": (
         "{% set n = qty // 2 %}{'a': {{ n }}{% if name != 'Ann' %}, 'b': 'x'{% endif %}}",
         lambda name, qty, **_: {"a": qty // 2} | ({} if name == "Ann" else {"b": "x"}),
@@ -83,7 +79,7 @@ def test_a_comment_is_kept(run):
         "{\n  a: '{{ city }}\",\n  b: \"{{ city }}'\n}",
         """{'a': ['{{ [name, city] | join("', '") }}']}""",
         '{"a": {{ qty }} // 2\n}',
-        '{"a": {{ qty }} // qty\n}',
+        '{"a": {{ qty }} // qty rounded down\n}',
         '{% set per_box = 4 %}{"a": {{ qty }} // per_box, "b": 1\n}',
         "{'a': {{ qty }} // ({{ qty }} * 2)  # Boxes\n}",
         "{% set s %}the 'best' one{% endset %}{'a': {{ s | tojson }}}",

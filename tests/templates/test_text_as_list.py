@@ -27,6 +27,7 @@ def mended(value, cells, proposal=None, schema=None):
         JOINED,
         "{{ tags | map('trim') | tojson }}",
         "{{ tags | unique | list | tojson }}",
+        "{{ ('red' in tags | map('lower')) | tojson }}",
         "{{ tags | map('trim') | reject('eq', 'n/a') | list | tojson }}",
         LOOP.replace("in tags", "in tags | reject('none')"),
     ],
@@ -47,6 +48,7 @@ def test_a_column_of_words_or_of_lists_is_no_column_of_codes(cells):
     ("value", "cell", "expected"),
     [
         ('"{{ tags | join(" ") }}"', "A123", "A 1 2 3"),
+        ('"{{ tags | select("upper") | join(".") }}"', "Ann Lee", "A.L"),
         (LOOP, "12", ["1", "2"]),
         (LOOP.replace("in tags", "in tags | list"), "rw", ["r", "w"]),
         ('"{{ tags | select("in", "0123456789") | join }}"', "tel. 12", "12"),

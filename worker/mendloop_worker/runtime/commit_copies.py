@@ -41,12 +41,13 @@ def remove_unless_kept(copy: Path) -> None:
 
 def clear_commit_copies() -> None:
     """Remove those whose process was killed, or whose checkout is gone. They may hold secrets."""
-    if not os.path.lexists(_place()):
-        return
-    with suppress(MendloopError, OSError), copies_folder() as base:
-        for copy in base.iterdir():
-            with suppress(OSError), lock_folder(copy, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                remove_unless_kept(copy)
+    with suppress(MendloopError, OSError):
+        if not os.path.lexists(_place()):
+            return
+        with copies_folder() as base:
+            for copy in base.iterdir():
+                with suppress(OSError), lock_folder(copy, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    remove_unless_kept(copy)
 
 
 def _place() -> Path:

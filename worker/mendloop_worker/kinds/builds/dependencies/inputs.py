@@ -35,13 +35,9 @@ def with_folders(blobs: Mapping[str, str]) -> dict[str, str]:
 
 def manifests_in(paths: Iterable[str], source: str) -> list[str]:
     """With the files that the command's `source` names, since it may only ask if they exist."""
-    words = words_in(source)
+    words = set(re.findall(r"[\w.+-]+", source))
     files = (path for path in paths if not path.endswith("/"))
     return [path for path in files if is_manifest(path) or path.rpartition("/")[2] in words]
-
-
-def words_in(source: str) -> set[str]:
-    return set(re.findall(r"[\w.+-]+", source))
 
 
 def start_watching(root: Path, paths: Iterable[str], ignored: Iterable[str]) -> int:

@@ -22,7 +22,6 @@ from mendloop_worker.kinds.builds.dependencies.inputs import (
     read_among,
     start_watching,
     with_folders,
-    words_in,
 )
 from mendloop_worker.kinds.builds.guards.check.executed import Executed
 from mendloop_worker.kinds.builds.guards.patch import FileChange
@@ -130,7 +129,7 @@ class Installer:
 
     def _ignored_for(self, made: list[str]) -> dict[str, int]:
         """A folder that the command wrote in is kept whole, with the user's own files in it."""
-        return self._workspace.ignored_among(made, words_in(self._source))
+        return self._workspace.ignored_among(made, self._source)
 
     def _is_current(self, receipt: Receipt, since: float) -> bool:
         state = self._step.state

@@ -230,12 +230,12 @@ class Workspace:
         """As it was before any command ran in this workspace."""
         return self._ignored.fingerprint
 
-    def ignored_among(self, paths: Collection[str], names: Collection[str]) -> dict[str, int]:
-        """The fingerprints of the ignored entries that overlap a path, or have one of the names."""
+    def ignored_among(self, paths: Collection[str], text: str) -> dict[str, int]:
+        """The fingerprints of the ignored entries that overlap a path, or that a text names."""
         return {
             entry: fingerprint
             for entry, fingerprint in self._ignored.fingerprints.items()
-            if PurePath(entry).name in names or any(_overlap(entry, path) for path in paths)
+            if _is_named_in(text, entry) or any(_overlap(entry, path) for path in paths)
         }
 
     def list_ignored(self) -> ignored.Listing:
@@ -355,6 +355,11 @@ class Workspace:
 
 def _holds_packages(checkout: Path, name: str) -> bool:
     return is_among_packages(PurePath(name)) or is_environment(checkout / name)
+
+
+def _is_named_in(text: str, entry: str) -> bool:
+    name = PurePath(entry).name
+    return name in text and bool(re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", text))
 
 
 def _overlap(first: str, second: str) -> bool:

@@ -78,8 +78,10 @@ def _works_on_letters(node: nodes.Node) -> bool:
             return between == _BLANK or not isinstance(between, nodes.Const)
         case nodes.Filter(name="select" | "reject", args=[nodes.Const(value="in"), among]):
             return not isinstance(among, nodes.List | nodes.Tuple)
+        case nodes.Filter(name="select" | "reject", args=[nodes.Const(value="upper" | "lower")]):
+            return True
         case nodes.Filter(name="select" | "reject", args=[_, nodes.Const(value=str(text))]):
             return len(text) == 1
-        case nodes.Filter(name="length" | "count" | "sum" | "min" | "max") | nodes.Compare():
+        case nodes.Filter(name="length" | "count" | "sum" | "min" | "max"):
             return True
     return False

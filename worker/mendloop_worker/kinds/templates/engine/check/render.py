@@ -240,8 +240,8 @@ def _members(pairs: list[tuple[str, Any]], faults: list[RowFault]) -> dict[str, 
     if len(members) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
         unlike = {each for each, value in pairs if value != members[each]}
-        values = [value for each, value in pairs if each in unlike]
-        faults.append(RowFault((), "duplicate", "has a key twice", key, data=values))
+        rivals = [pair for pair in pairs if pair[0] in unlike]
+        faults.append(RowFault((), "duplicate", "has a key twice", key, data=rivals))
     return members
 
 

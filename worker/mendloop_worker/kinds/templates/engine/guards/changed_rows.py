@@ -34,8 +34,8 @@ class ChangedRow(NamedTuple):
     """The author's template gave it no payload, for broken JSON or a fault that all rows meet."""
     guessed: Sequence[tuple[Judgement, RowFault]]
     """The author's faults whose repair is a guess."""
-    rivals: Sequence[Any]
-    """The values that differ, of the keys that stood twice."""
+    rivals: Sequence[tuple[str, Any]]
+    """Each key that stood twice with values that differ, once with each."""
 
     def blanked_in_loops(self) -> Iterator[FieldPath]:
         """The fields that showed a null and are now "", where a fault names no index or key."""
@@ -57,6 +57,12 @@ class ChangedRow(NamedTuple):
                 value = self.after.get(path)
                 if isinstance(value, str) and value and value == self.before.get(path):
                     yield path
+
+    def takes_its_rival(self, path: FieldPath) -> bool:
+        values = [repr(value) for key, value in self.rivals if path[-1:] == (key,)]
+        return all(
+            path in each and repr(each[path]) in values for each in (self.before, self.after)
+        )
 
     def was_valid(self, path: FieldPath) -> bool:
         """Whether the field broke no rule, and no object around it failed all of its branches."""

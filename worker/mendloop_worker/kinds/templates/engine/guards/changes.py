@@ -78,7 +78,7 @@ class FieldJudge:
         before, after = row.before.get(path), row.after.get(path)
         field = self._field(path)
         field_type, is_lines = field.type, field.is_lines
-        if before in row.rivals and after in row.rivals:
+        if row.rivals and row.takes_its_rival(path):
             return OTHER_OF_TWO
         if after in _BLANKS:
             if is_blank(before):

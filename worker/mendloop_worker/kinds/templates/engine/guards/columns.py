@@ -93,5 +93,5 @@ def _dropped_misspellings(both: TemplateComparison) -> Iterator[tuple[str, Field
         for path in paths:
             now, old = ({*each.get(path, ())} for each in (both.new_sources, both.old_sources))
             has_moved = path not in kept and is_read
-            if not (now - old or has_moved or {*map(table.key_of, now)} & {*near}):
+            if not (now - old or has_moved):
                 yield name, path

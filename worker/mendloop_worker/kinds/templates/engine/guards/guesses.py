@@ -14,7 +14,7 @@ def guess_at(fault: RowFault, payload: Any) -> Judgement | None:
         return held("a guess at the items of a text")
     if fault.rule == "duplicate":
         kept = list(leaves(payload).values())
-        is_whole = all(each in kept for value in fault.data for each in leaves(value).values())
+        is_whole = all(each in kept for _, value in fault.data for each in leaves(value).values())
         return None if is_whole else held("without one value of a key that stood twice")
     values = values_at(payload, tuple(map(str, fault.path)))
     is_whole = any(value == fault.data or _spells(value, fault.data) for value in values)
@@ -27,7 +27,7 @@ def _spells(value: Any, data: Any) -> bool:
     if not isinstance(value, str) or any(isinstance(item, list | dict) for item in items):
         return False
     rest = value
-    for number, text in enumerate(filter(None, map(text_of, items))):
+    for number, text in enumerate(filter(None, (text_of(item).strip() for item in items))):
         between, found, rest = rest.partition(text)
         if not found or (number and not between.strip(".")):
             return False

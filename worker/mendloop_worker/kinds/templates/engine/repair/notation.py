@@ -30,8 +30,7 @@ _MAY_BE_AN_ESCAPE = re.compile(r"\\(?:[bfnrtuav0-7]|N\{|x[\da-fA-F]{2}|U[\da-fA-
 _MAY_BE_LAYOUT = re.compile(r"""\{\{-|-\}\}|\n[ \t]|["'”],\s*\n""")
 """Its line breaks are stripped or indented, or a wrong quote has taken in the next field."""
 _PATH_WITH_AN_ESCAPE = re.compile(r"\b[A-Za-z]:\\[bfnrt]")
-_OPERAND = re.compile(r"//\s*(?:[\d\0(]|(?P<name>\w+)\b(?![ \t]+(?!(?:if|or|and)\b)\w))")
-"""A name that plain words follow is prose."""
+_OPERAND = re.compile(r"//\s*(?:[\d\0(]|(?P<name>\w+))")
 _ENDS_A_NUMBER = re.compile(r"[\d\0]")
 
 
