@@ -330,15 +330,19 @@ class FieldJudge:
         """Whether the value is true to the cell that the author's template had reworked."""
         if row.was_valid(path) and any_index(path) not in self._unfiltered:
             return False
-        around = self._surroundings(row, path)
-        cell = _joined_cells(self._cells(row, path), around.old_columns)
-        return not is_blank(cell) and judge(self._change(row, path, field_type, cell)) is OK
+        return self._is_true_to(self._field(path).old_columns, row, path, field_type)
 
     def _corrects_a_name(self, row: ChangedRow, path: FieldPath, field_type: FieldType) -> bool:
         """Whether the value is true to a cell that the author's misspelt name did not reach."""
-        if any_index(path) not in self._both.misspelt_fields:
-            return False
-        cell = _joined_cells(self._cells(row, path), self._field(path).new_columns)
+        is_misspelt = any_index(path) in self._both.misspelt_fields
+        return is_misspelt and self._is_true_to(
+            self._field(path).new_columns, row, path, field_type
+        )
+
+    def _is_true_to(
+        self, columns: list[str], row: ChangedRow, path: FieldPath, field_type: FieldType
+    ) -> bool:
+        cell = _joined_cells(self._cells(row, path), columns)
         return not is_blank(cell) and judge(self._change(row, path, field_type, cell)) is OK
 
     def _may_be_the_authors(self, row: ChangedRow, path: FieldPath, code: str) -> bool:
