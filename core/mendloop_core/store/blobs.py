@@ -67,11 +67,14 @@ class BlobStore:
 
     def remove_unowned(self) -> None:
         """Remove the outside objects whose pointers have gone with their last owners."""
-        for name in self._objects.names() if self._url else ():
+        if not self._url:
+            return
+        objects = self._objects
+        for name in objects.names():
             if found := _OBJECT.fullmatch(name):
                 pointer = self._pointer(found["digest"])
                 if not pointer or pointer[0] != found["token"]:
-                    self._objects.delete(name)
+                    objects.delete(name)
 
     def probe(self) -> None:
         """Write, read, list and delete an object outside, or raise why that cannot be done."""

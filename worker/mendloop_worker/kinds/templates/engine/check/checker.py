@@ -109,10 +109,11 @@ class RowChecker:
 
     def __init__(self, render: Renderer, schema: Schema, table: Table) -> None:
         self.render, self.schema, self.table = render, schema, table
+        self.misspelt = misspelt_names(render)
         # `default` and `row.get` hide a misspelt column behind a blank.
-        self._misspelt = [
+        self._misspelt_faults = [
             RowFault((), "undefined", f'reads "{name}", which is no column', name)
-            for name in misspelt_names(render)
+            for name in self.misspelt
         ]
         self._last_failed = False
         makers = (each for domain in built_in_domains() for each in domain.payload_checks)
@@ -143,8 +144,8 @@ class RowChecker:
             if more := check(payload, cells):
                 known = {fault.path for fault in faults}
                 faults += [fault for fault in more if fault.path not in known]
-        if self._misspelt and not any(fault.rule == "undefined" for fault in faults):
-            faults += self._misspelt
+        if self._misspelt_faults and not any(fault.rule == "undefined" for fault in faults):
+            faults += self._misspelt_faults
         return rendered
 
     def some_rows(self, rows: Iterable[tuple[int, Cells]]) -> CheckedRows:

@@ -31,6 +31,7 @@ from mendloop_worker.kinds.templates.engine.values import FieldPath, scalar_as_j
 NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 _GROUPED = re.compile(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 _HAS_A_COMMA = re.compile(r"\s*-?[0-9][0-9.]*,[0-9][0-9.]*\s*")
+_NOT_ONE_VALUE = "is not written as one JSON value"
 WATCHES = ("_text", "_bare", "_json")
 
 
@@ -226,9 +227,8 @@ class Watches:
             return [self._unless_split(item, self._path(hole)) for item in value]
         if not isinstance(value, str) or len(value) < 2:
             return value
-        if MAY_BE_SPELT.fullmatch(value) and (
-            not (tag := self._tag(hole)) or self._reads_codes(tag)
-        ):
+        tag = self._tag(hole)
+        if MAY_BE_SPELT.fullmatch(value) and (not tag or self._reads_codes(tag)):
             self.spelt.setdefault(self._path(hole), value)
             return value
         said = "takes a text for a list, and so goes through it letter by letter"
@@ -238,7 +238,7 @@ class Watches:
     def _unless_split(self, item: Any, path: FieldPath) -> Any:
         if not (isinstance(item, str) and _HAS_A_COMMA.fullmatch(item)):
             return item
-        self.faults.append(RowFault(path, "json", "is not written as one JSON value", item))
+        self.faults.append(RowFault(path, "json", _NOT_ONE_VALUE, item))
         return json.dumps(item)
 
     @runs_per_row
@@ -272,7 +272,7 @@ class Watches:
         if is_a_comma or (is_whole and not self._groups_thousands(value, hole)):
             return text
         if value is not None and not isinstance(value, Undefined):
-            self.faults.append(RowFault(path, "json", "is not written as one JSON value", text))
+            self.faults.append(RowFault(path, "json", _NOT_ONE_VALUE, text))
         return json.dumps(value if isinstance(value, bool | list | dict) else text, default=str)
 
     @runs_per_row

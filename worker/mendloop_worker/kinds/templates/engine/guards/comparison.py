@@ -8,7 +8,6 @@ from jinja2 import nodes
 
 from mendloop_core.caching import cached_property
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
-from mendloop_worker.kinds.templates.engine.check.misspellings import misspelt_names
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of, sources_of, varied_rows
 from mendloop_worker.kinds.templates.engine.guards.blocks import untouched_fields
@@ -40,6 +39,7 @@ class TemplateComparison:
         self.old_sources = sources_of(author.render, self.sample) if author else {}
         self.new_sources = sources_of(proposal.render, self.sample)
         self.author_renders = bool(author and fields_of(author.render, self.sample[0]) is not None)
+        self.misspelt = author.misspelt if author else {}
         self.literals = _literals(proposal.render)
         self._hint = f" {' '.join(words(hint))} "
 
@@ -58,10 +58,6 @@ class TemplateComparison:
     @cached_property
     def untouched(self) -> set[FieldPath]:
         return untouched_fields(self.old_fields, self.new_fields)
-
-    @cached_property
-    def misspelt(self) -> dict[str, list[str]]:
-        return misspelt_names(self.author.render) if self.author else {}
 
     @cached_property
     def misspelt_fields(self) -> dict[FieldPath, str]:

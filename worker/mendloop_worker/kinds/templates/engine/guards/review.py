@@ -72,6 +72,11 @@ class _Occurrences:
     rows: int = 0
     examples: dict[str, None] = field(default_factory=dict)
 
+    def add_held(self, value: object, row: ChangedRow) -> None:
+        self.rows += 1
+        if len(self.examples) < _HELD_EXAMPLES:
+            self.examples[f"{shown(value)} in row {row.number:,}"] = None
+
 
 @dataclass
 class _Tally:
@@ -293,15 +298,9 @@ class _ValueReview:
         for path in row.blanked_in_texts():
             self._count(NULL_BLANKED, row, path, tally)
         for guess, fault in row.guessed:
-            seen = tally.warned[guess, enclosing_list(fault.path)]
-            seen.rows += 1
-            if len(seen.examples) < _HELD_EXAMPLES:
-                seen.examples[f"{shown(fault.data)} in row {row.number:,}"] = None
+            tally.warned[guess, enclosing_list(fault.path)].add_held(fault.data, row)
         for path, cells in self._omissions.in_row(row).items():
-            seen = tally.warned[held("left out, though its cell is filled"), path]
-            seen.rows += 1
-            if len(seen.examples) < _HELD_EXAMPLES:
-                seen.examples[f"{shown(cells)} in row {row.number:,}"] = None
+            tally.warned[held("left out, though its cell is filled"), path].add_held(cells, row)
 
     def warnings(self) -> Iterator[CodedWarning]:
         for (judgement, path), seen in self._warned.items():

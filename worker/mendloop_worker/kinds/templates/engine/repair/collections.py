@@ -8,7 +8,7 @@ from mendloop_worker.kinds.templates.engine.check.checker import FaultGroup, Row
 from mendloop_worker.kinds.templates.engine.repair.filter_chains import place_of
 from mendloop_worker.kinds.templates.engine.syntax.lists import joined_in
 from mendloop_worker.kinds.templates.engine.syntax.outline import JsonNode
-from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, chain_of, is_reference
+from mendloop_worker.kinds.templates.engine.syntax.tags import Edit, Scope, chain_of, is_reference
 from mendloop_worker.kinds.templates.engine.syntax.variables import ANY_ITEM, expanded
 
 _MAKES_JSON = re.compile(
@@ -26,13 +26,16 @@ _SPLITS = re.compile(r".*\.split(lines)?\([^()]*\)\)?$", re.S)
 
 def written_whole(checker: RowChecker, group: FaultGroup) -> Iterator[Edit]:
     for slot in (slot for slot in checker.render.outline.slots if slot.path == group.path):
+        tag, holder = slot.only_tag, slot.parent
+        if not (tag and tag.prints and holder):
+            continue
         if items := joined_in(slot):
-            is_alone = slot.parent and _is_all_of(checker, slot, slot.parent)
-            if slot.parent and is_alone and _starts_with_no_text(checker, slot, items):
-                yield place_of(slot.parent).holding(f'{items} | map("string") | list')
+            is_alone = _is_all_of(checker, slot, holder)
+            if is_alone and _starts_with_no_text(checker, items, tag.scope):
+                yield place_of(holder).holding(f'{items} | map("string") | list')
         elif group.rule == "render" and _is_for_a_collection(checker, slot):
-            value = _without_its_json(slot.tags[0].body)
-            if "tojson" not in value and _starts_with_no_text(checker, slot, value):
+            value = _without_its_json(tag.body)
+            if "tojson" not in value and _starts_with_no_text(checker, value, tag.scope):
                 yield place_of(slot).holding(value)
 
 
@@ -42,9 +45,9 @@ def _is_all_of(checker: RowChecker, item: JsonNode, holder: JsonNode) -> bool:
     return "".join(around.split()) == "[]"
 
 
-def _starts_with_no_text(checker: RowChecker, slot: JsonNode, expression: str) -> bool:
+def _starts_with_no_text(checker: RowChecker, expression: str, scope: Scope) -> bool:
     """A list made of a text would hold its letters."""
-    subject, scope = chain_of(expression)[0], slot.tags[0].scope
+    subject = chain_of(expression)[0]
     if _GIVES_A_VIEW.match(subject) or _SPLITS.match(subject):
         return True
     columns = checker.render.names.columns_in(subject, scope)
@@ -55,10 +58,9 @@ def _starts_with_no_text(checker: RowChecker, slot: JsonNode, expression: str) -
 def _is_for_a_collection(checker: RowChecker, slot: JsonNode) -> bool:
     """Between quotes its author may have meant text, and between brackets several items."""
     types = checker.schema.types_at(slot.path)
-    is_one_tag = len(slot.parts) == len(slot.tags) == 1 and slot.tags[0].prints
     if slot.shape or slot.path[-1:] == ("*",):
-        return is_one_tag and bool(types) and types <= {"array", "object", "null"}
-    return is_one_tag and not (types and types.isdisjoint({"array", "object"}))
+        return bool(types) and types <= {"array", "object", "null"}
+    return not (types and types.isdisjoint({"array", "object"}))
 
 
 def _without_its_json(expression: str) -> str:

@@ -134,7 +134,7 @@ def chains_at(
     outline, chains = checker.render.outline, []
     for slot in (slot for slot in outline.slots if slot.path == path):
         chain, uses = chain_for(checker, slot), outline.uses_of(slot)
-        tag = slot.tags[0] if len(slot.parts) == len(slot.tags) == 1 else None
+        tag = slot.only_tag
         while not (chain and are_alike(uses)) and tag and tag.scope.calls:
             call, tag = tag.scope.calls[-1], tag.scope.names.get(chain_of(tag.body)[0])
             chain = _before_escaping(checker, slot, tag) if tag and is_written(tag) else None

@@ -88,13 +88,19 @@ def _edits(render: Renderer) -> Iterator[Edit]:
 
 
 def _is_only_a_comment(render: Renderer, token: re.Match[str], written: str) -> bool:
-    """A statement in it still runs, and `{{ a }} // 2` or `// per_box` may be a division."""
-    operand = _OPERAND.match(token[0])
-    follows_a_value = _ENDS_A_NUMBER.search(token.string[: token.start()].rstrip(" \t")[-1:])
-    name = operand["name"] if operand and follows_a_value else None
-    is_known = name and (name in {"row", *render.names.assigned} or render.table.column_for(name))
-    may_divide = is_known or (operand and not operand["name"])
-    return not (_OTHER_TAG in token[0] or "#}" in written or may_divide)
+    """A statement in it still runs."""
+    return not (_OTHER_TAG in token[0] or "#}" in written or _may_divide(render, token))
+
+
+def _may_divide(render: Renderer, comment: re.Match[str]) -> bool:
+    """As `{{ a }} // 2` may, or `{{ a }} // per_box` if that is a column or a variable."""
+    if not (operand := _OPERAND.match(comment[0])):
+        return False
+    if not (name := operand["name"]):
+        return True
+    before = comment.string[: comment.start()].rstrip(" \t")
+    is_known = name in {"row", *render.names.assigned} or render.table.column_for(name)
+    return bool(is_known and _ENDS_A_NUMBER.match(before[-1:]))
 
 
 def _string_edits(

@@ -23,10 +23,9 @@ def item_loops(outline: Outline) -> Iterator[tuple[Tag, JsonNode]]:
 
 def joined_in(slot: JsonNode) -> str | None:
     """The list that is joined, if the slot is an item such as `"{{ tags | join('", "') }}"`."""
-    is_one_tag = len(slot.parts) == len(slot.tags) == 1
-    if not (is_one_tag and slot.shape == '"' and slot.path[-1:] == ("*",)):
+    tag = slot.only_tag
+    if not (tag and slot.shape == '"' and slot.path[-1:] == ("*",)):
         return None
-    [tag] = slot.tags
     if method := _JOIN_METHOD.match(tag.body):
         joined, rest = tag.bracketed(method.end())
         return None if rest else " | ".join(chain_of(joined.body))

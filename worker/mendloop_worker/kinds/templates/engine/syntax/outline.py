@@ -56,10 +56,15 @@ class JsonNode:
         return [part for part in self.parts if isinstance(part, Tag)]
 
     @property
+    def only_tag(self) -> Tag | None:
+        """The tag that is all that a string or a bare value is made of."""
+        return self.tags[0] if len(self.parts) == len(self.tags) == 1 else None
+
+    @property
     def hole(self) -> Tag | None:
         """The one expression that is the whole of a bare value."""
-        alone = not self.shape and len(self.parts) == 1
-        return self.tags[0] if alone and self.tags and self.tags[0].prints else None
+        tag = None if self.shape else self.only_tag
+        return tag if tag and tag.prints else None
 
     def walk(self) -> Iterator["JsonNode"]:
         yield self
