@@ -32,6 +32,7 @@ def team(folder):
         "--without-mingle",
     ]
     env = os.environ | {"TEAM_REDIS_URL": broker.url, "PYTHONPATH": str(ROOT)}
+    env["TMPDIR"] = str(folder)  # A killed pool leaves a folder there.
     with (folder / "log").open("w") as log:
         worker = psutil.Popen(command, env=env, stdout=log, stderr=log)
     app, run_job, echo = team_app(broker.url)

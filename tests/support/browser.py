@@ -2,7 +2,9 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from selenium import webdriver
 
@@ -38,6 +40,7 @@ return faults;
 """
 
 
+@contextmanager
 def chromium():
     needs("chromium", "chromedriver")
     options = webdriver.ChromeOptions()
@@ -47,7 +50,12 @@ def chromium():
     options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # Chromium refuses to run as root otherwise.
-    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
+    # For the socket that it leaves behind, whose path must be short.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        env = os.environ | {"TMPDIR": folder}
+        service = webdriver.ChromeService(shutil.which("chromedriver"), env=env)
+        with webdriver.Chrome(options, service) as driver:
+            yield driver
 
 
 class Person:

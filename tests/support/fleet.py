@@ -54,9 +54,10 @@ class Fleet:
             worker.wait()
 
     def _start(self):
+        env = os.environ | {"TMPDIR": str(self.log.parent)}  # For what a killed one leaves.
         with self.log.open("a") as log:
             return subprocess.Popen(
-                self._command, cwd=ROOT, stdout=log, stderr=log, start_new_session=True
+                self._command, cwd=ROOT, env=env, stdout=log, stderr=log, start_new_session=True
             )
 
 

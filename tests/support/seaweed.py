@@ -3,6 +3,7 @@
 import json
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
@@ -54,6 +55,9 @@ class S3Server:
     def kill(self):
         self._process.kill()
         self._process.wait()
+        for port in self._ports.values():  # No option moves the sockets for gRPC.
+            for socket in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                socket.unlink()
 
     def objects(self):
         return {each["path"]: each["size"] for each in self._bucket.list("night").collect()}
