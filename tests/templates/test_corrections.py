@@ -127,6 +127,13 @@ SAVED = {
     "with remarks, under other headers": lambda rows: as_csv(
         [{name.upper(): cell for name, cell in row.items()} | {"Remarks": "asked"} for row in rows]
     ),
+    "as JSON": lambda rows: json.dumps(rows).encode(),
+    "as JSON Lines, with keys that some rows lack": lambda rows: "\n".join(
+        map(
+            json.dumps,
+            [rows[0], *({k: row[k] for k in ("zip", "mendloop_row")} for row in rows[1:])],
+        )
+    ).encode(),
     "with zeros and apostrophes eaten": lambda rows: as_csv(list(map(as_excel_shows, rows))),
     "as a workbook": lambda rows: as_xlsx(list(map(as_excel_shows, rows))),
 }
@@ -140,6 +147,34 @@ def test_corrected_bad_rows_give_all_payloads_however_they_are_saved(desk):
         assert not codes(record) & {"fewer_rows", "other_cells_changed"}
     assert "cells_restored" in codes(record)
     assert (record.title, record.answer.file_name) == ("t.j2 on given.csv", "given.csv")
+
+
+def test_corrected_json_keeps_a_null_and_is_refused_by_its_rows_number(desk):
+    rows = [{"zip": "", "n": 1, "note": "n/a"}, {"zip": "Z", "n": 2, "note": "a"}]
+    parent = desk.run(json.dumps(rows).encode())
+    [bad] = desk.bad_rows(parent)
+    given = bad | {"zip": "N", "n": 1.5, "note": None}
+    assert desk.answer(parent, "correct_source", json.dumps([given]).encode()).status == "passed"
+    assert desk.payloads() == [{"zip": "N", "n": 1.5, "note": None}, rows[1]]
+    for tag, said in (("row-1-00000000", "names no row"), (None, "is blank")):
+        with pytest.raises(BadInput, match=f"row 2: .* {said}"):
+            wrong = json.dumps([given, given | {"mendloop_row": tag}])
+            desk.answer(parent, "correct_source", wrong.encode())
+
+
+def test_skipped_rows_are_merged_from_json_too(desk):
+    parent = desk.run(as_csv(ROWS))
+    desk.answer(parent, "skip_problematic")
+    given = [row | {"zip": f"N{int(row['id'])}"} for row in read_csv("out.skipped.csv")]
+    record = desk.answer(parent, "correct_source", json.dumps(given).encode())
+    assert (record.status, desk.payloads()) == ("passed", CORRECTED)
+
+
+def test_a_corrected_number_is_not_rounded(desk):
+    parent = desk.run(b'[{"zip": "", "n": 1}]')
+    given = [row | {"zip": "Z", "n": "1.123456789012345678"} for row in desk.bad_rows(parent)]
+    desk.answer(parent, "correct_source", as_csv(given))
+    assert desk.payloads() == [{"zip": "Z", "n": "1.123456789012345678"}]
 
 
 def test_rows_that_are_left_out_stay_bad_and_other_edits_are_told(desk):

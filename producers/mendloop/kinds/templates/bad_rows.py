@@ -12,6 +12,7 @@ from itertools import accumulate, chain, compress, count
 from typing import Any, NamedTuple
 
 from mendloop.kinds.templates.grids import Grid
+from mendloop.kinds.templates.json_rows import JsonGrid
 from mendloop.kinds.templates.safe_csv import csv_file, own_names, text_of
 from mendloop.kinds.templates.stored_rows import FileRow, by_payload, columns_of
 from mendloop_core.kinds.row_faults import FAULTS_NOTE, RowsWithFault
@@ -134,7 +135,7 @@ class Tags:
         return place if self.of(*place) == tag else None
 
 
-def tags_in(grid: Grid) -> int | None:
+def tags_in(grid: Grid | JsonGrid) -> int | None:
     """Which column holds tags, if this is a job's file of bad rows. Its name does not count."""
     lines = [grid.columns, *(cells[: len(grid.columns)] for _, cells in grid.first_lines)]
     found = (at for cells in lines for at, cell in enumerate(cells) if _TAG.fullmatch(cell.strip()))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, Final
 
 from mendloop.kinds.templates.stored_rows import Cells
+from mendloop_core.figures import is_rounded
 from mendloop_core.parsing import unique_keys
 
 ABSENT: Final = object()
@@ -51,6 +52,8 @@ def typed(text: str, types: Collection[str]) -> Any:
     if not text:
         return ABSENT if "absent" in types else "" if "text" in types else None
     value = _parsed(text)
+    if isinstance(value, float) and is_rounded(text):
+        return text
     if value is not None and not isinstance(value, str) and _NAMES[type(value)] in types:
         return value
     if "text" not in types and (nested := {"list", "object"}.intersection(types)):

@@ -31,7 +31,7 @@ from mendloop_core.values import Blobs, Notice
 _ABOUT_THE_FILE = (
     *("encoding_assumed", "sheet_chosen", "header_chosen", "delimiter_chosen", "possible_escapes"),
     *("short_rows", "footer_skipped", "possible_footer", "possible_units", "group_differs"),
-    *("only_skipped_rows", *corrections.CODES),
+    *("only_skipped_rows", "number_rounded", *corrections.CODES),
 )
 """Warnings that no longer hold once the rows come from another file."""
 

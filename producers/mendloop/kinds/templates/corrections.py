@@ -14,6 +14,7 @@ from mendloop.kinds.templates.bad_rows import bad_rows, has_bad_rows, rows_of, s
 from mendloop.kinds.templates.cell_types import ABSENT, ColumnTypes, typed
 from mendloop.kinds.templates.given_rows import OR_FOREIGN, WHOLE_TABLE, GivenRows, Place
 from mendloop.kinds.templates.grids import Decimals
+from mendloop.kinds.templates.json_rows import NULL
 from mendloop.kinds.templates.resaved import Change, Form
 from mendloop.kinds.templates.safe_csv import EXACTLY, escaped, text_of, unescaped
 from mendloop.kinds.templates.stored_rows import Cells, file_rows, is_text
@@ -250,6 +251,8 @@ class Corrections:
         column, text = cell.column, cell.new
         if MASK in text and MASK not in cell.old:
             raise self._error(cell, f"holds {MASK}, which hid a secret. Write the whole value.")
+        if self._types and text is NULL:
+            return None
         if self._types:
             try:
                 return typed(str(text), self._types.of(column, cell.value))
@@ -275,7 +278,7 @@ class Corrections:
         return {column for column, text in cells if _DECIMAL_COMMA.search(text)}
 
     def _error(self, cell: _Cell, said: str) -> BadInput:
-        return BadInput(f'{self._given.name}, line {cell.line}: "{cell.column}" {said}')
+        return BadInput(f'{self._given.at(cell.line)}: "{cell.column}" {said}')
 
     def _refusal(self, said: str, cells: Sequence[_Cell], way_out: str) -> BadInput:
         old, new = (self._quoted(f"exactly:{text}") for text in (cells[0].old, cells[0].new))
@@ -291,7 +294,8 @@ class Corrections:
             same = sum(1 for _ in takewhile(bool, map(str.__eq__, *texts)))
             if same > 30:
                 texts = [f"…{text[same - 10 :]}" for text in texts]
-            first.append(f"line {cell.line}, {cell.column}: {' → '.join(map(self._quoted, texts))}")
+            change = " → ".join(map(self._quoted, texts))
+            first.append(f"{self._given.unit} {cell.line}, {cell.column}: {change}")
         return some(first + [""] * (len(cells) - len(first)), 3)
 
     def _quoted(self, text: str) -> str:

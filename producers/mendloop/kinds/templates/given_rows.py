@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mendloop.kinds.templates import bad_rows, skipped
 from mendloop.kinds.templates.bad_rows import Tags, tags_in
 from mendloop.kinds.templates.grids import Grid
+from mendloop.kinds.templates.json_rows import LEFT_OUT, JsonGrid
 from mendloop.kinds.templates.safe_csv import own_names, plain_name, unescaped
 from mendloop.kinds.templates.stored_rows import by_payload, columns_of
 from mendloop_core.columns import fold_column_name
@@ -26,7 +27,7 @@ class GivenRow(NamedTuple):
     texts: dict[str, str]
 
 
-def key_column(grid: Grid, rows: Rows, name: str) -> int | None:
+def key_column(grid: Grid | JsonGrid, rows: Rows, name: str) -> int | None:
     """Which column says what row a line corrects. None for a table of the user's own."""
     if (at := tags_in(grid)) is not None:
         return at
@@ -47,8 +48,10 @@ def key_column(grid: Grid, rows: Rows, name: str) -> int | None:
 
 
 class GivenRows:
-    def __init__(self, grid: Grid, key_at: int, name: str, table: Rows, blobs: Blobs) -> None:
-        self.name, self._table = name, table
+    def __init__(
+        self, grid: Grid | JsonGrid, key_at: int, name: str, table: Rows, blobs: Blobs
+    ) -> None:
+        self.name, self.unit, self._table = name, grid.unit, table
         self.is_tagged = tags_in(grid) is not None
         """If not, they are skipped rows, and only their cells show whose they are."""
         added = bad_rows.OWN_COLUMNS if self.is_tagged else skipped.OWN_COLUMNS
@@ -59,23 +62,26 @@ class GivenRows:
         """The earlier tables from which the file may have been written."""
         columns = self._matched(grid, key_at)
         lines = [
-            (cells[key_at].strip(), GivenRow(line, {c: cells[at] for at, c in columns.items()}))
+            (cells[key_at].strip(), GivenRow(line, _texts(cells, columns)))
             for line, cells in grid.rows()
         ]
         if blank := [row.line for key, row in lines if not key]:
             raise BadInput(
-                f"{name}, line {blank[0]}: {self._own[0]} is blank, so it is not known "
+                f"{self.at(blank[0])}: {self._own[0]} is blank, so it is not known "
                 f"which row this corrects. {WHOLE_TABLE}"
             )
         places = self._by_tag(lines) if self.is_tagged else self._by_number(lines, blobs)
         for place, (_, row) in zip(places, lines, strict=True):
             if (first := self.rows.setdefault(place, row)).texts != row.texts:
                 raise BadInput(
-                    f"{name}: lines {first.line} and {row.line} correct the same row in "
+                    f"{name}: {self.unit}s {first.line} and {row.line} correct the same row in "
                     f"different ways. Remove one. {WHOLE_TABLE}"
                 )
 
-    def _matched(self, grid: Grid, key_at: int) -> dict[int, str]:
+    def at(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+    def _matched(self, grid: Grid | JsonGrid, key_at: int) -> dict[int, str]:
         """The table's column for each of the file's that is one."""
         columns, matched = columns_of(self._table), dict[int, str]()
         for at, header in enumerate(grid.columns):
@@ -116,7 +122,7 @@ class GivenRows:
             else:
                 regrouped = ", or its groups have changed since" if self._table.groups else ""
                 raise BadInput(
-                    f'{self.name}, line {row.line}: "{one_line(tag, 60)}" names no row of this '
+                    f'{self.at(row.line)}: "{one_line(tag, 60)}" names no row of this '
                     f"job. The file holds another job's bad rows, or {self._own[0]} was "
                     f"edited{regrouped}. Correct this job's own file of bad rows."
                 )
@@ -129,7 +135,7 @@ class GivenRows:
             number = skipped.row_number(key)
             if not number or number > self._table.count:
                 raise BadInput(
-                    f'{self.name}, line {row.line}: {self._own[0]} is "{one_line(key, 20)}", '
+                    f'{self.at(row.line)}: {self._own[0]} is "{one_line(key, 20)}", '
                     f"which names no row of this job. {OR_FOREIGN}"
                 )
             places.append((number, seen[number] if self._table.groups else 0))
@@ -142,3 +148,7 @@ class GivenRows:
                     f"order. {OR_FOREIGN}"
                 )
         return places
+
+
+def _texts(cells: list[str], columns: dict[int, str]) -> dict[str, str]:
+    return {column: cells[at] for at, column in columns.items() if cells[at] is not LEFT_OUT}

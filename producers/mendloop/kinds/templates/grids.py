@@ -21,7 +21,7 @@ from mendloop_core.values import Notice
 
 MAX_CELL_CHARACTERS = 1 << 20
 MAX_UNPACKED_BYTES = 1 << 30
-_LOOK_AHEAD = 40
+LOOK_AHEAD = 40
 _DELIMITERS = ",;\t|"
 _EXCEL_TEXT = re.compile(r'="([^"]*)"')
 # Excel escapes only control characters, and an underscore that would start an escape.
@@ -37,6 +37,9 @@ class Decimals(str):
 class Grid:
     """A table's column names and its rows, without any title above them or total below."""
 
+    unit = "line"
+    """What the numbers of its rows count."""
+
     def __init__(
         self,
         lines: Iterator[Line],
@@ -47,7 +50,7 @@ class Grid:
     ) -> None:
         self._name, self._notices = name, notices
         filled = (line for line in lines if line[1] and (line[1][0].strip() or _any_text(line[1])))
-        head = list(islice(filled, _LOOK_AHEAD))
+        head = list(islice(filled, LOOK_AHEAD))
         if header_row and (not head or head[0][0] != header_row):
             raise BadInput(f"{name}: --header-row is {header_row}, and nothing is on that line")
         if not head:
@@ -110,7 +113,7 @@ def delimited(
     # What stands above a given header need not be CSV at all.
     skipped = (options.header_row or 1) - 1
     rest = islice(chain(["\n" if declared else first], text), skipped, None)
-    head = list(islice(rest, _LOOK_AHEAD))
+    head = list(islice(rest, LOOK_AHEAD))
     if any("\0" in line for line in head):
         raise BadInput(f"{name}: not CSV, TSV, JSON, JSON Lines or xlsx")
     if options.delimiter:
@@ -171,7 +174,7 @@ def spreadsheet(
         title = _given_sheet(options.sheet, [sheet.title for sheet in values.worksheets], name)
     else:
         title = _likely_sheet(heads, name, template, notices)
-    rows = islice(values[title].iter_rows(), _LOOK_AHEAD)
+    rows = islice(values[title].iter_rows(), LOOK_AHEAD)
     if share := next((cell for row in rows for cell in row if _is_percentage(cell)), None):
         said = f"Cell {share.coordinate} is shown as a percentage, and read as {_text_of(share)}."
         notices.append(Notice(code="percent_as_fraction", message=said))
@@ -246,7 +249,7 @@ def _is_percentage(cell: Any) -> bool:
 
 
 def _head_of(sheet: Any) -> list[list[str]]:
-    return [[_text_of(cell) for cell in row] for row in islice(sheet.iter_rows(), _LOOK_AHEAD)]
+    return [[_text_of(cell) for cell in row] for row in islice(sheet.iter_rows(), LOOK_AHEAD)]
 
 
 def _sheet_lines(values: Any, formulas: Any, name: str, first: int) -> Iterator[Line]:

@@ -2,35 +2,32 @@
 
 import codecs
 import json
-import math
 import re
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import Any, TextIO
 
 import orjson
 
 from mendloop.kinds.templates.bad_rows import tags_in
 from mendloop.kinds.templates.grids import Decimals, Grid, delimited, spreadsheet
+from mendloop.kinds.templates.json_rows import JsonGrid, checked, objects_in
 from mendloop.kinds.templates.skipped import SkippedRows, only_skipped_rows, own_columns_in
 from mendloop.kinds.templates.stored_rows import Cells
 from mendloop_core.errors import BadInput
 from mendloop_core.files import open_text
 from mendloop_core.kinds.row_places import LineIndex
 from mendloop_core.kinds.template import RowOptions, Rows
-from mendloop_core.parsing import unique_keys
 from mendloop_core.values import Blobs, Notice
 
 MAX_FILE_BYTES = 2 << 30
-MAX_JSON_BYTES = 256 << 20
-"""A JSON array is read whole, and the other forms are streamed."""
 MAX_COLUMNS = 2_000
-MAX_DEPTH = 64
 _CHUNK_BYTES = 2 << 20
 _ESCAPED_CELL = re.compile(b"\"('[-=+@])")
 _MARKED_FIGURE = re.compile(r"[.,]\d")
@@ -84,10 +81,10 @@ def _encoding_advice(is_correction: bool) -> str:
 @contextmanager
 def plain_grid(
     path: Path, name: str, words: str, notices: list[Notice], options: RowOptions
-) -> Iterator[Grid | None]:
+) -> Iterator[Grid | JsonGrid | None]:
     """A corrected file as a table of text, or None if it cannot be read as one."""
     with ExitStack() as opened:
-        grid = None
+        grid: Grid | JsonGrid | None = None
         with suppress(BadInput, UnicodeError):
             if _is_workbook(path, name):
                 grid = spreadsheet(path, name, words, notices, options)
@@ -95,7 +92,10 @@ def plain_grid(
                 text = opened.enter_context(
                     _opened(path, name, options.encoding, notices, is_correction=True)
                 )
-                if not _looks_like_json(text):
+                if _looks_like_json(text):
+                    read = partial(objects_in, text, name, path.stat().st_size, notices)
+                    grid = JsonGrid(lambda: checked(read(LineIndex()), name))
+                else:
                     grid = delimited(text, name, words, notices, options)
         yield grid
 
@@ -133,17 +133,13 @@ def store_objects(
     """Store rows that are JSON objects. Their keys become the columns."""
     columns: dict[str, None] = {}
 
-    def checked() -> Iterator[dict[str, Any]]:
-        for number, row in enumerate(rows, 1):
-            if not isinstance(row, dict):
-                raise BadInput(f"{name}, row {number}: a row is a JSON object")
-            if why := _flaw(row, MAX_DEPTH):
-                raise BadInput(f"{name}, row {number}: {why}")
+    def noted() -> Iterator[Cells]:
+        for row in checked(rows, name):
             columns.update(dict.fromkeys(row))
             _limit_columns(name, len(columns))
             yield row
 
-    stored = _chunked(checked(), lambda some: json.dumps(some).encode(), name, blobs, lines)
+    stored = _chunked(noted(), lambda some: json.dumps(some).encode(), name, blobs, lines)
     return stored.replace(columns=tuple(columns))
 
 
@@ -180,7 +176,7 @@ def _store(
         if (_looks_like_json(text) and not is_table) or path.suffix.lower().startswith(".json"):
             _refuse_unused(options, name, "JSON", "delimiter", "header_row", "sheet")
             lines = LineIndex()
-            objects = _objects(text, name, path.stat().st_size, lines)
+            objects = objects_in(text, name, path.stat().st_size, notices, lines)
             return store_objects(objects, name, blobs, lines)
         _refuse_unused(options, name, "text", "sheet")
         grid = delimited(text, name, template, notices, options)
@@ -318,59 +314,6 @@ def _chunked(
         raise BadInput(f"{name}: there are no rows, so nothing could be proved")
     index = blobs.put(lines.packed(sizes)) if lines else None
     return Rows(columns=(), count=sum(sizes), chunks=tuple(digests), lines=index)
-
-
-def _objects(text: IO[str], name: str, size: int, lines: LineIndex) -> Iterator[Any]:
-    """Yield the rows of JSON Lines, of an array, or of an object that holds one array."""
-    first = next((line for line in iter(text.readline, "") if line.strip()), "")
-    more = any(line.strip() for line in iter(text.readline, ""))
-    text.seek(0)
-    if more and first.lstrip().startswith("{") and first.rstrip().endswith("}"):
-        for number, line in enumerate(text, 1):
-            if line.strip():
-                lines.add(number)
-                yield _parsed(line, name, number)
-        return
-    if size > MAX_JSON_BYTES:
-        raise BadInput(f"{name}: JSON is limited to {MAX_JSON_BYTES >> 20} MiB. Use JSON Lines.")
-    whole = _parsed(text.read(), name, 1) if first else []
-    if isinstance(whole, dict):
-        inner = next(iter(whole.values())) if len(whole) == 1 else None
-        is_table = isinstance(inner, list) and not name.endswith(("jsonl", "ndjson"))
-        whole = inner if is_table and all(isinstance(row, dict) for row in inner or ()) else [whole]
-    yield from whole if isinstance(whole, list) else [whole]
-
-
-def _parsed(text: str, name: str, line: int) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=unique_keys)
-    except json.JSONDecodeError as error:
-        line += min(error.lineno, len(text.splitlines())) - 1
-        raise BadInput(
-            f"{name}, line {line}, column {error.colno}: not JSON: {error.msg}"
-        ) from None
-    except ValueError as error:
-        raise BadInput(f"{name}, from line {line}: {error}") from None
-    except RecursionError:
-        raise BadInput(f"{name}: nested deeper than the limit of {MAX_DEPTH}") from None
-
-
-def _flaw(value: Any, depth_left: int) -> str | None:
-    """Return why a value cannot be stored as JSON, or None. `depth_left` limits its nesting."""
-    if isinstance(value, str):
-        return None if value.isascii() or _is_text(value) else "holds half of a Unicode character"
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"holds {value}, which JSON cannot carry. Write null for a blank."
-    if not isinstance(value, dict | list):
-        return None
-    if depth_left == 0:
-        return f"is nested deeper than the limit of {MAX_DEPTH}"
-    items = [*value, *value.values()] if isinstance(value, dict) else value
-    return next(filter(None, (_flaw(item, depth_left - 1) for item in items)), None)
-
-
-def _is_text(value: str) -> bool:
-    return value.encode(errors="replace").decode() == value
 
 
 def _limit_columns(name: str, count: int) -> None:

@@ -43,6 +43,10 @@ _WORDING = {
         "the cell's items",
         "Part the text at its separator: `.split(';') | select | list`.",
     ),
+    "digits": (
+        "a number that a float holds",
+        "Write it as text if the schema allows that, or else apply `float`, which rounds it.",
+    ),
     "empty": ("an empty list", "Write the whole list with `tojson`."),
     "zip": ("a ZIP code of its state", "Apply `restore_zip(state)`."),
     "limit": ("a template that ends quickly", "Remove the loop or the value that grows so large."),

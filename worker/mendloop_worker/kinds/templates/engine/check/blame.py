@@ -23,7 +23,7 @@ from mendloop_worker.kinds.templates.messages import Blame
 
 _TEMPLATE_RULES = (
     *("syntax", "render", "json", "quoting", "duplicate", "limit", "language", "zip"),
-    *("letters", "empty"),
+    *("letters", "empty", "digits"),
 )
 
 

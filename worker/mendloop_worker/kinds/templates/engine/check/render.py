@@ -18,6 +18,7 @@ from jinja2.runtime import Context
 
 from mendloop_core.kinds.template_files import MAIN
 from mendloop_worker.kinds.templates.engine.check import objects
+from mendloop_worker.kinds.templates.engine.check.digits import LONG_NUMBER, rounded_numbers
 from mendloop_worker.kinds.templates.engine.check.environment import Configure, Setup
 from mendloop_worker.kinds.templates.engine.check.escaping import Escaping
 from mendloop_worker.kinds.templates.engine.check.letters import MAY_BE_SPELT, LetterTests
@@ -46,7 +47,6 @@ from mendloop_worker.kinds.templates.installed import installed
 
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])')
 _KEEP_A_NUMBER = {"trim", "string", "float", "int", "round", "tojson"}
-_LONG_NUMBER = re.compile(r"\d{17}")
 
 
 class NoPayload:
@@ -181,9 +181,10 @@ class Renderer:
             why = "has a trailing comma" if mended != text else f"is not JSON: {error.msg}"
             faults.append(RowFault((), "json", why, " ".join(near.split())))
             return self._parse(mended, []) if mended != text else NoPayload
+        if is_long := (self._typed or self._may_hold_numbers) and LONG_NUMBER.search(text):
+            faults += rounded_numbers(text)
         # orjson keeps the last of two equal keys, and rounds an integer of over 64 bits.
-        numbers = self._typed or self._may_hold_numbers
-        if self._opaque or self._may_repeat_keys or (numbers and _LONG_NUMBER.search(text)):
+        if self._opaque or self._may_repeat_keys or is_long:
             return json.loads(text, object_pairs_hook=lambda pairs: _members(pairs, faults))
         return payload
 

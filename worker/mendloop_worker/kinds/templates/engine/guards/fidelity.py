@@ -151,6 +151,8 @@ def _cut(change: ValueChange) -> Judgement | None:
         limit = around.schema.rules_at(around.path).get("maxLength", len(change.source))
         is_needed = len(change.source) > limit and alphanumerics(change.source).startswith(kept)
         return Judgement("text_cut") if is_name and is_needed else held("cut", "text_cut")
+    if isinstance(change.source, list):
+        return refused("value_cut", f"{change.as_cut}, which loses part of the list")
     what = ID if change.field_type is TEXT else change.field_type
     return refused("value_cut", f"{change.as_cut}, and {what.name} is never cut")
 

@@ -12,6 +12,8 @@ def guess_at(fault: RowFault, payload: Any) -> Judgement | None:
     """Judge the repair of a fault by the data that the fault had hidden."""
     if fault.rule == "letters":
         return held("a guess at the items of a text")
+    if fault.rule == "digits":
+        return held("a long number, rounded or written as text")
     if fault.rule == "duplicate":
         kept = list(leaves(payload).values())
         is_whole = all(each in kept for _, value in fault.data for each in leaves(value).values())
