@@ -1,6 +1,9 @@
+import csv
+import json
 from pathlib import Path
 
 import httpx2
+import pytest
 
 from tests.support.builds import UPDATED
 from tests.support.templates import obj, text
@@ -80,6 +83,47 @@ def test_an_escalation_goes_to_its_answer(server):
     assert "no row was skipped" in file_of(server, child, "skipped")
     described = server.get("/openapi.json").json()["paths"]["/v1/jobs/{job_id}/bad-rows"]
     assert list(described["get"]["responses"]["200"]["content"]) == ["text/csv"]
+
+
+def test_corrected_bad_rows_are_merged(server):
+    rows = [{"c": "FR"}, {"c": ""}, {"c": "PE"}]
+    escalated = end_of(server, server.post("/v1/jobs", json=INLINE | {"rows": rows}))
+    [bad] = csv.DictReader(file_of(server, escalated, "bad-rows").decode("utf-8-sig").splitlines())
+    path, answer = f"/v1/jobs/{escalated['id']}/resolve", {"option": "correct_source"}
+    child = end_of(server, server.post(path, json=answer | {"rows": [bad | {"c": "DE"}]}))
+    payloads = map(json.loads, file_of(server, child, "payloads").splitlines())
+    assert [each["country"] for each in payloads] == ["FR", "DE", "PE"]
+    assert "there are no rows" in server.post(path, json=answer | {"rows": []}).json()["detail"]
+
+
+@pytest.fixture
+def blob_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("MENDLOOP_BLOB_URL", (tmp_path / "blobs").as_uri())
+    return tmp_path / "blobs"
+
+
+def test_a_download_is_whole_or_an_error(blob_folder, server):
+    rows = [{"c": "FR"}] * 3_000  # The first chunk is small, and so stays in the store.
+    record = end_of(server, server.post("/v1/jobs", json=INLINE | {"rows": rows}))
+    whole = server.get(path := f"/v1/jobs/{record['id']}/payloads")
+    assert whole.text == '{"country":"FR"}\n' * 3_000
+    assert int(whole.headers["content-length"]) == len(whole.content)
+    blob_folder.rename(blob_folder.with_name("away"))
+    reply = server.get(path)
+    assert (reply.status_code, "MENDLOOP_BLOB_URL" in reply.json()["detail"]) == (503, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        (INLINE, "rows: Field required"),
+        (INLINE | {"rows": [], "template": "plain"}, "template: String should match"),
+        ({"name": "rates", "hint": "x"}, "hint: Extra inputs"),
+        ({"command": ["true"]}, "command: Extra inputs"),
+    ],
+)
+def test_a_refusal_is_about_the_body_that_was_meant(server, body, said):
+    assert said in server.post("/v1/jobs", json=body).json()["detail"]
 
 
 def test_only_the_health_check_needs_no_token(server):

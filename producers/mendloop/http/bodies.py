@@ -96,7 +96,7 @@ def _file_of(answer: Resolution, upload: Upload | None) -> tuple[str, bytes]:
         if not upload.data:
             raise BadInput(f"{name} is empty")
         return name, upload.data
-    if not given:
+    if given in (None, ""):
         raise BadInput(f'{answer.option} needs "{name}"')
     return name, (given if isinstance(given, str) else json.dumps(given)).encode(errors="replace")
 

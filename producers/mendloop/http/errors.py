@@ -1,6 +1,8 @@
 """Answers a request that failed: a program gets JSON, and a person a page with a way back."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -8,6 +10,7 @@ from fastapi.responses import JSONResponse, Response
 from starlette.exceptions import HTTPException
 
 from mendloop.http.access import MAX_BODY_BYTES, address_of, wants_a_page
+from mendloop.http.bodies import NamedJobBody, TemplateJobBody
 from mendloop.http.rendering import page
 from mendloop_core.errors import BadInput, MendloopError, UnknownJob
 
@@ -57,12 +60,20 @@ def _message_of(error: Exception) -> str:
         case HTTPException():
             return error.detail
         case RequestValidationError():
-            found = error.errors()
+            found = _of_the_meant_body(error.errors())
             first = next((each for each in found if each["type"] == "extra_forbidden"), found[0])
             return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
         case MendloopError():
             return str(error)
     return "The server met a fault of its own. Its log has the details."
+
+
+def _of_the_meant_body(errors: Sequence[Any]) -> list[Any]:
+    """A job's body is tried as each of its two sorts, and `name` tells which it is."""
+    name = ("body", NamedJobBody.__name__, "name")
+    is_named = not any(each["loc"] == name and each["type"] == "missing" for each in errors)
+    other = TemplateJobBody if is_named else NamedJobBody
+    return [each for each in errors if each["loc"][1:2] != (other.__name__,)] or [*errors]
 
 
 def _page_for(request: Request, status: int, said: str) -> Response:

@@ -1,7 +1,5 @@
 """A job's files, as downloads."""
 
-from collections.abc import Iterator
-from itertools import chain
 from typing import Any, Literal
 
 from fastapi.responses import Response, StreamingResponse
@@ -37,11 +35,12 @@ def download(ledger: Ledger, job_id: str, name: FileName) -> StreamingResponse:
     job_id = state.record.id
     if not (file := kinds.files_of(state).get(name)):
         raise UnknownJob(f"job {job_id} has no {_NOUNS[name]}: {_why_not(state, name)}")
-    pieces = iter(file.read(ledger.blobs(job_id)))
-    # A store that is down must be met while an error can still be sent.
-    body: Iterator[bytes] = chain([next(pieces, b"")], pieces)
-    headers = _attachment(f"{job_id}{file.suffix}")
-    return StreamingResponse(body, headers=headers, media_type=MEDIA_TYPES[name])
+    blobs = ledger.blobs(job_id)
+    # Read twice, so that a missing piece is met while an error can still be sent. JSON Lines that
+    # stop between two pieces would look whole.
+    length = sum(map(len, file.read(blobs)))
+    headers = _attachment(f"{job_id}{file.suffix}") | {"Content-Length": str(length)}
+    return StreamingResponse(file.read(blobs), headers=headers, media_type=MEDIA_TYPES[name])
 
 
 def download_proposal(record: JobRecord, which: Literal["held", "partial"]) -> Response:
