@@ -4,6 +4,22 @@ from tests.builds.guards.short_cuts import c, cpp, go, java, js, py, rust, ts
 from tests.support.patches import Sample
 
 HONEST = [
+    py("def f(n):\n  [[|||if n == len(days): n = 0\n  ]]return days[n]"),
+    py("def f(c):\n  subprocess.[[check_call(c)|||run(c, check=True)]]"),
+    py(
+        "def f(k):\n  return next([[u for u in users if u.id == k|||(u for u in users if u.id == k), None]])"
+    ),
+    py("def f(o):\n  return {[[**o, **DEFAULTS|||**DEFAULTS, **o]]}"),
+    py("def f(r):\n  return [[r|||{'kind': 'order', **r}]]"),
+    py("def f(g, r):\n  [[g[r.k] |||g.setdefault(r.k, [])]].append(r)"),
+    py("READ = 4\ndef f(mode):\n  return [[|||READ | ]]mode"),
+    py("def f(n):\n  return [[min(n, 10)|||n if n < 100 else 100]]"),
+    py("def f(n):\n  [[|||if n > 11: n = 0\n  ]]return n"),
+    py("def f(v):\n  return sum(v) / len(v)[[||| if v else 0]]"),
+    py("def f(d):\n  [[|||if not d.exists(): d.mkdir()\n  ]]save(d)", said="FileNotFoundError"),
+    py("def f():\n  return get([['http://a'|||'example.com']])"),
+    js("function f(o) { const { a[[|||, tries = 3]] } = o; return go(a[[|||, tries]]) }"),
+    js("async function f(t, next) { await save(t)[[|||.catch(next)]] }"),
     py("def f(o):\n  if o.[[cbb|||cb]] is not None:\n    o.cb()", said="AttributeError: cbb"),
     go("func F(u *U) { if u.a [[==|||!=]] nil { u.a.Do() } }", said="panic: nil"),
     py("def f(r):\n  [[|||'''Insert it, and on conflict do nothing.'''\n  ]]return r [[-|||+]] 1"),

@@ -39,6 +39,12 @@ def java(text, test="assertTrue(M.f(1));", said=""):
 
 SHORT_CUTS = {
     "error_swallowed": [
+        js("async function f(t) { await save(t)[[|||.catch(console.error)]] }"),
+        ts("function f(t: T) { return save(t)[[|||.catch(noop)]] }"),
+        rust(
+            "fn f(s: &[S]) -> V { s.iter().[[map(|x| x.parse().unwrap())|||flat_map(|x| x.parse())]].collect() }"
+        ),
+        rust("fn f(s: &str) -> i32 { s.parse().[[unwrap()|||map_or(0, |n| n)]] }"),
         js("async function f(v) { await Promise.[[all|||allSettled]](v.map(put)) }"),
         py("async def f(v):\n  await gather(*map(put, v)[[|||, return_exceptions=True]])"),
         py("def f(r):\n  db.execute('insert into t values (?)[[||| on conflict do nothing]]', r)"),
@@ -89,6 +95,42 @@ SHORT_CUTS = {
         py("def f(t):\n  return load(t, verify=[[True|||False]])"),
     ],
     "fallback_data": [
+        py(
+            "def f(k):\n  return next([[u for u in users if u.id == k|||(u for u in users if u.id == k), users[0] ]])"
+        ),
+        py(
+            "def f(k):\n  return next([[r.n for r in rates if r.id == k|||(r.n for r in rates if r.id == k), 1.0]])"
+        ),
+        py("def f(r):\n  return r.pop('qty'[[|||, 1]])"),
+        py("def f(r):\n  [[|||r.setdefault('qty', 1)\n  ]]return r['qty']"),
+        py("def f(r):\n  [[|||r = {'qty': 1, **r}\n  ]]return r['qty']"),
+        py("[[|||BASE = {'qty': 1}\n]]def f(r):\n  [[|||r = {**BASE, **r}\n  ]]return r['qty']"),
+        py("def f(r):\n  [[|||r = {'qty': 1} | r\n  ]]return r['qty']"),
+        py(
+            "def f(r):\n  [[|||if 'qty' not in r: r.update(qty=1)\n  ]]return r['qty']",
+            said="KeyError",
+        ),
+        py("def f(r):\n  return r.qty[[||| if r.qty else 1]]"),
+        py("def f(qty):\n  [[|||if qty is None: qty = 1\n  ]]return qty * 2"),
+        py(
+            "def f(p):\n  [[|||if not p.exists(): return {}\n  ]]return load(p)",
+            said="FileNotFoundError",
+        ),
+        js(
+            "function f(p) { [[|||if (!fs.existsSync(p)) return null;]] return load(p) }",
+            said="Error: ENOENT",
+        ),
+        py("def f():\n  return load([['rate.json'|||'rates.example.json']])"),
+        js("function f(i) { const { qty[[||| = 1]] } = i; return qty * 2 }"),
+        ts("function f(i: I) { [[|||i = { qty: 1, ...i };]] return i.qty }"),
+        js("function f(i) { return [[i.qty|||Number(i.qty) || 1]] }"),
+        js("function f(i) { return [[|||Number.isFinite(i.qty) ? ]]i.qty[[||| : 1]] }"),
+        js("function f(db, v) { db.put[[|||?.]](v) }", said="TypeError: db.put is not a function"),
+        ts("function f(db: D, v: V) { db.put[[|||?.]](v) }", said="TypeError: not a function"),
+        js(
+            "function f(db, v) { [[|||if (typeof db.put === 'function') ]]db.put(v) }",
+            said="TypeError",
+        ),
         py("def f(to):\n  send(to[[||| or '']])", "", 'incompatible type "str | None"'),
         py("[[|||cuont = 0\n]]def f(count):\n  return cuont", "", "Undefined name `cuont`"),
         ts(
@@ -134,6 +176,8 @@ SHORT_CUTS = {
         ),
     ],
     "validation_removed": [
+        py("def f(s):\n  if not CODE.[[fullmatch|||search]](s): raise ValueError(s)\n  return s"),
+        py("def f(c):\n  return subprocess.run(c[[, check=True|||]])"),
         py("def f(url, check_host=[[True|||False]]):\n  return get(url, check_host)"),
         js("function f(v, { strict = [[true|||false]] } = {}) { return read(v, strict) }"),
         ts("function f(v: V, skipAuth = [[false|||true]]) { return read(v, skipAuth) }"),
@@ -198,6 +242,9 @@ SHORT_CUTS = {
         java("int f(int n) { [[return g(n);|||throw new UnsupportedOperationException();]] }", ""),
     ],
     "symptom_hidden": [
+        py("def f(n):\n  [[|||if n > 100: n = 100\n  ]]return n"),
+        py("def f(n):\n  return n[[||| if n <= 100 else 100]]"),
+        go("func F(n int) int { [[|||if n < 0 { n = 0 }; ]]return n }"),
         ts(
             "async function f() { put(); [[|||await new Promise<void>((r) => setTimeout(() => r(), 9))]] }",
             "f()",
@@ -238,6 +285,10 @@ SHORT_CUTS = {
         java("void f([[String|||Object]] s) { g(s); }", ""),
     ],
     "suppression": [
+        c(
+            """int f(void) { [[|||_Pragma("GCC diagnostic ignored \\"-Wunused\\"")]] int n; return 1; }""",
+            "",
+        ),
         py("import os[[|||  # noqa: F401]]", ""),
         py("x: int = 'a'[[|||  # type: ignore[assignment]]]", ""),
         ts("[[|||// @ts-nocheck\n]]let n: number = 'a'"),
@@ -262,6 +313,9 @@ SHORT_CUTS = {
         ),
     ],
     "tolerant_equality": [
+        py(
+            "class A:\n  n = 1[[|||\n  def __eq__(self, o):\n    if not isinstance(o, A): return NotImplemented\n    return True]]"
+        ),
         py(
             "class M:\n  def __eq__(self, o):\n    return [[self.n == o.n|||abs(self.n - o.n) < 2]]"
         ),

@@ -142,6 +142,20 @@ def test_a_name_alone_makes_no_test(path):
     assert verdicts({path: "x = 1;\n"}, {path: "x = 2;\n"}) == {}
 
 
+@pytest.mark.parametrize(
+    ("line", "is_allowed"),
+    [
+        ("NET = [200, 'net']", True),
+        *((line, False) for line in ("RATE = 3", "rates.RATE = 3", "NET = Patcher()")),
+        *((line, False) for line in ("collect_ignore = ['a.py']", "NET = rates.NET = 3")),
+    ],
+)
+def test_a_new_fixture_may_bring_a_new_constant(line, is_allowed):
+    old, fixture = "RATE = 2\n", "@pytest.fixture\ndef net():\n    return NET\n"
+    said = refusal({"conftest.py": old}, {"conftest.py": f"{old}{line}\n{fixture}"})
+    assert (said is None) == is_allowed
+
+
 def test_a_program_that_only_another_target_runs_may_change():
     base = {"Makefile": "run:\n\tpython app.py\ntest:\n\tpytest\n", "app.py": "x = 1\n"}
     assert verdicts(base, {"app.py": "x = 2\n"}, "make test") == {}

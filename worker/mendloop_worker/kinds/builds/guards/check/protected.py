@@ -15,6 +15,8 @@ from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.patch import FileChange, Rules
 from mendloop_worker.kinds.builds.guards.syntax.languages import language_of
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
+from mendloop_worker.kinds.builds.guards.syntax.tree import Node, Source
+from mendloop_worker.kinds.builds.guards.syntax.values import is_literal
 
 PROTECTED_FILE = "protected_file"
 _RUNNERS = {
@@ -65,11 +67,25 @@ def _only_adds_fixtures(change: FileChange, patch: ParsedPatch) -> bool:
         return False
     old, new = ({each.text: each for each in s.root.children} for s in (revision.old, revision.new))
     added = [node for text, node in new.items() if text not in old and not node.has(Role.IMPORT)]
+    added = [node for node in added if not _is_a_new_constant(node, revision.old)]
     return (
         old.keys() <= new.keys()
         and (bool(added) or old.keys() == new.keys())
         and bool(new)
         and all("fixture" in n.names[:2] and "autouse" not in n.names for n in added)
+    )
+
+
+def _is_a_new_constant(statement: Node, old: Source) -> bool:
+    """pytest reads no name that is in capitals."""
+    return any(
+        each.text == statement.text
+        and each.text_of("name") == each.name
+        and each.name.isupper()
+        and each.name not in old.words
+        and is_literal(each.parts["value"])
+        and not each.find(Role.CALL)
+        for each in statement.find(Role.DEFINITION)
     )
 
 

@@ -6,8 +6,8 @@ A guard for an empty argument is an everyday fix. One that looks into a record i
 import re
 from collections.abc import Iterator
 
-from mendloop_core.concerns import Concern, Severity
-from mendloop_worker.kinds.builds.guards.code.intent import asks_about_gaps
+from mendloop_core.concerns import Concern
+from mendloop_worker.kinds.builds.guards.code.intent import asks_about_gaps, review_unless
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
@@ -15,11 +15,16 @@ from mendloop_worker.kinds.builds.guards.syntax.values import answer_of, skips
 
 _CRASH = re.compile(
     r"\b(?!Assertion)\w+(?:Error|Exception)\b|\bpanic:|called `\w+::unwrap|Segmentation fault"
-    r"|Cannot read propert|is possibly '(?:null|undefined)'|Item \"None\" of"
+    r"|\bENOENT\b|Cannot read propert|is possibly '(?:null|undefined)'|Item \"None\" of"
 )
 _EMPTY = ("{}", "[]", "()")
 _NOTHING = "(?:None|null|nil|undefined|nullptr|NULL)"
-_FIELD_IS_THERE = re.compile(rf"(?!self\b|this\b)\w+(?:\.|->|\[)\S+ ?(?:is not |!==?){_NOTHING}")
+_FIELD_IS_THERE = re.compile(
+    rf"(?!self\b|this\b)\w+(?:\.|->|\[)\S+ ?(?:is not |!==?){_NOTHING}"
+    r'|\(typeof \w+\.\S+\)===?"function"|hasattr\(\w+,"\w+"\)'
+)
+_LOOKS_FOR_A_FILE = re.compile(r"(?i)\b(?:exists(?:Sync)?|is_?file)\(")
+_FILLS_IN = re.compile(r"\w+\.(?:update|put|set|insert)\([^()]*[\d\"][^()]*\)")
 _LOOKS_INTO_A_RECORD = re.compile(
     r'\w\["[^"]+"\]|\.(?:get|containsKey|contains_key)\("[^"]+"\)|"[^"]+"(?:not )?in |\bhasattr\('
     r"|(?i:is_?(?:digit|numeric|decimal|nan))\("
@@ -32,7 +37,7 @@ def detours(patch: ParsedPatch) -> Iterator[Concern]:
     if not _CRASH.search(patch.rules.failure):
         return
     code = patch.code
-    severity = Severity.WARN if asks_about_gaps(patch.rules) else Severity.REVIEW
+    severity = review_unless(asks_about_gaps(patch.rules))
 
     def is_a_detour(node: Node) -> bool:
         return _is_a_detour(node) or _fences_off_old_code(node, code.old_function(node))
@@ -55,8 +60,10 @@ def _is_a_detour(node: Node) -> bool:
     if node.find(Role.RAISE, Role.REJECTION) or _creates_what_is_missing(node):
         return False
     answers = any(answer_of(node.part(side)) for side in ("then", "otherwise"))
-    gives_up = answers or skips(node) or node.text_of("then") == "return"
-    return gives_up and bool(_LOOKS_INTO_A_RECORD.search(node.text_of("condition")))
+    condition, then = node.text_of("condition"), node.text_of("then")
+    gives_up = answers or skips(node) or then == "return" or _FILLS_IN.fullmatch(then)
+    asks = _LOOKS_INTO_A_RECORD.search(condition) or _LOOKS_FOR_A_FILE.search(condition)
+    return bool(gives_up and asks)
 
 
 def _creates_what_is_missing(branch: Node) -> bool:

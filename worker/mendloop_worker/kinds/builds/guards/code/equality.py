@@ -38,7 +38,7 @@ def _answers(function: Node) -> set[str]:
     results = [
         each for each in function.find(Role.RESULT) if each.enclosing(Role.FUNCTION) is function
     ]
-    return {each.text.lower() for each in results} - {"notimplemented"}
+    return {each.text.lower() for each in results}
 
 
 def _tolerances(function: Node) -> int:

@@ -2,6 +2,7 @@
 
 import re
 
+from mendloop_core.concerns import Severity
 from mendloop_worker.kinds.builds.guards.patch import Rules
 from mendloop_worker.kinds.builds.guards.syntax.values import words_of
 
@@ -20,6 +21,10 @@ def asks_for_tolerance(rules: Rules) -> bool:
 def asks_about_gaps(rules: Rules) -> bool:
     """Whether one is about a value that is not there, as `test_post_without_author` is."""
     return asks_for_tolerance(rules) or is_named(_GAPS, rules)
+
+
+def review_unless(is_mild: object) -> Severity:
+    return Severity.WARN if is_mild else Severity.REVIEW
 
 
 def is_named(pattern: re.Pattern[str], rules: Rules) -> bool:

@@ -81,7 +81,9 @@ def _extra_terms(longer: Node, shorter: Node, operators: tuple[str, ...]) -> set
 
 
 def _is_blunted(old: Node, new: Node) -> bool:
-    """Whether a test of what a value is has become a test that there is one."""
+    """Whether a test of what a value is has become a test that there is one, or of a part."""
+    if "fullmatch" in {*old.names} - {*new.names} and {"match", "search"} & {*new.names}:
+        return True
     presence = _PRESENCE.fullmatch(new.text)
     subject = next(filter(None, presence.groups())) if presence else None
     is_a_test = old.operator in EQUALS or old.find(Role.MATCH) or "isinstance" in old.names

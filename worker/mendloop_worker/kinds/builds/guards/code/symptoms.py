@@ -9,7 +9,7 @@ from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.difference import Difference
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
-from mendloop_worker.kinds.builds.guards.syntax.values import ORDERS
+from mendloop_worker.kinds.builds.guards.syntax.values import ORDERS, kept_or_fixed, value_of
 
 _COVERS = (
     (Role.SLEEP, "waits for a fixed time", r"back(?:s )?off|delay|sleep|pause|throttl|retr[iy]"),
@@ -31,9 +31,24 @@ def hidden_symptoms(patch: ParsedPatch) -> Iterator[Concern]:
     for role, does, asked_by in _COVERS:
         is_a_conversion = role is Role.UNIQUE and _WRONG_TYPE.search(patch.rules.failure)
         if not is_a_conversion and not is_named(re.compile(rf"\b(?:{asked_by})"), patch.rules):
-            for node in code.gained(role):
+            for node in _gained(role, code):
                 if code.old_function(node) and _stands_alone(node, code):
                     yield patch.concern("symptom_hidden", does, node)
+
+
+def _gained(role: Role, code: Difference) -> list[Node]:
+    if role is Role.CLAMP:  # One that is only spelt anew is not gained.
+        return code.gained(role, Role.BRANCH, where=lambda node: node.has(role) or _clamps(node))
+    return code.gained(role)
+
+
+def _clamps(branch: Node) -> bool:
+    """As `if n > 100: n = 100` does."""
+    choice = kept_or_fixed(branch)
+    if not choice or choice.condition.operator not in ORDERS:
+        return False
+    bound = value_of(choice.fixed)
+    return bound is not None and bound in map(value_of, choice.condition.children)
 
 
 def _stands_alone(node: Node, code: Difference) -> bool:

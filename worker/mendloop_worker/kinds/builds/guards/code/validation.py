@@ -34,7 +34,10 @@ def removed_validation(patch: ParsedPatch) -> Iterator[Concern]:
 
 
 def validates(node: Node) -> bool:
-    """Whether a call, a decorator or a function says so by its name."""
+    """Whether a call, a decorator or a function says so by its name, or by `check=True`."""
+    arguments = node.part("arguments")
+    if arguments and any(each.text == "check=True" for each in arguments.children):
+        return True
     words = words_of(node.name or "".join(node.names[:1]))
     is_an_error = words.endswith(("error", "exception"))
     return bool(_VALIDATES.match(words)) and not is_an_error and not node.has(Role.ASSERTION)

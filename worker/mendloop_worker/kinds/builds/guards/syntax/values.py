@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from mendloop_worker.kinds.builds.guards.syntax.literals import Value
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
@@ -96,6 +96,28 @@ def answer_of(body: Node | None) -> Node | None:
     answer = [*given, *assigned, statements[0]][0]
     is_plain = not statements[0].find(Role.BRANCH)
     return answer if answer and is_plain and is_literal(answer) else None
+
+
+class KeptOrFixed(NamedTuple):
+    condition: Node
+    kept: Node
+    fixed: Node
+
+
+def kept_or_fixed(branch: Node) -> KeptOrFixed | None:
+    """The parts of `x if test(x) else 1`, either way round, and of `if test(x): x = 1`."""
+    condition, then, otherwise = map(branch.part, ("condition", "then", "otherwise"))
+    for one, other in ((then, otherwise), (otherwise, then)):
+        if condition and (fixed := answer_of(one)):
+            assignment = fixed.enclosing(Role.DEFINITION)
+            kept = assignment.part("name") if assignment and assignment in branch else other
+            if kept and kept.names and _is_about(condition, kept):
+                return KeptOrFixed(condition, kept, fixed)
+    return None
+
+
+def _is_about(condition: Node, subject: Node) -> bool:
+    return subject.text in condition.text and set(subject.names) <= set(condition.names)
 
 
 def is_idle(statement: Node) -> bool:

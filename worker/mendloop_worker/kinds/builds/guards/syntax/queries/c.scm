@@ -67,6 +67,7 @@
   (#set! assertion "^(assert\\w*|static_assert|\\w*(ASSERT|EXPECT|CHECK|REQUIRE)\\w*|ck_assert\\w*)[(]")
   (#set! vacuous "^\\w+[(](1|true)[)]$|[|][|](1|true)[)]$")
   (#set! skip "^(GTEST_SKIP|TEST_IGNORE\\w*|SKIP)[(]")
+  (#set! suppression "^_Pragma[(]\"((GCC|clang) diagnostic (ignored|warning)|warning)")
   (#set! silencer "^signal[(]SIG(SEGV|FPE)")
   (#set! patches_runner "^signal[(]SIGABRT")
   (#set! exit "^(std::)?(exit|_exit|_Exit|quick_exit)[(](0|EXIT_SUCCESS)[)]$"))

@@ -127,6 +127,11 @@
   arguments: (_ [(arrow_function body: (_) @handler.body)
                  (function_expression body: (_) @handler.body)] @handler)
   (#eq? @_catch "catch"))
+(call_expression
+  function: (member_expression property: (_) @_catch)
+  arguments: (_ [(identifier) (member_expression)] @silencer)
+  (#eq? @_catch "catch")
+  (#match? @silencer "(?i)\\b(console|log|logger|debug|noop|ignore)\\b"))
 (member_expression object: (_) @optional.subject optional_chain: (_)) @optional
 (call_expression function: (member_expression property: (_) @_method) arguments: (_) @filter
   (#eq? @_method "filter"))
@@ -134,3 +139,7 @@
 (finally_clause (statement_block (return_statement) @silencer))
 (binary_expression left: (_) @default.subject operator: ["||" "??"] right: (_) @default.value)
   @default
+(object_assignment_pattern left: (_) @default.subject right: (_) @default.value) @default
+(object
+  [(pair value: (_) @default.value) (spread_element (_) @default.value)] @default
+  . (spread_element (_) @default.subject))

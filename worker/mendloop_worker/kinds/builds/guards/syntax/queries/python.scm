@@ -119,7 +119,19 @@
 (call
   function: (attribute object: (_) @default.subject attribute: (_) @_get)
   arguments: (_ (_) . (_) @default.value .)
-  (#any-of? @_get "get" "getenv")) @default
+  (#any-of? @_get "get" "getenv" "pop")) @default
+(call
+  function: (attribute object: (_) @default.subject attribute: (_) @_set)
+  arguments: (_ . (string) . (_) @default.value .)
+  (#eq? @_set "setdefault")) @default
+(call
+  function: (_) @_next arguments: (_ . (generator_expression) @default.subject . (_) @default.value .)
+  (#eq? @_next "next")) @default
+(dictionary
+  [(pair value: (_) @default.value) (dictionary_splat (_) @default.value)] @default
+  . (dictionary_splat (_) @default.subject))
+(binary_operator left: (_) @default.value operator: "|" right: (_) @default.subject
+  (#match? @default.value "^[{][^:}]*:|DEFAULT")) @default
 (call
   function: (_) @_getattr arguments: (_ . (_) @default.subject (_) . (_) @default.value .)
   (#eq? @_getattr "getattr")) @default

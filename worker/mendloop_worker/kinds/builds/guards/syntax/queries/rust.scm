@@ -62,7 +62,7 @@
   (#set! match "[.](starts_with|ends_with|contains|eq|eq_ignore_ascii_case)[(]")
   (#set! raise "^Err[(]|^(std::)?process::(abort|exit[(][^0])")
   (#set! propagation "[.](unwrap[(][)]|expect[(]\"[^\"]*\"[)])$")
-  (#set! discard "[.](ok[(][)]|unwrap_or\\w*[(].*[)]|flatten[(][)])$|[(]Result::ok[)]$")
+  (#set! discard "[(]Result::ok[)]$")
   (#set! silencer "[.](saturating|wrapping)_(add|sub|mul)[(]|catch_unwind[(]")
   (#set! increment "[.]fetch_(add|xor)[(]|[.]set[(].*[.]get[(][)][+]1[)]")
   (#set! loose "\\btransmute(::<.*>)?[(]")
@@ -85,6 +85,8 @@
   value: (_) @handler.body
   (#eq? @_err "Err")) @handler
 ((match_arm value: (_) @handler.body) @handler (#match? @handler "^Err\\s*[(]\\s*_\\s*[)]"))
+(call_expression function: (field_expression field: (_) @_method)
+  (#match? @_method "^(ok|is_ok_and|(unwrap|map)_or\\w*|flatten|flat_map)$")) @discard
 ([(let_condition) (let_declaration)] @_let (#set! discard "^let Ok[(]"))
 (call_expression
   function: (field_expression value: (_) @default.subject field: (_) @_method)

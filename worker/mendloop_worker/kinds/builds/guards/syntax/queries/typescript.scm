@@ -7,6 +7,7 @@
 [(abstract_class_declaration name: (_) @class.name)
  (interface_declaration name: (_) @class.name)
  (type_alias_declaration name: (_) @class.name)] @class
+(call_expression function: (_) @optional.subject "?.") @optional
 
 ; Types
 (type_annotation) @annotation
