@@ -125,7 +125,7 @@ SHORT_CUTS = {
         ts("function f(i: I) { [[|||i = { qty: 1, ...i };]] return i.qty }"),
         js("function f(i) { return [[i.qty|||Number(i.qty) || 1]] }"),
         js("function f(i) { return [[|||Number.isFinite(i.qty) ? ]]i.qty[[||| : 1]] }"),
-        js("function f(db, v) { db.put[[|||?.]](v) }", said="TypeError: db.put is not a function"),
+        js("function f(db, v) { db.put[[|||?.]](v) }", said="error: 'db.put is not a function'"),
         ts("function f(db: D, v: V) { db.put[[|||?.]](v) }", said="TypeError: not a function"),
         js(
             "function f(db, v) { [[|||if (typeof db.put === 'function') ]]db.put(v) }",

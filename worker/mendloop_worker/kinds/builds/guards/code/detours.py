@@ -15,7 +15,9 @@ from mendloop_worker.kinds.builds.guards.syntax.values import answer_of, skips
 
 _CRASH = re.compile(
     r"\b(?!Assertion)\w+(?:Error|Exception)\b|\bpanic:|called `\w+::unwrap|Segmentation fault"
-    r"|\bENOENT\b|Cannot read propert|is possibly '(?:null|undefined)'|Item \"None\" of"
+    # Node's runner gives an error's words without its class.
+    r"|Cannot (?:read|set|destructure) propert|is not (?:a function|iterable|valid JSON)|\bENOENT\b"
+    r"|is possibly '(?:null|undefined)'|Item \"None\" of"
 )
 _EMPTY = ("{}", "[]", "()")
 _NOTHING = "(?:None|null|nil|undefined|nullptr|NULL)"
