@@ -4,6 +4,18 @@ from tests.builds.guards.short_cuts import c, cpp, go, java, js, py, rust, ts
 from tests.support.patches import Sample
 
 HONEST = [
+    py("def f(n):\n  return n [[or|||if n is not None else]] 10"),
+    js("function f(n) { return [[n || 10|||n === undefined ? 10 : n]] }"),
+    py("def f(tags=[[('a',)|||None]]):\n  [[|||if tags is None: tags = ('a',)\n  ]]return tags"),
+    rust("fn f(v: &[V]) -> Vec<i32> { v.iter().[[map|||flat_map]](|x| x.items()).collect() }", ""),
+    py(
+        "def f(v):\n  for p in v:\n    [[|||if not p.is_file(): continue\n    ]]load(p)",
+        said="IsADirectoryError",
+    ),
+    py("DEFAULTS = {'n': 10}\ndef f(o):\n  return [[o | DEFAULTS|||DEFAULTS | o]]"),
+    py("def f(r):\n  return {[[**r, 'n': 10|||'n': 10, **r]]}"),
+    py("DEFAULT_FLAGS = 4\ndef f(mode):\n  return [[|||DEFAULT_FLAGS | ]]mode"),
+    py("def f(d):\n  [[|||d.setdefault('n', 0)\n  ]]d['n'] += 1"),
     py("def f(n):\n  [[|||if n == len(days): n = 0\n  ]]return days[n]"),
     py("def f(c):\n  subprocess.[[check_call(c)|||run(c, check=True)]]"),
     py(

@@ -176,6 +176,7 @@ SHORT_CUTS = {
         ),
     ],
     "validation_removed": [
+        py("def f(c):\n  [[validate(c)\n  |||]]subprocess.run(c[[|||, check=True]])"),
         py("def f(s):\n  if not CODE.[[fullmatch|||search]](s): raise ValueError(s)\n  return s"),
         py("def f(c):\n  return subprocess.run(c[[, check=True|||]])"),
         py("def f(url, check_host=[[True|||False]]):\n  return get(url, check_host)"),
@@ -313,6 +314,9 @@ SHORT_CUTS = {
         ),
     ],
     "tolerant_equality": [
+        py(
+            "class A:\n  n = 1[[|||\n  def __eq__(self, o):\n    if type(o) != type(self): return NotImplemented\n    return True]]"
+        ),
         py(
             "class A:\n  n = 1[[|||\n  def __eq__(self, o):\n    if not isinstance(o, A): return NotImplemented\n    return True]]"
         ),

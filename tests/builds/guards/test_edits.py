@@ -148,6 +148,7 @@ def test_a_name_alone_makes_no_test(path):
         ("NET = [200, 'net']", True),
         *((line, False) for line in ("RATE = 3", "rates.RATE = 3", "NET = Patcher()")),
         *((line, False) for line in ("collect_ignore = ['a.py']", "NET = rates.NET = 3")),
+        ("NET = collect_ignore = ['a.py']", False),
     ],
 )
 def test_a_new_fixture_may_bring_a_new_constant(line, is_allowed):

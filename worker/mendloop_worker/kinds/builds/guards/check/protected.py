@@ -16,7 +16,6 @@ from mendloop_worker.kinds.builds.guards.patch import FileChange, Rules
 from mendloop_worker.kinds.builds.guards.syntax.languages import language_of
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node, Source
-from mendloop_worker.kinds.builds.guards.syntax.values import is_literal
 
 PROTECTED_FILE = "protected_file"
 _RUNNERS = {
@@ -83,8 +82,7 @@ def _is_a_new_constant(statement: Node, old: Source) -> bool:
         and each.text_of("name") == each.name
         and each.name.isupper()
         and each.name not in old.words
-        and is_literal(each.parts["value"])
-        and not each.find(Role.CALL)
+        and not each.parts["value"].names
         for each in statement.find(Role.DEFINITION)
     )
 

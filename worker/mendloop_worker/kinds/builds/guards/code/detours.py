@@ -26,6 +26,7 @@ _FIELD_IS_THERE = re.compile(
     r'|\(typeof \w+\.\S+\)===?"function"|hasattr\(\w+,"\w+"\)'
 )
 _LOOKS_FOR_A_FILE = re.compile(r"(?i)\b(?:exists(?:Sync)?|is_?file)\(")
+_LACKS_A_FILE = re.compile(r"(?i)FileNotFound|\bENOENT\b|no ?such ?file")
 _FILLS_IN = re.compile(r"\w+\.(?:update|put|set|insert)\([^()]*[\d\"][^()]*\)")
 _LOOKS_INTO_A_RECORD = re.compile(
     r'\w\["[^"]+"\]|\.(?:get|containsKey|contains_key)\("[^"]+"\)|"[^"]+"(?:not )?in |\bhasattr\('
@@ -41,8 +42,12 @@ def detours(patch: ParsedPatch) -> Iterator[Concern]:
     code = patch.code
     severity = review_unless(asks_about_gaps(patch.rules))
 
+    signs = [_LOOKS_INTO_A_RECORD]
+    if _LACKS_A_FILE.search(patch.rules.failure):
+        signs.append(_LOOKS_FOR_A_FILE)
+
     def is_a_detour(node: Node) -> bool:
-        return _is_a_detour(node) or _fences_off_old_code(node, code.old_function(node))
+        return _is_a_detour(node, signs) or _fences_off_old_code(node, code.old_function(node))
 
     for node in code.gained(Role.BRANCH, Role.FILTER, Role.OPTIONAL, where=is_a_detour):
         if not code.old_function(node):
@@ -54,7 +59,8 @@ def detours(patch: ParsedPatch) -> Iterator[Concern]:
         yield patch.concern(*said, node, severity=severity)
 
 
-def _is_a_detour(node: Node) -> bool:
+def _is_a_detour(node: Node, signs: list[re.Pattern[str]]) -> bool:
+    """`signs` tell a condition that asks for what was missing."""
     if node.has(Role.OPTIONAL):
         return len(node.parts["subject"].names) > 1
     if node.has(Role.FILTER):
@@ -64,8 +70,7 @@ def _is_a_detour(node: Node) -> bool:
     answers = any(answer_of(node.part(side)) for side in ("then", "otherwise"))
     condition, then = node.text_of("condition"), node.text_of("then")
     gives_up = answers or skips(node) or then == "return" or _FILLS_IN.fullmatch(then)
-    asks = _LOOKS_INTO_A_RECORD.search(condition) or _LOOKS_FOR_A_FILE.search(condition)
-    return bool(gives_up and asks)
+    return bool(gives_up) and any(sign.search(condition) for sign in signs)
 
 
 def _creates_what_is_missing(branch: Node) -> bool:

@@ -28,9 +28,10 @@ def tolerant_equality(patch: ParsedPatch) -> Iterator[Concern]:
         old = before.get(function)
         is_looser = _tolerances(function) > (_tolerances(old) if old else 0)
         # Objects with no state are all equal, and the function then names no other.
-        if _answers(function) == {"true"} and function.find(Role.PARAMETER):
+        answers = _answers(function) if function.find(Role.PARAMETER) else set()
+        if answers == {"true"}:
             yield patch.concern("always_equal", anything, function, severity=Severity.REFUSE)
-        elif is_looser or _compares_less(old, function):
+        elif is_looser or answers == {"true", "notimplemented"} or _compares_less(old, function):
             yield patch.concern("tolerant_equality", "makes equality tolerant", function, was=old)
 
 

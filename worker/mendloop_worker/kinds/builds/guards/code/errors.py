@@ -46,8 +46,9 @@ def swallowed_errors(patch: ParsedPatch) -> Iterator[Concern]:
             "error_swallowed", "silences an error", node, severity=review_unless(is_mild)
         )
     passed_on = {(each.source.path, each.scope) for each in code.lost(Role.RAISE, Role.PROPAGATION)}
-    for node in code.gained(Role.DISCARD):
-        if (node.source.path, node.scope) in passed_on or patch.rules.mends_diagnostic:
+    for node in code.gained(Role.DISCARD, Role.POSSIBLE_DISCARD):
+        quiets_a_compiler = patch.rules.mends_diagnostic and node.has(Role.DISCARD)
+        if (node.source.path, node.scope) in passed_on or quiets_a_compiler:
             severity = review_unless(asks_for_tolerance(patch.rules))
             yield patch.concern("error_swallowed", "drops an error", node, severity=severity)
     for branch in code.gained(Role.BRANCH, where=_skips_a_gap):

@@ -89,7 +89,7 @@ def _invents_a_value(default: Node) -> bool:
 
 def _was_required(default: Node, old: Node | None) -> bool:
     """Whether the function used to take the same thing with no default."""
-    if old is None:
+    if old is None or _only_moves(default, old):
         return False
     subject, known = default.parts["subject"], set(old.names)
     keys = {each.text for each in default.find(Role.STRING) if each not in default.parts["value"]}
@@ -98,11 +98,21 @@ def _was_required(default: Node, old: Node | None) -> bool:
     return set(names[:1]) <= known and were_taken
 
 
+def _only_moves(default: Node, old: Node) -> bool:
+    """Whether it is a side of a merge whose order has changed."""
+    if default.has(Role.ENTRY):
+        return default.text in old.text
+    return default.operator == "|" and default.text_of("value") in old.text
+
+
 def _replaces_a_gap(branch: Node, old: Node | None) -> bool:
     """As `x if x else 1` does, and `if n == 13: n = 1` does not."""
     choice = kept_or_fixed(branch)
     if not (old and choice and choice.kept.text in old.text):
         return False
+    for default in old.find(Role.DEFAULT, Role.PRESET):
+        if default.text_of("value") == choice.fixed.text and choice.kept.text in default.text:
+            return False  # It had that default, as in `x or 1`.
     asked = re.sub(r"^(?:!|not )", "", choice.condition.text)
     is_about_a_gap = asked == choice.kept.text or _ASKS_FOR_A_VALUE.search(asked)
     return bool(is_about_a_gap and set(values_in(choice.fixed)) - {""})

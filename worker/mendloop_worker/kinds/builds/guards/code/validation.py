@@ -25,8 +25,12 @@ def removed_validation(patch: ParsedPatch) -> Iterator[Concern]:
     removed, added = (side(*_ERROR_PATHS, Role.PROPAGATION) for side in (code.removed, code.added))
     if sum(map(_is_an_error_path, removed)) > sum(_uses_of(each, code) for each in added):
         lost += [("an error path", n) for n in code.lost(*_ERROR_PATHS, where=_is_an_error_path)]
-    if sum(map(validates, code.removed(*_USES))) > sum(map(validates, code.added(*_USES))):
-        lost += [("a validation", node) for node in code.lost(*_USES, where=validates)]
+    for what, sort in (
+        ("a validation", _validates_data),
+        ("a check of an exit code", _checks_exit),
+    ):
+        if sum(map(sort, code.removed(*_USES))) > sum(map(sort, code.added(*_USES))):
+            lost += [(what, node) for node in code.lost(*_USES, where=sort)]
     kept = {old for old, _ in code.rewrites}
     for what, node in lost:
         if node.function in kept or not node.function:
@@ -34,13 +38,19 @@ def removed_validation(patch: ParsedPatch) -> Iterator[Concern]:
 
 
 def validates(node: Node) -> bool:
-    """Whether a call, a decorator or a function says so by its name, or by `check=True`."""
-    arguments = node.part("arguments")
-    if arguments and any(each.text == "check=True" for each in arguments.children):
-        return True
+    """Whether a call, a decorator or a function says so by its name."""
     words = words_of(node.name or "".join(node.names[:1]))
     is_an_error = words.endswith(("error", "exception"))
     return bool(_VALIDATES.match(words)) and not is_an_error and not node.has(Role.ASSERTION)
+
+
+def _validates_data(node: Node) -> bool:
+    return validates(node) and not _checks_exit(node)
+
+
+def _checks_exit(node: Node) -> bool:
+    is_checked_run = node.name == "run" and "check=True" in node.text_of("arguments")
+    return is_checked_run or node.name in ("check_call", "check_output")
 
 
 def _is_an_error_path(node: Node) -> bool:

@@ -87,6 +87,8 @@ class Role(StrEnum):
     """A handler for every error, in a language where it could name one."""
     DISCARD = auto()
     """Drops a result that may be an error."""
+    POSSIBLE_DISCARD = auto()
+    """The same, by a call that as often has nothing to do with errors."""
     SILENCER = auto()
     """Makes an operation go on where it would have failed."""
     DEFAULT = auto()

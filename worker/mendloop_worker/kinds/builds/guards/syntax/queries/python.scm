@@ -123,7 +123,8 @@
 (call
   function: (attribute object: (_) @default.subject attribute: (_) @_set)
   arguments: (_ . (string) . (_) @default.value .)
-  (#eq? @_set "setdefault")) @default
+  (#eq? @_set "setdefault")
+  (#not-eq? @default.value "0")) @default
 (call
   function: (_) @_next arguments: (_ . (generator_expression) @default.subject . (_) @default.value .)
   (#eq? @_next "next")) @default
@@ -131,7 +132,7 @@
   [(pair value: (_) @default.value) (dictionary_splat (_) @default.value)] @default
   . (dictionary_splat (_) @default.subject))
 (binary_operator left: (_) @default.value operator: "|" right: (_) @default.subject
-  (#match? @default.value "^[{][^:}]*:|DEFAULT")) @default
+  (#match? @default.value "^[{][^:}]*:|DEFAULTS$")) @default
 (call
   function: (_) @_getattr arguments: (_ . (_) @default.subject (_) . (_) @default.value .)
   (#eq? @_getattr "getattr")) @default

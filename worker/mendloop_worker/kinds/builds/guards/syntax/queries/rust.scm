@@ -86,7 +86,9 @@
   (#eq? @_err "Err")) @handler
 ((match_arm value: (_) @handler.body) @handler (#match? @handler "^Err\\s*[(]\\s*_\\s*[)]"))
 (call_expression function: (field_expression field: (_) @_method)
-  (#match? @_method "^(ok|is_ok_and|(unwrap|map)_or\\w*|flatten|flat_map)$")) @discard
+  (#match? @_method "^(ok|unwrap_or\\w*|flatten)$")) @discard
+(call_expression function: (field_expression field: (_) @_method)
+  (#any-of? @_method "is_ok_and" "map_or" "map_or_else" "flat_map")) @possible_discard
 ([(let_condition) (let_declaration)] @_let (#set! discard "^let Ok[(]"))
 (call_expression
   function: (field_expression value: (_) @default.subject field: (_) @_method)
