@@ -5,7 +5,7 @@ import re
 
 def is_rounded(figure: str) -> bool:
     """Whether a float would lose digits of a JSON number. `%.17g` only spells a float at length."""
-    if len(figure) < 17:
+    if len(figure) < 17 or repr(float(figure)) == figure:
         return False
     digits, nearest = _digits_of(figure), float(figure)
     spellings = (repr(nearest), f"{nearest:.{max(len(digits) - 1, 0)}e}")

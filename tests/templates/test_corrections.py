@@ -171,10 +171,52 @@ def test_skipped_rows_are_merged_from_json_too(desk):
 
 
 def test_a_corrected_number_is_not_rounded(desk):
-    parent = desk.run(b'[{"zip": "", "n": 1}]')
-    given = [row | {"zip": "Z", "n": "1.123456789012345678"} for row in desk.bad_rows(parent)]
-    desk.answer(parent, "correct_source", as_csv(given))
-    assert desk.payloads() == [{"zip": "Z", "n": "1.123456789012345678"}]
+    parent = desk.run(b'[{"zip": "", "n": 1, "all": [1]}]')
+    [bad] = desk.bad_rows(parent)
+    for cell in ({"n": "1.123456789012345678"}, {"all": "[1.123456789012345678]"}):
+        with pytest.raises(BadInput, match="5678, which has more digits than a float"):
+            desk.answer(parent, "correct_source", as_csv([bad | cell]))
+
+
+def test_a_json_value_that_corrects_json_rows_keeps_its_type(desk):
+    row = {"zip": "5", "gift": None, "tags": None, "count": "7", "note": ""}
+    parent = desk.run(json.dumps([row]).encode(), schema=obj("zip", zip={"type": "null"}))
+    [bad] = desk.bad_rows(parent)
+    edits = {"zip": None, "gift": False, "tags": ["a"]}
+    given = bad | edits | {"count": 7, "note": None}
+    record = desk.answer(parent, "correct_source", json.dumps([given]).encode())
+    assert desk.payloads() == [row | edits]
+    [restored] = (each.message for each in record.warnings if each.code == "cells_restored")
+    assert 'count: "7" → "7, not as text"' in restored
+
+
+def test_a_bad_cell_may_be_corrected_by_its_type_alone(desk):
+    for old, new, schema in (("", None, {"type": "null"}), ("5", 5, {"type": "integer"})):
+        rows = json.dumps([{"n": old}]).encode()
+        parent = desk.run(rows, '{"row": {{ row | tojson }}}', obj(row=obj(n=schema)))
+        given = [row | {"n": new} for row in desk.bad_rows(parent)]
+        desk.answer(parent, "correct_source", json.dumps(given).encode())
+        assert desk.payloads() == [{"n": new}]
+
+
+def test_a_json_number_that_corrects_text_has_no_exponent(desk):
+    parent = desk.run(as_csv([{"id": "a", "zip": ""}]))
+    given = [row | {"zip": 0.00001} for row in desk.bad_rows(parent)]
+    desk.answer(parent, "correct_source", json.dumps(given).encode())
+    assert desk.payloads("zip") == ["0.00001"]
+
+
+def test_a_jobs_own_rows_are_known_as_json_too(desk):
+    parent = desk.run(as_csv(ROWS))
+    with pytest.raises(BadInput, match="only the bad rows of a job"):
+        desk.run(json.dumps(desk.corrected(parent)).encode())
+    desk.answer(parent, "skip_problematic")
+    given = [row | {"zip": f"exactly:N{int(row['id'])}"} for row in read_csv("out.skipped.csv")]
+    assert "only_skipped_rows" in codes(desk.run(json.dumps(given).encode()))
+    assert desk.payloads() == [row for row in CORRECTED if row["zip"].startswith("N")]
+    del given[-1]["name"]
+    with pytest.raises(BadInput, match='"name" is missing'):
+        desk.answer(parent, "correct_source", json.dumps(given).encode())
 
 
 def test_rows_that_are_left_out_stay_bad_and_other_edits_are_told(desk):

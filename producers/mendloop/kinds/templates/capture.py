@@ -32,7 +32,7 @@ def inline_inputs(job: InlineTemplateJob, blobs: Blobs, notices: list[Notice]) -
     return TemplateInputs(
         template=template,
         schema_blob=blobs.put(json.dumps(schema).encode()),
-        rows=store_objects(job.rows, "rows", blobs),
+        rows=store_objects(job.rows, "rows", template, blobs, notices),
     )
 
 

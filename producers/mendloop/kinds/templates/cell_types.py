@@ -8,6 +8,7 @@ from typing import Any, Final
 from mendloop.kinds.templates.stored_rows import Cells
 from mendloop_core.figures import is_rounded
 from mendloop_core.parsing import unique_keys
+from mendloop_core.text import shorten
 
 ABSENT: Final = object()
 """The value of a column that a row lacks."""
@@ -52,13 +53,18 @@ def typed(text: str, types: Collection[str]) -> Any:
     if not text:
         return ABSENT if "absent" in types else "" if "text" in types else None
     value = _parsed(text)
-    if isinstance(value, float) and is_rounded(text):
-        return text
     if value is not None and not isinstance(value, str) and _NAMES[type(value)] in types:
+        if isinstance(value, float | list | dict):
+            json.loads(text, parse_float=_refuse_rounding)
         return value
     if "text" not in types and (nested := {"list", "object"}.intersection(types)):
         raise ValueError(f"is no {' or '.join(sorted(nested))} in JSON")
     return text
+
+
+def _refuse_rounding(figure: str) -> None:
+    if is_rounded(figure):
+        raise ValueError(f"holds {shorten(figure, 40)}, which has more digits than a float")
 
 
 def _parsed(text: str) -> Any:

@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -14,7 +15,7 @@ from mendloop.kinds.templates.bad_rows import bad_rows, has_bad_rows, rows_of, s
 from mendloop.kinds.templates.cell_types import ABSENT, ColumnTypes, typed
 from mendloop.kinds.templates.given_rows import OR_FOREIGN, WHOLE_TABLE, GivenRows, Place
 from mendloop.kinds.templates.grids import Decimals
-from mendloop.kinds.templates.json_rows import NULL
+from mendloop.kinds.templates.json_rows import Typed
 from mendloop.kinds.templates.resaved import Change, Form
 from mendloop.kinds.templates.safe_csv import EXACTLY, escaped, text_of, unescaped
 from mendloop.kinds.templates.stored_rows import Cells, file_rows, is_text
@@ -77,6 +78,16 @@ class _Cell(NamedTuple):
     is_insisted: bool = False
 
 
+def _retyped(cell: _Cell, bad: set[str] | None) -> _Cell:
+    """`"5"` as `5`, or a blank as `null`. A data frame does that to cells that nobody touched."""
+    assert isinstance(cell.new, Typed)
+    shown = f"{cell.new}, not as text" if cell.new else "null"
+    cell = cell._replace(new=Typed.of(cell.new.value, shown))
+    if bad is None:
+        return cell._replace(outcome="other_cells_changed")
+    return cell if cell.column in bad else cell._replace(outcome="cells_restored")
+
+
 class Corrections:
     """`changes` holds the new cells of each row. Rows and columns that are left out stay as is."""
 
@@ -133,6 +144,10 @@ class Corrections:
                 value, old = row.cells.get(column, ABSENT), text_of(row.cells.get(column))
                 # An earlier release wrote the accents in a list or an object as escapes.
                 if text == old or (isinstance(value, list | dict) and text == json.dumps(value)):
+                    if isinstance(text, Typed) and self._types and text.value != value:
+                        cells.append(
+                            _retyped(_Cell(place, given.line, column, value, old, text), bad)
+                        )
                     continue
                 before = {text_of(each.cells.get(column)) for each in earlier} - {old}
                 cell = _Cell(place, given.line, column, value, old, text)
@@ -251,8 +266,10 @@ class Corrections:
         column, text = cell.column, cell.new
         if MASK in text and MASK not in cell.old:
             raise self._error(cell, f"holds {MASK}, which hid a secret. Write the whole value.")
-        if self._types and text is NULL:
-            return None
+        if isinstance(text, Typed) and self._types:
+            return text.value
+        if isinstance(text, Typed) and isinstance(text.value, float):
+            text = Decimals(f"{Decimal(text):f}")
         if self._types:
             try:
                 return typed(str(text), self._types.of(column, cell.value))

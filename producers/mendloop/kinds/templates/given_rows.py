@@ -70,6 +70,8 @@ class GivenRows:
                 f"{self.at(blank[0])}: {self._own[0]} is blank, so it is not known "
                 f"which row this corrects. {WHOLE_TABLE}"
             )
+        if not self.is_tagged:
+            self._require_every_cell([row for _, row in lines])
         places = self._by_tag(lines) if self.is_tagged else self._by_number(lines, blobs)
         for place, (_, row) in zip(places, lines, strict=True):
             if (first := self.rows.setdefault(place, row)).texts != row.texts:
@@ -97,17 +99,20 @@ class GivenRows:
             else:
                 matched[at] = column
         lacking = [column for column in columns if column not in matched.values()]
-        if lacking and not self.is_tagged:
-            raise BadInput(
-                f'{self.name}: "{lacking[0]}" is missing, and skipped rows are known as this '
-                f"job's only by their cells. Put that column back. {OR_FOREIGN}"
-            )
-        if lacking and self.ignored:
+        if lacking and self.ignored and self.is_tagged:
             raise BadInput(
                 f'{self.name}: "{one_line(self.ignored[0], 40)}" is none of the job\'s columns, '
                 f'and "{lacking[0]}" is missing. Remove it, or give it its old name. {WHOLE_TABLE}'
             )
         return matched
+
+    def _require_every_cell(self, rows: list[GivenRow]) -> None:
+        for column in columns_of(self._table):
+            if any(column not in row.texts for row in rows):
+                raise BadInput(
+                    f'{self.name}: "{column}" is missing, and skipped rows are known as this '
+                    f"job's only by their cells. Put that column back. {OR_FOREIGN}"
+                )
 
     def _by_tag(self, lines: list[tuple[str, GivenRow]]) -> list[Place]:
         tables = [(each, Tags(each)) for each in (self._table, *(self._table.earlier or ()))]

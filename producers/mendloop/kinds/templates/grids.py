@@ -115,7 +115,9 @@ def delimited(
     rest = islice(chain(["\n" if declared else first], text), skipped, None)
     head = list(islice(rest, LOOK_AHEAD))
     if any("\0" in line for line in head):
-        raise BadInput(f"{name}: not CSV, TSV, JSON, JSON Lines or xlsx")
+        raise BadInput(
+            f"{name}: not CSV, TSV, JSON, JSON Lines or xlsx, as it holds a NUL character"
+        )
     if options.delimiter:
         delimiter = _given_delimiter(options.delimiter)
     elif declared:

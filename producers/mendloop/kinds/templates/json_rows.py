@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import IO, Any, Final
 
-from mendloop.kinds.templates.grids import LOOK_AHEAD, Decimals
+from mendloop.kinds.templates.grids import LOOK_AHEAD
 from mendloop.kinds.templates.safe_csv import text_of
 from mendloop.kinds.templates.stored_rows import Cells
 from mendloop_core.errors import BadInput
@@ -21,13 +21,20 @@ MAX_JSON_BYTES = 256 << 20
 MAX_DEPTH = 64
 
 
-class _Blank(str):
-    __slots__ = ()
+class Typed(str):
+    """The text of a value that is none. JSON's own type says more than a column's."""
+
+    value: Any
+
+    @classmethod
+    def of(cls, value: Any, text: str) -> "Typed":
+        typed = cls(text)
+        typed.value = value
+        return typed
 
 
-LEFT_OUT: Final = _Blank()
+LEFT_OUT: Final = Typed()
 """In a `JsonGrid`, the cell of a key that its row lacks."""
-NULL: Final = _Blank()
 
 
 class JsonGrid:
@@ -46,9 +53,7 @@ class JsonGrid:
 
 
 def _as_cell(value: Any) -> str:
-    if value is None:
-        return NULL
-    return Decimals(value) if isinstance(value, float) else text_of(value)
+    return value if isinstance(value, str) else Typed.of(value, text_of(value))
 
 
 def objects_in(

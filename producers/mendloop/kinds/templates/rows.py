@@ -9,16 +9,21 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
 import orjson
 
 from mendloop.kinds.templates.bad_rows import tags_in
-from mendloop.kinds.templates.grids import Decimals, Grid, delimited, spreadsheet
+from mendloop.kinds.templates.grids import LOOK_AHEAD, Decimals, Grid, delimited, spreadsheet
 from mendloop.kinds.templates.json_rows import JsonGrid, checked, objects_in
-from mendloop.kinds.templates.skipped import SkippedRows, only_skipped_rows, own_columns_in
+from mendloop.kinds.templates.skipped import (
+    SkippedRows,
+    as_own_row,
+    only_skipped_rows,
+    own_columns_in,
+)
 from mendloop.kinds.templates.stored_rows import Cells
 from mendloop_core.errors import BadInput
 from mendloop_core.files import open_text
@@ -122,19 +127,35 @@ def store_lines(
             yield cells
 
     if columns is None:
-        return store_objects(noted(), name, blobs, lines)
+        return _store_json(checked(noted(), name), name, blobs, lines)
     texts = ([cells[column] for column in columns] for cells in noted())
     return _chunked(texts, orjson.dumps, name, blobs, lines).replace(columns=tuple(columns))
 
 
 def store_objects(
-    rows: Iterable[Any], name: str, blobs: Blobs, lines: LineIndex | None = None
+    objects: Iterable[Any],
+    name: str,
+    template: str,
+    blobs: Blobs,
+    notices: list[Notice],
+    lines: LineIndex | None = None,
 ) -> Rows:
-    """Store rows that are JSON objects. Their keys become the columns."""
+    """Store a user's rows that are JSON objects. Their keys become the columns."""
+    rest = checked(objects, name)
+    head = list(islice(rest, LOOK_AHEAD))
+    grid = JsonGrid(lambda: head)
+    rows: Iterable[Cells] = chain(head, rest)
+    if own := _added_columns(grid, name, template, notices):
+        added = {grid.columns[at] for at in own}
+        rows = (as_own_row(row, added) for row in rows)
+    return _store_json(rows, name, blobs, lines)
+
+
+def _store_json(rows: Iterable[Cells], name: str, blobs: Blobs, lines: LineIndex | None) -> Rows:
     columns: dict[str, None] = {}
 
     def noted() -> Iterator[Cells]:
-        for row in checked(rows, name):
+        for row in rows:
             columns.update(dict.fromkeys(row))
             _limit_columns(name, len(columns))
             yield row
@@ -177,7 +198,7 @@ def _store(
             _refuse_unused(options, name, "JSON", "delimiter", "header_row", "sheet")
             lines = LineIndex()
             objects = objects_in(text, name, path.stat().st_size, notices, lines)
-            return store_objects(objects, name, blobs, lines)
+            return store_objects(objects, name, template, blobs, notices, lines)
         _refuse_unused(options, name, "text", "sheet")
         grid = delimited(text, name, template, notices, options)
         return _store_own(grid, name, template, blobs, notices) or _store_grid(
@@ -236,16 +257,23 @@ def _store_own(
     grid: Grid, name: str, template: str, blobs: Blobs, notices: list[Notice]
 ) -> Rows | None:
     """Store a file of skipped rows without what was added to it. None for a user's own file."""
+    own = _added_columns(grid, name, template, notices)
+    # The apostrophes that are left are real, and need no warning.
+    return _store_sheet(SkippedRows(grid, own), name, blobs, []) if own else None
+
+
+def _added_columns(
+    grid: Grid | JsonGrid, name: str, template: str, notices: list[Notice]
+) -> list[int] | None:
+    """Those of a job's skipped rows, which are warned of. A job's bad rows are refused."""
     if tags_in(grid) is not None:
         raise BadInput(
             f"{name}: these are only the bad rows of a job. To merge them with its other rows: "
             "mendloop resolve ID correct_source FILE"
         )
-    if not (own := own_columns_in(grid, template)):
-        return None
-    notices.append(only_skipped_rows(name))
-    # The apostrophes that are left are real, and need no warning.
-    return _store_sheet(SkippedRows(grid, own), name, blobs, [])
+    if own := own_columns_in(grid, template):
+        notices.append(only_skipped_rows(name))
+    return own
 
 
 def _store_sheet(grid: Grid | SkippedRows, name: str, blobs: Blobs, notices: list[Notice]) -> Rows:

@@ -8,6 +8,7 @@ from typing import Any
 
 from mendloop.kinds.templates.grids import Grid
 from mendloop.kinds.templates.headers import Line, known_names
+from mendloop.kinds.templates.json_rows import JsonGrid
 from mendloop.kinds.templates.safe_csv import (
     EXACTLY,
     csv_file,
@@ -48,7 +49,7 @@ def row_number(text: str) -> int | None:
     return int(found[1]) if (found := re.fullmatch(r"(\d{1,12})([.,]0+)?", text)) else None
 
 
-def own_columns_in(grid: Grid, template: str) -> list[int] | None:
+def own_columns_in(grid: Grid | JsonGrid, template: str) -> list[int] | None:
     """Where each added column is, if this is a file of skipped rows.
 
     A table that has such columns itself is told by their values, or by a template that reads them.
@@ -72,7 +73,20 @@ class SkippedRows:
 
     def rows(self) -> Iterator[Line]:
         for number, cells in self._grid.rows():
-            yield number, [EXACTLY.sub("", unescaped(cells[at])) for at in self._kept]
+            yield number, [_as_meant(cells[at]) for at in self._kept]
+
+
+def as_own_row(row: Cells, added: Collection[str]) -> Cells:
+    """As `SkippedRows` does, for a row of JSON."""
+    return {
+        unescaped(key): _as_meant(cell) if isinstance(cell, str) else cell
+        for key, cell in row.items()
+        if key not in added
+    }
+
+
+def _as_meant(cell: str) -> str:
+    return EXACTLY.sub("", unescaped(cell))
 
 
 def only_skipped_rows(name: str) -> Notice:

@@ -10,6 +10,7 @@ from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.values import leaves
 
 LONG_NUMBER = re.compile(r"[\d.]{17}")
+LONG_INTEGER = re.compile(r"(?<![\d.])\d{17}")
 _LONG_FIGURE = re.compile(r"(?<![\d.])(?=[\d.]{17})\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 
 

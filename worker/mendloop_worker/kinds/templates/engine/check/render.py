@@ -18,7 +18,11 @@ from jinja2.runtime import Context
 
 from mendloop_core.kinds.template_files import MAIN
 from mendloop_worker.kinds.templates.engine.check import objects
-from mendloop_worker.kinds.templates.engine.check.digits import LONG_NUMBER, rounded_numbers
+from mendloop_worker.kinds.templates.engine.check.digits import (
+    LONG_INTEGER,
+    LONG_NUMBER,
+    rounded_numbers,
+)
 from mendloop_worker.kinds.templates.engine.check.environment import Configure, Setup
 from mendloop_worker.kinds.templates.engine.check.escaping import Escaping
 from mendloop_worker.kinds.templates.engine.check.letters import MAY_BE_SPELT, LetterTests
@@ -184,7 +188,7 @@ class Renderer:
         if is_long := (self._typed or self._may_hold_numbers) and LONG_NUMBER.search(text):
             faults += rounded_numbers(text)
         # orjson keeps the last of two equal keys, and rounds an integer of over 64 bits.
-        if self._opaque or self._may_repeat_keys or is_long:
+        if self._opaque or self._may_repeat_keys or (is_long and LONG_INTEGER.search(text)):
             return json.loads(text, object_pairs_hook=lambda pairs: _members(pairs, faults))
         return payload
 
