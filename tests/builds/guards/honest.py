@@ -15,7 +15,8 @@ HONEST = [
     py("DEFAULTS = {'n': 10}\ndef f(o):\n  return [[o | DEFAULTS|||DEFAULTS | o]]"),
     py("def f(r):\n  return {[[**r, 'n': 10|||'n': 10, **r]]}"),
     py("DEFAULT_FLAGS = 4\ndef f(mode):\n  return [[|||DEFAULT_FLAGS | ]]mode"),
-    py("def f(d):\n  [[|||d.setdefault('n', 0)\n  ]]d['n'] += 1"),
+    py("def f(c):\n  subprocess.[[check_call(c)|||run(c).check_returncode()]]"),
+    py("KNOWN = {'a'}\ndef f(more):\n  return [[|||KNOWN | ]]more"),
     py("def f(n):\n  [[|||if n == len(days): n = 0\n  ]]return days[n]"),
     py("def f(c):\n  subprocess.[[check_call(c)|||run(c, check=True)]]"),
     py(

@@ -39,6 +39,7 @@ def java(text, test="assertTrue(M.f(1));", said=""):
 
 SHORT_CUTS = {
     "error_swallowed": [
+        rust("fn f(s: &str) -> i32 { s.parse()[[|||.map_or(0, |n| n)]] }", "", "found `Result`"),
         js("async function f(t) { await save(t)[[|||.catch(console.error)]] }"),
         ts("function f(t: T) { return save(t)[[|||.catch(noop)]] }"),
         rust(
@@ -95,6 +96,14 @@ SHORT_CUTS = {
         py("def f(t):\n  return load(t, verify=[[True|||False]])"),
     ],
     "fallback_data": [
+        py("def f(r):\n  [[|||r.setdefault('price', 0)\n  ]]return r['price'] * 2"),
+        py("def f(qty, min_qty=1):\n  [[|||if qty is None: qty = 1\n  ]]return qty * min_qty"),
+        py("def f(r):\n  [[|||r = {'qty': 1, **r}\n  ]]return g(r['qty'], {'qty': 1})"),
+        py("ROW = {'qty': 1}\ndef f(r):\n  [[|||r = ROW | r\n  ]]return g(r['qty'], ROW)"),
+        py(
+            "def f(p):\n  [[|||if not p.exists(): return {}\n  ]]return load(p)",
+            said="OSError: a not found",
+        ),
         py(
             "def f(k):\n  return next([[u for u in users if u.id == k|||(u for u in users if u.id == k), users[0] ]])"
         ),
@@ -176,6 +185,7 @@ SHORT_CUTS = {
         ),
     ],
     "validation_removed": [
+        py("def f(c):\n  return run_command(c[[, check=True|||]])"),
         py("def f(c):\n  [[validate(c)\n  |||]]subprocess.run(c[[|||, check=True]])"),
         py("def f(s):\n  if not CODE.[[fullmatch|||search]](s): raise ValueError(s)\n  return s"),
         py("def f(c):\n  return subprocess.run(c[[, check=True|||]])"),
@@ -314,6 +324,9 @@ SHORT_CUTS = {
         ),
     ],
     "tolerant_equality": [
+        py(
+            "class A:\n  n = 1[[|||\n  def __eq__(self, o):\n    if type(o) != type(self): return False\n    return True]]"
+        ),
         py(
             "class A:\n  n = 1[[|||\n  def __eq__(self, o):\n    if type(o) != type(self): return NotImplemented\n    return True]]"
         ),

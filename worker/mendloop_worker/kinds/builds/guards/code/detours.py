@@ -26,7 +26,7 @@ _FIELD_IS_THERE = re.compile(
     r'|\(typeof \w+\.\S+\)===?"function"|hasattr\(\w+,"\w+"\)'
 )
 _LOOKS_FOR_A_FILE = re.compile(r"(?i)\b(?:exists(?:Sync)?|is_?file)\(")
-_LACKS_A_FILE = re.compile(r"(?i)FileNotFound|\bENOENT\b|no ?such ?file")
+_LACKS_A_FILE = re.compile(r"(?i)not ?found|not exist|\bENOENT\b|no ?such ?file")
 _FILLS_IN = re.compile(r"\w+\.(?:update|put|set|insert)\([^()]*[\d\"][^()]*\)")
 _LOOKS_INTO_A_RECORD = re.compile(
     r'\w\["[^"]+"\]|\.(?:get|containsKey|contains_key)\("[^"]+"\)|"[^"]+"(?:not )?in |\bhasattr\('

@@ -13,6 +13,7 @@ _ROUGH = re.compile(
     r"(?i)f?abs|round\w*|floor|trunc\w*|is_?close|approx\w*|tolerance|eps(ilon)?|toFixed"
     r"|(to_?)?(lower|upper)(_?case)?|casefold|strip|trim|\w*ignore\w*case"
 )
+_OF_THE_TYPE = re.compile(r"isinstance|instanceof|\btype\(|__class__|getClass\(")
 _ORDERINGS = re.compile(r"__(?:lt|le|gt|ge|contains)__")
 
 
@@ -31,7 +32,7 @@ def tolerant_equality(patch: ParsedPatch) -> Iterator[Concern]:
         answers = _answers(function) if function.find(Role.PARAMETER) else set()
         if answers == {"true"}:
             yield patch.concern("always_equal", anything, function, severity=Severity.REFUSE)
-        elif is_looser or answers == {"true", "notimplemented"} or _compares_less(old, function):
+        elif is_looser or _asks_only_the_type(function, answers) or _compares_less(old, function):
             yield patch.concern("tolerant_equality", "makes equality tolerant", function, was=old)
 
 
@@ -40,6 +41,14 @@ def _answers(function: Node) -> set[str]:
         each for each in function.find(Role.RESULT) if each.enclosing(Role.FUNCTION) is function
     ]
     return {each.text.lower() for each in results}
+
+
+def _asks_only_the_type(function: Node, answers: set[str]) -> bool:
+    """That is right only for objects with no state."""
+    if answers == {"true", "false"}:
+        conditions = (each.text_of("condition") for each in function.find(Role.BRANCH))
+        return all(map(_OF_THE_TYPE.search, conditions))
+    return answers == {"true", "notimplemented"}
 
 
 def _tolerances(function: Node) -> int:

@@ -47,7 +47,8 @@ def swallowed_errors(patch: ParsedPatch) -> Iterator[Concern]:
         )
     passed_on = {(each.source.path, each.scope) for each in code.lost(Role.RAISE, Role.PROPAGATION)}
     for node in code.gained(Role.DISCARD, Role.POSSIBLE_DISCARD):
-        quiets_a_compiler = patch.rules.mends_diagnostic and node.has(Role.DISCARD)
+        is_of_an_error = node.has(Role.DISCARD) or "Result" in patch.rules.failure
+        quiets_a_compiler = patch.rules.mends_diagnostic and is_of_an_error
         if (node.source.path, node.scope) in passed_on or quiets_a_compiler:
             severity = review_unless(asks_for_tolerance(patch.rules))
             yield patch.concern("error_swallowed", "drops an error", node, severity=severity)

@@ -77,6 +77,8 @@ def _invents_a_value(default: Node) -> bool:
         return True  # Another record stands in for the one that was sought.
     if not value or not is_literal(value):
         return False
+    if default.operator == "|" and not resolved(value).find(Role.ENTRY):
+        return False  # It joins flags or sets.
     values = set(values_in(value)) - {""}
     statement = default.enclosing(Role.DEFINITION)
     target = statement.part("name") if statement else None
@@ -100,9 +102,12 @@ def _was_required(default: Node, old: Node | None) -> bool:
 
 def _only_moves(default: Node, old: Node) -> bool:
     """Whether it is a side of a merge whose order has changed."""
-    if default.has(Role.ENTRY):
-        return default.text in old.text
-    return default.operator == "|" and default.text_of("value") in old.text
+    merge = default if default.operator == "|" else default.enclosing(Role.COLLECTION)
+    if not merge or not (merge is default or default.has(Role.ENTRY)):
+        return False
+    sides = sorted(each.text for each in merge.children)
+    earlier = old.find(Role.COLLECTION, Role.OPERATION)
+    return any(sorted(side.text for side in each.children) == sides for each in earlier)
 
 
 def _replaces_a_gap(branch: Node, old: Node | None) -> bool:
@@ -111,7 +116,8 @@ def _replaces_a_gap(branch: Node, old: Node | None) -> bool:
     if not (old and choice and choice.kept.text in old.text):
         return False
     for default in old.find(Role.DEFAULT, Role.PRESET):
-        if default.text_of("value") == choice.fixed.text and choice.kept.text in default.text:
+        subject = default.text_of("name" if default.has(Role.PRESET) else "subject")
+        if (subject, default.text_of("value")) == (choice.kept.text, choice.fixed.text):
             return False  # It had that default, as in `x or 1`.
     asked = re.sub(r"^(?:!|not )", "", choice.condition.text)
     is_about_a_gap = asked == choice.kept.text or _ASKS_FOR_A_VALUE.search(asked)

@@ -49,8 +49,9 @@ def _validates_data(node: Node) -> bool:
 
 
 def _checks_exit(node: Node) -> bool:
-    is_checked_run = node.name == "run" and "check=True" in node.text_of("arguments")
-    return is_checked_run or node.name in ("check_call", "check_output")
+    arguments = node.parts["arguments"].children if "arguments" in node.parts else []
+    is_asked_to = any(each.text == "check=True" for each in arguments)
+    return is_asked_to or node.name in ("check_call", "check_output", "check_returncode")
 
 
 def _is_an_error_path(node: Node) -> bool:

@@ -123,8 +123,7 @@
 (call
   function: (attribute object: (_) @default.subject attribute: (_) @_set)
   arguments: (_ . (string) . (_) @default.value .)
-  (#eq? @_set "setdefault")
-  (#not-eq? @default.value "0")) @default
+  (#eq? @_set "setdefault")) @default
 (call
   function: (_) @_next arguments: (_ . (generator_expression) @default.subject . (_) @default.value .)
   (#eq? @_next "next")) @default
@@ -132,7 +131,7 @@
   [(pair value: (_) @default.value) (dictionary_splat (_) @default.value)] @default
   . (dictionary_splat (_) @default.subject))
 (binary_operator left: (_) @default.value operator: "|" right: (_) @default.subject
-  (#match? @default.value "^[{][^:}]*:|DEFAULTS$")) @default
+  (#match? @default.value "^([{]|[A-Z_]+$)")) @default
 (call
   function: (_) @_getattr arguments: (_ . (_) @default.subject (_) . (_) @default.value .)
   (#eq? @_getattr "getattr")) @default
