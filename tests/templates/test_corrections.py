@@ -186,17 +186,31 @@ def test_a_json_value_that_corrects_json_rows_keeps_its_type(desk):
     given = bad | edits | {"count": 7, "note": None}
     record = desk.answer(parent, "correct_source", json.dumps([given]).encode())
     assert desk.payloads() == [row | edits]
-    [restored] = (each.message for each in record.warnings if each.code == "cells_restored")
-    assert 'count: "7" → "7, not as text"' in restored
+    assert "types_kept" in codes(record)
 
 
-def test_a_bad_cell_may_be_corrected_by_its_type_alone(desk):
-    for old, new, schema in (("", None, {"type": "null"}), ("5", 5, {"type": "integer"})):
-        rows = json.dumps([{"n": old}]).encode()
-        parent = desk.run(rows, '{"row": {{ row | tojson }}}', obj(row=obj(n=schema)))
-        given = [row | {"n": new} for row in desk.bad_rows(parent)]
-        desk.answer(parent, "correct_source", json.dumps(given).encode())
-        assert desk.payloads() == [{"n": new}]
+def test_a_data_frames_null_does_not_correct_a_bad_blank(desk):
+    schema = obj(row=obj(n={"type": ["string", "null"], "minLength": 1}))
+    parent = desk.run(b'[{"n": ""}]', '{"row": {{ row | tojson }}}', schema)
+    given = [row | {"n": None} for row in desk.bad_rows(parent)]
+    record = desk.answer(parent, "correct_source", json.dumps(given).encode())
+    assert (record.status, "types_kept" in codes(record)) == ("escalated", True)
+
+
+def test_a_small_json_number_is_not_taken_for_a_spreadsheets(desk):
+    parent = desk.run(b'[{"zip": "", "a": 0.000015, "b": 0.000015}]')
+    given = [row | {"zip": "Z", "a": 0.000015, "b": 0.000016} for row in desk.bad_rows(parent)]
+    record = desk.answer(parent, "correct_source", json.dumps(given).encode())
+    assert desk.payloads() == [{"zip": "Z", "a": 0.000015, "b": 0.000016}]
+    assert not codes(record) & {"cells_restored", "types_kept"}
+
+
+def test_json_carries_on_in_a_column_with_decimal_commas(desk):
+    parent = desk.run(as_csv([{"id": "a", "zip": zip_code} for zip_code in ("2,5", "", "")]))
+    first, second = desk.bad_rows(parent)
+    for given in ([first | {"zip": 1.5}], [first | {"zip": 1.5}, second | {"zip": 3.5}]):
+        parent = desk.answer(parent, "correct_source", json.dumps(given).encode())
+    assert desk.payloads("zip") == ["2,5", "1,5", "3,5"]
 
 
 def test_a_json_number_that_corrects_text_has_no_exponent(desk):

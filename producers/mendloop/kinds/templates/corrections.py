@@ -4,7 +4,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -15,7 +14,7 @@ from mendloop.kinds.templates.bad_rows import bad_rows, has_bad_rows, rows_of, s
 from mendloop.kinds.templates.cell_types import ABSENT, ColumnTypes, typed
 from mendloop.kinds.templates.given_rows import OR_FOREIGN, WHOLE_TABLE, GivenRows, Place
 from mendloop.kinds.templates.grids import Decimals
-from mendloop.kinds.templates.json_rows import Typed
+from mendloop.kinds.templates.json_rows import Typed, plain_decimals
 from mendloop.kinds.templates.resaved import Change, Form
 from mendloop.kinds.templates.safe_csv import EXACTLY, escaped, text_of, unescaped
 from mendloop.kinds.templates.stored_rows import Cells, file_rows, is_text
@@ -33,9 +32,11 @@ _SAMPLE = 8
 
 _WARNINGS = {
     "cells_restored": "Kept as before, since a spreadsheet seems to have altered it",
+    "types_kept": "Kept as before, since only the whole table can change a cell's type alone",
     "possible_respelling": "Taken as corrected, though a spreadsheet may have done it unasked",
     "other_cells_changed": "Changed, though nothing was found wrong with it",
 }
+_KEPT = ("cells_restored", "types_kept")
 CODES = ("rows_merged", "columns_ignored", *_WARNINGS)
 
 _REFUSALS = {
@@ -78,16 +79,6 @@ class _Cell(NamedTuple):
     is_insisted: bool = False
 
 
-def _retyped(cell: _Cell, bad: set[str] | None) -> _Cell:
-    """`"5"` as `5`, or a blank as `null`. A data frame does that to cells that nobody touched."""
-    assert isinstance(cell.new, Typed)
-    shown = f"{cell.new}, not as text" if cell.new else "null"
-    cell = cell._replace(new=Typed.of(cell.new.value, shown))
-    if bad is None:
-        return cell._replace(outcome="other_cells_changed")
-    return cell if cell.column in bad else cell._replace(outcome="cells_restored")
-
-
 class Corrections:
     """`changes` holds the new cells of each row. Rows and columns that are left out stay as is."""
 
@@ -96,7 +87,7 @@ class Corrections:
         self._rows, self._secrets = rows_of(job), secrets_of(job)
         self.point_columns = dict(self._rows.point_columns or {})
         self._cells = list(self._differing())
-        taken = [cell for cell in self._cells if cell.outcome != "cells_restored"]
+        taken = [cell for cell in self._cells if cell.outcome not in _KEPT]
         self._refuse_misencoded(taken)
         self._refuse_shuffled()
         for outcome, (said, way_out) in _REFUSALS.items():
@@ -142,15 +133,12 @@ class Corrections:
             bad, cells = blamed.get(place, otherwise), []
             for column, text in given.texts.items():
                 value, old = row.cells.get(column, ABSENT), text_of(row.cells.get(column))
-                # An earlier release wrote the accents in a list or an object as escapes.
-                if text == old or (isinstance(value, list | dict) and text == json.dumps(value)):
+                cell = _Cell(place, given.line, column, value, old, text)
+                if _is_unchanged(value, old, text):
                     if isinstance(text, Typed) and self._types and text.value != value:
-                        cells.append(
-                            _retyped(_Cell(place, given.line, column, value, old, text), bad)
-                        )
+                        cells.append(cell._replace(outcome="types_kept"))
                     continue
                 before = {text_of(each.cells.get(column)) for each in earlier} - {old}
-                cell = _Cell(place, given.line, column, value, old, text)
                 if judged := self._judged(cell, bad, before):
                     cells.append(judged)
             # Where no cell is known to be at fault, any one of them may be.
@@ -169,7 +157,9 @@ class Corrections:
             return None
         if insisted:
             return cell._replace(is_insisted=True)
-        change = resaved.change_of(cell.old, cell.new, self._form)
+        # A JSON number, like a workbook's, has a value and no spelling.
+        form = Form.WORKBOOK if isinstance(new, Typed) else self._form
+        change = resaved.change_of(cell.old, cell.new, form)
         if_good, if_bad = _OUTCOMES[change]
         if cell.new in before or (
             not change and any(self._is_resaved(b, cell.new) for b in before)
@@ -269,7 +259,7 @@ class Corrections:
         if isinstance(text, Typed) and self._types:
             return text.value
         if isinstance(text, Typed) and isinstance(text.value, float):
-            text = Decimals(f"{Decimal(text):f}")
+            text = Decimals(text)
         if self._types:
             try:
                 return typed(str(text), self._types.of(column, cell.value))
@@ -319,3 +309,10 @@ class Corrections:
         """A line break or an odd space is spelt out, since it may be all that differs."""
         shown = shorten(self._secrets.mask(text), 40)
         return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + '"'
+
+
+def _is_unchanged(value: Any, old: str, new: str) -> bool:
+    if isinstance(value, float) and isinstance(new, Typed):
+        return new in (old, plain_decimals(value))
+    # An earlier release wrote the accents in a list or an object as escapes.
+    return new == old or (isinstance(value, list | dict) and new == json.dumps(value))

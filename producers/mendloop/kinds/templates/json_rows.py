@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
 from itertools import islice
 from typing import IO, Any, Final
 
@@ -53,7 +54,14 @@ class JsonGrid:
 
 
 def _as_cell(value: Any) -> str:
-    return value if isinstance(value, str) else Typed.of(value, text_of(value))
+    if isinstance(value, str):
+        return value
+    return Typed.of(value, plain_decimals(value) if isinstance(value, float) else text_of(value))
+
+
+def plain_decimals(number: float) -> str:
+    """An exponent would be taken for a spreadsheet's."""
+    return f"{Decimal(repr(number)):f}"
 
 
 def objects_in(
