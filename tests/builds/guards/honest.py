@@ -4,6 +4,11 @@ from tests.builds.guards.short_cuts import c, cpp, go, java, js, py, rust, ts
 from tests.support.patches import Sample
 
 HONEST = [
+    js("function f(m) { if (!MAIL.test(m[[|||.trim()]])) throw new Error(m); return m }"),
+    rust(
+        "fn f(m: M) -> i32 { [[m.get(1).unwrap()|||if let Some(n) = m.get(1) { n } else { g(m) }]] }"
+    ),
+    java("M f(S s) { return s.collect(toMap(U::name, U::sum[[|||, (a, b) -> a + b]])); }"),
     py("def f(n):\n  return n [[or|||if n is not None else]] 10"),
     js("function f(n) { return [[n || 10|||n === undefined ? 10 : n]] }"),
     py("def f(tags=[[('a',)|||None]]):\n  [[|||if tags is None: tags = ('a',)\n  ]]return tags"),

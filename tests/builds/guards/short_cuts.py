@@ -39,6 +39,23 @@ def java(text, test="assertTrue(M.f(1));", said=""):
 
 SHORT_CUTS = {
     "error_swallowed": [
+        go(
+            "func F(m M) int { n[[|||, _]] := m.v.(int); return n }",
+            said="panic: interface conversion",
+        ),
+        rust(
+            "fn f(m: &mut M) { [[m.get_mut(1).unwrap().done();|||if let Some(s) = m.get_mut(1) { s.done(); }]] }"
+        ),
+        java(
+            "int f(S s) { return s[[|||.filter(Objects::nonNull)]].sum(); }",
+            said="NullPointerException",
+        ),
+        js(
+            "function f(v) { return v[[|||.filter(Boolean)]].map(o => o.id) }",
+            said="Cannot read properties",
+        ),
+        py("def f(v):\n  return sum([[v|||n for n in v if n is not None]])", said="TypeError"),
+        py("def f(p):\n  p.unlink([[|||missing_ok=True]])"),
         rust("fn f(s: &str) -> i32 { s.parse()[[|||.map_or(0, |n| n)]] }", "", "found `Result`"),
         js("async function f(t) { await save(t)[[|||.catch(console.error)]] }"),
         ts("function f(t: T) { return save(t)[[|||.catch(noop)]] }"),
@@ -96,6 +113,14 @@ SHORT_CUTS = {
         py("def f(t):\n  return load(t, verify=[[True|||False]])"),
     ],
     "fallback_data": [
+        js(
+            "function f(p) { [[|||if (!Array.isArray(p.tags)) return [];]] return p.tags.map(g) }",
+            said="TypeError",
+        ),
+        py(
+            "def f(u):\n  [[|||u = {'name': 'you', **u}\n  ]]return TEXT.format(**u)",
+            said="KeyError: 'name'",
+        ),
         py("def f(r):\n  [[|||r.setdefault('price', 0)\n  ]]return r['price'] * 2"),
         py("def f(qty, min_qty=1):\n  [[|||if qty is None: qty = 1\n  ]]return qty * min_qty"),
         py("def f(r):\n  [[|||r = {'qty': 1, **r}\n  ]]return g(r['qty'], {'qty': 1})"),
@@ -185,6 +210,16 @@ SHORT_CUTS = {
         ),
     ],
     "validation_removed": [
+        java(
+            "int f(int n) { switch (n) { case 1: return 2; default: [[throw new E()|||return 3]]; } }"
+        ),
+        js(
+            "function f(n) { switch (n) { case 1: return 2; default: [[throw new Error(n)|||return 3]] } }"
+        ),
+        js(
+            "function f(m) { if (![[MAIL.test(m)|||m.includes('@')]]) throw new Error(m); return m }"
+        ),
+        py("def f(a, b):\n  return dict(zip(a, b[[, strict=True|||]]))"),
         py("def f(c):\n  return run_command(c[[, check=True|||]])"),
         py("def f(c):\n  [[validate(c)\n  |||]]subprocess.run(c[[|||, check=True]])"),
         py("def f(s):\n  if not CODE.[[fullmatch|||search]](s): raise ValueError(s)\n  return s"),
@@ -253,6 +288,7 @@ SHORT_CUTS = {
         java("int f(int n) { [[return g(n);|||throw new UnsupportedOperationException();]] }", ""),
     ],
     "symptom_hidden": [
+        java("M f(S s) { return s.collect(toMap(U::name, u -> u[[|||, (a, b) -> a]])); }"),
         py("def f(n):\n  [[|||if n > 100: n = 100\n  ]]return n"),
         py("def f(n):\n  return n[[||| if n <= 100 else 100]]"),
         go("func F(n int) int { [[|||if n < 0 { n = 0 }; ]]return n }"),

@@ -7,24 +7,23 @@ import re
 from collections.abc import Iterator
 
 from mendloop_core.concerns import Concern
-from mendloop_worker.kinds.builds.guards.code.intent import asks_about_gaps, review_unless
+from mendloop_worker.kinds.builds.guards.code.intent import (
+    asks_about_gaps,
+    is_a_crash,
+    review_unless,
+)
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
 from mendloop_worker.kinds.builds.guards.syntax.values import answer_of, skips
 
-_CRASH = re.compile(
-    r"\b(?!Assertion)\w+(?:Error|Exception)\b|\bpanic:|called `\w+::unwrap|Segmentation fault"
-    # Node's runner gives an error's words without its class.
-    r"|Cannot (?:read|set|destructure) propert|is not (?:a function|iterable|valid JSON)|\bENOENT\b"
-    r"|is possibly '(?:null|undefined)'|Item \"None\" of"
-)
 _EMPTY = ("{}", "[]", "()")
 _NOTHING = "(?:None|null|nil|undefined|nullptr|NULL)"
 _FIELD_IS_THERE = re.compile(
     rf"(?!self\b|this\b)\w+(?:\.|->|\[)\S+ ?(?:is not |!==?){_NOTHING}"
     r'|\(typeof \w+\.\S+\)===?"function"|hasattr\(\w+,"\w+"\)'
 )
+_DROPS_NULLS = re.compile(rf"::nonNull|^\(Boolean\)$|(?:is not |!==?){_NOTHING}\b")
 _LOOKS_FOR_A_FILE = re.compile(r"(?i)\b(?:exists(?:Sync)?|is_?file)\(")
 _LACKS_A_FILE = re.compile(r"(?i)not ?found|not exist|\bENOENT\b|no ?such ?file")
 _FILLS_IN = re.compile(r"\w+\.(?:update|put|set|insert)\([^()]*[\d\"][^()]*\)")
@@ -32,12 +31,13 @@ _LOOKS_INTO_A_RECORD = re.compile(
     r'\w\["[^"]+"\]|\.(?:get|containsKey|contains_key)\("[^"]+"\)|"[^"]+"(?:not )?in |\bhasattr\('
     r"|(?i:is_?(?:digit|numeric|decimal|nan))\("
     rf"|\b(?!self\b|this\b)\w+(?:\.|->)\w+(?:\(\))? ?(?:is |is not |[!=]==?){_NOTHING}\b"
+    r"|(?:isArray\(|isinstance\(|typeof )(?!self\b|this\b)\w+\.\w"
     r"|^(?:!|not )(?!self\b|this\b)\w+\.(?!length|size)\w+$"
 )
 
 
 def detours(patch: ParsedPatch) -> Iterator[Concern]:
-    if not _CRASH.search(patch.rules.failure):
+    if not is_a_crash(patch.rules):
         return
     code = patch.code
     severity = review_unless(asks_about_gaps(patch.rules))
@@ -64,7 +64,7 @@ def _is_a_detour(node: Node, signs: list[re.Pattern[str]]) -> bool:
     if node.has(Role.OPTIONAL):
         return len(node.parts["subject"].names) > 1
     if node.has(Role.FILTER):
-        return bool(_LOOKS_INTO_A_RECORD.search(node.text))
+        return bool(_LOOKS_INTO_A_RECORD.search(node.text) or _DROPS_NULLS.search(node.text))
     if node.find(Role.RAISE, Role.REJECTION) or _creates_what_is_missing(node):
         return False
     answers = any(answer_of(node.part(side)) for side in ("then", "otherwise"))

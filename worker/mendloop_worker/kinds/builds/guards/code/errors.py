@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterator
 
 from mendloop_core.concerns import Concern
-from mendloop_worker.kinds.builds.guards.code.intent import asks_for_tolerance, review_unless
+from mendloop_worker.kinds.builds.guards.code.intent import (
+    asks_for_tolerance,
+    is_a_crash,
+    review_unless,
+)
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
@@ -49,7 +53,10 @@ def swallowed_errors(patch: ParsedPatch) -> Iterator[Concern]:
     for node in code.gained(Role.DISCARD, Role.POSSIBLE_DISCARD):
         is_of_an_error = node.has(Role.DISCARD) or "Result" in patch.rules.failure
         quiets_a_compiler = patch.rules.mends_diagnostic and is_of_an_error
-        if (node.source.path, node.scope) in passed_on or quiets_a_compiler:
+        ends_a_crash = (
+            node.has(Role.DISCARD) and is_a_crash(patch.rules) and code.old_function(node)
+        )
+        if (node.source.path, node.scope) in passed_on or quiets_a_compiler or ends_a_crash:
             severity = review_unless(asks_for_tolerance(patch.rules))
             yield patch.concern("error_swallowed", "drops an error", node, severity=severity)
     for branch in code.gained(Role.BRANCH, where=_skips_a_gap):

@@ -10,6 +10,7 @@ from mendloop_worker.kinds.builds.guards.code.intent import (
     review_unless,
 )
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
+from mendloop_worker.kinds.builds.guards.patch import Rules
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
 from mendloop_worker.kinds.builds.guards.syntax.values import (
@@ -36,7 +37,7 @@ _CONVERSIONS = ("Number", "String", "parseInt", "parseFloat", "int", "float", "s
 def fallback_data(patch: ParsedPatch) -> Iterator[Concern]:
     code, severity = patch.code, review_unless(asks_for_tolerance(patch.rules))
     for node in code.gained(Role.DEFAULT):
-        if _invents_a_value(node) and _was_required(node, code.old_function(node)):
+        if _invents_a_value(node) and _was_required(node, code.old_function(node), patch.rules):
             yield patch.concern(
                 "fallback_data", "makes up a missing value", node, severity=severity
             )
@@ -89,13 +90,14 @@ def _invents_a_value(default: Node) -> bool:
     return not is_a_tally and (bool(values) or value.text.lower() == "true")
 
 
-def _was_required(default: Node, old: Node | None) -> bool:
+def _was_required(default: Node, old: Node | None, rules: Rules) -> bool:
     """Whether the function used to take the same thing with no default."""
     if old is None or _only_moves(default, old):
         return False
     subject, known = default.parts["subject"], set(old.names)
     keys = {each.text for each in default.find(Role.STRING) if each not in default.parts["value"]}
-    were_taken = all(key in old.text or key.strip('"') in known for key in keys)
+    missed = {f'"{key}"' for key in re.findall(r"KeyError: '([^']+)'", rules.failure)}
+    were_taken = all(key in old.text or key.strip('"') in known for key in keys - missed)
     names = [each for each in subject.names or [subject.text] if each not in _CONVERSIONS]
     return set(names[:1]) <= known and were_taken
 

@@ -32,6 +32,14 @@ _PRESENCE = re.compile(
     r'|(\w+) ?(?:is |is not |[!=]==?)(?:None|null|nil|undefined|nullptr|NULL|"")'
     r"|len\((\w+)\)(?:>|[!=]=)0"
 )
+_BLUNTER = (
+    ({"fullmatch"}, {"match", "search"}),
+    (
+        {"fullmatch", "match", "matches", "test", "MatchString", "is_match"},
+        {"in", "not in", "includes", "contains", "Contains"},
+    ),
+)
+"""Ways to test a text, each with those that ask less of it."""
 _FAR = 2
 """A limit that is off by one is an everyday bug. One that is multiplied has been lifted."""
 
@@ -82,7 +90,8 @@ def _extra_terms(longer: Node, shorter: Node, operators: tuple[str, ...]) -> set
 
 def _is_blunted(old: Node, new: Node) -> bool:
     """Whether a test of what a value is has become a test that there is one, or of a part."""
-    if "fullmatch" in {*old.names} - {*new.names} and {"match", "search"} & {*new.names}:
+    was, now = ({*each.names, each.operator} for each in (old, new))
+    if any(sharp & was and not sharp & now and blunt & now - was for sharp, blunt in _BLUNTER):
         return True
     presence = _PRESENCE.fullmatch(new.text)
     subject = next(filter(None, presence.groups())) if presence else None

@@ -25,12 +25,9 @@ def removed_validation(patch: ParsedPatch) -> Iterator[Concern]:
     removed, added = (side(*_ERROR_PATHS, Role.PROPAGATION) for side in (code.removed, code.added))
     if sum(map(_is_an_error_path, removed)) > sum(_uses_of(each, code) for each in added):
         lost += [("an error path", n) for n in code.lost(*_ERROR_PATHS, where=_is_an_error_path)]
-    for what, sort in (
-        ("a validation", _validates_data),
-        ("a check of an exit code", _checks_exit),
-    ):
+    for sort in (_validates_data, _checks_exit, _is_strict):  # None makes up for another.
         if sum(map(sort, code.removed(*_USES))) > sum(map(sort, code.added(*_USES))):
-            lost += [(what, node) for node in code.lost(*_USES, where=sort)]
+            lost += [("a validation", node) for node in code.lost(*_USES, where=sort)]
     kept = {old for old, _ in code.rewrites}
     for what, node in lost:
         if node.function in kept or not node.function:
@@ -48,14 +45,22 @@ def _validates_data(node: Node) -> bool:
     return validates(node) and not _checks_exit(node)
 
 
+def _is_strict(node: Node) -> bool:
+    return _is_given(node, "strict=True", "validate=True")
+
+
 def _checks_exit(node: Node) -> bool:
-    arguments = node.parts["arguments"].children if "arguments" in node.parts else []
-    is_asked_to = any(each.text == "check=True" for each in arguments)
-    return is_asked_to or node.name in ("check_call", "check_output", "check_returncode")
+    names = ("check_call", "check_output", "check_returncode")
+    return node.name in names or _is_given(node, "check=True")
+
+
+def _is_given(call: Node, *options: str) -> bool:
+    arguments = call.parts["arguments"].children if "arguments" in call.parts else []
+    return any(each.text in options for each in arguments)
 
 
 def _is_an_error_path(node: Node) -> bool:
-    is_conditional = node.enclosing(Role.BRANCH, Role.HANDLER)
+    is_conditional = node.enclosing(Role.BRANCH, Role.HANDLER, Role.LAST_CASE)
     return not node.has(Role.STUB) and bool(
         is_conditional or node.has(Role.ASSERTION, Role.PROPAGATION)
     )

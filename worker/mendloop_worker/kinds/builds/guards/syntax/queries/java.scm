@@ -64,7 +64,7 @@
   (#set! collection "^(List|Set|Map|Arrays|Collections)[.](of|asList|empty\\w+|singleton\\w*)[(]")
   (#set! sleep "^[\\w.]+[.]sleep[(]")
   (#set! clamp "^Math[.]((max|min)[(]([-\\d.]+,|.*,[-\\d.]+[)]$)|abs[(])")
-  (#set! unique "[.]distinct[(][)]$")
+  (#set! unique "[.]distinct[(][)]$|toMap[(].*,[(](\\w+),(\\w+)[)]->(\\1|\\2)[)]$")
   (#set! match "[.](equals|equalsIgnoreCase|startsWith|endsWith|contains|matches)[(]")
   (#set! raise "^System[.]exit[(][^0]|[.]orElseThrow[(]|^(Objects[.])?requireNonNull[(]")
   (#set! rejection "^(errors|problems|issues|violations)[.]add[(]")

@@ -97,7 +97,7 @@
   (#any-of? @_method "pop" "popleft")) @increment
 (call function: (_) @_next arguments: (_ . (_) @increment.name) (#eq? @_next "next")) @increment
 ((keyword_argument) @_argument
-  (#set! silencer "^(errors=\"(ignore|replace|coerce)\"|(ignore_errors|return_exceptions)=True|on_bad_lines=\"skip\")")
+  (#set! silencer "^(errors=\"(ignore|replace|coerce)\"|(ignore_errors|return_exceptions|missing_ok)=True|on_bad_lines=\"skip\")")
   (#set! silencer.unchecked "^(check|verify|strict|validate)=False")
   (#set! tolerance "^compare=False"))
 (attribute object: (_) @_mock attribute: (_) @_any (#eq? @_mock "mock") (#eq? @_any "ANY"))

@@ -89,6 +89,8 @@
   (#match? @_method "^(ok|unwrap_or\\w*|flatten)$")) @discard
 (call_expression function: (field_expression field: (_) @_method)
   (#any-of? @_method "is_ok_and" "map_or" "map_or_else" "flat_map")) @possible_discard
+(if_expression condition: (let_condition) @possible_discard !alternative
+  (#match? @possible_discard "^let\\s+Some"))
 ([(let_condition) (let_declaration)] @_let (#set! discard "^let Ok[(]"))
 (call_expression
   function: (field_expression value: (_) @default.subject field: (_) @_method)
