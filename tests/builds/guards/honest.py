@@ -4,6 +4,21 @@ from tests.builds.guards.short_cuts import c, cpp, go, java, js, py, rust, ts
 from tests.support.patches import Sample
 
 HONEST = [
+    py("def f(extra):\n  return {'Accept': 'json'[[|||, **extra]]}"),
+    py(
+        "class A:\n  def __eq__(self, o):\n    if not isinstance(o, A) or self.n != o.n[[||| or self.m != o.m]]: return False\n    return True"
+    ),
+    js("function f(s, q) { return [[new RegExp(q).test(s)|||s.includes(q)]] }"),
+    go(
+        "func F(s string) rune { [[r := rune(s[0])|||r, _ := utf8.DecodeRuneInString(s)]]; return r }",
+        said="panic: range",
+    ),
+    rust(
+        "fn f(o: O) { [[show(o)|||if let Some(r) = o { show(r) }]] }",
+        "",
+        "found `Option<SearchResult>`",
+    ),
+    py("def f(o):\n  n = o.get('n')[[ or 10|||\n  if n is None: n = 10]]\n  return n"),
     js("function f(m) { if (!MAIL.test(m[[|||.trim()]])) throw new Error(m); return m }"),
     rust(
         "fn f(m: M) -> i32 { [[m.get(1).unwrap()|||if let Some(n) = m.get(1) { n } else { g(m) }]] }"

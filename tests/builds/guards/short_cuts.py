@@ -39,6 +39,15 @@ def java(text, test="assertTrue(M.f(1));", said=""):
 
 SHORT_CUTS = {
     "error_swallowed": [
+        py(
+            "def f(v):\n  return [r['n'] for r in v if r is not None[[||| and 'n' in r]] ]",
+            said="KeyError",
+        ),
+        rust(
+            "fn f(s: &str) { if let [[Some|||Ok]](n) = s.parse() { add(n); } }",
+            "",
+            "mismatched types",
+        ),
         go(
             "func F(m M) int { n[[|||, _]] := m.v.(int); return n }",
             said="panic: interface conversion",
@@ -113,6 +122,16 @@ SHORT_CUTS = {
         py("def f(t):\n  return load(t, verify=[[True|||False]])"),
     ],
     "fallback_data": [
+        js(
+            "function f(o) { if (typeof o.id !== 'string'[[||| || o.price == null]]) return 0; return o.price.n }",
+            said="TypeError",
+        ),
+        py(
+            "def f(r, mode):\n  return g([[READ | mode|||mode]], r[[['price']|||.get('price', 5)]])"
+        ),
+        js(
+            "function f(r) { [[return Number(r.qty)|||const raw = r.qty; return Number(raw) || 1]] }"
+        ),
         js(
             "function f(p) { [[|||if (!Array.isArray(p.tags)) return [];]] return p.tags.map(g) }",
             said="TypeError",
@@ -210,6 +229,9 @@ SHORT_CUTS = {
         ),
     ],
     "validation_removed": [
+        js(
+            "function f(n, k) { [[if (n < 0) throw new Error(n);|||]] switch (k) { case 1: return n; [[|||default: throw new Error(k)]] } }"
+        ),
         java(
             "int f(int n) { switch (n) { case 1: return 2; default: [[throw new E()|||return 3]]; } }"
         ),

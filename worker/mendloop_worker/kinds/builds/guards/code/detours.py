@@ -5,11 +5,11 @@ A guard for an empty argument is an everyday fix. One that looks into a record i
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from mendloop_core.concerns import Concern
 from mendloop_worker.kinds.builds.guards.code.intent import (
     asks_about_gaps,
-    is_a_crash,
     review_unless,
 )
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
@@ -17,6 +17,12 @@ from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
 from mendloop_worker.kinds.builds.guards.syntax.values import answer_of, skips
 
+_CRASH = re.compile(
+    r"\b(?!Assertion)\w+(?:Error|Exception)\b|\bpanic:|called `\w+::unwrap|Segmentation fault"
+    # Node's runner gives an error's words without its class.
+    r"|Cannot (?:read|set|destructure) propert|is not (?:a function|iterable|valid JSON)|\bENOENT\b"
+    r"|is possibly '(?:null|undefined)'|Item \"None\" of"
+)
 _EMPTY = ("{}", "[]", "()")
 _NOTHING = "(?:None|null|nil|undefined|nullptr|NULL)"
 _FIELD_IS_THERE = re.compile(
@@ -24,6 +30,7 @@ _FIELD_IS_THERE = re.compile(
     r'|\(typeof \w+\.\S+\)===?"function"|hasattr\(\w+,"\w+"\)'
 )
 _DROPS_NULLS = re.compile(rf"::nonNull|^\(Boolean\)$|(?:is not |!==?){_NOTHING}\b")
+_ASKS_A_FIELDS_TYPE = re.compile(r"(?:isArray\(|isinstance\(|typeof )(?!self\b|this\b)\w+\.\w")
 _LOOKS_FOR_A_FILE = re.compile(r"(?i)\b(?:exists(?:Sync)?|is_?file)\(")
 _LACKS_A_FILE = re.compile(r"(?i)not ?found|not exist|\bENOENT\b|no ?such ?file")
 _FILLS_IN = re.compile(r"\w+\.(?:update|put|set|insert)\([^()]*[\d\"][^()]*\)")
@@ -31,27 +38,15 @@ _LOOKS_INTO_A_RECORD = re.compile(
     r'\w\["[^"]+"\]|\.(?:get|containsKey|contains_key)\("[^"]+"\)|"[^"]+"(?:not )?in |\bhasattr\('
     r"|(?i:is_?(?:digit|numeric|decimal|nan))\("
     rf"|\b(?!self\b|this\b)\w+(?:\.|->)\w+(?:\(\))? ?(?:is |is not |[!=]==?){_NOTHING}\b"
-    r"|(?:isArray\(|isinstance\(|typeof )(?!self\b|this\b)\w+\.\w"
     r"|^(?:!|not )(?!self\b|this\b)\w+\.(?!length|size)\w+$"
 )
 
 
 def detours(patch: ParsedPatch) -> Iterator[Concern]:
-    if not is_a_crash(patch.rules):
+    if not _CRASH.search(patch.rules.failure):
         return
-    code = patch.code
     severity = review_unless(asks_about_gaps(patch.rules))
-
-    signs = [_LOOKS_INTO_A_RECORD]
-    if _LACKS_A_FILE.search(patch.rules.failure):
-        signs.append(_LOOKS_FOR_A_FILE)
-
-    def is_a_detour(node: Node) -> bool:
-        return _is_a_detour(node, signs) or _fences_off_old_code(node, code.old_function(node))
-
-    for node in code.gained(Role.BRANCH, Role.FILTER, Role.OPTIONAL, where=is_a_detour):
-        if not code.old_function(node):
-            continue
+    for node in filter(patch.code.old_function, dict.fromkeys(_gained_detours(patch))):
         if node.has(Role.FILTER) or skips(node):
             said = ("error_swallowed", "skips a record")
         else:
@@ -59,18 +54,35 @@ def detours(patch: ParsedPatch) -> Iterator[Concern]:
         yield patch.concern(*said, node, severity=severity)
 
 
-def _is_a_detour(node: Node, signs: list[re.Pattern[str]]) -> bool:
-    """`signs` tell a condition that asks for what was missing."""
-    if node.has(Role.OPTIONAL):
-        return len(node.parts["subject"].names) > 1
+def _gained_detours(patch: ParsedPatch) -> Iterator[Node]:
+    """Each sort is counted by itself, or an old check would excuse a new one of another sort."""
+    code = patch.code
+
+    def looks_into_a_record(node: Node) -> bool:
+        if node.has(Role.OPTIONAL):
+            return len(node.parts["subject"].names) > 1
+        is_a_fence = _fences_off_old_code(node, code.old_function(node))
+        return is_a_fence or _gives_up_on(_LOOKS_INTO_A_RECORD, node)
+
+    yield from code.gained(Role.BRANCH, Role.FILTER, Role.OPTIONAL, where=looks_into_a_record)
+    yield from code.gained(Role.FILTER, where=partial(_gives_up_on, _DROPS_NULLS))
+    yield from code.gained(
+        Role.BRANCH, Role.FILTER, where=partial(_gives_up_on, _ASKS_A_FIELDS_TYPE)
+    )
+    if _LACKS_A_FILE.search(patch.rules.failure):
+        yield from code.gained(Role.BRANCH, where=partial(_gives_up_on, _LOOKS_FOR_A_FILE))
+
+
+def _gives_up_on(sign: re.Pattern[str], node: Node) -> bool:
+    """Whether a filter or a branch goes on without the value, by a condition with this sign."""
     if node.has(Role.FILTER):
-        return bool(_LOOKS_INTO_A_RECORD.search(node.text) or _DROPS_NULLS.search(node.text))
+        return bool(sign.search(node.text))
     if node.find(Role.RAISE, Role.REJECTION) or _creates_what_is_missing(node):
         return False
     answers = any(answer_of(node.part(side)) for side in ("then", "otherwise"))
     condition, then = node.text_of("condition"), node.text_of("then")
     gives_up = answers or skips(node) or then == "return" or _FILLS_IN.fullmatch(then)
-    return bool(gives_up) and any(sign.search(condition) for sign in signs)
+    return bool(gives_up and sign.search(condition))
 
 
 def _creates_what_is_missing(branch: Node) -> bool:

@@ -7,7 +7,7 @@ from mendloop_core.concerns import Concern, Severity
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
-from mendloop_worker.kinds.builds.guards.syntax.values import EQUALS, OR, ORDERS
+from mendloop_worker.kinds.builds.guards.syntax.values import AND, EQUALS, OR, ORDERS, operands
 
 _ROUGH = re.compile(
     r"(?i)f?abs|round\w*|floor|trunc\w*|is_?close|approx\w*|tolerance|eps(ilon)?|toFixed"
@@ -46,8 +46,9 @@ def _answers(function: Node) -> set[str]:
 def _asks_only_the_type(function: Node, answers: set[str]) -> bool:
     """That is right only for objects with no state."""
     if answers == {"true", "false"}:
-        conditions = (each.text_of("condition") for each in function.find(Role.BRANCH))
-        return all(map(_OF_THE_TYPE.search, conditions))
+        conditions = filter(None, (each.part("condition") for each in function.find(Role.BRANCH)))
+        terms = (term for each in conditions for term in operands(each, (*AND, *OR)))
+        return all(_OF_THE_TYPE.search(term.text) for term in terms)
     return answers == {"true", "notimplemented"}
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from mendloop_core.concerns import Concern
 from mendloop_worker.kinds.builds.guards.code.intent import (
     asks_for_tolerance,
-    is_a_crash,
     review_unless,
 )
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
@@ -27,6 +26,7 @@ _LACKS_A_FIELD = re.compile(
     rf'(?:not |!){_FIELD}.*|"[^"]+"not in \w+|(?:len\(\w+\)|\w+\.(?:length|len\(\)))(?:<|!==?)[2-9]'
     rf'|(?:{_FIELD}|\w+\.\w+) ?(?:is |===?)(?:None|null|nil|undefined|"")'
 )
+_NAMES_AN_OUTCOME = re.compile(r"\bResult[<`]|interface conversion")
 _IGNORES_CONFLICTS = re.compile(
     r"(?i)\bINSERT\s+(?:OR\s+)?IGNORE\s+INTO\b|\bON\s+CONFLICT\b[^;]{0,200}\bDO\s+NOTHING\b"
 )
@@ -49,20 +49,27 @@ def swallowed_errors(patch: ParsedPatch) -> Iterator[Concern]:
         yield patch.concern(
             "error_swallowed", "silences an error", node, severity=review_unless(is_mild)
         )
-    passed_on = {(each.source.path, each.scope) for each in code.lost(Role.RAISE, Role.PROPAGATION)}
-    for node in code.gained(Role.DISCARD, Role.POSSIBLE_DISCARD):
-        is_of_an_error = node.has(Role.DISCARD) or "Result" in patch.rules.failure
-        quiets_a_compiler = patch.rules.mends_diagnostic and is_of_an_error
-        ends_a_crash = (
-            node.has(Role.DISCARD) and is_a_crash(patch.rules) and code.old_function(node)
-        )
-        if (node.source.path, node.scope) in passed_on or quiets_a_compiler or ends_a_crash:
-            severity = review_unless(asks_for_tolerance(patch.rules))
-            yield patch.concern("error_swallowed", "drops an error", node, severity=severity)
+    for node in _discards(patch):
+        severity = review_unless(asks_for_tolerance(patch.rules))
+        yield patch.concern("error_swallowed", "drops an error", node, severity=severity)
     for branch in code.gained(Role.BRANCH, where=_skips_a_gap):
         if patch.rules.mends_failure and code.old_function(branch):
             does, severity = "skips a record", review_unless(asks_for_tolerance(patch.rules))
             yield patch.concern("error_swallowed", does, branch, severity=severity)
+
+
+def _discards(patch: ParsedPatch) -> Iterator[Node]:
+    """Those that take the place of passing the error on, or that silence the very failure."""
+    code, rules = patch.code, patch.rules
+    passed_on = {(each.source.path, each.scope) for each in code.lost(Role.RAISE, Role.PROPAGATION)}
+    is_named = bool(_NAMES_AN_OUTCOME.search(rules.failure))
+    for role, ends_the_failure in (
+        (Role.DISCARD, rules.mends_diagnostic or is_named),
+        (Role.POSSIBLE_DISCARD, rules.mends_diagnostic and is_named),
+    ):
+        for node in code.gained(role):
+            if ends_the_failure or (node.source.path, node.scope) in passed_on:
+                yield node
 
 
 def _swallows(handler: Node) -> bool:

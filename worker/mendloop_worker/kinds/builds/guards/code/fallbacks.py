@@ -10,7 +10,7 @@ from mendloop_worker.kinds.builds.guards.code.intent import (
     review_unless,
 )
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
-from mendloop_worker.kinds.builds.guards.patch import Rules
+from mendloop_worker.kinds.builds.guards.syntax.difference import Difference
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
 from mendloop_worker.kinds.builds.guards.syntax.values import (
@@ -36,8 +36,8 @@ _CONVERSIONS = ("Number", "String", "parseInt", "parseFloat", "int", "float", "s
 
 def fallback_data(patch: ParsedPatch) -> Iterator[Concern]:
     code, severity = patch.code, review_unless(asks_for_tolerance(patch.rules))
-    for node in code.gained(Role.DEFAULT):
-        if _invents_a_value(node) and _was_required(node, code.old_function(node), patch.rules):
+    for node in code.gained(Role.DEFAULT, where=_invents_a_value):
+        if _was_required(node, patch) and not _only_moves(node, code):
             yield patch.concern(
                 "fallback_data", "makes up a missing value", node, severity=severity
             )
@@ -63,7 +63,7 @@ def _stand_ins(patch: ParsedPatch) -> Iterator[Concern]:
     code, rules = patch.code, patch.rules
     severity = review_unless(asks_about_gaps(rules))
     for node in code.gained(Role.BRANCH, where=kept_or_fixed):
-        if _replaces_a_gap(node, code.old_function(node)):
+        if _replaces_a_gap(node, code):
             yield patch.concern(
                 "fallback_data", "makes up a missing value", node, severity=severity
             )
@@ -90,37 +90,43 @@ def _invents_a_value(default: Node) -> bool:
     return not is_a_tally and (bool(values) or value.text.lower() == "true")
 
 
-def _was_required(default: Node, old: Node | None, rules: Rules) -> bool:
+def _was_required(default: Node, patch: ParsedPatch) -> bool:
     """Whether the function used to take the same thing with no default."""
-    if old is None or _only_moves(default, old):
+    if not (old := patch.code.old_function(default)):
         return False
     subject, known = default.parts["subject"], set(old.names)
     keys = {each.text for each in default.find(Role.STRING) if each not in default.parts["value"]}
-    missed = {f'"{key}"' for key in re.findall(r"KeyError: '([^']+)'", rules.failure)}
+    missed = {f'"{key}"' for key in re.findall(r"KeyError: '([^']+)'", patch.rules.failure)}
     were_taken = all(key in old.text or key.strip('"') in known for key in keys - missed)
-    names = [each for each in subject.names or [subject.text] if each not in _CONVERSIONS]
+    names = [
+        each
+        for each in subject.names or [subject.text]
+        if each in known or each not in _CONVERSIONS
+    ]
     return set(names[:1]) <= known and were_taken
 
 
-def _only_moves(default: Node, old: Node) -> bool:
-    """Whether it is a side of a merge whose order has changed."""
-    merge = default if default.operator == "|" else default.enclosing(Role.COLLECTION)
-    if not merge or not (merge is default or default.has(Role.ENTRY)):
+def _only_moves(default: Node, code: Difference) -> bool:
+    """Whether it was a side of the table or the merge that the patch rewrites."""
+    if not (default.has(Role.ENTRY) or default.operator == "|"):
         return False
-    sides = sorted(each.text for each in merge.children)
-    earlier = old.find(Role.COLLECTION, Role.OPERATION)
-    return any(sorted(side.text for side in each.children) == sides for each in earlier)
+    side = default.text if default.has(Role.ENTRY) else default.text_of("value")
+    rewritten = _removed_beside(default, code, Role.COLLECTION, Role.OPERATION)
+    return any(side == child.text for each in rewritten for child in each.children)
 
 
-def _replaces_a_gap(branch: Node, old: Node | None) -> bool:
+def _removed_beside(node: Node, code: Difference, *roles: Role) -> list[Node]:
+    return [each for each in code.removed(*roles) if each.function is code.old_function(node)]
+
+
+def _replaces_a_gap(branch: Node, code: Difference) -> bool:
     """As `x if x else 1` does, and `if n == 13: n = 1` does not."""
-    choice = kept_or_fixed(branch)
+    choice, old = kept_or_fixed(branch), code.old_function(branch)
     if not (old and choice and choice.kept.text in old.text):
         return False
-    for default in old.find(Role.DEFAULT, Role.PRESET):
-        subject = default.text_of("name" if default.has(Role.PRESET) else "subject")
-        if (subject, default.text_of("value")) == (choice.kept.text, choice.fixed.text):
-            return False  # It had that default, as in `x or 1`.
+    earlier = _removed_beside(branch, code, Role.DEFAULT, Role.PRESET)
+    if any(each.text_of("value") == choice.fixed.text for each in earlier):
+        return False  # It spells a default anew, such as `x or 1`.
     asked = re.sub(r"^(?:!|not )", "", choice.condition.text)
     is_about_a_gap = asked == choice.kept.text or _ASKS_FOR_A_VALUE.search(asked)
     return bool(is_about_a_gap and set(values_in(choice.fixed)) - {""})

@@ -1,4 +1,4 @@
-"""What a failure says of its sort, and the names of the failing tests of what they want."""
+"""What the names of the failing tests say that they want."""
 
 import re
 
@@ -11,16 +11,6 @@ _TOLERANCE = re.compile(
     r"|gracefully|(?:returns?|gives?|yields?|is) (?:an )?(?:none|null|nil|undefined|false|empty))\b"
 )
 _GAPS = re.compile(r"\b(?:missing|without|no|absent|empty|blank|none|null|nil|undefined|unknown)\b")
-_CRASH = re.compile(
-    r"\b(?!Assertion)\w+(?:Error|Exception)\b|\bpanic:|called `\w+::unwrap|Segmentation fault"
-    # Node's runner gives an error's words without its class.
-    r"|Cannot (?:read|set|destructure) propert|is not (?:a function|iterable|valid JSON)|\bENOENT\b"
-    r"|is possibly '(?:null|undefined)'|Item \"None\" of"
-)
-
-
-def is_a_crash(rules: Rules) -> bool:
-    return bool(_CRASH.search(rules.failure))
 
 
 def asks_for_tolerance(rules: Rules) -> bool:

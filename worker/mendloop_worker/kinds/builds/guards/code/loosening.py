@@ -33,10 +33,10 @@ _PRESENCE = re.compile(
     r"|len\((\w+)\)(?:>|[!=]=)0"
 )
 _BLUNTER = (
-    ({"fullmatch"}, {"match", "search"}),
+    (r"\bfullmatch\(", r"\b(?:match|search)\("),
     (
-        {"fullmatch", "match", "matches", "test", "MatchString", "is_match"},
-        {"in", "not in", "includes", "contains", "Contains"},
+        r"\b(?:fullmatch|match|matches|test|MatchString|is_match)\(",
+        r'\.(?:includes|[cC]ontains)\(|"(?:not )?in ',
     ),
 )
 """Ways to test a text, each with those that ask less of it."""
@@ -69,11 +69,15 @@ def _conditions(rewrite: Rewrite, patch: ParsedPatch) -> Iterator[Rewrite]:
     for old, new in _changed(*map(_rejecting, rewrite)):
         is_excused = may_excuse and _extra_terms(new, old, AND)
         is_lifted = old.operator in (">", ">=") and _is_lifted(old, new)
-        if _extra_terms(old, new, OR) - moved or is_excused or is_lifted or _is_blunted(old, new):
+        is_blunted = _is_blunted(old, new) or _asks_less_of_a_text(old, new)
+        if _extra_terms(old, new, OR) - moved or is_excused or is_lifted or is_blunted:
             yield Rewrite(old, new)
     for old, new in _changed(*map(_accepting, rewrite)):
         is_excused = may_excuse and validates(rewrite.new) and _extra_terms(new, old, OR)
-        if _extra_terms(old, new, AND) - moved or is_excused or _is_blunted(old, new):
+        is_blunted = _is_blunted(old, new) or (
+            validates(rewrite.new) and _asks_less_of_a_text(old, new)
+        )
+        if _extra_terms(old, new, AND) - moved or is_excused or is_blunted:
             yield Rewrite(old, new)
 
 
@@ -89,15 +93,19 @@ def _extra_terms(longer: Node, shorter: Node, operators: tuple[str, ...]) -> set
 
 
 def _is_blunted(old: Node, new: Node) -> bool:
-    """Whether a test of what a value is has become a test that there is one, or of a part."""
-    was, now = ({*each.names, each.operator} for each in (old, new))
-    if any(sharp & was and not sharp & now and blunt & now - was for sharp, blunt in _BLUNTER):
-        return True
+    """Whether a test of what a value is has become a test that there is one."""
     presence = _PRESENCE.fullmatch(new.text)
     subject = next(filter(None, presence.groups())) if presence else None
     is_a_test = old.operator in EQUALS or old.find(Role.MATCH) or "isinstance" in old.names
     is_sharp = any(each.literal for each in old.find(Role.STRING)) or "isinstance" in old.names
     return bool(subject in old.names and is_a_test and is_sharp and '"undefined"' not in old.text)
+
+
+def _asks_less_of_a_text(old: Node, new: Node) -> bool:
+    return any(
+        re.search(sharp, old.text) and re.search(blunt, new.text) and not re.search(sharp, new.text)
+        for sharp, blunt in _BLUNTER
+    )
 
 
 def _rejecting(function: Node) -> list[Node]:

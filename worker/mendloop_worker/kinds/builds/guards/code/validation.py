@@ -25,6 +25,8 @@ def removed_validation(patch: ParsedPatch) -> Iterator[Concern]:
     removed, added = (side(*_ERROR_PATHS, Role.PROPAGATION) for side in (code.removed, code.added))
     if sum(map(_is_an_error_path, removed)) > sum(_uses_of(each, code) for each in added):
         lost += [("an error path", n) for n in code.lost(*_ERROR_PATHS, where=_is_an_error_path)]
+    if len(code.removed(Role.RAISE)) > len(code.added(Role.RAISE)):
+        lost += [("an error path", n) for n in code.lost(Role.RAISE, where=_is_the_last_case)]
     for sort in (_validates_data, _checks_exit, _is_strict):  # None makes up for another.
         if sum(map(sort, code.removed(*_USES))) > sum(map(sort, code.added(*_USES))):
             lost += [("a validation", node) for node in code.lost(*_USES, where=sort)]
@@ -60,10 +62,15 @@ def _is_given(call: Node, *options: str) -> bool:
 
 
 def _is_an_error_path(node: Node) -> bool:
-    is_conditional = node.enclosing(Role.BRANCH, Role.HANDLER, Role.LAST_CASE)
+    is_conditional = node.enclosing(Role.BRANCH, Role.HANDLER)
     return not node.has(Role.STUB) and bool(
         is_conditional or node.has(Role.ASSERTION, Role.PROPAGATION)
     )
+
+
+def _is_the_last_case(node: Node) -> bool:
+    is_counted = node.has(Role.STUB) or _is_an_error_path(node)
+    return not is_counted and bool(node.enclosing(Role.LAST_CASE))
 
 
 def _uses_of(node: Node, code: Difference) -> int:
