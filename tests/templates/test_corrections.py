@@ -197,6 +197,20 @@ def test_a_data_frames_null_does_not_correct_a_bad_blank(desk):
     assert (record.status, "types_kept" in codes(record)) == ("escalated", True)
 
 
+def test_what_a_data_frame_does_to_good_cells_is_undone(desk):
+    row = {"zip": "", "n": 4711, "code": "02134", "sum": "310.00", "id": 1234567890123456789}
+    row |= {"fee": "99999999999999.99", "more": {"z": 1, "a": "é"}}
+    parent = desk.run(json.dumps([row]).encode())
+    [bad] = desk.bad_rows(parent)
+    floats = {name: float(row[name]) for name in ("n", "code", "sum", "id", "fee")}
+    given = bad | floats | {"zip": "Z", "more": row["more"]}
+    record = desk.answer(parent, "correct_source", json.dumps([given], sort_keys=True).encode())
+    assert json.dumps(desk.payloads(), sort_keys=True) == json.dumps(
+        [row | {"zip": "Z"}], sort_keys=True
+    )
+    assert "other_cells_changed" not in codes(record)
+
+
 def test_a_small_json_number_is_not_taken_for_a_spreadsheets(desk):
     parent = desk.run(b'[{"zip": "", "a": 0.000015, "b": 0.000015}]')
     given = [row | {"zip": "Z", "a": 0.000015, "b": 0.000016} for row in desk.bad_rows(parent)]
@@ -211,6 +225,15 @@ def test_json_carries_on_in_a_column_with_decimal_commas(desk):
     for given in ([first | {"zip": 1.5}], [first | {"zip": 1.5}, second | {"zip": 3.5}]):
         parent = desk.answer(parent, "correct_source", json.dumps(given).encode())
     assert desk.payloads("zip") == ["2,5", "1,5", "3,5"]
+
+
+def test_a_json_number_undoes_no_correction_and_is_not_itself_undone(desk):
+    parent = desk.run(as_csv([{"zip": "", "a": "2,5", "kg": "1.125"}]))
+    [bad] = desk.bad_rows(parent)
+    child = desk.answer(parent, "correct_source", json.dumps([bad | {"a": 3.5}]).encode())
+    for edit, said in (({"a": 2.5}, "undo an earlier"), ({"a": 3.5, "kg": 1125}, "not clear")):
+        with pytest.raises(BadInput, match=said):
+            desk.answer(child, "correct_source", json.dumps([bad | edit]).encode())
 
 
 def test_a_json_number_that_corrects_text_has_no_exponent(desk):

@@ -62,6 +62,11 @@ def typed(text: str, types: Collection[str]) -> Any:
     return text
 
 
+def spells(text: str, value: Any) -> bool:
+    """Whether it is this value's JSON, whatever its spacing, its escapes and the order of keys."""
+    return json.dumps(_parsed(text), sort_keys=True) == json.dumps(value, sort_keys=True)
+
+
 def _refuse_rounding(figure: str) -> None:
     if is_rounded(figure):
         raise ValueError(f"holds {shorten(figure, 40)}, which has more digits than a float")

@@ -1,6 +1,5 @@
 """Finds the cells that a person changed in bad or skipped rows, and refuses what is unclear."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,10 +10,10 @@ from typing import Any, NamedTuple
 
 from mendloop.kinds.templates import resaved
 from mendloop.kinds.templates.bad_rows import bad_rows, has_bad_rows, rows_of, secrets_of
-from mendloop.kinds.templates.cell_types import ABSENT, ColumnTypes, typed
+from mendloop.kinds.templates.cell_types import ABSENT, ColumnTypes, spells, typed
 from mendloop.kinds.templates.given_rows import OR_FOREIGN, WHOLE_TABLE, GivenRows, Place
 from mendloop.kinds.templates.grids import Decimals
-from mendloop.kinds.templates.json_rows import Typed, plain_decimals
+from mendloop.kinds.templates.json_rows import Typed
 from mendloop.kinds.templates.resaved import Change, Form
 from mendloop.kinds.templates.safe_csv import EXACTLY, escaped, text_of, unescaped
 from mendloop.kinds.templates.stored_rows import Cells, file_rows, is_text
@@ -139,7 +138,7 @@ class Corrections:
                         cells.append(cell._replace(outcome="types_kept"))
                     continue
                 before = {text_of(each.cells.get(column)) for each in earlier} - {old}
-                if judged := self._judged(cell, bad, before):
+                if judged := self._judged(self._in_the_columns_terms(cell), bad, before):
                     cells.append(judged)
             # Where no cell is known to be at fault, any one of them may be.
             edits = sum(cell.outcome == "other_cells_changed" for cell in cells)
@@ -147,6 +146,13 @@ class Corrections:
             for cell in cells:
                 is_edit = cell.outcome == "other_cells_changed"
                 yield cell._replace(outcome="foreign") if is_foreign and is_edit else cell
+
+    def _in_the_columns_terms(self, cell: _Cell) -> _Cell:
+        """In a table of text, a JSON number gets its column's decimal mark."""
+        if not isinstance(cell.new, Typed) or self._types or not isinstance(cell.new.value, float):
+            return cell
+        has_commas = cell.column in self._comma_columns and cell.column not in self.point_columns
+        return cell._replace(new=cell.new.replace(".", ",") if has_commas else Decimals(cell.new))
 
     def _judged(self, cell: _Cell, bad: set[str] | None, before: set[str]) -> _Cell | None:
         """None if it is unchanged. `bad` is None if it is not known which cells were at fault."""
@@ -157,9 +163,7 @@ class Corrections:
             return None
         if insisted:
             return cell._replace(is_insisted=True)
-        # A JSON number, like a workbook's, has a value and no spelling.
-        form = Form.WORKBOOK if isinstance(new, Typed) else self._form
-        change = resaved.change_of(cell.old, cell.new, form)
+        change = resaved.change_of(cell.old, cell.new, self._form)
         if_good, if_bad = _OUTCOMES[change]
         if cell.new in before or (
             not change and any(self._is_resaved(b, cell.new) for b in before)
@@ -258,8 +262,6 @@ class Corrections:
             raise self._error(cell, f"holds {MASK}, which hid a secret. Write the whole value.")
         if isinstance(text, Typed) and self._types:
             return text.value
-        if isinstance(text, Typed) and isinstance(text.value, float):
-            text = Decimals(text)
         if self._types:
             try:
                 return typed(str(text), self._types.of(column, cell.value))
@@ -301,7 +303,9 @@ class Corrections:
             same = sum(1 for _ in takewhile(bool, map(str.__eq__, *texts)))
             if same > 30:
                 texts = [f"…{text[same - 10 :]}" for text in texts]
-            change = " → ".join(map(self._quoted, texts))
+            change = " → ".join(
+                map(self._quoted, texts[: 1 if cell.outcome == "types_kept" else 2])
+            )
             first.append(f"{self._given.unit} {cell.line}, {cell.column}: {change}")
         return some(first + [""] * (len(cells) - len(first)), 3)
 
@@ -312,7 +316,6 @@ class Corrections:
 
 
 def _is_unchanged(value: Any, old: str, new: str) -> bool:
-    if isinstance(value, float) and isinstance(new, Typed):
-        return new in (old, plain_decimals(value))
-    # An earlier release wrote the accents in a list or an object as escapes.
-    return new == old or (isinstance(value, list | dict) and new == json.dumps(value))
+    if isinstance(new, Typed) and text_of(new.value) == old:
+        return True
+    return new == old or (isinstance(value, list | dict) and spells(new, value))

@@ -56,12 +56,9 @@ class JsonGrid:
 def _as_cell(value: Any) -> str:
     if isinstance(value, str):
         return value
-    return Typed.of(value, plain_decimals(value) if isinstance(value, float) else text_of(value))
-
-
-def plain_decimals(number: float) -> str:
-    """An exponent would be taken for a spreadsheet's."""
-    return f"{Decimal(repr(number)):f}"
+    if isinstance(value, float):  # An exponent would be taken for a spreadsheet's.
+        return Typed.of(value, f"{Decimal(repr(value)):f}")
+    return Typed.of(value, text_of(value))
 
 
 def objects_in(

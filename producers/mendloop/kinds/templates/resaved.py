@@ -45,6 +45,8 @@ _CODE_PAGES = (
 _GENERAL = re.compile(r"-?(0|[1-9]\d*)([.,]\d*[1-9])?")
 """A number as a spreadsheet writes it when the cell has no format."""
 _EXPONENT = re.compile(r"-?\d(?:[.,](\d+))?[Ee][+-]\d{1,3}")
+_WHOLE_AS_FLOAT = re.compile(r"(-?\d+)[.,]0")
+"""A data frame writes the whole numbers of a column so, once one of its cells is blank."""
 _UNITS = re.compile(r"[$€£¥%]")
 _MONTHS = {
     name.lower(): number
@@ -127,6 +129,10 @@ def _of_number(old: str, new: str, form: Form) -> Change | None:
     before, after = _readings(old), _readings(new)
     if not (before and after):
         return None
+    if whole := _WHOLE_AS_FLOAT.fullmatch(new):
+        return Change.RESPELLING if old == whole[1] else _of_number(old, whole[1], form)
+    if not before & after and any(after & _as_a_float(each) for each in before):
+        return Change.LOSS
     if found := _EXPONENT.fullmatch(new):
         if before & after:
             return Change.LOSS
@@ -149,6 +155,11 @@ def _of_number(old: str, new: str, form: Form) -> Change | None:
         return Change.LOSS if is_workbook or old.rstrip("0").rstrip(".,") == new else Change.GUESS
     is_retyped = _UNITS.search(old) or old.replace(",", ".") == new.replace(",", ".")
     return Change.TIDYING if is_retyped and not is_workbook else Change.RESPELLING
+
+
+def _as_a_float(number: Decimal) -> set[Decimal]:
+    """The nearest float, in its shortest and its exact spelling."""
+    return {Decimal(repr(float(number))), Decimal(float(number))}
 
 
 def _loses_digits(old: str, new: str) -> bool:
