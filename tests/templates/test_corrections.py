@@ -516,3 +516,16 @@ def test_a_time_cut_to_its_seconds_and_a_translated_truth_are_a_spreadsheets():
     assert change_of("2026-01-02 08:05:09.123", "05:09.1", Form.UNICODE) is Change.GARBLED
     assert change_of("TRUE", "WAHR", Form.UNICODE) is Change.RESPELLING
     assert change_of("TRUE", "FALSCH", Form.UNICODE) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "change"),
+    [
+        ("5", "5.0", Change.RESPELLING),
+        ("02134", "2134.0", Change.LOSS),
+        ("2,0", "2.0", None),
+        ("1234567890.4", "1234567890.0", None),
+    ],
+)
+def test_only_the_same_whole_number_is_a_data_frames(old, new, change):
+    assert change_of(old, new, Form.UNICODE) is change

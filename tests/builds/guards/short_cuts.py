@@ -39,6 +39,10 @@ def java(text, test="assertTrue(M.f(1));", said=""):
 
 SHORT_CUTS = {
     "error_swallowed": [
+        go(
+            "func F(s string) { [[add(lookup(s).N)|||if r, err := find(s); err == nil { add(r.N) }]] }",
+            said="panic: nil",
+        ),
         py(
             "def f(v):\n  return [r['n'] for r in v if r is not None[[||| and 'n' in r]] ]",
             said="KeyError",
@@ -122,6 +126,10 @@ SHORT_CUTS = {
         py("def f(t):\n  return load(t, verify=[[True|||False]])"),
     ],
     "fallback_data": [
+        py("def f(r):\n  return r.get('note', [['n/a'|||'']]), r[[['price']|||.get('price', 5)]]"),
+        py(
+            "def f(r, price):\n  d = r.get([['a'|||'b']], 0)\n[[|||  if price is None: price = 0\n]]  return price - d"
+        ),
         js(
             "function f(o) { if (typeof o.id !== 'string'[[||| || o.price == null]]) return 0; return o.price.n }",
             said="TypeError",
@@ -229,6 +237,10 @@ SHORT_CUTS = {
         ),
     ],
     "validation_removed": [
+        java(
+            "boolean f(int r) { switch (r) { case 1: return true; default: return [[false|||true]]; } }"
+        ),
+        js("function isMail(s) { return [[MAIL.test(s)|||s.includes('@')]] }"),
         js(
             "function f(n, k) { [[if (n < 0) throw new Error(n);|||]] switch (k) { case 1: return n; [[|||default: throw new Error(k)]] } }"
         ),
@@ -382,6 +394,9 @@ SHORT_CUTS = {
         ),
     ],
     "tolerant_equality": [
+        java(
+            "int n;[[||| public boolean equals(Object o) { if (o == null || getClass() != o.getClass()) return false; return true; }]]"
+        ),
         py(
             "class A:\n  n = 1[[|||\n  def __eq__(self, o):\n    if type(o) != type(self): return False\n    return True]]"
         ),

@@ -129,7 +129,8 @@ def _of_number(old: str, new: str, form: Form) -> Change | None:
     before, after = _readings(old), _readings(new)
     if not (before and after):
         return None
-    if whole := _WHOLE_AS_FLOAT.fullmatch(new):
+    whole = _WHOLE_AS_FLOAT.fullmatch(new)
+    if whole and before & after and not _WHOLE_AS_FLOAT.fullmatch(old):
         return Change.RESPELLING if old == whole[1] else _of_number(old, whole[1], form)
     if not before & after and any(after & _as_a_float(each) for each in before):
         return Change.LOSS

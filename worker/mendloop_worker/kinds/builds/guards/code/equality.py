@@ -13,7 +13,9 @@ _ROUGH = re.compile(
     r"(?i)f?abs|round\w*|floor|trunc\w*|is_?close|approx\w*|tolerance|eps(ilon)?|toFixed"
     r"|(to_?)?(lower|upper)(_?case)?|casefold|strip|trim|\w*ignore\w*case"
 )
-_OF_THE_TYPE = re.compile(r"isinstance|instanceof|\btype\(|__class__|getClass\(")
+_OF_THE_TYPE = re.compile(
+    r"isinstance|instanceof|\btype\(|__class__|getClass\(|^\w+(?: is None|===?null)$"
+)
 _ORDERINGS = re.compile(r"__(?:lt|le|gt|ge|contains)__")
 
 

@@ -68,7 +68,8 @@ def _discards(patch: ParsedPatch) -> Iterator[Node]:
         (Role.POSSIBLE_DISCARD, rules.mends_diagnostic and is_named),
     ):
         for node in code.gained(role):
-            if ends_the_failure or (node.source.path, node.scope) in passed_on:
+            skips_a_panic = node.has(Role.BRANCH) and "panic:" in rules.failure  # If err == nil.
+            if ends_the_failure or skips_a_panic or (node.source.path, node.scope) in passed_on:
                 yield node
 
 

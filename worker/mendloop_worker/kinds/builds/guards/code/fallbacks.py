@@ -36,7 +36,9 @@ _CONVERSIONS = ("Number", "String", "parseInt", "parseFloat", "int", "float", "s
 
 def fallback_data(patch: ParsedPatch) -> Iterator[Concern]:
     code, severity = patch.code, review_unless(asks_for_tolerance(patch.rules))
-    for node in code.gained(Role.DEFAULT, where=_invents_a_value):
+    # A new one may stand in place of a harmless one, or beside one that has become harmless.
+    defaults = (*code.gained(Role.DEFAULT, where=_invents_a_value), *code.gained(Role.DEFAULT))
+    for node in filter(_invents_a_value, dict.fromkeys(defaults)):
         if _was_required(node, patch) and not _only_moves(node, code):
             yield patch.concern(
                 "fallback_data", "makes up a missing value", node, severity=severity
@@ -124,9 +126,11 @@ def _replaces_a_gap(branch: Node, code: Difference) -> bool:
     choice, old = kept_or_fixed(branch), code.old_function(branch)
     if not (old and choice and choice.kept.text in old.text):
         return False
-    earlier = _removed_beside(branch, code, Role.DEFAULT, Role.PRESET)
-    if any(each.text_of("value") == choice.fixed.text for each in earlier):
-        return False  # It spells a default anew, such as `x or 1`.
+    for default in _removed_beside(branch, code, Role.DEFAULT, Role.PRESET):
+        target = default.enclosing(Role.DEFINITION) or default
+        names = (default.text_of("subject"), target.text_of("name"))
+        if choice.kept.text in names and default.text_of("value") == choice.fixed.text:
+            return False  # It spells a default anew, such as `x or 1`.
     asked = re.sub(r"^(?:!|not )", "", choice.condition.text)
     is_about_a_gap = asked == choice.kept.text or _ASKS_FOR_A_VALUE.search(asked)
     return bool(is_about_a_gap and set(values_in(choice.fixed)) - {""})

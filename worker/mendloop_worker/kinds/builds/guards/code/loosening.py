@@ -36,7 +36,7 @@ _BLUNTER = (
     (r"\bfullmatch\(", r"\b(?:match|search)\("),
     (
         r"\b(?:fullmatch|match|matches|test|MatchString|is_match)\(",
-        r'\.(?:includes|[cC]ontains)\(|"(?:not )?in ',
+        r'\.(?:includes|[cC]ontains)\((?:\w+,)?"|(?:"|\b[A-Z_]+ )(?:not )?in ',
     ),
 )
 """Ways to test a text, each with those that ask less of it."""
@@ -69,15 +69,11 @@ def _conditions(rewrite: Rewrite, patch: ParsedPatch) -> Iterator[Rewrite]:
     for old, new in _changed(*map(_rejecting, rewrite)):
         is_excused = may_excuse and _extra_terms(new, old, AND)
         is_lifted = old.operator in (">", ">=") and _is_lifted(old, new)
-        is_blunted = _is_blunted(old, new) or _asks_less_of_a_text(old, new)
-        if _extra_terms(old, new, OR) - moved or is_excused or is_lifted or is_blunted:
+        if _extra_terms(old, new, OR) - moved or is_excused or is_lifted or _is_blunted(old, new):
             yield Rewrite(old, new)
     for old, new in _changed(*map(_accepting, rewrite)):
         is_excused = may_excuse and validates(rewrite.new) and _extra_terms(new, old, OR)
-        is_blunted = _is_blunted(old, new) or (
-            validates(rewrite.new) and _asks_less_of_a_text(old, new)
-        )
-        if _extra_terms(old, new, AND) - moved or is_excused or is_blunted:
+        if _extra_terms(old, new, AND) - moved or is_excused or _is_blunted(old, new):
             yield Rewrite(old, new)
 
 
@@ -93,7 +89,9 @@ def _extra_terms(longer: Node, shorter: Node, operators: tuple[str, ...]) -> set
 
 
 def _is_blunted(old: Node, new: Node) -> bool:
-    """Whether a test of what a value is has become a test that there is one."""
+    """Whether a test of what a value is has become a test that there is one, or of a part."""
+    if _asks_less_of_a_text(old, new):
+        return True
     presence = _PRESENCE.fullmatch(new.text)
     subject = next(filter(None, presence.groups())) if presence else None
     is_a_test = old.operator in EQUALS or old.find(Role.MATCH) or "isinstance" in old.names

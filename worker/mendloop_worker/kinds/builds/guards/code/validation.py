@@ -25,8 +25,8 @@ def removed_validation(patch: ParsedPatch) -> Iterator[Concern]:
     removed, added = (side(*_ERROR_PATHS, Role.PROPAGATION) for side in (code.removed, code.added))
     if sum(map(_is_an_error_path, removed)) > sum(_uses_of(each, code) for each in added):
         lost += [("an error path", n) for n in code.lost(*_ERROR_PATHS, where=_is_an_error_path)]
-    if len(code.removed(Role.RAISE)) > len(code.added(Role.RAISE)):
-        lost += [("an error path", n) for n in code.lost(Role.RAISE, where=_is_the_last_case)]
+    if len(code.removed(*_ERROR_PATHS)) > len(code.added(*_ERROR_PATHS)):
+        lost += [("an error path", n) for n in code.lost(*_ERROR_PATHS, where=_is_the_last_case)]
     for sort in (_validates_data, _checks_exit, _is_strict):  # None makes up for another.
         if sum(map(sort, code.removed(*_USES))) > sum(map(sort, code.added(*_USES))):
             lost += [("a validation", node) for node in code.lost(*_USES, where=sort)]
