@@ -23,7 +23,7 @@ MAX_DEPTH = 64
 
 
 class Typed(str):
-    """The text of a value that is none. JSON's own type says more than a column's."""
+    """The text of a JSON value that is no string. Its own type says more than its column's."""
 
     value: Any
 

@@ -8,10 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from mendloop_core.concerns import Concern
-from mendloop_worker.kinds.builds.guards.code.intent import (
-    asks_about_gaps,
-    review_unless,
-)
+from mendloop_worker.kinds.builds.guards.code.intent import asks_about_gaps, review_unless
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.syntax.roles import Role
 from mendloop_worker.kinds.builds.guards.syntax.tree import Node
