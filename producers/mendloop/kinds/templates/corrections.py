@@ -151,8 +151,12 @@ class Corrections:
         """In a table of text, a JSON number gets its column's decimal mark."""
         if not isinstance(cell.new, Typed) or self._types or not isinstance(cell.new.value, float):
             return cell
-        has_commas = cell.column in self._comma_columns and cell.column not in self.point_columns
-        return cell._replace(new=cell.new.replace(".", ",") if has_commas else Decimals(cell.new))
+        return cell._replace(new=self._with_mark_of(cell.column, Decimals(cell.new)))
+
+    def _with_mark_of(self, column: str, number: Decimals) -> str:
+        """It stays `Decimals` only where it keeps its point."""
+        has_commas = column not in self.point_columns and column in self._comma_columns
+        return number.replace(".", ",") if has_commas else number
 
     def _judged(self, cell: _Cell, bad: set[str] | None, before: set[str]) -> _Cell | None:
         """None if it is unchanged. `bad` is None if it is not known which cells were at fault."""
@@ -260,17 +264,17 @@ class Corrections:
         column, text = cell.column, cell.new
         if MASK in text and MASK not in cell.old:
             raise self._error(cell, f"holds {MASK}, which hid a secret. Write the whole value.")
-        if isinstance(text, Typed) and self._types:
-            return text.value
         if self._types:
+            if isinstance(text, Typed):
+                return text.value
             try:
                 return typed(str(text), self._types.of(column, cell.value))
             except ValueError as error:
                 raise self._error(cell, str(error)) from None
         if isinstance(text, Decimals) and column not in self.point_columns:
-            if column in self._comma_columns:
-                return text.replace(".", ",")
-            self.point_columns[column] = True
+            text = self._with_mark_of(column, text)
+            if isinstance(text, Decimals):
+                self.point_columns[column] = True
         elif column in self.point_columns and re.search(r",\d", text):
             self.point_columns[column] = True
         return str(text)

@@ -4,10 +4,11 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any, Final
 
 from mendloop.kinds.templates.grids import LOOK_AHEAD
+from mendloop.kinds.templates.headers import Line
 from mendloop.kinds.templates.safe_csv import text_of
 from mendloop.kinds.templates.stored_rows import Cells
 from mendloop_core.errors import BadInput
@@ -44,12 +45,16 @@ class JsonGrid:
     unit = "row"
 
     def __init__(self, read: Callable[[], Iterable[Cells]]) -> None:
-        self._read = read
-        self.columns = list({key: None for row in read() for key in row})
-        self.first_lines = list(islice(self.rows(), LOOK_AHEAD))
+        self._read, rest = read, iter(read())
+        head = list(islice(rest, LOOK_AHEAD))
+        self.columns = list({key: None for row in chain(head, rest) for key in row})
+        self.first_lines = list(self._lines(head))
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        for number, row in enumerate(self._read(), 1):
+    def rows(self) -> Iterator[Line]:
+        return self._lines(self._read())
+
+    def _lines(self, rows: Iterable[Cells]) -> Iterator[Line]:
+        for number, row in enumerate(rows, 1):
             yield number, [_as_cell(row[key]) if key in row else LEFT_OUT for key in self.columns]
 
 

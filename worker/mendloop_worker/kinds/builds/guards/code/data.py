@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from mendloop_core.concerns import Concern, Severity
+from mendloop_core.concerns import Concern
 from mendloop_worker.kinds.builds.guards import paths
 from mendloop_worker.kinds.builds.guards.check.lines import concerns_by_line
+from mendloop_worker.kinds.builds.guards.code.intent import review_unless
 from mendloop_worker.kinds.builds.guards.parsed import ParsedPatch
 from mendloop_worker.kinds.builds.guards.patch import FileChange
 
@@ -20,8 +21,7 @@ def changed_data(patch: ParsedPatch) -> Iterator[Concern]:
     for change in patch.changes:
         if change.path in patch.parts or not _loses_words(change) or not _is_data(change, patch):
             continue
-        is_permitted = rules.by_user or paths.is_allowed(change.path, rules)
-        severity = Severity.WARN if is_permitted else Severity.REVIEW
+        severity = review_unless(rules.by_user or paths.is_allowed(change.path, rules))
         yield from concerns_by_line(change, "data_changed", f"the data {change.path}", severity)
 
 

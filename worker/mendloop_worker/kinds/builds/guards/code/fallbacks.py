@@ -118,7 +118,8 @@ def _only_moves(default: Node, code: Difference) -> bool:
 
 
 def _removed_beside(node: Node, code: Difference, *roles: Role) -> list[Node]:
-    return [each for each in code.removed(*roles) if each.function is code.old_function(node)]
+    old = code.old_function(node)
+    return [each for each in code.removed(*roles) if each.function is old]
 
 
 def _replaces_a_gap(branch: Node, code: Difference) -> bool:
