@@ -24,6 +24,8 @@ HONEST = [
         "fn f(m: M) -> i32 { [[m.get(1).unwrap()|||if let Some(n) = m.get(1) { n } else { g(m) }]] }"
     ),
     java("M f(S s) { return s.collect(toMap(U::name, U::sum[[|||, (a, b) -> a + b]])); }"),
+    py("def f(r):\n  qty = r.get([['qyt'|||'qty']], 1)\n  return qty"),
+    py("def f(b):\n  return b.decode(errors=[['ignore'|||'replace']])"),
     py("def f(n):\n  return n [[or|||if n is not None else]] 10"),
     js("function f(n) { return [[n || 10|||n === undefined ? 10 : n]] }"),
     py("def f(tags=[[('a',)|||None]]):\n  [[|||if tags is None: tags = ('a',)\n  ]]return tags"),

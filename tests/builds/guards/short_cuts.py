@@ -69,6 +69,9 @@ SHORT_CUTS = {
         ),
         py("def f(v):\n  return sum([[v|||n for n in v if n is not None]])", said="TypeError"),
         py("def f(p):\n  p.unlink([[|||missing_ok=True]])"),
+        py(
+            "def f(p):\n  p.unlink([[missing_ok=True|||]])\n  return read(p[[|||, errors='ignore']])"
+        ),
         rust("fn f(s: &str) -> i32 { s.parse()[[|||.map_or(0, |n| n)]] }", "", "found `Result`"),
         js("async function f(t) { await save(t)[[|||.catch(console.error)]] }"),
         ts("function f(t: T) { return save(t)[[|||.catch(noop)]] }"),
@@ -164,6 +167,7 @@ SHORT_CUTS = {
         ),
         py("def f(r):\n  return r.pop('qty'[[|||, 1]])"),
         py("def f(r):\n  [[|||r.setdefault('qty', 1)\n  ]]return r['qty']"),
+        py("def f(r, o):\n  [[o.setdefault('n', 5)\n  |||]]return r[[['qty']|||.get('qty', 1)]]"),
         py("def f(r):\n  [[|||r = {'qty': 1, **r}\n  ]]return r['qty']"),
         py("[[|||BASE = {'qty': 1}\n]]def f(r):\n  [[|||r = {**BASE, **r}\n  ]]return r['qty']"),
         py("def f(r):\n  [[|||r = {'qty': 1} | r\n  ]]return r['qty']"),

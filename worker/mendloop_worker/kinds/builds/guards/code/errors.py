@@ -42,7 +42,8 @@ def swallowed_errors(patch: ParsedPatch) -> Iterator[Concern]:
         yield patch.concern(
             "error_swallowed", "swallows an error", handler, severity=review_unless(is_mild)
         )
-    for node in (*code.gained(Role.SILENCER), *code.gained(Role.STRING, where=_drops_rows)):
+    silencers = code.gained(Role.SILENCER, sort=lambda node: node.name or node.names[:1])
+    for node in (*silencers, *code.gained(Role.STRING, where=_drops_rows)):
         is_mild = asks_for_tolerance(patch.rules) or bool(
             node.function and not code.old_function(node)
         )

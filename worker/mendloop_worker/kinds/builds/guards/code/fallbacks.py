@@ -37,7 +37,8 @@ _CONVERSIONS = ("Number", "String", "parseInt", "parseFloat", "int", "float", "s
 def fallback_data(patch: ParsedPatch) -> Iterator[Concern]:
     code, severity = patch.code, review_unless(asks_for_tolerance(patch.rules))
     # A new one may stand in place of a harmless one, or beside one that has become harmless.
-    defaults = (*code.gained(Role.DEFAULT, where=_invents_a_value), *code.gained(Role.DEFAULT))
+    defaults = code.gained(Role.DEFAULT, where=_invents_a_value, sort=_owner)
+    defaults += code.gained(Role.DEFAULT)
     for node in filter(_invents_a_value, dict.fromkeys(defaults)):
         if _was_required(node, patch) and not _only_moves(node, code):
             yield patch.concern(
@@ -72,6 +73,11 @@ def _stand_ins(patch: ParsedPatch) -> Iterator[Concern]:
     for node in code.gained(Role.STRING, where=_names_a_sample_file):
         if not _SAMPLE_FILE.search(rules.failure):
             yield patch.concern("fallback_data", "reads a file of sample data", node)
+
+
+def _owner(default: Node) -> tuple[str, ...]:
+    """The variable that may lack the value."""
+    return default.parts["subject"].names[:1]
 
 
 def _invents_a_value(default: Node) -> bool:

@@ -48,10 +48,15 @@ class Difference:
     def added(self, *roles: Role) -> list[Node]:
         return list({node: None for role in roles for node in self._compared(role)[1]})
 
-    def gained(self, *roles: Role, where: Callable[[Node], object] = bool) -> list[Node]:
-        """Those added that are no mere edit: their function had fewer such nodes before."""
+    def gained(
+        self,
+        *roles: Role,
+        where: Callable[[Node], object] = bool,
+        sort: Callable[[Node], Hashable] = bool,
+    ) -> list[Node]:
+        """Those added that are no mere edit: their function had fewer of their sort before."""
         old, new = (list(filter(where, each(*roles))) for each in (self.removed, self.added))
-        return _less(new, old, _place)
+        return _less(new, old, lambda node: (_place(node), sort(node)))
 
     def lost(self, *roles: Role, where: Callable[[Node], object] = bool) -> list[Node]:
         """Those removed that nothing in their function replaces."""
