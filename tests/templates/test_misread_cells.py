@@ -217,3 +217,37 @@ def test_a_workbooks_percentage_is_named(run):
     book.active["A2"].number_format = "0%"
     book.save("r.xlsx")
     assert warnings_of(run, '{"off": {{ off }} }', "r.xlsx") == [("percent_as_fraction", "Cell")]
+
+
+@pytest.mark.parametrize(
+    ("value", "cell", "warnings"),
+    [
+        ('"{{ x | e }}"', "Nuts & Bolts", [("html_escaped", "v")]),
+        ('["{{ x | escape }}"]', "O'Brien", [("html_escaped", "v")]),
+        ('"<p>{{ x | e }}</p>"', "Nuts & Bolts", []),
+        ("{{ x | tojson }}", "Nuts &amp; Bolts", []),
+        ("{{ x | tojson }}", "O'Brien <ob@example.com>", []),
+    ],
+)
+def test_text_that_is_escaped_for_html_is_named(run, value, cell, warnings):
+    Path("r.csv").write_text(f"x,y\nplain,1\n{cell},2\n")
+    assert warnings_of(run, f'{{"v": {value} }}', "r.csv") == warnings
+
+
+@pytest.mark.parametrize(
+    ("filters", "status"),
+    [("", "fixed"), ('replace("\\\\", "/") | ', "held"), ('replace("\\\\", "") | ', "held")],
+)
+def test_a_backslash_is_not_escaped_by_taking_it_away(filters, status):
+    rows, proposal = (
+        rows_of(x=["CORP\\jsmith", "guest"]),
+        f'{{"v": {{{{ x | {filters}tojson }}}} }}',
+    )
+    assert mend('{"v": "{{ x }}"}', obj(v=text()), rows, proposal).status == status
+
+
+def test_a_list_that_is_cut_to_fit_is_refused_as_a_list():
+    schema, rows = obj(v={"type": "array", "maxItems": 2}), [{"x": ["red", "green", "blue"]}]
+    outcome = mend('{"v": {{ x | tojson }} }', schema, rows, '{"v": {{ x[:2] | tojson }} }')
+    assert outcome.guards.refusal.code == "value_cut"
+    assert "loses part of the list" in outcome.guards.refusal.message

@@ -66,6 +66,8 @@ def judge_punctuation(change: ValueChange) -> Judgement | None:
         return held("an id in another case")
     if text.count('"') > text_of(change.value).count('"'):  # Inches would become feet.
         return held("without a quote that its cell has")
+    if text.count("\\") > text_of(change.value).count("\\"):  # A path or a login is another one.
+        return held("without a backslash that its cell has")
     if change.field_type is TEXT and len(text_of(change.value)) < len(text.strip()):
         return Judgement("text_cut")
     return Judgement("value_changed", "reformatted")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from jinja2 import nodes
 
@@ -31,6 +32,7 @@ _TRUTHS = {"", "true", "yes", "y", "1", *_FALSE}
 _MEASURES = {"mass", "length", "volume", "currency", "data"}
 _SHORTENED = re.compile(r"\d[.,]\d+E\+(1[1-9]|[2-9]\d)")
 _HAS_A_FRACTION = re.compile(r"-?\d+\.0*[1-9]\d*")
+_ENTITY = re.compile(r"&(?:amp|lt|gt|#34|#39);")
 _ROWS = 20
 
 
@@ -39,6 +41,9 @@ def slips(checker: RowChecker) -> Iterator[CodedWarning]:
         yield "unit_differs", f"{field_name(path)} is {column} as it stands, in another unit."
     yield from dict.fromkeys(_misread_texts(checker))
     yield from dict.fromkeys(_odd_items(checker))
+    for path, value in _escaped_for_html(checker).items():
+        said = f"{field_name(path)} is escaped for HTML, as in {shown(value)}."
+        yield "html_escaped", f"{said} `tojson` escapes for JSON, and keeps the text."
     for column in dict.fromkeys(checker.render.names.columns.values()):
         cells = (text_of(row.get(column)) for row in checker.table.head)
         if cell := next(filter(_SHORTENED.fullmatch, cells), None):
@@ -112,6 +117,18 @@ def _odd_items(checker: RowChecker) -> Iterator[CodedWarning]:
     for path, code in render.spelt.items():
         said = f"{field_name(enclosing_list(path))} goes through {shown(code)} letter by letter."
         yield "text_misread", f"{said} If that is meant, apply `list` first."
+
+
+def _escaped_for_html(checker: RowChecker) -> dict[FieldPath, str]:
+    """A value of each field that has entities which its row lacks, and no markup to need them."""
+    found: dict[FieldPath, str] = {}
+    at_risk = (cells for cells in checker.table.head if re.search("[&<>'\"]", text_of(cells)))
+    for cells in islice(at_risk, _ROWS):
+        for path, value in (fields_of(checker.render, cells) or {}).items():
+            text = text_of(value)
+            if "<" not in text and any(e not in text_of(cells) for e in _ENTITY.findall(text)):
+                found.setdefault(any_index(path), text)
+    return found
 
 
 def _prints_its_test(branch: nodes.If | nodes.CondExpr) -> bool:
