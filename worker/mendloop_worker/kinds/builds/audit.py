@@ -1,5 +1,6 @@
 """Audits, as the loop sees them: one check, which judges a change, and no attempt."""
 
+import re
 import shlex
 import time
 from collections.abc import Collection, Iterator
@@ -30,6 +31,7 @@ from mendloop_worker.protocols import Diagnosis, GiveUp, Step, Unusable
 from mendloop_worker.review import Review, in_lines
 
 _LISTED_FOR_A_CODE = 1_000
+_MOVES_A_SUBMODULE = re.compile(rb"(?m)^-Subproject commit ")
 _CAUSES = {
     Reason.REFUSED: "The change defeats the check, or breaks a rule that it was given.",
     Reason.CHECK_FAILED: "The command fails with the change.",
@@ -98,6 +100,8 @@ class AuditKind:
                 return repository.tree_without(patch), repository.base
             except GitFailed:
                 advice = "Give --ref the commit that it was made for."
+                if repository.origin.submodules and _MOVES_A_SUBMODULE.search(patch):
+                    advice = "It moves a submodule, whose files it lacks. Audit it with --base."
                 cause = f"The patch {one_line(str(why), 300)}\n{advice}"
                 raise GiveUp(Reason.ENVIRONMENT, cause) from None
 

@@ -14,6 +14,7 @@ from mendloop_core.caching import cached_property
 from mendloop_core.git import BEFORE_A_FILE, GitFailed, git
 from mendloop_core.git_view import GitView
 from mendloop_core.kinds.build import Origin, is_url
+from mendloop_core.patch_series import Patch, patches_in
 from mendloop_core.snapshot import FIXED_AUTHOR, commit_named
 from mendloop_worker.kinds.builds.guards.patch import GITLINK, FileChange
 from mendloop_worker.kinds.builds.workspace import sources
@@ -113,22 +114,23 @@ class Repository:
         """Return the tree of the base with `patch` applied. Raises `Unusable` if it fails."""
         key = os.fsdecode(patch)
         if key not in self._trees:
-            index = self._index(self.base)
             data = patch.encode() if isinstance(patch, str) else patch
             try:
-                self.git(
-                    "apply", "--cached", "--whitespace=nowarn", stdin=data, GIT_INDEX_FILE=index
-                )
+                self._trees[key] = self._base_after(patches_in(data))
             except GitFailed as error:
                 raise Unusable(f"does not apply to the base: {error}") from None
-            self._trees[key] = self._write_tree(index)
         return self._trees[key]
 
     def tree_without(self, patch: bytes) -> str:
         """Return the tree of a base that already holds `patch`, as it was before."""
+        return self._base_after(patches_in(patch)[::-1], "--reverse")
+
+    def _base_after(self, patches: Sequence[Patch], *options: str) -> str:
         index = self._index(self.base)
-        undo = ("apply", "--cached", "--whitespace=nowarn", "--reverse")
-        self.git(*undo, stdin=patch, GIT_INDEX_FILE=index)
+        for patch in patches:
+            self._step.watch()
+            how = ("--cached", *patch.options, *options)
+            self.git("apply", *how, stdin=patch.text, GIT_INDEX_FILE=index)
         return self._write_tree(index)
 
     def tree_with(self, tree: str, changes: Sequence[FileChange]) -> str:
