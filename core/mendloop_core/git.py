@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -64,6 +65,11 @@ def git(*args: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: byte
 
 def git_text(*args: str, cwd: Path, env: Mapping[str, str] | None = None) -> str:
     return os.fsdecode(git(*args, cwd=cwd, env=env)).removesuffix("\n")
+
+
+def lacks_lines(filtered: bytes, *, of: bytes) -> bool:
+    """Whether a file has lost more than its line ends on its way through git's filters."""
+    return bool(Counter(of.splitlines()) - Counter(filtered.splitlines()))
 
 
 def repository_at(path: Path) -> tuple[Path, str]:

@@ -12,7 +12,7 @@ from typing import Any, Self
 from mendloop import delivery, intake
 from mendloop.answers import Answer, start_answers
 from mendloop.dispatch import Dispatch
-from mendloop.kinds import kind_named
+from mendloop.kinds import display_for, kind_named
 from mendloop.postponed_errors import postponed_errors
 from mendloop.pruning import prune
 from mendloop.waiting import Waiter
@@ -132,7 +132,11 @@ class Client:
         """Stop a job, and notify no one. A job that has ended stays as it is."""
 
         def cancelled(state: JobState, _: float) -> JobState | None:
-            return None if state.record.finished else state.ended(Status.CANCELLED, outcome=None)
+            if (record := state.record).finished:
+                return None
+            if record.status is not Status.QUEUED and (notice := display_for(record).if_cancelled):
+                state = state.with_record(warnings=(*record.warnings, notice))
+            return state.ended(Status.CANCELLED, outcome=None)
 
         found = self.get(job_id)
         job_id = found.id

@@ -101,3 +101,15 @@ def test_a_file_that_a_hook_created_is_a_warning_and_its_fixes_are_not(run, tmp_
     assert [each.message for each in record.warnings] == [
         "A hook created made.txt, which is not committed."
     ]
+
+
+def test_a_cancelled_job_says_whether_it_may_have_committed(tmp_path):
+    started = tmp_path / "started"
+    repo = hooked_repo(tmp_path / "repo", slow=f"touch {started}; sleep 60")
+    stage(repo)
+    with Client() as client:
+        queued = client.submit(CommitJob(repo=repo, message="Later"), detach=True)
+        assert client.cancel(queued.id).warnings == ()
+        begun = client.submit(CommitJob(repo=repo, message="Work"))
+        until(started.exists)
+        assert "may_have_committed" in mendloop("cancel", begun.id).stdout

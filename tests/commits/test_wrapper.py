@@ -244,6 +244,41 @@ def test_autocrlf_keeps_the_files_own_line_ends(tmp_path, end):
     assert (repo / "a.txt").read_bytes() == f"the\n{LINES}mine\n".replace("\n", end).encode()
 
 
+@pytest.mark.parametrize(("after", "is_fixed"), [("line 15\n", True), ("two  \n", False)])
+def test_lines_that_a_clean_filter_leaves_out_stay_on_disk(tmp_path, after, is_fixed):
+    repo = hooked_repo(tmp_path / "repo", {".gitattributes": "a.txt filter=strip\n"})
+    git(repo, "config", "filter.strip.clean", "sed /^output/d")
+    stage(
+        repo, text=(mine := LINES.replace("line 2\n", "two  \n").replace(after, f"{after}output\n"))
+    )
+    write(repo, {"other.txt": "mine\n"})
+    done = commit(repo)
+    assert (committed(repo), "a.txt conflicts" in done.stderr) == (FIXED, not is_fixed)
+    assert (repo / "a.txt").read_text() == (mine.replace("two  ", "two") if is_fixed else mine)
+
+
+def test_a_filtered_file_that_a_hook_edits_and_adds_keeps_its_other_lines(tmp_path):
+    hook = "grep -q more new || echo more >> new; git add new"
+    repo = hooked_repo(tmp_path / "repo", {".gitattributes": "new filter=strip\n"}, add=hook)
+    git(repo, "config", "filter.strip.clean", "sed /^output/d")
+    stage(repo)
+    write(repo, {"other.txt": "mine\n", "new": "code\noutput\n"})
+    assert "A hook wrote new" in commit(repo).stderr
+    assert (committed(repo, "new"), (repo / "new").read_text()) == (
+        "code\nmore\n",
+        "code\noutput\n",
+    )
+
+
+def test_a_change_that_is_unstaged_while_the_hooks_run_is_named(tmp_path):
+    real = tmp_path / "repo"
+    repo = hooked_repo(real, unstage=f"env -u GIT_INDEX_FILE git -C {real} restore --staged a.txt")
+    stage(repo, text=FIXED)
+    write(repo, {"other.txt": "mine\n"})
+    assert "a.txt as before the commit" in commit(repo).stderr
+    assert (committed(repo), status(repo)) == (FIXED, ["MM a.txt", " M other.txt"])
+
+
 def test_hooks_find_ignored_tools_and_post_commit_runs_once(tmp_path, leave_work):
     repo = hooked_repo(tmp_path / "repo", {".gitignore": "tools/\n"}, tool="tools/run")
     write(

@@ -95,10 +95,13 @@ def wait(
 @app.command()
 def cancel(job_id: JobId, as_json: AsJson = False) -> None:
     """Stop a job. Nobody is notified."""
+    from mendloop.cli.display import show_warnings
     from mendloop.client import Client
 
     record = Client().cancel(job_id)
     print(record.model_dump_json() if as_json else f"Job {record.id} is {record.status}.")
+    if record.status == "cancelled" and not as_json:
+        show_warnings(record)
 
 
 @app.command()

@@ -11,7 +11,7 @@ from mendloop_core.errors import BadInput, PluginFailed
 from mendloop_core.plugins import Group, load
 from mendloop_core.records import JobRecord, Option
 from mendloop_core.state import JobState, Submission
-from mendloop_core.values import Blobs, Job
+from mendloop_core.values import Blobs, Job, Notice
 
 if TYPE_CHECKING:  # A producer on Redis loads none of the worker.
     from mendloop_worker.protocols import Kind, Step
@@ -47,6 +47,8 @@ class Display:
     shows_logs: bool = True
     feedback: Callable[[JobRecord], str | None] = lambda _: None
     """What to print while an attempt is under way."""
+    if_cancelled: Notice | None = None
+    """The warning of a job that is cancelled after it has begun."""
 
 
 class JobKind(ABC):

@@ -11,15 +11,20 @@ from mendloop_core.records import Option
 from mendloop_core.snapshot import commit_named
 from mendloop_core.staging import staged_tree
 from mendloop_core.state import JobState, Submission
-from mendloop_core.values import Blobs, digest_of
+from mendloop_core.values import Blobs, Notice, digest_of
 
 if TYPE_CHECKING:
     from mendloop_worker.protocols import Kind, Step
 
+_MAY_HAVE_COMMITTED = Notice(
+    code="may_have_committed",
+    message="It had begun, so git may have made the commit before it stopped. See `git log`.",
+)
+
 
 class Commits(JobKind):
     job = CommitJob
-    display = Display(takes_hints=False, shows_logs=False)
+    display = Display(takes_hints=False, shows_logs=False, if_cancelled=_MAY_HAVE_COMMITTED)
 
     def open(self, step: "Step") -> "Kind":
         from mendloop_worker.kinds.commits.kind import CommitKind

@@ -5,14 +5,13 @@ function. And it writes a file back through its filter, without what the filter 
 """
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from mendloop.kinds.builds.hunks import ChangedFile, comparable
 from mendloop.kinds.builds.parts import FilePart
-from mendloop_core.git import GitFailed, detached_environment, git, git_text
+from mendloop_core.git import GitFailed, detached_environment, git, git_text, lacks_lines
 
 
 class Placement:
@@ -55,7 +54,7 @@ class Placement:
         filtered = [Path(name) for name, value in pairs if value != "unspecified"]
         for name, blob in self._blobs_of(filtered, tree).items():
             again = self._git("cat-file", "--filters", f"--path={name}", blob, tree=tree)
-            if Counter((tree / name).read_bytes().splitlines()) - Counter(again.splitlines()):
+            if lacks_lines(again, of=(tree / name).read_bytes()):
                 yield name
 
     def _blobs_of(self, names: list[Path], tree: Path) -> dict[Path, str]:

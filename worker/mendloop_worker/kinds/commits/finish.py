@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mendloop_core.files import write_whole
 from mendloop_core.git import GitFailed
+from mendloop_core.text import some
 from mendloop_worker.kinds.commits.checkout import Checkout
 from mendloop_worker.kinds.commits.copy import locate_copy
 from mendloop_worker.kinds.commits.journal import (
@@ -25,6 +26,7 @@ from mendloop_worker.kinds.commits.sync_back import (
     Trees,
     changed_paths,
     staged_links,
+    staged_reverts,
     sync_files,
     sync_index,
 )
@@ -106,6 +108,9 @@ def finish(checkout: Checkout, journal: Journal, plan: Plan, made: str, say: Say
     sync_index(
         checkout, journal, Trees(plan.staged, plan.wanted, made), plan.named, committed_since
     )
+    if plan.head and (reverts := staged_reverts(checkout, plan.head, "HEAD")):
+        said = f"Meanwhile your index got {some(reverts, 3)} as before the commit"
+        say(f"{said}, so a next commit would undo it. See `git diff --cached`.")
     _end_merge(checkout, plan, say)
     return True
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mendloop_core.files import write_whole
-from mendloop_core.git import GitFailed
+from mendloop_core.git import GitFailed, lacks_lines
 from mendloop_worker.kinds.commits.checkout import Checkout
 from mendloop_worker.kinds.commits.copy import Copy
 from mendloop_worker.kinds.commits.journal import Journal
@@ -86,7 +86,8 @@ def sync_files(
         if name in skip or _SUBMODULE in (old.mode, new.mode):
             continue
         is_new = old.mode == _ABSENT
-        if is_new and name in untracked and fingerprint(checkout.root / name) == untracked[name]:
+        is_as_copied = name in untracked and fingerprint(checkout.root / name) == untracked[name]
+        if is_new and is_as_copied and not _is_cut_by_its_filter(checkout, name):
             _write_staged_file(checkout, name, new)
         elif not _merge_file(checkout, name, old, new):
             say(_not_replaced_message(name) if is_new else _conflict_message(name))
@@ -146,6 +147,12 @@ def sync_git_dir(checkout: Checkout, copy: Copy) -> None:
             shutil.copymode(now[real], real)
     with suppress(OSError):  # Even an empty one says that a cherry-pick is under way.
         (checkout.git_dir / "sequencer").rmdir()
+
+
+def staged_reverts(checkout: Checkout, before: str, after: str) -> list[str]:
+    """List the files that changed between two commits, and that the index has as they were."""
+    ahead = _differences(checkout, "diff-index", "--cached", before)
+    return sorted(changed_paths(checkout, before, after) - ahead.keys())
 
 
 def changed_paths(checkout: Checkout, before: str, after: str) -> set[str]:
@@ -225,12 +232,28 @@ def _merge_file(checkout: Checkout, name: str, old: _TreeEntry, new: _TreeEntry)
         return False
     if ours != raw:
         blob = checkout.text("hash-object", "-w", "--stdin", stdin=result)
-        result = checkout.git("cat-file", "--filters", f"--path={name}", blob)
-    if result != raw and not write_whole(file, [result], only_if=raw):
+        result = _checked_out(checkout, name, blob)
+        if _is_cut_by_its_filter(checkout, name):
+            result = _three_way(checkout, raw, _checked_out(checkout, name, mine), result)
+    if result is None or (result != raw and not write_whole(file, [result], only_if=raw)):
         return False
     if old.mode != new.mode:
         _set_mode(file, new)
     return True
+
+
+def _is_cut_by_its_filter(checkout: Checkout, name: str) -> bool:
+    """Whether the file has lines that git does not keep, such as a notebook's outputs."""
+    file = checkout.root / name
+    driver = checkout.text("check-attr", "-z", "filter", "--", name).split("\0")[2]
+    if driver == "unspecified" or file.is_symlink() or not file.is_file():
+        return False
+    again = _checked_out(checkout, name, checkout.text("hash-object", "-w", "--", name))
+    return lacks_lines(again, of=file.read_bytes())
+
+
+def _checked_out(checkout: Checkout, name: str, blob: str) -> bytes:
+    return checkout.git("cat-file", "--filters", f"--path={name}", blob)
 
 
 def _write_staged_file(checkout: Checkout, name: str, new: _TreeEntry) -> bool:
@@ -249,7 +272,7 @@ def _write_staged_file(checkout: Checkout, name: str, new: _TreeEntry) -> bool:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.symlink_to(_link_target(checkout, new))
     else:
-        write_whole(file, [checkout.git("cat-file", "--filters", f"--path={name}", new.blob)])
+        write_whole(file, [_checked_out(checkout, name, new.blob)])
         _set_mode(file, new)
     return True
 
