@@ -8,7 +8,7 @@ from requests.adapters import HTTPAdapter
 from mendloop import BadInput, Client
 from mendloop_worker.runtime.chat_addresses import apprise_address
 from tests.support.templates import sizes_job
-from tests.support.tools import mendloop
+from tests.support.tools import mendloop, until
 
 SERVER = "https://mendloop.example.com"
 INVOKE = "workflows/0a1b2c/triggers/manual/paths/invoke"
@@ -122,3 +122,28 @@ def test_doctor_tells_what_a_pasted_address_will_get(address, code, said, monkey
     monkeypatch.setenv("MENDLOOP_NOTIFY_URL", address)
     done = mendloop("doctor")
     assert (done.returncode, said in done.stdout) == (code, True)
+
+
+def test_a_receiver_that_is_not_reached_is_named_with_the_systems_cause(
+    receiver, redis_server, start_worker, monkeypatch
+):
+    monkeypatch.setenv("MENDLOOP_NOTIFY_URL", receiver.url.replace("http:", "https:") + "/s3cret")
+    start_worker()
+    job_id = (client := Client()).submit(sizes_job()).id
+    error = until(lambda: (told := client.get(job_id).notification) and told.error)
+    assert ("not reached (TLS: " in error, "s3cret" in error) == (True, False)
+
+
+def test_a_repeat_notifies_if_the_first_jobs_queue_has_lost_its_workers(
+    receiver, redis_server, start_worker
+):
+    receiver.respond, client = lambda: 503, Client()
+    retired = start_worker("--queue", "old")
+    first = client.submit(sizes_job(agent="true", queue="old"))
+    until(lambda: receiver.received)
+    retired.terminate(), retired.wait()
+    receiver.respond = lambda: 200
+    start_worker()
+    repeat = client.wait(client.submit(sizes_job(agent="true")).id)
+    assert repeat.duplicate_of == first.id
+    assert until(lambda: client.get(repeat.id).notification.status == "delivered")

@@ -15,6 +15,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from mendloop_core.concerns import refusal
+from mendloop_core.presence import served_queues
 from mendloop_core.records import (
     Attempt,
     FixerName,
@@ -329,7 +330,8 @@ def _as_duplicate(step: LeasedStep, state: JobState, earlier: JobState) -> JobSt
     state = state.replace(original_created_at=earlier.record.created_at)
     told = earlier.record.notification
     in_same_digest = state.batch and state.batch == earlier.batch and earlier.stage
-    is_told = told and told.status != "failed" and not (in_same_digest or _is_held_up(earlier))
+    is_stuck = _is_held_up(earlier) or _has_lost_its_workers(step, earlier)
+    is_told = told and told.status != "failed" and not (in_same_digest or is_stuck)
     if is_told or (not in_same_digest and memory.was_told_by_a_repeat(step, earlier)):
         return state
     return _to_be_told(step, state)
@@ -340,6 +342,13 @@ def _is_held_up(state: JobState) -> bool:
     told, ended = state.record.notification, state.record.finished_at
     is_waiting = state.batch and state.stage and told and not told.tries
     return bool(is_waiting and ended and datetime.now(UTC) - ended > _DIGEST_PATIENCE)
+
+
+def _has_lost_its_workers(step: LeasedStep, earlier: JobState) -> bool:
+    """Only a worker of its own queue sends a notification, since each may have another address."""
+    queue = earlier.record.queue
+    is_elsewhere = step.settings.redis_url and earlier.stage and queue != step.state.record.queue
+    return bool(is_elsewhere and queue not in served_queues(step.ledger.store))
 
 
 def _to_be_told(step: LeasedStep, state: JobState) -> JobState:

@@ -1,5 +1,6 @@
 """Makes one try at delivering a message, and works out when the next is due."""
 
+import ssl
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -54,8 +55,7 @@ def try_to_send(step: LeasedStep, message: Message) -> Notification:
         try:
             error = step.blocking(lambda: _send(url, message), 2 * _TIMEOUT_SECONDS)
         except Exception as failure:
-            # Its message may quote the URL, which is a secret.
-            error = f"the receiver was not reached ({type(failure).__name__})"
+            error = f"the receiver was not reached ({_cause_of(failure)})"
     before = step.state.record.notification or Notification()
     tries = before.tries + 1
     status = "delivered" if error is None else "failed" if tries >= _TRIES else "pending"
@@ -69,6 +69,18 @@ def after_try(step: LeasedStep, notification: Notification) -> JobState:
         return state.replace(stage=None)
     pause = min(2.0 ** (notification.tries - 2), _LONGEST_PAUSE_SECONDS)
     return state.replace(not_before=step.claim.now + pause)
+
+
+def _cause_of(failure: BaseException) -> str:
+    """In the system's words. The HTTP client's may quote the URL, which is a secret."""
+    cause: BaseException | None = failure
+    while cause:
+        if isinstance(cause, ssl.SSLError):
+            return f"TLS: {cause.reason}"
+        if isinstance(cause, OSError) and cause.strerror:
+            return cause.strerror
+        cause = cause.__cause__ or cause.__context__
+    return type(failure).__name__
 
 
 def _send(url: str, message: Message) -> str | None:

@@ -260,8 +260,9 @@ def _next_state(step: LeasedStep) -> JobState:
         raise
     except Exception as error:
         # Taking the step again would only meet the same fault, all night and in silence.
-        log.exception("the step failed", extra={"job": step.state.record.id})
-        said = error if isinstance(error, MendloopError | OSError) else repr(error)
+        about, is_foreseen = {"job": step.state.record.id}, isinstance(error, MendloopError)
+        log.error("the step failed: %s", error, extra=about, exc_info=not is_foreseen)
+        said = error if is_foreseen or isinstance(error, OSError) else repr(error)
         if disk.is_full(step.settings.home):
             said = f"the disk of {step.settings.home} is full: {said}"
         stop = Stop(reason=Reason.ENVIRONMENT, cause=f"The worker could not go on: {said}")
