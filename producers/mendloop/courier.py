@@ -8,9 +8,12 @@ from contextlib import contextmanager, suppress
 
 from mendloop.delivery import deliver
 from mendloop.dispatch import Dispatch
+from mendloop.intake import only_escalating
 from mendloop.out_paths import is_stream
 from mendloop.owed import Deliverer, forget_owed, owed_by
+from mendloop.schedule import is_scheduled
 from mendloop_core.errors import BlobsUnavailable, MendloopError, StoreUnavailable
+from mendloop_core.ledger import position_of
 from mendloop_core.state import JobState
 from mendloop_core.throttled_log import ThrottledLog
 
@@ -35,7 +38,7 @@ def delivering_for(dispatch: Dispatch, deliverers: Sequence[Deliverer]) -> Itera
 
 class _Courier:
     def __init__(self, dispatch: Dispatch, deliverers: Sequence[Deliverer]) -> None:
-        self._ledger, self._settings = dispatch.ledger, dispatch.settings
+        self._dispatch, self._ledger, self._settings = dispatch, dispatch.ledger, dispatch.settings
         self._deliverers, self._faults = deliverers, ThrottledLog(log)
         self._cursor: int | None = None
         self._seen: set[str] = set()
@@ -92,11 +95,28 @@ class _Courier:
         # An older job must not get its turn later, when the newer one's file has been taken away.
         delivery = state.record.delivery
         if state.is_local and not (delivery and delivery.superseded_by):
-            delivery = deliver(self._ledger, self._settings, state).record.delivery
+            try:
+                delivery = deliver(self._ledger, self._settings, state).record.delivery
+            except MendloopError as error:
+                is_an_outage = isinstance(error, StoreUnavailable | BlobsUnavailable)
+                if is_scheduled(state) and not is_an_outage:
+                    self._escalate(state, error)
+                raise
             if delivery and delivery.error:
                 about = {"job": state.record.id}
                 log.warning("%s was left as it is: %s", delivery.path, delivery.error, extra=about)
         forget_owed(self._ledger.store, deliverer, state.record.id)
+
+    def _escalate(self, state: JobState, error: MendloopError) -> None:
+        """Nobody reads the record of a scheduled run that has succeeded."""
+        record = state.record
+        options = state.options.replace(key=f"unwritten:{position_of(record)}")
+        cause = (
+            f"The scheduled job {record.id} is {record.status}, but a write failed: {error}\n"
+            f"Once that is mended, on {state.host}: mendloop wait {record.id}"
+        )
+        title = f"the files of {record.title}"
+        self._dispatch.enqueue(only_escalating(record.kind, options, title, cause), detach=True)
 
     @contextmanager
     def _apart(self, job_id: str) -> Iterator[None]:

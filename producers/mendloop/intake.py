@@ -98,11 +98,15 @@ def _settle_keyed(store: Store, owner: str, job_id: str) -> None:
             store.share_blobs(owner, job_id)
 
 
-def unreadable(job: Job, title: str, error: BadInput) -> JobState:
-    """A job that only escalates, for bad input that nobody is there to see."""
+def unreadable(job: Job, title: str, error: Exception) -> JobState:
+    return only_escalating(job.kind, options_of(job), title, f"The job cannot start: {error}")
+
+
+def only_escalating(kind: str, options: StoredOptions, title: str, cause: str) -> JobState:
+    """A job that tells of an error which nobody is there to see."""
     nothing = Submission(title=title, inputs={}, fingerprint="", subject="")
-    stop = Stop(reason=Reason.ENVIRONMENT, cause=hide_secrets(f"The job cannot start: {error}"))
-    state = new_state(job_id_for(job.key), job.kind, options_of(job), nothing)
+    stop = Stop(reason=Reason.ENVIRONMENT, cause=hide_secrets(cause))
+    state = new_state(job_id_for(options.key), kind, options, nothing)
     return state.replace(stage=Stage.ESCALATE, stop=stop)
 
 

@@ -2,18 +2,21 @@
 
 import logging
 import threading
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
 
 from mendloop import intake
 from mendloop.client import Client, dispatch_of
 from mendloop.config import NamedJob, Schedule
 from mendloop.delivery import deliver
-from mendloop_core.errors import BadInput, BlobsUnavailable, DamagedJob, StoreFull
+from mendloop_core.errors import BadInput, BlobsUnavailable, DamagedJob, StoreFull, StoreUnavailable
+from mendloop_core.state import JobState
 from mendloop_core.throttled_log import ThrottledLog
 from mendloop_core.values import Job
 
 log = logging.getLogger("mendloop")
 
+_KEY_START = "schedule:"
 _FIRED = "schedules"
 _REWOUND = "schedules:rewound"
 """For each schedule, the due time from which the clock was last corrected backwards."""
@@ -32,6 +35,9 @@ class Scheduler:
         self._store = self._dispatch.ledger.store
         self._stopped = threading.Event()
         self._faults = ThrottledLog(log)
+        self._last_seen: dict[tuple[str, str], str] = {}
+        """By name and timing. A worker with another timing for that name writes over the note."""
+        self._failing_since: dict[str, float] = {}
 
     def start(self) -> None:
         # A thread each, so that one job's slow capture makes no other late.
@@ -44,12 +50,21 @@ class Scheduler:
         self._stopped.set()
 
     def tick(self, name: str, job: Job, schedule: Schedule, now: float) -> None:
+        try:
+            self._write_outputs(name)
+        finally:
+            self._fire_if_due(name, job, schedule, now)
+            self._failing_since.pop(name, None)
+
+    def _fire_if_due(self, name: str, job: Job, schedule: Schedule, now: float) -> None:
         """However many due times have passed, only the latest fires."""
-        running = self._is_running(name)
         timing, due = f"{schedule.cron} {schedule.zone.key}", schedule.last_due(now)
         noted = self._store.note(_FIRED, name)
         known, _, fired = (noted or "").rpartition(" @")
-        if known == timing:  # A new or a changed schedule has missed nothing.
+        if known != timing:
+            fired = self._last_seen.get((name, timing), "")
+        if fired:  # A new or a changed schedule has missed nothing.
+            self._last_seen[name, timing] = fired
             step_back = float(fired) - now
             if due <= float(fired) and step_back <= _SMALL_STEP_SECONDS:
                 return
@@ -57,16 +72,15 @@ class Scheduler:
                 log.warning("schedule %s: the clock has gone back by %.0f s", name, step_back)
                 self._store.set_note(_REWOUND, name, fired)
             elif due > float(fired):
-                key = self._key(name, due)
-                if not running:
-                    self._fire(name, job.replace(key=key))
-                elif not self._store.read(intake.job_id_for(key)):  # Else another has fired it.
-                    log.warning("schedule %s is skipped, since its last run has not ended", name)
+                if known and known != timing:
+                    log.warning('schedule %s: another worker has had it as "%s"', name, known)
+                self._fire_unless_running(name, job.replace(key=self._key(name, due)))
         self._store.swap_note(_FIRED, name, noted, f"{timing} @{due}")
+        self._last_seen[name, timing] = str(due)
 
     def _key(self, name: str, due: float) -> str:
         rewound = float(self._store.note(_REWOUND, name) or 0)
-        key = f"schedule:{name}:{due:.0f}"
+        key = f"{_KEY_START}{name}:{due:.0f}"
         return f"{key}:after:{rewound:.0f}" if due <= rewound else key
 
     def _keep(self, name: str, job: Job, schedule: Schedule) -> None:
@@ -79,40 +93,62 @@ class Scheduler:
                     self._stopped.wait(_FULL_STORE_SECONDS)
             self._stopped.wait(_TICK_SECONDS)
 
+    def _fire_unless_running(self, name: str, job: Job) -> None:
+        runs = (state.record for _, _, state in self._noted_runs(name) if state)
+        if not (live := next((record for record in runs if not record.finished), None)):
+            self._fire(name, job)
+        elif not self._store.read(intake.job_id_for(job.key)):  # Else another has fired it.
+            said = "schedule %s is skipped, since its last run is still %s, in the queue %s"
+            log.warning(said, name, live.status, live.queue, extra={"job": live.id})
+
     def _fire(self, name: str, job: Job) -> None:
         job_id = intake.job_id_for(job.key)
         self._store.set_note(_runs(name), job_id, "scheduled")
         try:
             self._client.submit(job, detach=True)
-        except BadInput as error:
-            self._dispatch.enqueue(intake.unreadable(job, f"the job {name}", error), detach=True)
         except StoreFull:
             if not self._store.read(job_id):
                 self._store.set_note(_runs(name), job_id, None)
             raise
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            if not (isinstance(error, BadInput) or self._has_failed_for_long(name)):
+                raise
+            self._dispatch.enqueue(intake.unreadable(job, f"the job {name}", error), detach=True)
         self._store.set_note(_runs(name), job_id, "scheduled")
         log.info("schedule %s fired", name, extra={"job": job_id})
 
-    def _is_running(self, name: str) -> bool:
-        """Also writes the files of a scheduled run that has ended, as its producer."""
-        running = False
+    def _has_failed_for_long(self, name: str) -> bool:
+        since = self._failing_since.setdefault(name, time.monotonic())
+        return time.monotonic() - since >= self._dispatch.settings.blob_patience_seconds
+
+    def _noted_runs(self, name: str) -> Iterator[tuple[str, str, JobState | None]]:
+        """Each run's ID, how it was started, and the job unless that is gone."""
         for job_id, how in self._store.notes(_runs(name)).items():
             try:
                 found = self._dispatch.ledger.read(job_id)
             except DamagedJob as error:  # It will never end, and must not stop the schedule.
                 log.warning("%s", error)
                 found = None
-            if found and not found.state.record.finished:
-                running = True
+            yield job_id, how, found.state if found else None
+
+    def _write_outputs(self, name: str) -> None:
+        """Forget the runs that have ended, and write the files of the scheduled ones."""
+        for job_id, how, state in self._noted_runs(name):
+            if state and not state.record.finished:
                 continue
             self._store.set_note(_runs(name), job_id, None)
-            if found and how == "scheduled":
+            if state and how == "scheduled":
                 try:
-                    deliver(self._dispatch.ledger, self._dispatch.settings, found.state)
+                    deliver(self._dispatch.ledger, self._dispatch.settings, state)
                 except BlobsUnavailable:  # Its output is written when the blob store is back.
                     self._store.set_note(_runs(name), job_id, how)
                     raise
-        return running
+
+
+def is_scheduled(state: JobState) -> bool:
+    return (state.options.key or "").startswith(_KEY_START)
 
 
 def note_run(client: Client, name: str, job_id: str) -> None:

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -6,6 +7,8 @@ import pytest
 from mendloop import BadInput, BuildJob, Client
 from mendloop.config import Schedule, named_jobs
 from mendloop.schedule import Scheduler
+from mendloop_core.errors import BlobsUnavailable
+from tests.support.templates import sizes_job
 from tests.support.tools import ROOT, mendloop, new_repo, record_of, until, write
 
 NIGHTLY = Schedule("30 2 * * *", ZoneInfo("Europe/Berlin"))
@@ -81,6 +84,53 @@ def test_missed_runs_fire_once_and_never_on_top_of_the_last(tmp_path, caplog):
     assert caplog.text.count("schedule api is skipped") == 1
     client.cancel(run.id)
     assert [len(jobs_after(day)) for day in ("10", "11")] == [1, 2]
+
+
+def test_two_versions_of_a_schedule_both_fire_and_once(tmp_path, caplog):
+    client, job = Client(), BuildJob(repo=new_repo(tmp_path / "repo", {}), command=["true"])
+    versions = [Schedule(f"0 {hours} * * *", ZoneInfo("UTC")) for hours in ("1,2", "2,3")]
+    workers = [(Scheduler(client, {}), each) for each in versions]
+
+    def runs_at(hour):
+        for worker, schedule in workers * 2:
+            worker.tick("api", job, schedule, at("2026-12-01T00:10Z") + hour * 3_600)
+        return len([client.cancel(run.id) for run in client.list(status="queued")])
+
+    assert [runs_at(hour) for hour in range(5)] == [0, 1, 1, 1, 0]
+    assert 'another worker has had it as "0 2,3 * * * UTC"' in caplog.text
+
+
+def test_a_schedule_whose_blob_store_stays_down_escalates(tmp_path, receiver):
+    client = Client(blob_url=(blobs := tmp_path / "blobs").as_uri(), blob_patience_seconds=0.2)
+    job, scheduler = sizes_job().replace(rows=[{"size": "L"}] * 9_000), Scheduler(client, {})
+    client.cancel(client.submit(job, detach=True).id)
+    blobs.rename(tmp_path / "unmounted")
+    job = job.replace(rows=[{"size": "M"}] * 9_000)
+    scheduler.tick("api", job, NIGHTLY, at("2026-12-01T12:00Z"))
+
+    def has_fired():
+        with suppress(BlobsUnavailable):
+            scheduler.tick("api", job, NIGHTLY, at("2026-12-02T12:00Z"))
+        return client.list(status="queued")
+
+    assert not has_fired()
+    [run] = until(has_fired)
+    with client:
+        assert client.wait(run.id).escalation.reason == "environment"
+    assert "blobs" in receiver.received[0]["text"]
+
+
+def test_a_scheduled_run_whose_file_cannot_be_written_notifies(tmp_path, start_worker, receiver):
+    job = 'kind = "template"\ntemplate = "t.j2"\nschema = "s.json"\nrows = "r.csv"\n'
+    job += 'out = "out/p.jsonl"\nqueue = "late"\nschedule = "* * * * * *"\n'
+    files = {"t.j2": '{"a": {{ a }} }', "s.json": '{"type": "object"}', "r.csv": "a\n1\n"}
+    write(".", files | {"mendloop.toml": f"[jobs.api]\n{job}", "out/keep": ""})
+    start_worker()
+    [run] = until(Client().list)
+    write(".", {"out/p.jsonl/in_the_way": "", "mendloop.toml": ""})
+    start_worker("--queue", "late")
+    said = until(lambda: [each["text"] for each in receiver.received if run.id in each["text"]])
+    assert [f"mendloop wait {run.id}" in text and "p.jsonl" in text for text in said] == [True]
 
 
 def test_two_workers_fire_a_schedule_once_and_on_time(
