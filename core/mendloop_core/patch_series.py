@@ -7,74 +7,100 @@ first folder off every path, even in a diff that was made with `--no-prefix`.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 # No line of a hunk starts with any of these.
 _BEFORE_A_PIECE = re.compile(rb"(?m)^(?=diff --git |From |commit )")
-_HEADER = b"diff --git "
-_SOURCE = re.compile(rb"(?m)^(?:rename|copy) from (.+)$")
-_TARGET = re.compile(rb"(?m)^(?:rename|copy) to (.+)$")
-_GOES_OR_IS_REPLACED = re.compile(rb"(?m)^(deleted file mode|dissimilarity index) ")
+_HEADER = re.compile(
+    rb"(?:diff --git .*\n"
+    rb"(?:(?:old|new|deleted|copy|rename|similarity|dissimilarity|index) .*\n)*"
+    rb"(?:Binary files .*\n|--- .*\n\+\+\+ .*\n)?)?"
+)
+
+
+class Piece(NamedTuple):
+    """One file's part of a git diff, or other text, such as a commit's message."""
+
+    header: bytes
+    """Git's lines about the file. Other text has none."""
+    body: bytes
+
+    @property
+    def is_a_message(self) -> bool:
+        return not self.header and self.body.startswith((b"From ", b"commit "))
+
+    @property
+    def names(self) -> bytes:
+        """Both, as the first line has them."""
+        return self.header.partition(b"\n")[0].removeprefix(b"diff --git ")
+
+    @property
+    def has_prefixes(self) -> bool:
+        if source := self.said(rb"(?:rename|copy) from"):
+            return not self.names.startswith(source + b" ")
+        return self.names != self._first_name + b" " + self._first_name
+
+    def file(self, side: bytes) -> bytes:
+        """`side` is `from` or `to`."""
+        if moved := self.said(rb"(?:rename|copy) " + side):
+            return moved.strip(b'"')
+        name = self._first_name.strip(b'"')
+        return name.partition(b"/")[2] if self.has_prefixes else name
+
+    def said(self, start: bytes) -> bytes | None:
+        """The rest of the header's line that starts so."""
+        found = re.search(rb"(?m)^(?:%b) (.+)" % start, self.header)
+        return found[1] if found else None
+
+    @property
+    def _first_name(self) -> bytes:
+        """Of a file that keeps its name. That may hold spaces, so the line is cut in its middle."""
+        return self.names[: len(self.names) // 2]
 
 
 @dataclass
 class Patch:
-    pieces: list[bytes] = field(default_factory=list)
-    has_prefixes: bool = True
-    written: set[bytes] = field(default_factory=set)
+    pieces: list[Piece] = field(default_factory=list)
+    written: dict[bytes, bytes] = field(default_factory=dict)
+    """Each file that it writes, and the file that that is made from."""
     has_changes: bool = False
 
     @property
     def text(self) -> bytes:
-        return b"".join(self.pieces)
+        return b"".join(header + body for header, body in self.pieces)
 
-    @property
-    def options(self) -> tuple[str, ...]:
-        """For `git apply`."""
-        return ("--whitespace=nowarn", *([] if self.has_prefixes else ["-p0"]))
+
+def pieces_of(series: bytes) -> Iterator[Piece]:
+    for text in _BEFORE_A_PIECE.split(series):
+        end = found.end() if (found := _HEADER.match(text)) else 0
+        yield Piece(text[:end], text[end:])
 
 
 def patches_in(series: bytes) -> list[Patch]:
     """In the order in which they apply. Text with no change in it is left for git to refuse."""
-    return [each for each in _cut(series) if each.has_changes] or [Patch([series])]
+    return [each for each in _cut(series) if each.has_changes] or [Patch([Piece(b"", series)])]
+
+
+def apply_options(series: bytes) -> list[str]:
+    styles = {piece.has_prefixes for piece in pieces_of(series) if piece.header}
+    return ["--whitespace=nowarn", *(["-p0"] if styles == {False} else [])]
 
 
 def _cut(series: bytes) -> Iterator[Patch]:
     patch = Patch()
-    for piece in _BEFORE_A_PIECE.split(series):
-        is_a_file = piece.startswith(_HEADER)
-        if patch.has_changes and not (is_a_file and _goes_with(patch, piece)):
+    for piece in pieces_of(series):
+        if patch.has_changes and not (piece.header and _goes_with(patch, piece)):
             yield patch
             patch = Patch()
         patch.pieces.append(piece)
-        patch.has_changes |= is_a_file or b"\n@@ -" in piece
-        if is_a_file:
-            patch.has_prefixes = _has_prefixes(piece)
-            if not _GOES_OR_IS_REPLACED.search(piece):
-                patch.written.add(_file(piece, _TARGET))
+        patch.has_changes |= bool(piece.header) or b"\n@@ -" in piece.body
+        if piece.header and not piece.said(b"deleted file mode|dissimilarity index"):
+            patch.written[piece.file(b"to")] = piece.file(b"from")
     yield patch
 
 
-def _goes_with(patch: Patch, piece: bytes) -> bool:
-    """One diff may copy a file that it writes. Any other use of it is a later diff's."""
-    is_later = _file(piece, _SOURCE) in patch.written and b"\ncopy from " not in piece
-    return patch.has_prefixes == _has_prefixes(piece) and not is_later
-
-
-def _file(piece: bytes, side: re.Pattern[bytes]) -> bytes:
-    if moved := side.search(piece):
-        return moved[1].strip(b'"')
-    name = _names(piece)[0].strip(b'"')
-    return name.partition(b"/")[2] if _has_prefixes(piece) else name
-
-
-def _has_prefixes(piece: bytes) -> bool:
-    if source := _SOURCE.search(piece):
-        return not piece.startswith(_HEADER + source[1] + b" ")
-    old, new = _names(piece)
-    return old != new
-
-
-def _names(piece: bytes) -> tuple[bytes, bytes]:
-    """Of a file that keeps its name. That may hold spaces, so the header is cut in its middle."""
-    both = piece.partition(b"\n")[0].removeprefix(_HEADER)
-    return both[: len(both) // 2], both[len(both) // 2 + 1 :]
+def _goes_with(patch: Patch, piece: Piece) -> bool:
+    """One diff may copy a file that it writes, or swap two. Any other use is a later diff's."""
+    source, target = piece.file(b"from"), piece.file(b"to")
+    is_a_swap = source != target and patch.written.get(source) == target
+    return source not in patch.written or is_a_swap or bool(piece.said(b"copy from"))

@@ -27,7 +27,7 @@ FORMS = {
     "mails with no prefix": "git format-patch --no-prefix --stdout HEAD~2",
     "a log": "git log -p -C --reverse -2",
     "diffs": "git diff HEAD~2 HEAD~; git diff HEAD~ HEAD",
-    "mixed diffs": "git diff --no-prefix HEAD~2 HEAD~; git diff HEAD~ HEAD",
+    "diffs with no prefix": "git diff --no-prefix HEAD~2 HEAD~; git diff --no-prefix HEAD~ HEAD",
     "one diff": "git diff -C HEAD~2",
 }
 LISTING = "git ls-files -z | xargs -0 cksum; find . -name '*.md' -perm -100"
@@ -64,8 +64,31 @@ def test_a_new_file_with_no_prefix_keeps_its_folder(run, repo):
 
 def test_a_commits_message_is_not_taken_for_a_part_that_git_passes_over(run, repo):
     write(repo, {"rates.py": MENDED})
-    git(repo, "commit", "-am", "Mend\n\nOnly in Safari: it fails.\nFrom now on it works.")
-    assert audit(run, repo, "git format-patch -1 --stdout", ref="HEAD~").status == "passed"
+    sh(repo, f"{COMMIT}; chmod +x rates.py")
+    lines = ["Only in Safari: it fails.", "index was zero", "Submodule lib moved in 1a2b..5d6e too"]
+    git(repo, "commit", "-am", "\n".join(["Mend\n", *lines, "From now on it works.", "@@ up"]))
+    sh(repo, "git commit --allow-empty -qm 'Nothing' -m 'index was zero'; echo >> rates.py")
+    git(repo, "commit", "-am", "More\n\nindex was zero")
+    assert audit(run, repo, "git format-patch --stdout HEAD~4", ref="HEAD~4").status == "passed"
+
+
+def test_two_files_that_one_diff_swaps_are_swapped(run, repo):
+    sh(repo, f"seq 900 > a.md; seq 2000 2900 > b.md; {COMMIT}")
+    sh(repo, f"mv a.md c; mv b.md a.md; mv c b.md; {COMMIT}")
+    command = ["grep", "-qx", "2000", "a.md"]
+    assert audit(run, repo, "git diff -B -M HEAD~", ref="HEAD~", command=command).status == "passed"
+
+
+@pytest.mark.parametrize(
+    "saving", ["sed '/e69de29/d'", "sed s/e69de29/0000000/", r"sed 's/$/\r/'", "cat"]
+)
+def test_an_empty_file_is_not_taken_for_a_cut(run, repo, saving):
+    commit_all(repo, {"gone": ""})
+    sh(repo, "git rm -q gone; git commit -qm gone")
+    commit_all(repo, {"__init__.py": "", "rates.py": MENDED})
+    making = f"git diff --no-renames HEAD~2 | {saving}"
+    command = ["sh", "-c", "test -e __init__.py -a ! -e gone"]
+    assert audit(run, repo, making, ref="HEAD~2", command=command).status == "passed"
 
 
 def refusal_of(repo, text):
@@ -94,6 +117,40 @@ def test_an_encoded_mail_is_not_passed_over(repo, honest):
         f"{head}\nContent-Transfer-Encoding: base64\n\n{base64.encodebytes(body.encode()).decode()}"
     )
     assert "git am" in refusal_of(repo, honest + mail)
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [
+        ("--- a/t.py\n+++ b/t.py\n@@\n-assert x\n+pass\n", "with line numbers"),
+        ("@@ def test():\n-assert x\n+pass\n", "with line numbers"),
+        ("*** Delete File: t.py\n", "with line numbers"),
+        ("Only in a: t.py\n", "diff -ruN"),
+        ("--- /dev/null\n+++ b/t.py\n@@ -0,0 +1 @@\n+one\n+two\n", "more lines than it counts"),
+        ("--- a/t.py\n+++ b/t.py\n@@ -1,2 +1 @@\n-a\n b\n c\n-d\n", "more lines than it counts"),
+    ],
+)
+def test_a_part_after_a_sound_diff_is_not_passed_over(repo, honest, rest, cause):
+    assert cause in refusal_of(repo, sh(repo, "git diff HEAD~") + rest)
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        "mkdir a b; echo x > b/conftest.py; git diff --no-index --no-prefix a b || true",
+        "git diff --no-prefix HEAD~; git diff HEAD HEAD~",
+        "git diff --no-prefix HEAD~; diff -u /dev/null ./rates.py || true",
+    ],
+)
+def test_a_patch_whose_paths_can_be_read_in_two_ways_is_refused(repo, honest, making):
+    assert "is a prefix" in refusal_of(repo, sh(repo, making))
+
+
+def test_a_copy_in_joined_diffs_is_refused(repo):
+    sh(repo, f"seq 50 > c.md; {COMMIT}; echo 1 >> c.md; {COMMIT}")
+    sh(repo, f"cp c.md a.md; echo 2 >> c.md; {COMMIT}")
+    joined = sh(repo, "git diff -C HEAD~2 HEAD~; git diff -C HEAD~ HEAD")
+    assert "which version" in refusal_of(repo, joined)
 
 
 def test_colours_are_named(repo, honest):

@@ -14,7 +14,7 @@ from mendloop_core.caching import cached_property
 from mendloop_core.git import BEFORE_A_FILE, GitFailed, git
 from mendloop_core.git_view import GitView
 from mendloop_core.kinds.build import Origin, is_url
-from mendloop_core.patch_series import Patch, patches_in
+from mendloop_core.patch_series import apply_options, patches_in
 from mendloop_core.snapshot import FIXED_AUTHOR, commit_named
 from mendloop_worker.kinds.builds.guards.patch import GITLINK, FileChange
 from mendloop_worker.kinds.builds.workspace import sources
@@ -116,20 +116,20 @@ class Repository:
         if key not in self._trees:
             data = patch.encode() if isinstance(patch, str) else patch
             try:
-                self._trees[key] = self._base_after(patches_in(data))
+                self._trees[key] = self._base_after(data)
             except GitFailed as error:
                 raise Unusable(f"does not apply to the base: {error}") from None
         return self._trees[key]
 
     def tree_without(self, patch: bytes) -> str:
         """Return the tree of a base that already holds `patch`, as it was before."""
-        return self._base_after(patches_in(patch)[::-1], "--reverse")
+        return self._base_after(patch, reverse=True)
 
-    def _base_after(self, patches: Sequence[Patch], *options: str) -> str:
-        index = self._index(self.base)
-        for patch in patches:
+    def _base_after(self, series: bytes, *, reverse: bool = False) -> str:
+        index, patches = self._index(self.base), patches_in(series)
+        how = ["--cached", *apply_options(series), *(["--reverse"] if reverse else [])]
+        for patch in reversed(patches) if reverse else patches:
             self._step.watch()
-            how = ("--cached", *patch.options, *options)
             self.git("apply", *how, stdin=patch.text, GIT_INDEX_FILE=index)
         return self._write_tree(index)
 
