@@ -1,5 +1,7 @@
 """What each sort of address is sent. The services' hosts are answered on loopback."""
 
+import ssl
+from unittest.mock import Mock
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -132,6 +134,24 @@ def test_a_receiver_that_is_not_reached_is_named_with_the_systems_cause(
     job_id = (client := Client()).submit(sizes_job()).id
     error = until(lambda: (told := client.get(job_id).notification) and told.error)
     assert ("not reached (TLS: " in error, "s3cret" in error) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("broken", "fault", "said"),
+    [
+        ("sending._send", ssl.SSLError("s3cret"), "the receiver was not reached (TLS: SSLError)"),
+        ("notify.notification_text", KeyError("s3cret"), "it was not sent (KeyError)"),
+    ],
+)
+def test_a_fault_in_sending_is_one_try_and_leaves_the_escalation(
+    receiver, monkeypatch, broken, fault, said
+):
+    monkeypatch.setattr(f"mendloop_worker.runtime.{broken}", Mock(side_effect=fault))
+    with Client() as client:
+        job_id = client.submit(sizes_job(agent="true")).id
+        told = until(lambda: (told := client.get(job_id).notification) and told.tries > 1 and told)
+        assert (told.status, told.error, told.tries < 5) == ("pending", said, True)
+        assert client.get(job_id).escalation.reason != "environment"
 
 
 def test_a_repeat_notifies_if_the_first_jobs_queue_has_lost_its_workers(

@@ -56,6 +56,10 @@ def try_to_send(step: LeasedStep, message: Message) -> Notification:
             error = step.blocking(lambda: _send(url, message), 2 * _TIMEOUT_SECONDS)
         except Exception as failure:
             error = f"the receiver was not reached ({_cause_of(failure)})"
+    return with_try(step, error)
+
+
+def with_try(step: LeasedStep, error: str | None) -> Notification:
     before = step.state.record.notification or Notification()
     tries = before.tries + 1
     status = "delivered" if error is None else "failed" if tries >= _TRIES else "pending"
@@ -76,7 +80,7 @@ def _cause_of(failure: BaseException) -> str:
     cause: BaseException | None = failure
     while cause:
         if isinstance(cause, ssl.SSLError):
-            return f"TLS: {cause.reason}"
+            return f"TLS: {getattr(cause, 'reason', None) or type(cause).__name__}"
         if isinstance(cause, OSError) and cause.strerror:
             return cause.strerror
         cause = cause.__cause__ or cause.__context__
