@@ -270,6 +270,41 @@ def test_a_filtered_file_that_a_hook_edits_and_adds_keeps_its_other_lines(tmp_pa
     )
 
 
+@pytest.mark.parametrize("hook", ["git rm -q --cached kept", "git mv kept moved"])
+def test_a_filtered_file_that_a_hook_takes_out_of_git_keeps_its_other_lines(tmp_path, hook):
+    files = {".gitattributes": "kept filter=strip\n", "kept": "code\n"}
+    repo = hooked_repo(tmp_path / "repo", files, remove=f"{hook} || true")
+    git(repo, "config", "filter.strip.clean", "sed /^output/d")
+    write(repo, {"other.txt": "mine\n", "kept": "code\noutput\n"})
+    git(repo, "add", "kept")
+    stage(repo)
+    assert "kept conflicts" in commit(repo).stderr
+    assert "kept" not in git(repo, "ls-tree", "--name-only", "HEAD")
+    assert (repo / "kept").read_text() == "code\noutput\n"
+
+
+def test_a_filtered_file_that_a_hook_adds_gets_its_mode(tmp_path):
+    hook = "chmod +x new; git add new"
+    repo = hooked_repo(tmp_path / "repo", {".gitattributes": "new filter=strip\n"}, add=hook)
+    git(repo, "config", "filter.strip.clean", "sed /^output/d")
+    stage(repo)
+    write(repo, {"other.txt": "mine\n", "new": "code\noutput\n"})
+    commit(repo)
+    assert (repo / "new").stat().st_mode & 0o100
+    assert (repo / "new").read_text() == "code\noutput\n"
+
+
+def test_a_filtered_file_with_crlf_gets_its_fix(tmp_path):
+    repo = hooked_repo(tmp_path / "repo", {".gitattributes": "a.txt text filter=strip\n"})
+    git(repo, "config", "filter.strip.clean", "sed /^output/d")
+    stage(
+        repo, text=(mine := f"{LINES}output\n".replace("line 2\n", "two  \n").replace("\n", "\r\n"))
+    )
+    write(repo, {"other.txt": "mine\n"})
+    assert "conflicts" not in commit(repo).stderr
+    assert (repo / "a.txt").read_bytes() == mine.replace("two  ", "two").encode()
+
+
 def test_a_change_that_is_unstaged_while_the_hooks_run_is_named(tmp_path):
     real = tmp_path / "repo"
     repo = hooked_repo(real, unstage=f"env -u GIT_INDEX_FILE git -C {real} restore --staged a.txt")

@@ -221,9 +221,7 @@ def _merge_file(checkout: Checkout, name: str, old: _TreeEntry, new: _TreeEntry)
     # As git would store it, so that line ends and filters cause no conflict.
     mine = checkout.text("hash-object", "-w", "--stdin", f"--path={name}", stdin=raw)
     if new.mode not in _REGULAR or old.mode not in _REGULAR:
-        if mine == old.blob and new.mode == _ABSENT:
-            file.unlink()
-        return mine in (old.blob, new.blob)
+        return _add_or_remove(checkout, name, mine, old, new)
     ours, base, theirs = (
         checkout.git("cat-file", "blob", blob) for blob in (mine, old.blob, new.blob)
     )
@@ -234,12 +232,26 @@ def _merge_file(checkout: Checkout, name: str, old: _TreeEntry, new: _TreeEntry)
         blob = checkout.text("hash-object", "-w", "--stdin", stdin=result)
         result = _checked_out(checkout, name, blob)
         if _is_cut_by_its_filter(checkout, name):
-            result = _three_way(checkout, raw, _checked_out(checkout, name, mine), result)
+            result = _with_cut_lines(checkout, raw, _checked_out(checkout, name, mine), result)
     if result is None or (result != raw and not write_whole(file, [result], only_if=raw)):
         return False
     if old.mode != new.mode:
         _set_mode(file, new)
     return True
+
+
+def _add_or_remove(
+    checkout: Checkout, name: str, mine: str, old: _TreeEntry, new: _TreeEntry
+) -> bool:
+    """For a file of the user's whose blob is `mine`. Return False if the change conflicts."""
+    file = checkout.root / name
+    if mine == old.blob and new.mode == _ABSENT:
+        if _is_cut_by_its_filter(checkout, name):
+            return False
+        file.unlink()
+    elif mine == new.blob and new.mode == _EXECUTABLE:
+        _set_mode(file, new)
+    return mine in (old.blob, new.blob)
 
 
 def _is_cut_by_its_filter(checkout: Checkout, name: str) -> bool:
@@ -250,6 +262,13 @@ def _is_cut_by_its_filter(checkout: Checkout, name: str) -> bool:
         return False
     again = _checked_out(checkout, name, checkout.text("hash-object", "-w", "--", name))
     return lacks_lines(again, of=file.read_bytes())
+
+
+def _with_cut_lines(checkout: Checkout, whole: bytes, cut: bytes, fixed: bytes) -> bytes | None:
+    """Git may also have changed the line ends, which alone would make every line conflict."""
+    if whole.count(b"\n") == whole.count(b"\r\n") and b"\r\n" not in cut + fixed:
+        cut, fixed = (each.replace(b"\n", b"\r\n") for each in (cut, fixed))
+    return _three_way(checkout, whole, cut, fixed)
 
 
 def _checked_out(checkout: Checkout, name: str, blob: str) -> bytes:
