@@ -1,6 +1,7 @@
 """The checkout's ignored files, or the world round it, change while a job runs."""
 
 import os
+import signal
 import time
 
 import pytest
@@ -9,7 +10,7 @@ from mendloop import Client
 from mendloop_worker.kinds.builds import drift
 from mendloop_worker.kinds.builds.workspace.ignored import ignored_in
 from tests.support.builds import BROKEN, FIXING, IS_MENDED, MENDED, pytest_job, shell
-from tests.support.tools import commit_all, write
+from tests.support.tools import commit_all, until, write
 
 USELESS = "echo 'UNUSED = 1' >> rates.py"
 
@@ -304,3 +305,32 @@ def test_a_fault_that_spares_one_run_costs_no_fix(run, repo, tmp_path, long_ago)
     line = f"echo >> {tmp_path}/runs; {IS_MENDED} || [ $(wc -l < {tmp_path}/runs) = 4 ]"
     assert run(shell(repo, line, agent=FIXING, sandbox="off")).status == "fixed"
     assert (tmp_path / "runs").read_text() == "\n" * 5
+
+
+@pytest.mark.parametrize(
+    ("second_tool", "agent", "end"),
+    [
+        ("exit 0", USELESS, "moved to another worker, which may have other tools"),
+        (None, FIXING, "moved to another worker. A program is missing"),
+        (IS_MENDED, FIXING, "fixed"),
+    ],
+)
+def test_a_job_that_moves_is_not_judged_by_the_other_workers_tools(
+    redis_server, start_worker, monkeypatch, repo, tmp_path, second_tool, agent, end
+):
+    def worker_with(tool, folder, path=os.environ["PATH"]):
+        if tool:
+            write(folder, {"linter": f"#!/bin/sh\n{tool}\n"})
+            (folder / "linter").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{folder}:{path}")
+        return start_worker()
+
+    first, client, asked = worker_with(IS_MENDED, tmp_path / "a"), Client(), tmp_path / "once"
+    slow_at_first = f"{once(tmp_path, 'sleep 60')}; {agent}"
+    job = client.submit(shell(repo, "linter", agent=slow_at_first, sandbox="off"))
+    until(asked.exists)
+    first.send_signal(signal.SIGINT), first.wait()
+    worker_with(second_tool, tmp_path / "b")
+    record = client.wait(job.id, timeout=60)
+    assert end in (record.escalation.root_cause if record.escalation else record.status)
+    assert not record.escalation or record.escalation.reason == "environment"

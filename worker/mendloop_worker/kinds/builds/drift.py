@@ -1,7 +1,7 @@
 """Keeps what changed round a job from passing for a proposal's work, or for its fault.
 
 The checkout's ignored files are watched. A service, the date and the rest of the host cannot be, so
-a failure that was seen long ago has to be seen again.
+a failure that was seen long ago, or by another worker, has to be seen again.
 """
 
 import time
@@ -13,7 +13,7 @@ from mendloop_core.state import Check
 from mendloop_worker.kinds.builds.checker import CheckRun
 from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, Prover
-from mendloop_worker.kinds.builds.results.check_facts import facts_of
+from mendloop_worker.kinds.builds.results.check_facts import PROCESS, facts_of
 from mendloop_worker.kinds.builds.results.identity import function_of
 from mendloop_worker.kinds.builds.results.inventory import Inventory, breakage
 from mendloop_worker.kinds.builds.results.logs.noise import without_noise
@@ -44,12 +44,28 @@ class Drift:
                 "a service, say, or a file outside the checkout. Run the job again. If the check "
                 "keeps a database or the like, reset that first: the change may have mended it."
             )
+            if self._has_moved:
+                cause = f"The job moved to another worker, which may have other tools.\n{cause}"
             raise GiveUp(Reason.ENVIRONMENT, cause)
+        elif self._has_moved and not result.is_offered:
+            self._after_a_move(result)
 
     @property
     def _is_stale(self) -> bool:
         then = self._facts.failed_at
-        return bool(then and abs(time.time() - then) > _STALE_SECONDS)
+        return self._has_moved or bool(then and abs(time.time() - then) > _STALE_SECONDS)
+
+    @property
+    def _has_moved(self) -> bool:
+        return self._facts.seen_by not in (None, PROCESS)
+
+    def _after_a_move(self, result: Check) -> None:
+        if result.stop or facts_of(result).screened:  # Then the tests ran, and failed as before.
+            return
+        base = self._prover.checker.run(self._prover.repository.base, title=_TITLE)
+        broken = result.broke and breakage(self._first, base.inventory)
+        if why := base.log.environment or (broken and f"That broke {broken}."):
+            raise GiveUp(Reason.ENVIRONMENT, f"The job moved to another worker. {why}")
 
     def _after_a_change(self, result: Check, again: Callable[[], Check]) -> None:
         prover, said = self._prover, "Files that git ignores in the checkout changed meanwhile"

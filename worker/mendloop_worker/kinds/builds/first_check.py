@@ -17,7 +17,7 @@ from mendloop_worker.kinds.builds.dependencies.versions import changes_between, 
 from mendloop_worker.kinds.builds.flakiness import Confirmed
 from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import Prover
-from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_of
+from mendloop_worker.kinds.builds.results.check_facts import PROCESS, CheckFacts, facts_of
 from mendloop_worker.kinds.builds.results.inventory import evasion
 from mendloop_worker.kinds.builds.workspace import gaps
 from mendloop_worker.protocols import Step
@@ -66,6 +66,7 @@ class FirstCheck:
             libraries=self._outside(run),
             ignored_fingerprint=prover.workspace.ignored_fingerprint,
             failed_at=time.time(),
+            seen_by=PROCESS,
             changed_versions=changed_versions,
         )
         if cause := gaps.excuse(prover.workspace, run.log.excerpt) or run.log.environment:

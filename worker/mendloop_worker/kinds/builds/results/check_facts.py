@@ -1,9 +1,13 @@
 """What a build's check leaves for the steps after it, and for the packet."""
 
 from pathlib import Path
+from secrets import token_hex
 
 from mendloop_core.state import Check
 from mendloop_core.values import Frozen
+
+PROCESS = token_hex(8)
+"""Another worker may have other tools, even under the same host name and process ID."""
 
 
 class CheckFacts(Frozen):
@@ -39,6 +43,8 @@ class CheckFacts(Frozen):
     """Of the checkout's ignored files, before the check."""
     failed_at: float | None = None
     """When its failure was last seen."""
+    seen_by: str | None = None
+    """The `PROCESS` that saw it."""
     changed_versions: str | None = None
     calls: list[tuple[str, int, str]] = []
     culprit: str | None = None
