@@ -60,6 +60,16 @@ class Batch:
         waiting = (job for job in self.jobs(self.ids) if job.stage is Stage.NOTIFY)
         return sorted(waiting, key=lambda job: not job.digest_covers)
 
+    def untold(self) -> list[JobState]:
+        """The escalations that ended on a worker with no address to notify."""
+        return [
+            job
+            for job in self.jobs(self.ids)
+            if job.record.escalation
+            and not (job.record.notification or job.record.duplicate_of)
+            and not job.submission.only_reports
+        ]
+
     def wake_sender(self) -> None:
         """If the batch has ended, make its digest due now. This only saves time: senders poll."""
 

@@ -78,6 +78,18 @@ def test_jobs_that_end_together_send_one_digest_under_one_key(client, receiver):
     assert client.get(passing).notification is None
 
 
+def test_the_digest_tells_of_a_job_whose_worker_had_no_address(
+    redis_server, receiver, start_worker, monkeypatch
+):
+    start_worker()
+    monkeypatch.delenv("MENDLOOP_NOTIFY_URL")
+    start_worker("--queue", "mute")
+    jobs = [sizes_job(fresh=True, queue=queue) for queue in ("mute", "default", "mute")]
+    ids = [each.id for each in Client().submit_all(jobs, digest=True)]
+    [message] = until(lambda: receiver.received)
+    assert (told_of(message), message["escalated"]) == (sorted(ids), 3)
+
+
 def test_the_digest_waits_for_a_job_that_is_cancelled_and_pruned(client, receiver):
     first, last = submit(client, job("a"), job("b", queue="unserved"))
     asleep(client, first)

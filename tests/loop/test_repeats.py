@@ -208,6 +208,21 @@ def test_a_failure_that_returns_after_a_pass_is_a_new_one(run, tmp_path, receive
     assert (green.status, len(receiver.received)) == ("passed", 2)
 
 
+@pytest.mark.parametrize("is_retried", [False, True])
+def test_a_fix_that_was_proved_since_outranks_an_escalation(run, tmp_path, is_retried):
+    repo, agent = new_repo(tmp_path / "repo", {"size": "1\n"}), tmp_path / "agent.sh"
+    job = BuildJob(repo=repo, command=["grep", "2", "size"], agent=f"sh {agent}")
+    agent.write_text("true")
+    first = run(job)
+    assert run(job).duplicate_of == first.id
+    agent.write_text("echo 2 > size")
+    with Client() as client:
+        again = client.resolve(first.id, "retry") if is_retried else run(job.replace(fresh=True))
+        assert client.wait(again.id).status == "fixed"
+    record = run(job)
+    assert (record.status, [each.fixer for each in record.attempts]) == ("fixed", ["memory"])
+
+
 def test_an_old_answers_key_does_not_close_a_new_escalation_with_its_parents_key(caplog):
     job = InlineTemplateJob(template="{", schema={"type": "object"}, rows=[{"a": "1"}], key="k")
     with Client() as client:

@@ -32,8 +32,8 @@ def earlier_escalation(step: LeasedStep, key: str) -> JobState | None:
     earlier = _recall(step, key, Status.ESCALATED)
     if not earlier or earlier.repeat_key != key:
         return None
-    # If the same inputs have passed since, the cause lay outside them, and this is a new outage.
-    passed = _recall(step, _passed_key(earlier), Status.PASSED)
+    # If the same inputs have passed since, this is a new outage. If fixed, there is a fix to try.
+    passed = _recall(step, _passed_key(earlier), Status.PASSED, Status.FIXED)
     return None if passed and _end_of(passed) > _end_of(earlier) else earlier
 
 
@@ -83,9 +83,9 @@ def learn(step: LeasedStep, state: JobState) -> None:
     """Note a job that is about to be stored as ended. Until it is, the note says nothing."""
     record, keys = state.record, []
     if record.status is Status.FIXED:
-        keys = _fix_keys(state) if fix_of(state) else []
+        keys = [*_fix_keys(state), *_passed_keys(step, state)] if fix_of(state) else []
     elif record.status is Status.PASSED:
-        keys = [_passed_key(each) for each in _with_those_retried(step, state)]
+        keys = list(_passed_keys(step, state))
     elif record.duplicate_of:
         told = _told_key(record.duplicate_of, state.original_created_at)
         keys = [told] if record.notification else []
@@ -99,14 +99,14 @@ def learn(step: LeasedStep, state: JobState) -> None:
         step.ledger.store.set_note(POINTERS, key, record.id)
 
 
-def _with_those_retried(step: LeasedStep, state: JobState) -> Iterator[JobState]:
+def _passed_keys(step: LeasedStep, state: JobState) -> Iterator[str]:
     """A retry has a fingerprint of its own, but its pass speaks for the job that it answers."""
-    yield state
+    yield _passed_key(state)
     record = state.record
     if record.parent and record.answer and record.answer.option is Option.RETRY:
         parent = step.ledger.readable_state(record.parent)
         if parent and parent.record.created_at < record.created_at:  # Else a reused --key.
-            yield from _with_those_retried(step, parent)
+            yield from _passed_keys(step, parent)
 
 
 def _passed_key(state: JobState) -> str:
@@ -138,7 +138,7 @@ def _fix_keys(state: JobState) -> list[str]:
     return [digest_of("fix", subject, failure.signature), digest_of("fix", subject, *places)]
 
 
-def _recall(step: LeasedStep, key: str, status: Status) -> JobState | None:
+def _recall(step: LeasedStep, key: str, *statuses: Status) -> JobState | None:
     job_id = None if step.state.options.fresh else step.ledger.store.note(POINTERS, key)
     state = step.ledger.readable_state(job_id)
-    return state if state and state.record.status is status else None
+    return state if state and state.record.status in statuses else None

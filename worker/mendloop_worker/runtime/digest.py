@@ -44,6 +44,7 @@ def _become_sender(step: LeasedStep, batch: Batch) -> bool:
     covered = tuple(job.record.id for job in batch.pending())
     if covered[:1] != (record.id,):
         return False
+    covered += tuple(job.record.id for job in batch.untold())
     notification = Notification(digest=unique_id(record))
     step.claim.write(
         lambda state: state.replace(digest_covers=covered).with_record(notification=notification)
