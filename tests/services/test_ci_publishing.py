@@ -194,6 +194,17 @@ def test_an_issue_follows_a_branch_from_red_to_green(project):
 
 
 @on_both
+def test_a_failure_that_returns_after_a_person_mended_it_is_news(project):
+    forge = project.forge
+    project.publish(project.escalated())
+    forge.issues[0].state = "closed"
+    project.publish(project.green())
+    assert (project.publish(project.green()), forge.writes) == (None, [])
+    project.publish(project.escalated())
+    assert [each.state for each in forge.issues] == ["closed", "open"]
+
+
+@on_both
 def test_the_comment_is_found_past_pages_of_others_and_their_copies_of_it(project):
     forge = project.forge
     project.push({"notes.txt": "New.\n"}, "feature")

@@ -80,7 +80,9 @@ def _home(
         return issue
     if offer.pull_request:
         return offer.pull_request if offer.pull_request.state == "open" else None
-    if record.status not in (Status.FIXED, Status.ESCALATED):
+    if record.status not in (Status.PASSED, Status.FIXED, Status.ESCALATED):
         return None
     closed = comments.latest_issue(is_open=False)
+    if record.status is Status.PASSED:
+        return closed  # With the pass noted there, a failure that comes back is news.
     return None if closed and comments.tells(closed, result) else comments.open_issue()
