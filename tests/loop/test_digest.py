@@ -149,13 +149,14 @@ def test_the_digest_waits_for_jobs_that_are_still_being_queued(client, receiver)
     assert list(map(told_of, receiver.received)) == [sorted(ids)]
 
 
-def test_a_sender_that_dies_after_delivery_does_not_send_again(receiver, monkeypatch):
+@pytest.mark.parametrize("fault", [LeaseLost, OSError])
+def test_a_sender_that_dies_after_delivery_does_not_send_again(receiver, monkeypatch, fault):
     copy, died = digest._copy_result, threading.Event()
 
     def die_once(*given):
         if not died.is_set():
             died.set()
-            raise LeaseLost
+            raise fault
         copy(*given)
 
     monkeypatch.setattr(digest, "_copy_result", die_once)

@@ -56,10 +56,10 @@ def try_to_send(step: LeasedStep, message: Message) -> Notification:
             error = step.blocking(lambda: _send(url, message), 2 * _TIMEOUT_SECONDS)
         except Exception as failure:
             error = f"the receiver was not reached ({_cause_of(failure)})"
-    return with_try(step, error)
+    return _with_try(step, error)
 
 
-def with_try(step: LeasedStep, error: str | None) -> Notification:
+def _with_try(step: LeasedStep, error: str | None) -> Notification:
     before = step.state.record.notification or Notification()
     tries = before.tries + 1
     status = "delivered" if error is None else "failed" if tries >= _TRIES else "pending"
@@ -73,6 +73,14 @@ def after_try(step: LeasedStep, notification: Notification) -> JobState:
         return state.replace(stage=None)
     pause = min(2.0 ** (notification.tries - 2), _LONGEST_PAUSE_SECONDS)
     return state.replace(not_before=step.claim.now + pause)
+
+
+def after_fault(step: LeasedStep, fault: Exception) -> JobState:
+    """A fault of the step counts as a try, unless it came after a digest's last one."""
+    told = step.state.record.notification
+    if told and told.status != "pending":
+        return step.state.replace(not_before=step.claim.now + step.settings.hold_seconds)
+    return after_try(step, _with_try(step, f"it was not sent ({type(fault).__name__})"))
 
 
 def _cause_of(failure: BaseException) -> str:

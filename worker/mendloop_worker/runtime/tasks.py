@@ -23,7 +23,7 @@ from mendloop_worker import loop, memory
 from mendloop_worker.protocols import GiveUp, Postpone
 from mendloop_worker.runtime.folders import Tidying
 from mendloop_worker.runtime.lease import Claim, LeaseLost, is_open
-from mendloop_worker.runtime.sending import after_try, with_try
+from mendloop_worker.runtime.sending import after_fault
 from mendloop_worker.runtime.step import LeasedStep
 
 log = logging.getLogger(__name__)
@@ -263,8 +263,8 @@ def _next_state(step: LeasedStep) -> JobState:
         # Taking the step again would only meet the same fault, all night and in silence.
         about, is_foreseen = {"job": step.state.record.id}, isinstance(error, MendloopError)
         log.error("the step failed: %s", error, extra=about, exc_info=not is_foreseen)
-        if stage is Stage.NOTIFY:  # The escalation stands. What was raised may quote the URL.
-            return after_try(step, with_try(step, f"it was not sent ({type(error).__name__})"))
+        if stage is Stage.NOTIFY:
+            return after_fault(step, error)
         said = error if is_foreseen or isinstance(error, OSError) else repr(error)
         if disk.is_full(step.settings.home):
             said = f"the disk of {step.settings.home} is full: {said}"
