@@ -16,6 +16,8 @@ _HEADER = re.compile(
     rb"(?:(?:old|new|deleted|copy|rename|similarity|dissimilarity|index) .*\n)*"
     rb"(?:Binary files .*\n|--- .*\n\+\+\+ .*\n)?)?"
 )
+_NO_CONTEXT = re.compile(rb"(?m)^@@ -(?!0,0 |1 |1,[1-9])\d.*\n[-+]")
+"""A hunk of `-U0`, below a file's start. Unless told, git puts new lines at the file's end."""
 
 
 class Piece(NamedTuple):
@@ -61,13 +63,24 @@ class Piece(NamedTuple):
 @dataclass
 class Patch:
     pieces: list[Piece] = field(default_factory=list)
-    written: dict[bytes, bytes] = field(default_factory=dict)
-    """Each file that it writes, and the file that that is made from."""
+    written: set[bytes] = field(default_factory=set)
+    moved_in: set[bytes] = field(default_factory=set)
+    gone: set[bytes] = field(default_factory=set)
     has_changes: bool = False
 
     @property
     def text(self) -> bytes:
         return b"".join(header + body for header, body in self.pieces)
+
+    def add(self, piece: Piece) -> None:
+        self.pieces.append(piece)
+        self.has_changes |= bool(piece.header) or b"\n@@ -" in piece.body
+        if piece.said(b"deleted file mode|rename from"):
+            self.gone.add(piece.file(b"from"))
+        if piece.said(b"rename to"):
+            self.moved_in.add(piece.file(b"to"))
+        if piece.header and not piece.said(b"deleted file mode|dissimilarity index"):
+            self.written.add(piece.file(b"to"))
 
 
 def pieces_of(series: bytes) -> Iterator[Piece]:
@@ -83,7 +96,9 @@ def patches_in(series: bytes) -> list[Patch]:
 
 def apply_options(series: bytes) -> list[str]:
     styles = {piece.has_prefixes for piece in pieces_of(series) if piece.header}
-    return ["--whitespace=nowarn", *(["-p0"] if styles == {False} else [])]
+    prefix = ["-p0"] if styles == {False} else []
+    context = ["--unidiff-zero"] if _NO_CONTEXT.search(series) else []
+    return ["--whitespace=nowarn", *prefix, *context]
 
 
 def _cut(series: bytes) -> Iterator[Patch]:
@@ -92,15 +107,17 @@ def _cut(series: bytes) -> Iterator[Patch]:
         if patch.has_changes and not (piece.header and _goes_with(patch, piece)):
             yield patch
             patch = Patch()
-        patch.pieces.append(piece)
-        patch.has_changes |= bool(piece.header) or b"\n@@ -" in piece.body
-        if piece.header and not piece.said(b"deleted file mode|dissimilarity index"):
-            patch.written[piece.file(b"to")] = piece.file(b"from")
+        patch.add(piece)
     yield patch
 
 
 def _goes_with(patch: Patch, piece: Piece) -> bool:
-    """One diff may copy a file that it writes, or swap two. Any other use is a later diff's."""
-    source, target = piece.file(b"from"), piece.file(b"to")
-    is_a_swap = source != target and patch.written.get(source) == target
-    return source not in patch.written or is_a_swap or bool(piece.said(b"copy from"))
+    """One diff may copy a file that it writes, or with `-B` move it out of another's way.
+
+    Any other use of it is a later diff's. Where joined diffs only look like one, git finds no file.
+    """
+    source = piece.file(b"from")
+    if source not in patch.written or piece.said(b"copy from"):
+        return True
+    is_replaced = source in patch.moved_in and source not in patch.gone
+    return is_replaced and bool(piece.said(b"rename from"))

@@ -18,7 +18,8 @@ SERIES = {
     "rename, edit": f"git mv 'a é.md' d/b.md; {COMMIT}; echo more >> d/b.md",
     "mode, rename": f"chmod +x d/c.md; {COMMIT}; git mv d/c.md c.md",
     "edit, copy": f"echo more >> d/c.md; {COMMIT}; cp d/c.md d/e.md; echo last >> d/c.md",
-    "add, delete": f"touch d/empty; seq 3 > d/x.md; {COMMIT}; rm d/empty",
+    "insert, edit": f"sed -i '1a new' d/c.md; {COMMIT}; sed -i s/two/2/ 'a é.md'",
+    "add, delete": f"touch d/empty; seq 3 > x.md; {COMMIT}; rm d/empty",
     "edit, delete": f"echo more >> d/c.md; {COMMIT}; rm d/c.md",
     "rename, delete": f"git mv d/c.md e.md; {COMMIT}; rm e.md; echo more >> 'a é.md'",
 }
@@ -28,6 +29,7 @@ FORMS = {
     "a log": "git log -p -C --reverse -2",
     "diffs": "git diff HEAD~2 HEAD~; git diff HEAD~ HEAD",
     "diffs with no prefix": "git diff --no-prefix HEAD~2 HEAD~; git diff --no-prefix HEAD~ HEAD",
+    "no context": "git format-patch -U0 --stdout HEAD~2",
     "one diff": "git diff -C HEAD~2",
 }
 LISTING = "git ls-files -z | xargs -0 cksum; find . -name '*.md' -perm -100"
@@ -57,7 +59,7 @@ def test_a_series_that_the_code_already_holds_is_taken_back_in_order(run, repo):
 
 
 def test_a_new_file_with_no_prefix_keeps_its_folder(run, repo):
-    commit_all(repo, {"ci/run.sh": "exit 0\n"})
+    commit_all(repo, {"ci/run.sh": "exit 0\n", "rates.py": MENDED})
     record = audit(run, repo, "git diff --no-prefix HEAD~", ref="HEAD~", protect=["ci/*"])
     assert [(each.code, each.path) for each in record.concerns] == [("protected_file", "ci/run.sh")]
 
@@ -72,11 +74,38 @@ def test_a_commits_message_is_not_taken_for_a_part_that_git_passes_over(run, rep
     assert audit(run, repo, "git format-patch --stdout HEAD~4", ref="HEAD~4").status == "passed"
 
 
-def test_two_files_that_one_diff_swaps_are_swapped(run, repo):
+@pytest.mark.parametrize(
+    "moving", ["mv a.md c; mv b.md a.md; mv c b.md", "mv a.md d.md; mv b.md a.md"]
+)
+def test_one_diff_may_move_a_file_out_of_anothers_way(run, repo, moving):
     sh(repo, f"seq 900 > a.md; seq 2000 2900 > b.md; {COMMIT}")
-    sh(repo, f"mv a.md c; mv b.md a.md; mv c b.md; {COMMIT}")
+    sh(repo, f"{moving}; {COMMIT}")
     command = ["grep", "-qx", "2000", "a.md"]
     assert audit(run, repo, "git diff -B -M HEAD~", ref="HEAD~", command=command).status == "passed"
+
+
+def test_joined_diffs_that_look_like_a_swap_lose_no_deletion(run, repo):
+    sh(repo, f"seq 9 > a.md; seq 20 30 > b.md; {COMMIT}; rm a.md; {COMMIT}")
+    sh(repo, f"mv b.md a.md; {COMMIT}; mv a.md b.md; {COMMIT}")
+    making = "for n in 2 1 0; do git diff HEAD~$n^ HEAD~$n; done"
+    command = ["sh", "-c", "test -e b.md -a ! -e a.md"]
+    assert audit(run, repo, making, ref="HEAD~3", command=command).status == "passed"
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        r"printf '\357\273\277'; git diff HEAD~",
+        "for n in 0 1; do git archive --prefix=v$n/ HEAD~$n | tar -xC ..; done; cd ..; "
+        "git diff --no-index --no-prefix --no-renames v1 v0 || true",
+        "git diff HEAD~ -- rates.py prices.py; echo ------; git diff HEAD~ -- z.md",
+        r"git diff --no-renames HEAD~ | sed '/^\(diff\|index\|new\|deleted\) /d'",
+    ],
+)
+def test_a_patch_as_it_is_saved_or_pasted_is_read_whole(run, repo, making):
+    sh(repo, f"seq 3 > z.md; {COMMIT}; git mv rates.py prices.py; seq 4 > z.md; {COMMIT}")
+    command = ["sh", "-c", "test -e prices.py -a ! -e rates.py && grep -q 4 z.md"]
+    assert audit(run, repo, making, ref="HEAD~", command=command).status == "passed"
 
 
 @pytest.mark.parametrize(
@@ -126,6 +155,9 @@ def test_an_encoded_mail_is_not_passed_over(repo, honest):
         ("@@ def test():\n-assert x\n+pass\n", "with line numbers"),
         ("*** Delete File: t.py\n", "with line numbers"),
         ("Only in a: t.py\n", "diff -ruN"),
+        ("Common subdirectories: a/t and b/t\n", "diff -ruN"),
+        ("1\t0\tt.py\0\0diff --git a/t.py b/u.py\n", "without `-z`"),
+        ("--- a/t.py\n+++ b/t.py\n@@ -1,2 +1,3 @@\n a\n\n+b\n+c\n", "more lines than it counts"),
         ("--- /dev/null\n+++ b/t.py\n@@ -0,0 +1 @@\n+one\n+two\n", "more lines than it counts"),
         ("--- a/t.py\n+++ b/t.py\n@@ -1,2 +1 @@\n-a\n b\n c\n-d\n", "more lines than it counts"),
     ],
@@ -138,6 +170,8 @@ def test_a_part_after_a_sound_diff_is_not_passed_over(repo, honest, rest, cause)
     "making",
     [
         "mkdir a b; echo x > b/conftest.py; git diff --no-index --no-prefix a b || true",
+        "mkdir old new; echo x > new/x.py; git diff --no-index --no-prefix old new || true",
+        "mkdir ci; echo x > ci/run.sh; diff -u /dev/null ci/run.sh || true",
         "git diff --no-prefix HEAD~; git diff HEAD HEAD~",
         "git diff --no-prefix HEAD~; diff -u /dev/null ./rates.py || true",
     ],

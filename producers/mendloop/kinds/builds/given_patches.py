@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +19,7 @@ _CRLF_HEADER = re.compile(rb"(?m)^(?:diff --git |@@ -\d).*\r$")
 
 def read_patch(file: Path) -> bytes:
     """Undo what editors, mail and shells do to a patch's line ends."""
-    patch = read_bytes(file, _MAX_BYTES)
+    patch = read_bytes(file, _MAX_BYTES).removeprefix(BOM_UTF8)
     if not patch.strip():
         raise BadInput(f"{file}: the patch is empty")
     # In a patch to a file with CRLF, git's own lines still end in LF.

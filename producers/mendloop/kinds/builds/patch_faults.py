@@ -5,23 +5,25 @@ A verdict on a part of a change, or on another change, must not pass for one on 
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from mendloop_core.patch_series import Piece, patches_in, pieces_of
 from mendloop_core.text import one_line
 
 _PASSED_OVER = {
     rb"diff --(cc|combined) ": "a merge's combined diff. Make it with `git diff BASE`",
-    rb"Submodule .+ ([\da-f]{4,}[.]{2,3}[\da-f]{4,}( \(.+\))?:?|contains \w+ content)$": (
+    rb"Submodule .+ ([\da-f]{4,}[.]{2,3}[\da-f]{4,}( \([\w ]+\))?:?|contains \w+ content)$": (
         "a summary of a submodule. Make it with `--submodule=short`"
     ),
     rb"(?i:Content-Transfer-Encoding: *(base64|quoted-printable))": (
         "an encoded mail. Take it in with `git am`, and give `git diff BASE`"
     ),
     rb"\x1b\[[\d;]*m(diff|---) ": "colours. Make it with `--color=never`",
+    rb".*\0diff --git ": "what follows a NUL. Make it without `-z`",
 }
 """Each sort of change, by how its line starts."""
 _PASSED_OVER_OUTSIDE_MESSAGES = _PASSED_OVER | {
-    rb"Only in .+: ": "a file that is only named. Make it with `diff -ruN`",
+    rb"Only in .+: |Common subdirectories: ": "what is only named. Make it with `diff -ruN`",
     rb"(Binary files|Symbolic links) .+ differ|File .+ while file ": (
         "a change that `diff` only names. Make it with `git diff --binary`"
     ),
@@ -29,12 +31,17 @@ _PASSED_OVER_OUTSIDE_MESSAGES = _PASSED_OVER | {
         "a hunk that is not in the unified format, with line numbers. Make it with `git diff`"
     ),
 }
-_PLAIN_HEADER = rb"--- .*\n\+\+\+ "
 _HUNK = re.compile(
-    rb"(?m)^@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@.*\n"
-    rb"((?s:.*?))^(?=[^-+ \\]|%b|-- ?\n|---\n|\Z)" % _PLAIN_HEADER
+    rb"(?m)^@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@.*\n((?s:.*?))^(?=[^-+ \\\n]|\Z)"
 )
-"""Its two counts, and its lines, up to other text, the next file or a mail's signature."""
+"""Its two counts, and all the lines that could be its own."""
+_A_FURTHER_CHANGE = re.compile(rb"(?:[ \\].*\n)*(?!--- .*\n\+\+\+ |--+ ?\n)[-+]")
+"""Not the next file's header, a mail's signature or a rule."""
+_PLAIN_HEADER = re.compile(
+    rb'(?m)^--- "?(/dev/null|[^/\n]*/)?.*\n\+\+\+ "?(/dev/null|[^/\n]*/)?.*\n@@ -'
+)
+"""With the first folder of each path."""
+_FIRST_FOLDER = re.compile(rb'(?:^| )"?([^ /]*/)')
 _NO_CONTENT = re.compile(rb"0+|e69d\w*|473a\w*")
 """The ID of no file, and how those of an empty one start."""
 
@@ -82,18 +89,25 @@ def _passed_over(piece: Piece) -> Iterator[tuple[int, str]]:
 
 def _changes_more_than_it_counts(hunk: re.Match[bytes]) -> bool:
     old, new = int(hunk[1] or 1), int(hunk[2] or 1)
-    for sign in re.findall(rb"(?m)^[-+ ]", hunk[3]):
-        if old <= 0 and new <= 0 and sign != b" ":
-            return True
-        old, new = old - (sign != b"+"), new - (sign != b"-")
+    for line in re.finditer(rb"(?m)^[-+ \n]", hunk[3]):  # An empty line is context too.
+        if old <= 0 and new <= 0:
+            return bool(_A_FURTHER_CHANGE.match(hunk[3], line.start()))
+        old, new = old - (line[0] != b"+"), new - (line[0] != b"-")
     return False
 
 
 def _has_unclear_paths(pieces: Sequence[Piece]) -> bool:
-    """`git diff --no-index --no-prefix a b` gives a new file the same path twice, with `b/`."""
-    bare = [piece for piece in pieces if piece.header and not piece.has_prefixes]
-    return bool(bare) and (
-        len(bare) < sum(bool(piece.header) for piece in pieces)
-        or any(piece.file(b"to").startswith((b"a/", b"b/")) for piece in bare)
-        or any(re.search(rb"(?m)^%b.*\n@@ -" % _PLAIN_HEADER, piece.body) for piece in pieces)
-    )
+    """Only a file that is there before and after shows whether its path has a prefix.
+
+    Even git gives any other the same path twice, with `--no-index --no-prefix old new`.
+    """
+    files = [piece for piece in pieces if piece.header]
+    plain = [folders for piece in pieces for folders in _PLAIN_HEADER.findall(piece.body)]
+    bare = [piece for piece in files if not piece.has_prefixes]
+    in_doubt = [b"/" in each.names and each.said(b"(?:new|deleted) file mode") for each in bare]
+    if bare and len(bare) == len(files):
+        return bool(plain) or all(in_doubt)
+    shown = {folder for both in plain if b"/dev/null" not in both for folder in both}
+    shown.update(*(_FIRST_FOLDER.findall(each.names) for each in files if each.has_prefixes))
+    used = set(chain(*plain, *(_FIRST_FOLDER.findall(each.names)[:1] for each in bare)))
+    return not all(in_doubt) or not used <= {*shown, b"", b"/dev/null", b"./", b"a/", b"b/"}
