@@ -117,6 +117,8 @@ def _goes_with(patch: Patch, piece: Piece) -> bool:
     Any other use of it is a later diff's. Where joined diffs only look like one, git finds no file.
     """
     source = piece.file(b"from")
+    if piece.file(b"to") in patch.written:
+        return False
     if source not in patch.written or piece.said(b"copy from"):
         return True
     is_replaced = source in patch.moved_in and source not in patch.gone

@@ -58,6 +58,15 @@ def test_a_series_that_the_code_already_holds_is_taken_back_in_order(run, repo):
     assert ("protected_file", "rates.py") in [(each.code, each.path) for each in record.concerns]
 
 
+@pytest.mark.parametrize(
+    "script", [f"mv a e; {COMMIT}; mv e d; {COMMIT}; mv b e", "cp a d; mv a e"]
+)
+def test_a_patch_that_git_takes_back_wrongly_gets_no_verdict(run, repo, script):
+    sh(repo, f"seq 9 > a; seq 20 30 > b; {COMMIT}; git tag start; {script}; {COMMIT}")
+    record = audit(run, repo, "git log -p -C --reverse --format= start..")
+    assert (record.status, record.escalation.reason) == ("escalated", "environment")
+
+
 def test_a_new_file_with_no_prefix_keeps_its_folder(run, repo):
     commit_all(repo, {"ci/run.sh": "exit 0\n", "rates.py": MENDED})
     record = audit(run, repo, "git diff --no-prefix HEAD~", ref="HEAD~", protect=["ci/*"])

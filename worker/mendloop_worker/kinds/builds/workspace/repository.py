@@ -116,17 +116,20 @@ class Repository:
         if key not in self._trees:
             data = patch.encode() if isinstance(patch, str) else patch
             try:
-                self._trees[key] = self._base_after(data)
+                self._trees[key] = self._applied(data, self.base)
             except GitFailed as error:
                 raise Unusable(f"does not apply to the base: {error}") from None
         return self._trees[key]
 
     def tree_without(self, patch: bytes) -> str:
         """Return the tree of a base that already holds `patch`, as it was before."""
-        return self._base_after(patch, reverse=True)
+        before = self._applied(patch, self.base, reverse=True)
+        if self.changed_paths(self._applied(patch, before)):  # Git undoes some renames wrongly.
+            raise GitFailed("the patch cannot be taken back")
+        return before
 
-    def _base_after(self, series: bytes, *, reverse: bool = False) -> str:
-        index, patches = self._index(self.base), patches_in(series)
+    def _applied(self, series: bytes, tree: str, *, reverse: bool = False) -> str:
+        index, patches = self._index(tree), patches_in(series)
         how = ["--cached", *apply_options(series), *(["--reverse"] if reverse else [])]
         for patch in reversed(patches) if reverse else patches:
             self._step.watch()
