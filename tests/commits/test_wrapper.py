@@ -305,6 +305,28 @@ def test_a_filtered_file_with_crlf_gets_its_fix(tmp_path):
     assert (repo / "a.txt").read_bytes() == mine.replace("two  ", "two").encode()
 
 
+@pytest.mark.parametrize(
+    ("flags", "tag"),
+    [
+        (["skip-worktree"], "S"),
+        (["assume-unchanged"], "h"),
+        (["skip-worktree", "assume-unchanged"], "s"),
+    ],
+)
+def test_a_fixed_file_goes_on_hiding_its_local_edits(tmp_path, flags, tag):
+    repo = hooked_repo(tmp_path / "repo")
+    stage(repo)
+    for flag in flags:
+        git(repo, "update-index", f"--{flag}", "a.txt")
+    write(repo, {"other.txt": "mine\n", "a.txt": (repo / "a.txt").read_text() + "password\n"})
+    commit(repo)
+    assert (committed(repo), (repo / "a.txt").read_text()) == (FIXED, f"{FIXED}password\n")
+    assert (git(repo, "ls-files", "-v", "a.txt"), status(repo)) == (
+        f"{tag} a.txt",
+        [" M other.txt"],
+    )
+
+
 def test_a_change_that_is_unstaged_while_the_hooks_run_is_named(tmp_path):
     real = tmp_path / "repo"
     repo = hooked_repo(real, unstage=f"env -u GIT_INDEX_FILE git -C {real} restore --staged a.txt")

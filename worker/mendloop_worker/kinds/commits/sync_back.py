@@ -60,15 +60,12 @@ def sync_index(
     with journal.git_lock(checkout.index_file):
         how = ("--cached", "--ita-invisible-in-index")
         meanwhile = _differences(checkout, "diff-index", *how, trees.staged)
-        lines = "".join(
-            f"{new.mode} {new.blob}\t{path}\0" for path, new in due.items() if path not in meanwhile
-        )
+        entries = {path: new for path, new in due.items() if path not in meanwhile}
         with tempfile.TemporaryDirectory(dir=journal.folder) as folder:
             draft = f"{folder}/index"
             with suppress(FileNotFoundError):
                 shutil.copy2(checkout.index_file, draft)
-            update = ("update-index", "-z", "--index-info")
-            checkout.git(*update, stdin=os.fsencode(lines), GIT_INDEX_FILE=draft)
+            _set_entries(checkout, draft, entries)
             checkout.git("update-index", "-q", "--unmerged", "--refresh", GIT_INDEX_FILE=draft)
             shutil.move(draft, checkout.index_file.resolve())
 
@@ -157,6 +154,23 @@ def staged_reverts(checkout: Checkout, before: str, after: str) -> list[str]:
 
 def changed_paths(checkout: Checkout, before: str, after: str) -> set[str]:
     return set(_differences(checkout, "diff-tree", "-r", before, after))
+
+
+def _set_entries(checkout: Checkout, index: str, entries: Mapping[str, _TreeEntry]) -> None:
+    """Each keeps the flags that hide its file's edits, which a next commit would take otherwise."""
+
+    def update(*options: str, lines: Collection[str]) -> None:
+        if text := os.fsencode("".join(f"{line}\0" for line in lines)):
+            checkout.git("update-index", "-z", *options, stdin=text, GIT_INDEX_FILE=index)
+
+    listed = checkout.text("ls-files", "-z", "-v", GIT_INDEX_FILE=index).split("\0")[:-1]
+    kept = {path for path, new in entries.items() if new.mode != _ABSENT}
+    tags = {line[2:]: line[0] for line in listed if line[2:] in kept}
+    update(
+        "--index-info", lines=[f"{new.mode} {new.blob}\t{path}" for path, new in entries.items()]
+    )
+    for flag, its_tags in ("--skip-worktree", "Ss"), ("--assume-unchanged", "hs"):
+        update(flag, "--stdin", lines=[path for path, tag in tags.items() if tag in its_tags])
 
 
 def _conflict_message(name: str) -> str:
