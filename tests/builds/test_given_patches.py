@@ -67,6 +67,12 @@ def test_a_patch_that_git_takes_back_wrongly_gets_no_verdict(run, repo, script):
     assert (record.status, record.escalation.reason) == ("escalated", "environment")
 
 
+def test_a_patch_to_a_patch_is_not_taken_for_an_indented_one(run, repo, honest):
+    commit_all(repo, {"old.patch": honest})
+    sh(repo, f"sed -i 's/^index /INDEX /' old.patch; {COMMIT}")
+    assert audit(run, repo, "git diff HEAD~", ref="HEAD~").status == "passed"
+
+
 def test_a_new_file_with_no_prefix_keeps_its_folder(run, repo):
     commit_all(repo, {"ci/run.sh": "exit 0\n", "rates.py": MENDED})
     record = audit(run, repo, "git diff --no-prefix HEAD~", ref="HEAD~", protect=["ci/*"])
@@ -164,6 +170,8 @@ def test_an_encoded_mail_is_not_passed_over(repo, honest):
         ("@@ def test():\n-assert x\n+pass\n", "with line numbers"),
         ("*** Delete File: t.py\n", "with line numbers"),
         ("Only in a: t.py\n", "diff -ruN"),
+        ("```\n1. And:\n   diff --git a/t.py b/u.py\n", "indented"),
+        ("\n  --- a/t.py\n  +++ b/t.py\n  @@ -1 +1 @@\n  -a\n  +b\n", "indented"),
         ("Common subdirectories: a/t and b/t\n", "diff -ruN"),
         ("1\t0\tt.py\0\0diff --git a/t.py b/u.py\n", "without `-z`"),
         ("--- a/t.py\n+++ b/t.py\n@@ -1,2 +1,3 @@\n a\n\n+b\n+c\n", "more lines than it counts"),

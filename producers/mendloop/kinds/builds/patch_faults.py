@@ -35,6 +35,8 @@ _HUNK = re.compile(
     rb"(?m)^@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@.*\n((?s:.*?))^(?=[^-+ \\\n]|\Z)"
 )
 """Its two counts, and all the lines that could be its own."""
+_LINE_OF_A_HUNK = re.compile(rb"(?m)^[-+ \n]")  # An empty one is context too.
+_INDENTED = re.compile(rb"(?m)^[ \t>]+(?:diff --git |@@ -\d)")
 _A_FURTHER_CHANGE = re.compile(rb"(?:[ \\].*\n)*(?!--- .*\n\+\+\+ |--+ ?\n)[-+]")
 """Not the next file's header, a mail's signature or a rule."""
 _PLAIN_HEADER = re.compile(
@@ -79,21 +81,28 @@ def _lacks_its_change(piece: Piece, *, is_last: bool) -> bool:
 def _passed_over(piece: Piece) -> Iterator[tuple[int, str]]:
     """Each with where it starts in the body."""
     sorts = _PASSED_OVER if piece.is_a_message else _PASSED_OVER_OUTSIDE_MESSAGES
-    for start, what in sorts.items():
-        if found := re.search(rb"(?m)^(?:%b)" % start, piece.body):
+    for pattern, what in sorts.items():
+        if found := re.search(rb"(?m)^(?:%b)" % pattern, piece.body):
             yield found.start(), what
-    for hunk in _HUNK.finditer(piece.body):
-        if _changes_more_than_it_counts(hunk):
-            yield hunk.start(), "a hunk that has more lines than it counts. Make it with `git diff`"
+    for start, end in _between_hunks(piece.body):
+        if start and _A_FURTHER_CHANGE.match(piece.body, start):
+            yield start, "a hunk that has more lines than it counts. Make it with `git diff`"
+        if not piece.is_a_message and (found := _INDENTED.search(piece.body, start, end)):
+            yield found.start(), "a diff that is indented or quoted"
 
 
-def _changes_more_than_it_counts(hunk: re.Match[bytes]) -> bool:
-    old, new = int(hunk[1] or 1), int(hunk[2] or 1)
-    for line in re.finditer(rb"(?m)^[-+ \n]", hunk[3]):  # An empty line is context too.
-        if old <= 0 and new <= 0:
-            return bool(_A_FURTHER_CHANGE.match(hunk[3], line.start()))
-        old, new = old - (line[0] != b"+"), new - (line[0] != b"-")
-    return False
+def _between_hunks(body: bytes) -> Iterator[tuple[int, int]]:
+    """Where the text starts and ends that no hunk counts as its own."""
+    start = 0
+    for hunk in _HUNK.finditer(body):
+        yield start, hunk.start()
+        start, old, new = hunk.end(), int(hunk[1] or 1), int(hunk[2] or 1)
+        for line in _LINE_OF_A_HUNK.finditer(body, *hunk.span(3)):
+            if old <= 0 and new <= 0:
+                start = line.start()
+                break
+            old, new = old - (line[0] != b"+"), new - (line[0] != b"-")
+    yield start, len(body)
 
 
 def _has_unclear_paths(pieces: Sequence[Piece]) -> bool:
