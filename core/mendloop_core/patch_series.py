@@ -16,8 +16,6 @@ _HEADER = re.compile(
     rb"(?:(?:old|new|deleted|copy|rename|similarity|dissimilarity|index) .*\n)*"
     rb"(?:Binary files .*\n|--- .*\n\+\+\+ .*\n)?)?"
 )
-_NO_CONTEXT = re.compile(rb"(?m)^@@ -(?!0,0 |1 |1,[1-9])\d.*\n[-+]")
-"""A hunk of `-U0`, below a file's start. Unless told, git puts new lines at the file's end."""
 
 
 class Piece(NamedTuple):
@@ -96,9 +94,7 @@ def patches_in(series: bytes) -> list[Patch]:
 
 def apply_options(series: bytes) -> list[str]:
     styles = {piece.has_prefixes for piece in pieces_of(series) if piece.header}
-    prefix = ["-p0"] if styles == {False} else []
-    context = ["--unidiff-zero"] if _NO_CONTEXT.search(series) else []
-    return ["--whitespace=nowarn", *prefix, *context]
+    return ["--whitespace=nowarn", *(["-p0"] if styles == {False} else [])]
 
 
 def _cut(series: bytes) -> Iterator[Patch]:

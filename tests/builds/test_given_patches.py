@@ -29,7 +29,6 @@ FORMS = {
     "a log": "git log -p -C --reverse -2",
     "diffs": "git diff HEAD~2 HEAD~; git diff HEAD~ HEAD",
     "diffs with no prefix": "git diff --no-prefix HEAD~2 HEAD~; git diff --no-prefix HEAD~ HEAD",
-    "no context": "git format-patch -U0 --stdout HEAD~2",
     "one diff": "git diff -C HEAD~2",
 }
 LISTING = "git ls-files -z | xargs -0 cksum; find . -name '*.md' -perm -100"
@@ -202,6 +201,12 @@ def test_a_copy_in_joined_diffs_is_refused(repo):
     sh(repo, f"cp c.md a.md; echo 2 >> c.md; {COMMIT}")
     joined = sh(repo, "git diff -C HEAD~2 HEAD~; git diff -C HEAD~ HEAD")
     assert "which version" in refusal_of(repo, joined)
+
+
+@pytest.mark.parametrize("edit", ["1a new", "5a new", "5d", "5s/5/five/"])
+def test_a_hunk_that_git_could_put_anywhere_is_refused(repo, edit):
+    sh(repo, f"seq 9 > a.md; {COMMIT}; sed -i '{edit}' a.md")
+    assert "no context" in refusal_of(repo, sh(repo, "git diff -U0"))
 
 
 def test_colours_are_named(repo, honest):

@@ -36,6 +36,7 @@ _HUNK = re.compile(
 )
 """Its two counts, and all the lines that could be its own."""
 _LINE_OF_A_HUNK = re.compile(rb"(?m)^[-+ \n]")  # An empty one is context too.
+_AT_THE_TOP = re.compile(rb"@@ -(0,0 |1 |1,[1-9])")
 _INDENTED = re.compile(rb"(?m)^[ \t>]+(?:diff --git |@@ -\d)")
 _A_FURTHER_CHANGE = re.compile(rb"(?:[ \\].*\n)*(?!--- .*\n\+\+\+ |--+ ?\n)[-+]")
 """Not the next file's header, a mail's signature or a rule."""
@@ -84,25 +85,28 @@ def _passed_over(piece: Piece) -> Iterator[tuple[int, str]]:
     for pattern, what in sorts.items():
         if found := re.search(rb"(?m)^(?:%b)" % pattern, piece.body):
             yield found.start(), what
-    for start, end in _between_hunks(piece.body):
-        if start and _A_FURTHER_CHANGE.match(piece.body, start):
-            yield start, "a hunk that has more lines than it counts. Make it with `git diff`"
+    gaps = [0]
+    for hunk in _HUNK.finditer(piece.body):
+        end, has_context = _as_counted(hunk)
+        gaps += hunk.start(), end
+        if _A_FURTHER_CHANGE.match(piece.body, end):
+            yield hunk.start(), "a hunk that has more lines than it counts. Make it with `git diff`"
+        if not (has_context or _AT_THE_TOP.match(hunk[0])):  # Git would put it at the file's end.
+            yield hunk.start(), "a hunk with no context. Make it with `git diff -U3`"
+    for start, end in zip(gaps[::2], [*gaps[1::2], len(piece.body)], strict=True):
         if not piece.is_a_message and (found := _INDENTED.search(piece.body, start, end)):
             yield found.start(), "a diff that is indented or quoted"
 
 
-def _between_hunks(body: bytes) -> Iterator[tuple[int, int]]:
-    """Where the text starts and ends that no hunk counts as its own."""
-    start = 0
-    for hunk in _HUNK.finditer(body):
-        yield start, hunk.start()
-        start, old, new = hunk.end(), int(hunk[1] or 1), int(hunk[2] or 1)
-        for line in _LINE_OF_A_HUNK.finditer(body, *hunk.span(3)):
-            if old <= 0 and new <= 0:
-                start = line.start()
-                break
-            old, new = old - (line[0] != b"+"), new - (line[0] != b"-")
-    yield start, len(body)
+def _as_counted(hunk: re.Match[bytes]) -> tuple[int, bool]:
+    """Where it ends, and whether it has context."""
+    old, new, has_context = int(hunk[1] or 1), int(hunk[2] or 1), False
+    for line in _LINE_OF_A_HUNK.finditer(hunk.string, *hunk.span(3)):
+        if old <= 0 and new <= 0:
+            return line.start(), has_context
+        old, new = old - (line[0] != b"+"), new - (line[0] != b"-")
+        has_context |= line[0] not in b"+-"
+    return hunk.end(), has_context
 
 
 def _has_unclear_paths(pieces: Sequence[Piece]) -> bool:
