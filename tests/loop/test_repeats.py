@@ -223,6 +223,14 @@ def test_a_fix_that_was_proved_since_outranks_an_escalation(run, tmp_path, is_re
     assert (record.status, [each.fixer for each in record.attempts]) == ("fixed", ["memory"])
 
 
+def test_a_fix_that_is_only_recalled_lifts_no_escalation(run, tmp_path):
+    repo = new_repo(tmp_path / "repo", {"size": "1\n"})
+    fixable = BuildJob(repo=repo, command=["grep", "2", "size"], agent="echo 2 > size")
+    hinted = fixable.replace(agent="true", hint="Leave the size alone")
+    _, first, recalled, repeat = map(run, [fixable, hinted] * 2)
+    assert (recalled.status, repeat.duplicate_of) == ("fixed", first.id)
+
+
 def test_an_old_answers_key_does_not_close_a_new_escalation_with_its_parents_key(caplog):
     job = InlineTemplateJob(template="{", schema={"type": "object"}, rows=[{"a": "1"}], key="k")
     with Client() as client:

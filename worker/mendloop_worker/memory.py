@@ -83,7 +83,9 @@ def learn(step: LeasedStep, state: JobState) -> None:
     """Note a job that is about to be stored as ended. Until it is, the note says nothing."""
     record, keys = state.record, []
     if record.status is Status.FIXED:
-        keys = [*_fix_keys(state), *_passed_keys(step, state)] if fix_of(state) else []
+        is_new = any(each.fixer is not FixerName.MEMORY for each in record.attempts)
+        lifted = _passed_keys(step, state) if is_new else ()
+        keys = [*_fix_keys(state), *lifted] if fix_of(state) else []
     elif record.status is Status.PASSED:
         keys = list(_passed_keys(step, state))
     elif record.duplicate_of:
