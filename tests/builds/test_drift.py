@@ -311,6 +311,7 @@ def test_a_fault_that_spares_one_run_costs_no_fix(run, repo, tmp_path, long_ago)
     ("second_tool", "agent", "end"),
     [
         ("exit 0", USELESS, "moved to another worker, which may have other tools"),
+        (f"{IS_MENDED} || exit 2", FIXING, "which may have other tools"),
         (None, FIXING, "moved to another worker. A program is missing"),
         (IS_MENDED, FIXING, "fixed"),
     ],
@@ -334,3 +335,14 @@ def test_a_job_that_moves_is_not_judged_by_the_other_workers_tools(
     record = client.wait(job.id, timeout=60)
     assert end in (record.escalation.root_cause if record.escalation else record.status)
     assert not record.escalation or record.escalation.reason == "environment"
+
+
+@pytest.mark.parametrize(("mends_all", "status"), [(False, "escalated"), (True, "fixed")])
+def test_a_fix_gets_no_credit_for_a_test_that_another_worker_passes(
+    run, repo, tmp_path, monkeypatch, mends_all, status
+):
+    monkeypatch.setattr(drift, "PROCESS", "another")
+    test = f"import os\ndef test_tool():\n    assert os.path.exists('{tmp_path}/tool') or os.path.exists('own')\n"
+    commit_all(repo, {"test_tool.py": test})
+    agent = f"{FIXING}; touch {'own' if mends_all else tmp_path / 'tool'}"
+    assert run(pytest_job(repo, agent=agent, sandbox="off")).status == status

@@ -6,6 +6,8 @@ a failure that was seen long ago, or by another worker, has to be seen again.
 
 import time
 from collections.abc import Callable
+from itertools import accumulate
+from operator import or_
 
 from mendloop_core.caching import cached_property
 from mendloop_core.records import Reason
@@ -38,7 +40,9 @@ class Drift:
         """End the job if `result` may not be the proposal's doing. `again` repeats its check."""
         if self._prover.have_ignored_files_changed():
             self._after_a_change(result, again)
-        elif result.is_offered and self._is_stale and not self._base_fails(result, alike=False):
+        elif result.is_offered and self._is_stale:
+            if self._base_fails(result, alike=self._has_moved):
+                return
             cause = (
                 "What failed now passes without the change too, so something else has mended it: "
                 "a service, say, or a file outside the checkout. Run the job again. If the check "
@@ -47,7 +51,7 @@ class Drift:
             if self._has_moved:
                 cause = f"The job moved to another worker, which may have other tools.\n{cause}"
             raise GiveUp(Reason.ENVIRONMENT, cause)
-        elif self._has_moved and not result.is_offered:
+        elif self._has_moved:
             self._after_a_move(result)
 
     @property
@@ -95,7 +99,9 @@ class Drift:
             return any(set(failing(run.inventory)) >= set(result.mends) for run in runs)
         # The exit code is not enough: a gate on coverage fails any narrowed run.
         if tests := set(map(function_of, failing(self._first))):
-            return any(tests & set(map(function_of, failing(run.inventory))) for run in runs)
+            failed = (tests & set(map(function_of, failing(run.inventory))) for run in runs)
+            needed = len(tests) if self._has_moved else 1  # Other tools may mend only some.
+            return any(len(each) >= needed for each in accumulate(failed, or_))
         return any(run.code != 0 and (not alike or self._is_as_before(run)) for run in runs)
 
     def _is_as_before(self, run: CheckRun) -> bool:
