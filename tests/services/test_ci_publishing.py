@@ -204,6 +204,15 @@ def test_a_failure_that_returns_after_a_person_mended_it_is_news(project):
     assert [each.state for each in forge.issues] == ["closed", "open"]
 
 
+@pytest.mark.parametrize("kind", [GitHub])
+def test_a_closed_issue_that_is_locked_fails_no_green_run(project, capsys):
+    project.publish(project.escalated())
+    [issue] = project.forge.issues
+    issue.state, issue.is_locked = "closed", True
+    assert project.publish(project.green()) is None
+    assert "could not be noted on the last closed issue" in capsys.readouterr().out
+
+
 @on_both
 def test_the_comment_is_found_past_pages_of_others_and_their_copies_of_it(project):
     forge = project.forge

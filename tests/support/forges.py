@@ -41,6 +41,7 @@ class Thread:
     base: str | None = None
     state: str = "open"
     is_from_fork: bool = False
+    is_locked: bool = False
     comments: list = field(default_factory=list)
 
 
@@ -333,6 +334,8 @@ class GitHub(Forge):
 
     def _text_for(self, request, thread):
         self._require(request, "pull-requests" if thread.head else "issues")
+        if thread.is_locked:
+            raise Refusal(403, "Unable to create comment because issue is locked.")
         if len(request.body["body"]) > 65_536:
             raise Refusal(422, "Validation Failed", errors=[{"message": "Body is too long"}])
         return request.body["body"].strip()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mendloop.ci.api import ForgeFailed
 from mendloop.ci.branches import edits_hash
 from mendloop.ci.comments import Comments
 from mendloop.ci.forge import Forge, Thread
@@ -36,6 +37,8 @@ def publish(forge: Forge, run: Run, record: JobRecord, *, name: str, push: bool)
             yield f"The comment on {forge.reference(home)} is {comments.keep(home, result, text)}."
         else:
             yield "There is nothing new to say."
+            if record.status is Status.PASSED:
+                yield from _note_the_pass(comments, result, text)
         if issue and record.status is Status.PASSED:
             forge.close_issue(issue)
             yield f"Closed {forge.reference(issue)}."
@@ -43,6 +46,15 @@ def publish(forge: Forge, run: Run, record: JobRecord, *, name: str, push: bool)
         raise MendloopError(f"{failure} Also, {error}") if failure else error from None
     if failure:
         raise failure
+
+
+def _note_the_pass(comments: Comments, result: str, text: str) -> Iterator[str]:
+    """On an issue that a person closed, so that the same failure is news when it comes back."""
+    try:
+        if closed := comments.latest_issue(is_open=False):
+            comments.keep(closed, result, text)
+    except ForgeFailed as error:  # It may be locked, which is no reason to fail a green run.
+        yield f"The pass could not be noted on the last closed issue: {error}"
 
 
 def _advice(record: JobRecord) -> str:
@@ -80,9 +92,7 @@ def _home(
         return issue
     if offer.pull_request:
         return offer.pull_request if offer.pull_request.state == "open" else None
-    if record.status not in (Status.PASSED, Status.FIXED, Status.ESCALATED):
+    if record.status not in (Status.FIXED, Status.ESCALATED):
         return None
     closed = comments.latest_issue(is_open=False)
-    if record.status is Status.PASSED:
-        return closed  # With the pass noted there, a failure that comes back is news.
     return None if closed and comments.tells(closed, result) else comments.open_issue()
