@@ -105,6 +105,7 @@ SAMPLES = {
     ),
     "shellcheck": ("output", "In a.sh line @:\necho $x%\n     ^-- SC2086: Double quote this.\n"),
     "a script": ("output", "[10:@:07] checking pid @ in /tmp/tmp.@xYz\n[10:@:09] found % rows\n"),
+    "date +%s": ("output", "[17990000@] FAILED: no order 179900000%\n"),
     "a traceback": (
         "exception",
         'Traceback (most recent call last):\n  File "/srv/app/a.py", line @, in f\n    x\nKeyError: %\n',
@@ -121,6 +122,14 @@ def test_noise_is_ignored_and_values_are_not(tool):
     )
     assert signature(a1.faults) == signature(a2.faults) != signature(b.faults)
     assert a1.faults[0].id == name
+
+
+def test_a_made_up_name_is_noise_and_a_word_is_not():
+    one, other, config, report = (
+        signature(read(f"failed, see /tmp/build-{name}.log\n").faults)
+        for name in ("aBxYzq", "Kq3mnb", "config", "Report")
+    )
+    assert one == other and len({one, config, report}) == 3
 
 
 REAL = {
