@@ -346,3 +346,67 @@ def test_a_fix_gets_no_credit_for_a_test_that_another_worker_passes(
     commit_all(repo, {"test_tool.py": test})
     agent = f"{FIXING}; touch {'own' if mends_all else tmp_path / 'tool'}"
     assert run(pytest_job(repo, agent=agent, sandbox="off")).status == status
+
+
+@pytest.fixture
+def moved(monkeypatch, tmp_path):
+    """Gives an agent after which the job is with a worker that has the file `other`."""
+    monkeypatch.setattr(drift, "PROCESS", "another")
+    return f"touch {tmp_path}/other; {FIXING}"
+
+
+@pytest.mark.parametrize("is_laxer", [True, False])
+@pytest.mark.parametrize(
+    ("finding", "line"),
+    [
+        ("tabs in rates.py", "make -k lint test"),
+        ("rates.py:1:1: W191 a tab", "sh lint; style=$?; pytest -q && exit $style"),
+        ("tabs in rates.py", "sh lint; style=$?; sh sums && exit $style"),
+        ("error: tabs in rates.py", "sh lint; style=$?; sh sums && exit $style"),
+    ],
+)
+def test_nor_for_a_step_that_another_worker_passes(
+    run, repo, tmp_path, moved, finding, line, is_laxer
+):
+    passes = f"test -e {tmp_path}/other" if is_laxer else IS_MENDED
+    files = {
+        "lint": f"{passes} || {{ echo {finding}; exit 1; }}\n",
+        "sums": f"{IS_MENDED} || {{ echo FAILED: the sum; exit 1; }}\n",
+        "Makefile": "lint: ; @sh lint\ntest: ; @pytest -q\n.PHONY: lint test\n",
+    }
+    commit_all(repo, files)
+    record = run(shell(repo, line, agent=moved, sandbox="off"))
+    assert record.status == ("escalated" if is_laxer else "fixed")
+    assert not is_laxer or "does not fail there as it did" in record.escalation.root_cause
+
+
+def test_a_move_is_allowed_for_beside_a_change_of_ignored_files(run, checkout, tmp_path, moved):
+    test = f"import os\ndef test_tool():\n    assert os.path.exists('{tmp_path}/other')\n"
+    commit_all(checkout, {"test_tool.py": test})
+    job = pytest_job(checkout, agent=f"touch '{checkout}/data/new'; {moved}", sandbox="off")
+    assert "moved to another worker" in run(job).escalation.root_cause
+
+
+@pytest.mark.parametrize("outcome", [True, False])
+def test_a_fix_is_not_blamed_for_a_test_that_another_worker_skips(
+    run, repo, tmp_path, moved, outcome
+):
+    test = (
+        f"import os, pytest\n@pytest.mark.skipif(os.path.exists('{tmp_path}/other'), reason='')\n"
+        f"def test_tool():\n    assert {outcome}\n"
+    )
+    commit_all(repo, {"test_tool.py": test})
+    escalation = run(pytest_job(repo, agent=moved, sandbox="off")).escalation
+    assert escalation.reason == "environment"
+    assert "another worker. That makes test_tool.py::test_tool skip" in escalation.root_cause
+
+
+def test_but_it_is_for_one_that_it_skips_itself(run, repo, moved):
+    test = (
+        "import os, pytest\n@pytest.mark.skipif(os.path.exists('quick'), reason='')\n"
+        "def test_slow():\n    pass\n"
+    )
+    commit_all(repo, {"test_slow.py": test})
+    record = run(pytest_job(repo, agent=f"{moved}; touch quick", sandbox="off", max_attempts=1))
+    assert (record.status, len(record.attempts)) == ("escalated", 1)
+    assert record.escalation.reason != "environment"

@@ -5,9 +5,7 @@ a failure that was seen long ago, or by another worker, has to be seen again.
 """
 
 import time
-from collections.abc import Callable
-from itertools import accumulate
-from operator import or_
+from collections.abc import Callable, Iterator
 
 from mendloop_core.caching import cached_property
 from mendloop_core.records import Reason
@@ -17,7 +15,7 @@ from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, Prover
 from mendloop_worker.kinds.builds.results.check_facts import PROCESS, facts_of
 from mendloop_worker.kinds.builds.results.identity import function_of
-from mendloop_worker.kinds.builds.results.inventory import Inventory, breakage
+from mendloop_worker.kinds.builds.results.inventory import Inventory, breakage, evasion
 from mendloop_worker.kinds.builds.results.logs.noise import without_noise
 from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.protocols import GiveUp, Step
@@ -34,55 +32,72 @@ class Drift:
     def __init__(self, step: Step, prover: Prover) -> None:
         assert step.state.first and step.state.first.failure
         self._step, self._prover = step, prover
-        self._facts, self._findings = facts_of(step.state.first), step.state.first.failure.findings
+        self._facts, self._failure = facts_of(step.state.first), step.state.first.failure
 
     def allow_for(self, result: Check, again: Callable[[], Check]) -> None:
         """End the job if `result` may not be the proposal's doing. `again` repeats its check."""
+        has_moved = self._facts.seen_by not in (None, PROCESS)
+        if has_moved:
+            self._after_a_move(result)
         if self._prover.have_ignored_files_changed():
             self._after_a_change(result, again)
-        elif result.is_offered and self._is_stale:
-            if self._base_fails(result, alike=self._has_moved):
+        elif not has_moved and result.is_offered and self._is_stale:
+            if self._base_fails(result):
                 return
             cause = (
                 "What failed now passes without the change too, so something else has mended it: "
                 "a service, say, or a file outside the checkout. Run the job again. If the check "
                 "keeps a database or the like, reset that first: the change may have mended it."
             )
-            if self._has_moved:
-                cause = f"The job moved to another worker, which may have other tools.\n{cause}"
             raise GiveUp(Reason.ENVIRONMENT, cause)
-        elif self._has_moved:
-            self._after_a_move(result)
 
     @property
     def _is_stale(self) -> bool:
         then = self._facts.failed_at
-        return self._has_moved or bool(then and abs(time.time() - then) > _STALE_SECONDS)
-
-    @property
-    def _has_moved(self) -> bool:
-        return self._facts.seen_by not in (None, PROCESS)
+        return bool(then and abs(time.time() - then) > _STALE_SECONDS)
 
     def _after_a_move(self, result: Check) -> None:
-        if result.stop or facts_of(result).screened:  # Then the tests ran, and failed as before.
-            return
-        base = self._prover.checker.run(self._prover.repository.base, title=_TITLE)
-        broken = result.broke and breakage(self._first, base.inventory)
-        if why := base.log.environment or (broken and f"That broke {broken}."):
-            raise GiveUp(Reason.ENVIRONMENT, f"The job moved to another worker. {why}")
+        if result.is_offered:
+            is_proved = self._all_fails_again() if result.evidence else self._base_fails(result)
+            if not is_proved:
+                cause = (
+                    "The job moved to another worker, which may have other tools. Without the "
+                    "change, the check does not fail there as it did at first, so the change may "
+                    "not mend what failed. Run the job again."
+                )
+                raise GiveUp(Reason.ENVIRONMENT, cause)
+        elif not result.stop and not facts_of(result).screened:  # Those tests failed as before.
+            base = next(self._base_runs())
+            broken = result.broke and breakage(self._first, base.inventory)
+            evaded = result.rejected and evasion(self._first, base.inventory, passed=base.code == 0)
+            harm = f"broke {broken}" if broken else evaded
+            if why := base.log.environment or (harm and f"That {harm}."):
+                raise GiveUp(Reason.ENVIRONMENT, f"The job moved to another worker. {why}")
+
+    def _all_fails_again(self) -> bool:
+        """Other tools may mend only a part: one test, or the step that lints."""
+        then, flaky = self._facts, self._step.state.record.flaky_tests
+        unseen = set(map(function_of, failing(self._first)))
+        is_named = bool(unseen) and then.only_tests
+        for run in self._base_runs():
+            unseen -= set(map(function_of, failing(run.inventory)))
+            now = self._prover.result(run, "", self._first, flaky=flaky)
+            if now.failure and run.code == then.code:
+                is_alike = is_named or now.failure.signature == self._failure.signature
+                if is_alike and not unseen and facts_of(now).failed_steps >= then.failed_steps:
+                    return True
+        return False
 
     def _after_a_change(self, result: Check, again: Callable[[], Check]) -> None:
-        prover, said = self._prover, "Files that git ignores in the checkout changed meanwhile"
+        said = "Files that git ignores in the checkout changed meanwhile"
         if result.is_offered and self._base_fails(result, alike=True) and _repeats(result, again()):
             return
         self._step.warn(IGNORED_CHANGED)
         if result.is_offered:
             cause = f"{said}, and that may be what mended it. Run the job again."
             raise GiveUp(Reason.ENVIRONMENT, cause)
-        if result.broke:
-            base = prover.checker.run(prover.repository.base, title=_TITLE)
-            if broken := breakage(self._first, base.inventory):
-                raise GiveUp(Reason.ENVIRONMENT, f"{said}, and that broke {broken}.")
+        if result.broke and (broken := breakage(self._first, next(self._base_runs()).inventory)):
+            raise GiveUp(Reason.ENVIRONMENT, f"{said}, and that broke {broken}.")
 
     @cached_property
     def _first(self) -> Inventory:
@@ -90,22 +105,22 @@ class Drift:
         state = self._step.state
         return self._prover.inventory(state.first).excluding(state.record.flaky_tests)
 
-    def _base_fails(self, result: Check, *, alike: bool) -> bool:
+    def _base_runs(self, only: Selection | None = None) -> Iterator[CheckRun]:
+        for _ in range(_UNSTEADY_RUNS if self._facts.unsteady else _BASE_RUNS):
+            yield self._prover.checker.run(self._prover.repository.base, only=only, title=_TITLE)
+
+    def _base_fails(self, result: Check, *, alike: bool = False) -> bool:
         """Whether what `result` has mended still fails without it, and if `alike` in that way."""
-        only, base = Selection.of(self._facts.alone, self._first), self._prover.repository.base
-        tries = range(_UNSTEADY_RUNS if self._facts.unsteady else _BASE_RUNS)
-        runs = (self._prover.checker.run(base, only=only, title=_TITLE) for _ in tries)
+        runs = self._base_runs(Selection.of(self._facts.alone, self._first))
         if not result.evidence:
             return any(set(failing(run.inventory)) >= set(result.mends) for run in runs)
         # The exit code is not enough: a gate on coverage fails any narrowed run.
         if tests := set(map(function_of, failing(self._first))):
-            failed = (tests & set(map(function_of, failing(run.inventory))) for run in runs)
-            needed = len(tests) if self._has_moved else 1  # Other tools may mend only some.
-            return any(len(each) >= needed for each in accumulate(failed, or_))
+            return any(tests & set(map(function_of, failing(run.inventory))) for run in runs)
         return any(run.code != 0 and (not alike or self._is_as_before(run)) for run in runs)
 
     def _is_as_before(self, run: CheckRun) -> bool:
-        said = {without_noise(each.message) for each in self._findings}
+        said = {without_noise(each.message) for each in self._failure.findings}
         now = {without_noise(each.finding().message) for each in run.log.faults}
         return run.code == self._facts.code and not said.isdisjoint(now)
 
