@@ -124,12 +124,12 @@ def test_noise_is_ignored_and_values_are_not(tool):
     assert a1.faults[0].id == name
 
 
-def test_a_made_up_name_is_noise_and_a_word_is_not():
-    one, other, config, report = (
-        signature(read(f"failed, see /tmp/build-{name}.log\n").faults)
-        for name in ("aBxYzq", "Kq3mnb", "config", "Report")
-    )
-    assert one == other and len({one, config, report}) == 3
+@pytest.mark.parametrize(
+    "line", ["cannot build /tmp/out/test_User{}.py", "171234567{} has no address"]
+)
+def test_a_name_or_an_id_is_no_noise(line):
+    one, other = (signature(read(line.format(n)).faults) for n in "12")
+    assert one != other
 
 
 REAL = {

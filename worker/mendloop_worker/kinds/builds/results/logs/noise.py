@@ -5,10 +5,7 @@ import re
 _COMPARES = re.compile(r"(?i)assert|expect|actual|received|\bwant|\bgot\b|[!=]=|^[-+] ")
 _SET = re.compile(r"\{([^{}:]+)\}")
 _TEMPORARY = re.compile(r"(?:/private)?(?:/tmp|/var/tmp|/var/folders|<tmp>)(?:/[^\s/'\":,)]+)+")
-_RANDOM_NAME = re.compile(
-    r"^\.?(tmp|temp|cc)[\w.-]{5,}|\w*\d\w*\d\w*|[-_.][A-Za-z0-9]{6}$"
-    r"|[-_.](?!.[a-z]*\.)[A-Za-z0-9]{6,10}\.\w+$"  # Before an extension, unless it is a word.
-)
+_RANDOM_NAME = re.compile(r"^\.?(tmp|temp|cc)[\w.-]{5,}|\w*\d\w*\d\w*|[-_.][A-Za-z0-9]{6}$")
 
 _ALWAYS = [
     (re.compile(pattern), replacement)
@@ -39,7 +36,7 @@ _OUTSIDE_ASSERTIONS = [
     ),
     re.compile(r"(?i)\b(?:time|took|elapsed|duration\w*|memory)[ :=]+[\d.]+(?: ?[kMG]i?B)?"),
     re.compile(r"[\d.]+ (?:runs|assertions|it|tests)/s|^\s*\d+\) |\[ *\d+(?:%|/\d+)\]"),
-    re.compile(r"^\s*\[?1[6-9]\d{8}\b"),  # Further on in a line, such a number may be an ID.
+    re.compile(r"^\s*\[1[6-9]\d{8}\]"),  # Seconds since 1970. Elsewhere it may be an ID.
 ]
 
 
