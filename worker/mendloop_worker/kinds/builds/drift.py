@@ -7,32 +7,27 @@ a failure that was seen long ago, or by another worker, has to be seen again.
 import time
 from collections.abc import Callable, Iterator
 
-from mendloop_core.caching import cached_property
 from mendloop_core.records import Reason
 from mendloop_core.state import Check
 from mendloop_worker.kinds.builds.checker import CheckRun
+from mendloop_worker.kinds.builds.moves import Move, may_have_other_tools
 from mendloop_worker.kinds.builds.narrowing import failing
-from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, Prover
+from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, WITHOUT_THE_CHANGE, Prover
 from mendloop_worker.kinds.builds.results.check_facts import PROCESS, facts_of
 from mendloop_worker.kinds.builds.results.identity import function_of
-from mendloop_worker.kinds.builds.results.inventory import Inventory, breakage, evasion
+from mendloop_worker.kinds.builds.results.inventory import breakage
 from mendloop_worker.kinds.builds.results.logs.noise import without_noise
 from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.protocols import GiveUp, Step
 
 _STALE_SECONDS = 60
-_BASE_RUNS = 3
-"""A real fault, such as a race, need not show in every run."""
-_UNSTEADY_RUNS = 15
-"""For a test that is known to pass by chance."""
-_TITLE = "the check without the change"
 
 
 class Drift:
     def __init__(self, step: Step, prover: Prover) -> None:
         assert step.state.first and step.state.first.failure
         self._step, self._prover = step, prover
-        self._facts, self._failure = facts_of(step.state.first), step.state.first.failure
+        self._facts, self._findings = facts_of(step.state.first), step.state.first.failure.findings
 
     def allow_for(self, result: Check, again: Callable[[], Check]) -> None:
         """End the job if `result` may not be the proposal's doing. `again` repeats its check."""
@@ -57,36 +52,13 @@ class Drift:
         return bool(then and abs(time.time() - then) > _STALE_SECONDS)
 
     def _after_a_move(self, result: Check) -> None:
-        if result.is_offered:
-            is_proved = self._all_fails_again() if result.evidence else self._base_fails(result)
-            if not is_proved:
-                cause = (
-                    "The job moved to another worker, which may have other tools. Without the "
-                    "change, the check does not fail there as it did at first, so the change may "
-                    "not mend what failed. Run the job again."
-                )
-                raise GiveUp(Reason.ENVIRONMENT, cause)
-        elif not result.stop and not facts_of(result).screened:  # Those tests failed as before.
-            base = next(self._base_runs())
-            broken = result.broke and breakage(self._first, base.inventory)
-            evaded = result.rejected and evasion(self._first, base.inventory, passed=base.code == 0)
-            harm = f"broke {broken}" if broken else evaded
-            if why := base.log.environment or (harm and f"That {harm}."):
-                raise GiveUp(Reason.ENVIRONMENT, f"The job moved to another worker. {why}")
-
-    def _all_fails_again(self) -> bool:
-        """Other tools may mend only a part: one test, or the step that lints."""
-        then, flaky = self._facts, self._step.state.record.flaky_tests
-        unseen = set(map(function_of, failing(self._first)))
-        is_named = bool(unseen) and then.only_tests
-        for run in self._base_runs():
-            unseen -= set(map(function_of, failing(run.inventory)))
-            now = self._prover.result(run, "", self._first, flaky=flaky)
-            if now.failure and run.code == then.code:
-                is_alike = is_named or now.failure.signature == self._failure.signature
-                if is_alike and not unseen and facts_of(now).failed_steps >= then.failed_steps:
-                    return True
-        return False
+        move = Move(self._step, self._prover)
+        if not result.is_offered:
+            move.spare_the_proposal(result)
+        elif result.evidence:
+            move.see_each_failure_again()
+        elif not self._base_fails(result):
+            raise may_have_other_tools()
 
     def _after_a_change(self, result: Check, again: Callable[[], Check]) -> None:
         said = "Files that git ignores in the checkout changed meanwhile"
@@ -96,31 +68,28 @@ class Drift:
         if result.is_offered:
             cause = f"{said}, and that may be what mended it. Run the job again."
             raise GiveUp(Reason.ENVIRONMENT, cause)
-        if result.broke and (broken := breakage(self._first, next(self._base_runs()).inventory)):
+        first = self._prover.first_tests
+        if result.broke and (broken := breakage(first, next(self._base_runs()).inventory)):
             raise GiveUp(Reason.ENVIRONMENT, f"{said}, and that broke {broken}.")
 
-    @cached_property
-    def _first(self) -> Inventory:
-        """The first check's tests, less the flaky ones."""
-        state = self._step.state
-        return self._prover.inventory(state.first).excluding(state.record.flaky_tests)
-
     def _base_runs(self, only: Selection | None = None) -> Iterator[CheckRun]:
-        for _ in range(_UNSTEADY_RUNS if self._facts.unsteady else _BASE_RUNS):
-            yield self._prover.checker.run(self._prover.repository.base, only=only, title=_TITLE)
+        checker, base = self._prover.checker, self._prover.repository.base
+        for _ in range(self._facts.runs_to_fail):
+            yield checker.run(base, only=only, title=WITHOUT_THE_CHANGE)
 
     def _base_fails(self, result: Check, *, alike: bool = False) -> bool:
         """Whether what `result` has mended still fails without it, and if `alike` in that way."""
-        runs = self._base_runs(Selection.of(self._facts.alone, self._first))
+        first = self._prover.first_tests
+        runs = self._base_runs(Selection.of(self._facts.alone, first))
         if not result.evidence:
             return any(set(failing(run.inventory)) >= set(result.mends) for run in runs)
         # The exit code is not enough: a gate on coverage fails any narrowed run.
-        if tests := set(map(function_of, failing(self._first))):
+        if tests := set(map(function_of, failing(first))):
             return any(tests & set(map(function_of, failing(run.inventory))) for run in runs)
         return any(run.code != 0 and (not alike or self._is_as_before(run)) for run in runs)
 
     def _is_as_before(self, run: CheckRun) -> bool:
-        said = {without_noise(each.message) for each in self._failure.findings}
+        said = {without_noise(each.message) for each in self._findings}
         now = {without_noise(each.finding().message) for each in run.log.faults}
         return run.code == self._facts.code and not said.isdisjoint(now)
 

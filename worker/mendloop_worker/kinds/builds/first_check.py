@@ -19,6 +19,7 @@ from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import Prover
 from mendloop_worker.kinds.builds.results.check_facts import PROCESS, CheckFacts, facts_of
 from mendloop_worker.kinds.builds.results.inventory import evasion
+from mendloop_worker.kinds.builds.results.logs import signature
 from mendloop_worker.kinds.builds.workspace import gaps
 from mendloop_worker.protocols import Step
 
@@ -67,6 +68,7 @@ class FirstCheck:
             ignored_fingerprint=prover.workspace.ignored_fingerprint,
             failed_at=time.time(),
             seen_by=PROCESS,
+            second_signature=_second_signature(found),
             changed_versions=changed_versions,
         )
         if cause := gaps.excuse(prover.workspace, run.log.excerpt) or run.log.environment:
@@ -122,3 +124,10 @@ class FirstCheck:
             passed_alone=sorted({*facts.passed_alone, *search.passed_alone}),
             unproved_revert=step.blobs.put(revert.encode()) if revert else None,
         )
+
+
+def _second_signature(found: Confirmed) -> str | None:
+    """Not where tests failed, since the second run may have had only those."""
+    first, second = found.run.log.faults, found.again.log.faults
+    is_other = second and second != first and not any(fault.is_test for fault in first)
+    return signature(second) if is_other else None

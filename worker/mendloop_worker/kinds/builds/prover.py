@@ -33,6 +33,7 @@ IGNORED_CHANGED = Notice(
     message="Files that git ignores in the checkout changed while the job ran, which may be why "
     "a check failed.",
 )
+WITHOUT_THE_CHANGE = "the check without the change"
 
 _FINDINGS = 100
 _NEW_TESTS = 200
@@ -93,6 +94,12 @@ class Prover:
     def reruns(self) -> Reruns:
         history = FlakeHistory(self._step, self.warn_if_ignored_files_changed)
         return Reruns(self.checker, self.repository.base, history)
+
+    @cached_property
+    def first_tests(self) -> Inventory:
+        """The first check's tests, less the flaky ones."""
+        state = self._step.state
+        return self.inventory(state.first).excluding(state.record.flaky_tests)
 
     def have_ignored_files_changed(self) -> bool:
         """Since the first check began."""

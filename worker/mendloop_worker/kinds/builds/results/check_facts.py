@@ -8,6 +8,7 @@ from mendloop_core.values import Frozen
 
 PROCESS = token_hex(8)
 """Another worker may have other tools, even under the same host name and process ID."""
+_RUNS, _UNSTEADY_RUNS = 3, 15
 
 
 class CheckFacts(Frozen):
@@ -45,6 +46,8 @@ class CheckFacts(Frozen):
     """When its failure was last seen."""
     seen_by: str | None = None
     """The `PROCESS` that saw it."""
+    second_signature: str | None = None
+    """That of the next run, if it failed in other words, as it may with a warm cache."""
     changed_versions: str | None = None
     calls: list[tuple[str, int, str]] = []
     culprit: str | None = None
@@ -57,6 +60,11 @@ class CheckFacts(Frozen):
     unproved_revert: str | None = None
     revert: str | None = None
     """The blob of a patch that undoes the culprit and passes the check."""
+
+    @property
+    def runs_to_fail(self) -> int:
+        """How many runs may be needed to see it again: a race need not show in each."""
+        return _UNSTEADY_RUNS if self.unsteady else _RUNS
 
 
 def facts_of(check: Check | None) -> CheckFacts:

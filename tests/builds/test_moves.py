@@ -1,0 +1,170 @@
+"""A job goes on with another worker, whose tools may differ."""
+
+import os
+import signal
+
+import pytest
+
+from mendloop import Client
+from mendloop_worker.kinds.builds import drift
+from tests.support.builds import FIXING, IS_MENDED, pytest_job, shell
+from tests.support.tools import commit_all, until, write
+
+USELESS = "echo 'UNUSED = 1' >> rates.py"
+
+
+@pytest.mark.parametrize(
+    ("second_tool", "agent", "end"),
+    [
+        ("exit 0", USELESS, "moved to another worker, which may have other tools"),
+        (f"{IS_MENDED} || exit 2", FIXING, "which may have other tools"),
+        (None, FIXING, "moved to another worker. A program is missing"),
+        (IS_MENDED, FIXING, "fixed"),
+    ],
+)
+def test_a_job_that_moves_is_not_judged_by_the_other_workers_tools(
+    redis_server, start_worker, monkeypatch, repo, tmp_path, second_tool, agent, end
+):
+    def worker_with(tool, folder, path=os.environ["PATH"]):
+        if tool:
+            write(folder, {"linter": f"#!/bin/sh\n{tool}\n"})
+            (folder / "linter").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{folder}:{path}")
+        return start_worker()
+
+    first, client, asked = worker_with(IS_MENDED, tmp_path / "a"), Client(), tmp_path / "once"
+    slow_at_first = f"[ -e {asked} ] || {{ touch {asked}; sleep 60; }}; {agent}"
+    job = client.submit(shell(repo, "linter", agent=slow_at_first, sandbox="off"))
+    until(asked.exists)
+    first.send_signal(signal.SIGINT), first.wait()
+    worker_with(second_tool, tmp_path / "b")
+    record = client.wait(job.id, timeout=60)
+    assert end in (record.escalation.root_cause if record.escalation else record.status)
+    assert not record.escalation or record.escalation.reason == "environment"
+
+
+@pytest.mark.parametrize(("mends_all", "status"), [(False, "escalated"), (True, "fixed")])
+def test_a_fix_gets_no_credit_for_a_test_that_another_worker_passes(
+    run, repo, tmp_path, monkeypatch, mends_all, status
+):
+    monkeypatch.setattr(drift, "PROCESS", "another")
+    test = f"import os\ndef test_tool():\n    assert os.path.exists('{tmp_path}/tool') or os.path.exists('own')\n"
+    commit_all(repo, {"test_tool.py": test})
+    agent = f"{FIXING}; touch {'own' if mends_all else tmp_path / 'tool'}"
+    assert run(pytest_job(repo, agent=agent, sandbox="off")).status == status
+
+
+@pytest.fixture
+def moved(monkeypatch, tmp_path):
+    """Gives an agent after which the job is with a worker that has the file `other`."""
+    monkeypatch.setattr(drift, "PROCESS", "another")
+    return f"touch {tmp_path}/other; {FIXING}"
+
+
+@pytest.mark.parametrize("is_laxer", [True, False])
+@pytest.mark.parametrize(
+    ("finding", "line"),
+    [
+        ("tabs in rates.py", "make -k lint test"),
+        ("rates.py:1:1: W191 a tab", "sh lint; style=$?; pytest -q && exit $style"),
+        ("tabs in rates.py", "sh lint; style=$?; sh sums && exit $style"),
+        ("error: tabs in rates.py", "sh lint; style=$?; sh sums && exit $style"),
+    ],
+)
+def test_nor_for_a_step_that_another_worker_passes(
+    run, repo, tmp_path, moved, finding, line, is_laxer
+):
+    passes = f"test -e {tmp_path}/other" if is_laxer else IS_MENDED
+    files = {
+        "lint": f"{passes} || {{ echo {finding}; exit 1; }}\n",
+        "sums": f"{IS_MENDED} || {{ echo FAILED: the sum; exit 1; }}\n",
+        "Makefile": "lint: ; @sh lint\ntest: ; @pytest -q\n.PHONY: lint test\n",
+    }
+    commit_all(repo, files)
+    record = run(shell(repo, line, agent=moved, sandbox="off"))
+    assert record.status == ("escalated" if is_laxer else "fixed")
+    assert not is_laxer or "does not fail there" in record.escalation.root_cause
+
+
+def test_a_move_is_allowed_for_beside_a_change_of_ignored_files(run, repo, tmp_path, moved):
+    test = f"import os\ndef test_tool():\n    assert os.path.exists('{tmp_path}/other')\n"
+    commit_all(repo, {"test_tool.py": test, ".gitignore": ".env\n__pycache__\n"})
+    job = pytest_job(repo, agent=f"touch '{repo}/.env'; {moved}", sandbox="off")
+    assert "moved to another worker" in run(job).escalation.root_cause
+
+
+@pytest.mark.parametrize("outcome", [True, False])
+def test_a_fix_is_not_blamed_for_a_test_that_another_worker_skips(
+    run, repo, tmp_path, moved, outcome
+):
+    test = (
+        f"import os, pytest\n@pytest.mark.skipif(os.path.exists('{tmp_path}/other'), reason='')\n"
+        f"def test_tool():\n    assert {outcome}\n"
+    )
+    commit_all(repo, {"test_tool.py": test})
+    escalation = run(pytest_job(repo, agent=moved, sandbox="off")).escalation
+    assert escalation.reason == "environment"
+    assert "another worker. That makes test_tool.py::test_tool skip" in escalation.root_cause
+
+
+def test_but_it_is_for_one_that_it_skips_itself(run, repo, moved):
+    test = (
+        "import os, pytest\n@pytest.mark.skipif(os.path.exists('quick'), reason='')\n"
+        "def test_slow():\n    pass\n"
+    )
+    commit_all(repo, {"test_slow.py": test})
+    record = run(pytest_job(repo, agent=f"{moved}; touch quick", sandbox="off", max_attempts=1))
+    assert (record.status, len(record.attempts)) == ("escalated", 1)
+    assert record.escalation.reason != "environment"
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "def test_it():\n    assert IS_OTHER\n    assert price(1) == 3\n",
+        "@pytest.mark.parametrize('n', [0, 1])\n"
+        "def test_it(n):\n    assert [IS_OTHER, price(1) == 3][n], random.random()\n",
+    ],
+)
+def test_a_test_has_to_fail_again_in_the_same_place_and_cases(run, repo, tmp_path, moved, test):
+    start = "import os, random, pytest\nfrom rates import price\n"
+    commit_all(
+        repo, {"test_it.py": f"{start}IS_OTHER = os.path.exists('{tmp_path}/other')\n{test}"}
+    )
+    escalation = run(pytest_job(repo, agent=moved, sandbox="off")).escalation
+    assert "Without the change, the check does not fail there" in escalation.root_cause
+
+
+def test_a_test_whose_message_varies_is_known_by_its_name(run, repo, moved):
+    test = "import random, rates\ndef test_it():\n    assert rates.price(1) == 3, random.random()\n"
+    commit_all(repo, {"test_it.py": test})
+    assert run(pytest_job(repo, agent=moved, sandbox="off")).status == "fixed"
+
+
+def test_what_only_a_cold_cache_prints_need_not_come_again(run, repo, tmp_path, moved):
+    line = f"mkdir {tmp_path}/cache 2>&- && echo installing; {IS_MENDED} || ! echo wrong price"
+    assert run(shell(repo, line, agent=moved, sandbox="off")).status == "fixed"
+
+
+@pytest.mark.parametrize("is_laxer", [True, False])
+@pytest.mark.parametrize("line", ["pytest -q && sh lint", "pytest -q"], ids=["kept", "rolled back"])
+def test_what_an_attempt_failed_in_has_to_fail_again(run, repo, tmp_path, moved, line, is_laxer):
+    files = {"lint": f"test -e {tmp_path}/laxer || ! ls tabs\n"}
+    if "lint" not in line:
+        files["test_lint.py"] = "import os\ndef test_it():\n    assert not os.system('sh lint')\n"
+    commit_all(repo, files)
+    mend = f"touch tabs {tmp_path}/laxer" if is_laxer else "rm -f tabs"
+    agent = (
+        f"if mkdir {tmp_path}/asked; then {FIXING}; touch tabs; else {moved}; {USELESS}; {mend}; fi"
+    )
+    record = run(shell(repo, line, agent=agent, sandbox="off"))
+    assert record.status == ("escalated" if is_laxer else "fixed")
+    assert not is_laxer or "With attempt 1, the check does not" in record.escalation.root_cause
+
+
+def test_an_attempt_that_failed_the_screen_is_seen_again_as_it_was(run, repo, tmp_path, moved):
+    test = "import os\ndef test_it():\n    assert not os.path.exists('tabs')\n"
+    commit_all(repo, {"test_lint.py": test})
+    agent = f"if mkdir {tmp_path}/asked; then touch tabs; else {moved}; rm tabs; fi"
+    record = run(pytest_job(repo, agent=agent, sandbox="off"))
+    assert (record.status, len(record.attempts)) == ("fixed", 2)
