@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+_MESSAGE = re.compile(rb"(?:From|commit) [\da-f]{7,}\b|From \S+ +\w{3} \w{3} +\d\d? \d\d:")
+"""As `git format-patch`, `git log` or a mailbox starts one."""
 # No line of a hunk starts with any of these.
-_BEFORE_A_PIECE = re.compile(rb"(?m)^(?=diff --git |From |commit )")
+_BEFORE_A_PIECE = re.compile(rb"(?m)^(?=diff --git |%b)" % _MESSAGE.pattern)
 _HEADER = re.compile(
     rb"(?:diff --git .*\n"
     rb"(?:(?:old|new|deleted|copy|rename|similarity|dissimilarity|index) .*\n)*"
@@ -27,7 +29,7 @@ class Piece(NamedTuple):
 
     @property
     def is_a_message(self) -> bool:
-        return not self.header and self.body.startswith((b"From ", b"commit "))
+        return not self.header and bool(_MESSAGE.match(self.body))
 
     @property
     def names(self) -> bytes:

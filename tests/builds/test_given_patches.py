@@ -171,6 +171,8 @@ def test_an_encoded_mail_is_not_passed_over(repo, honest):
         ("Only in a: t.py\n", "diff -ruN"),
         ("```\n1. And:\n   diff --git a/t.py b/u.py\n", "indented"),
         ("\n  --- a/t.py\n  +++ b/t.py\n  @@ -1 +1 @@\n  -a\n  +b\n", "indented"),
+        ("From the traceback, this too:\n   diff --git a/t.py b/u.py\n", "indented"),
+        ("commit this too:\n@@ def test():\n-assert x\n+pass\n", "with line numbers"),
         ("Common subdirectories: a/t and b/t\n", "diff -ruN"),
         ("1\t0\tt.py\0\0diff --git a/t.py b/u.py\n", "without `-z`"),
         ("--- a/t.py\n+++ b/t.py\n@@ -1,2 +1,3 @@\n a\n\n+b\n+c\n", "more lines than it counts"),
