@@ -49,7 +49,8 @@ def test_two_jobs_for_one_repository_make_one_commit(repo):
     assert git(repo, "rev-list", "--count", "HEAD") == "2"
 
 
-def test_a_step_that_runs_twice_finds_its_commit(repo, spawn, tmp_path, monkeypatch):
+@pytest.fixture
+def killed_after_its_commit(repo, spawn, tmp_path, monkeypatch):
     monkeypatch.setenv("MENDLOOP_LEASE_SECONDS", "2")
     write(repo, {".git/hooks/post-commit": f"#!/bin/sh\ntouch {tmp_path}/made; sleep 30"})
     stage(repo)
@@ -57,8 +58,20 @@ def test_a_step_that_runs_twice_finds_its_commit(repo, spawn, tmp_path, monkeypa
     first = spawn("wait", queued.id)
     until((tmp_path / "made").exists)
     first.kill()
-    assert record_of(mendloop("wait", queued.id, "--json"))["status"] == "fixed"
+    return queued.id
+
+
+def test_a_step_that_runs_twice_finds_its_commit(repo, killed_after_its_commit):
+    assert record_of(mendloop("wait", killed_after_its_commit, "--json"))["status"] == "fixed"
     assert (git(repo, "rev-list", "--count", "HEAD"), git(repo, "status", "--short")) == ("2", "")
+
+
+def test_it_tells_of_a_commit_that_was_amended_meanwhile(repo, killed_after_its_commit):
+    made = git(repo, "rev-parse", "HEAD")
+    git(repo, "-c", "core.hooksPath=/dev/null", "commit", "--amend", "--only", "-m", "Better")
+    escalation = record_of(mendloop("wait", killed_after_its_commit, "--json"))["escalation"]
+    assert f"{made[:12]} is on no branch" in escalation["root_cause"]
+    assert "did not get the hooks' fixes to a.txt" in escalation["root_cause"]
 
 
 @pytest.mark.parametrize("is_in_the_reflog", [False, True])

@@ -327,6 +327,18 @@ def test_a_fixed_file_goes_on_hiding_its_local_edits(tmp_path, flags, tag):
     )
 
 
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_one_with_no_local_edits_does_not_stop_a_switch_of_branch(tmp_path, flag):
+    repo = hooked_repo(tmp_path / "repo")
+    git(repo, "branch", "before")
+    stage(repo)
+    git(repo, "update-index", flag, "a.txt")
+    write(repo, {"other.txt": "mine\n"})
+    commit(repo)
+    git(repo, "switch", "-q", "before")
+    assert git(repo, "branch", "--show-current") == "before"
+
+
 def test_a_change_that_is_unstaged_while_the_hooks_run_is_named(tmp_path):
     real = tmp_path / "repo"
     repo = hooked_repo(real, unstage=f"env -u GIT_INDEX_FILE git -C {real} restore --staged a.txt")

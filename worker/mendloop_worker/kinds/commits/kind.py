@@ -157,7 +157,7 @@ class CommitKind:
         if not made:
             if now != (inputs.head, inputs.branch, inputs.tree):
                 said = "What is staged, or the branch under it, has changed since submission."
-                raise GiveUp(Reason.ENVIRONMENT, said)
+                raise GiveUp(Reason.ENVIRONMENT, " ".join([said, *self._warnings]))
             request = Request(["--file=-"], stdin=inputs.message.encode(), job=job)
             end = commit_isolated(checkout, request, self._execute, say)
             if not (made := find_receipt(checkout, job)):

@@ -68,7 +68,6 @@ def sync_index(
             with suppress(FileNotFoundError):
                 shutil.copy2(checkout.index_file, draft)
             _set_entries(checkout, draft, entries)
-            checkout.git("update-index", "-q", "--unmerged", "--refresh", GIT_INDEX_FILE=draft)
             shutil.move(draft, checkout.index_file.resolve())
 
 
@@ -171,6 +170,8 @@ def _set_entries(checkout: Checkout, index: str, entries: Mapping[str, TreeEntry
     update(
         "--index-info", lines=[f"{new.mode} {new.blob}\t{path}" for path, new in entries.items()]
     )
+    # Before the flags, since it passes over an entry that has one.
+    checkout.git("update-index", "-q", "--unmerged", "--refresh", GIT_INDEX_FILE=index)
     for flag, its_tags in ("--skip-worktree", "Ss"), ("--assume-unchanged", "hs"):
         update(flag, "--stdin", lines=[path for path, tag in tags.items() if tag in its_tags])
 
