@@ -205,12 +205,16 @@ def test_a_failure_that_returns_after_a_person_mended_it_is_news(project):
 
 
 @pytest.mark.parametrize("kind", [GitHub])
-def test_a_closed_issue_that_is_locked_fails_no_green_run(project, capsys):
+@pytest.mark.parametrize(
+    ("is_locked", "said"), [(False, "#1 is updated"), (True, "not be noted on the last closed")]
+)
+def test_a_green_run_says_what_came_of_a_closed_issue(project, capsys, is_locked, said):
     project.publish(project.escalated())
     [issue] = project.forge.issues
-    issue.state, issue.is_locked = "closed", True
+    issue.state, issue.is_locked = "closed", is_locked
     assert project.publish(project.green()) is None
-    assert "could not be noted on the last closed issue" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert said in printed and "nothing new" not in printed
 
 
 @on_both

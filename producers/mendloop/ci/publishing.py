@@ -1,6 +1,6 @@
 """Publishes a build's record: perhaps a pull request, and then the one comment."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from mendloop.ci.api import ForgeFailed
 from mendloop.ci.branches import edits_hash
@@ -32,13 +32,16 @@ def publish(forge: Forge, run: Run, record: JobRecord, *, name: str, push: bool)
     result = _result(run, record, offer)
     why = f"{code_block([one_line(str(failure), 2_000)])}\n\n" if failure else ""
     text = f"{summary_of(record)}\n{offer.note}\n\n{why}From [this run]({run.url}) on {run.commit}."
+
+    def keep(home: Thread) -> str:
+        return f"The comment on {forge.reference(home)} is {comments.keep(home, result, text)}."
+
     try:
         if home := _home(run, record, offer, issue, comments, result):
-            yield f"The comment on {forge.reference(home)} is {comments.keep(home, result, text)}."
+            yield keep(home)
         else:
-            yield "There is nothing new to say."
-            if record.status is Status.PASSED:
-                yield from _note_the_pass(comments, result, text)
+            noted = record.status is Status.PASSED and _note_the_pass(comments, keep)
+            yield noted or "There is nothing new to say."
         if issue and record.status is Status.PASSED:
             forge.close_issue(issue)
             yield f"Closed {forge.reference(issue)}."
@@ -48,13 +51,13 @@ def publish(forge: Forge, run: Run, record: JobRecord, *, name: str, push: bool)
         raise failure
 
 
-def _note_the_pass(comments: Comments, result: str, text: str) -> Iterator[str]:
+def _note_the_pass(comments: Comments, keep: Callable[[Thread], str]) -> str | None:
     """On an issue that a person closed, so that the same failure is news when it comes back."""
     try:
-        if closed := comments.latest_issue(is_open=False):
-            comments.keep(closed, result, text)
+        closed = comments.latest_issue(is_open=False)
+        return keep(closed) if closed else None
     except ForgeFailed as error:  # It may be locked, which is no reason to fail a green run.
-        yield f"The pass could not be noted on the last closed issue: {error}"
+        return f"The pass could not be noted on the last closed issue: {error}"
 
 
 def _advice(record: JobRecord) -> str:
