@@ -123,6 +123,18 @@ def test_a_jinja_file_that_is_no_python_is_refused_at_once():
         client.submit(team_job(jinja="bad.py"))
 
 
+def test_one_that_fails_only_later_in_the_job_is_no_proposals_fault(tmp_path):
+    job = team_job(
+        template="wrong.j2", agent=f'touch {tmp_path}/gone; echo >> "$MENDLOOP_TEMPLATE"'
+    )
+    setup = f"import os\ndef configure(env):\n    assert not os.path.exists('{tmp_path}/gone')\n"
+    write("team", {"setup.py": setup, "wrong.j2": '{"to": {"country": "{{ [][1] }}"}}'})
+    with Client() as client:
+        record = client.wait(client.submit(job).id)
+    assert (record.escalation.reason, record.attempts) == ("environment", ())
+    assert "--jinja fails in configure: AssertionError" in record.escalation.root_cause
+
+
 @pytest.mark.parametrize("obstacle", ["an edit", "a full disk"])
 def test_a_fix_is_written_whole_or_not_at_all(obstacle, monkeypatch):
     paths, write_whole = {MAIN: Path("t"), "a": Path("a")}, applying.write_whole

@@ -195,3 +195,20 @@ def test_removing_a_teams_filter_is_held(shortest):
     outcome = mend(template, schema, CARD_ROWS, template.replace(" | masked", ""), jinja=TEAM)
     assert outcome.status == "held"
     assert "masked" in str(outcome.guards.holds)
+
+
+@pytest.mark.parametrize(
+    ("field", "expression", "cell", "blame"),
+    [
+        ("zip", "zip[:3]", "10115", "template"),
+        ("zip", "zip | masked", "10115", "template"),
+        ("email", "email.split('@')[0]", "ann@example.com", "template"),
+        ("zip", "zip[:3]", "1011", "data"),
+        ("zip", "zip | replace(' ', '')", "10 11", "data"),
+    ],
+)
+def test_a_good_cell_is_not_blamed_for_what_the_template_cuts_off(field, expression, cell, blame):
+    schema, template = obj(**{field: text(30, 5)}), f'{{"{field}": "{{{{ {expression} }}}}"}}'
+    jinja = "def configure(env):\n    env.filters['masked'] = lambda cell: cell[-4:]\n"
+    outcome = mend(template, schema, [{field: cell}], template + "\n", jinja=jinja)
+    assert [problem.blame for problem in outcome.problems] == [blame]

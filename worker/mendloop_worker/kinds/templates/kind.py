@@ -83,6 +83,8 @@ class TemplateKind:
         if why := changes.why_unwritable(self._inputs, proposal.candidate):
             return [refusal("unusable", why)]
         answer = self._process.ask("guard", proposal.candidate, **self._for_guards)
+        if answer.fatal and answer.fatal.rule == "setup":
+            raise GiveUp(Reason.ENVIRONMENT, f"The template {answer.fatal.message}")
         if answer.fatal:
             return [refusal(answer.fatal.rule, answer.fatal.message)]
         if answer.refusal:

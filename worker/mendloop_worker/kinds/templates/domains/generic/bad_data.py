@@ -1,9 +1,11 @@
 """Causes for which no template can repair a value. Each function gives one, or None."""
 
+from copy import deepcopy
+
 from mendloop_worker.kinds.templates.domains.field_types import EMAIL, PHONE
 from mendloop_worker.kinds.templates.engine.check.blame import FailingValue
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
-from mendloop_worker.kinds.templates.engine.values import alphanumerics, has_digit
+from mendloop_worker.kinds.templates.engine.values import alphanumerics, has_digit, value_at
 
 _RANGES = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 
@@ -11,7 +13,7 @@ _RANGES = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 def too_short(case: FailingValue) -> str | None:
     if not traits_of(case.field_type).is_exact:
         return None
-    if case.group.rule not in ("minLength", "pattern", "format"):
+    if case.group.rule not in ("minLength", "pattern", "format") or _is_cut_from_a_good_cell(case):
         return None
     if case.field_type is EMAIL:
         return None if "@" in case.text else "not an e-mail address"
@@ -44,3 +46,15 @@ def not_a_number(case: FailingValue) -> str | None:
     numeric = case.checker.schema.types_at(case.group.path) & {"number", "integer"}
     wordy = case.group.rule in ("type", "zero") and case.text.strip() and not has_digit(case.text)
     return "not a number" if numeric and wordy and case.shortest_good is not None else None
+
+
+def _is_cut_from_a_good_cell(case: FailingValue) -> bool:
+    """Whether the template drops letters or digits of a cell that would pass as it is."""
+    cell, path = case.cells.get(case.columns[0]), case.example.path
+    if case.columns[1:] or not path or len(alphanumerics(cell)) <= len(alphanumerics(case.text)):
+        return False
+    payload = deepcopy(case.checker.render(case.example.cells)[0])
+    if value_at(payload, path) is None:
+        return False
+    value_at(payload, path[:-1])[path[-1]] = cell
+    return all(breach.path != path for breach in case.checker.schema.breaches(payload))
