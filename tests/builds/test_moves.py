@@ -8,7 +8,7 @@ import pytest
 from mendloop import Client
 from mendloop_worker.kinds.builds import drift
 from tests.support.builds import FIXING, IS_MENDED, pytest_job, shell
-from tests.support.tools import commit_all, until, write
+from tests.support.tools import commit_all, git, until, write
 
 USELESS = "echo 'UNUSED = 1' >> rates.py"
 
@@ -141,6 +141,37 @@ def test_a_test_whose_message_varies_is_known_by_its_name(run, repo, moved):
     assert run(pytest_job(repo, agent=moved, sandbox="off")).status == "fixed"
 
 
+def test_but_the_test_beside_it_is_not(run, repo, tmp_path, moved):
+    test = (
+        "import os, random\nfrom rates import price\n"
+        "def test_varying():\n    assert price(1) == 3, random.random()\n"
+        f"def test_steady():\n    assert os.path.exists('{tmp_path}/other')\n"
+        "    assert price(1) == 3\n"
+    )
+    commit_all(repo, {"test_it.py": test})
+    escalation = run(pytest_job(repo, agent=moved, sandbox="off")).escalation
+    assert "Without the change, the check does not fail there" in escalation.root_cause
+
+
+@pytest.mark.parametrize("is_laxer", [True, False])
+def test_nor_is_a_linters_finding_beside_it(run, repo, tmp_path, moved, is_laxer):
+    test = "import random, rates\ndef test_it():\n    assert rates.price(1) == 3, random.random()\n"
+    passes = f"test -e {tmp_path}/other" if is_laxer else IS_MENDED
+    commit_all(repo, {"test_it.py": test, "lint": f"{passes} || ! echo rates.py:1:1: W191 a tab"})
+    line = "sh lint; style=$?; pytest -q && exit $style"
+    record = run(shell(repo, line, agent=moved, sandbox="off"))
+    assert record.status == ("escalated" if is_laxer else "fixed")
+
+
+def test_a_second_run_that_failed_otherwise_does_not_stand_for_the_first(
+    run, repo, tmp_path, moved
+):
+    once = f"mkdir {tmp_path}/ran 2>&- && echo tabs in rates.py && exit 1"
+    line = f"{once}; {IS_MENDED} || ! echo wrong price"
+    escalation = run(shell(repo, line, agent=moved, sandbox="off")).escalation
+    assert "Without the change, the check does not fail there" in escalation.root_cause
+
+
 def test_what_only_a_cold_cache_prints_need_not_come_again(run, repo, tmp_path, moved):
     line = f"mkdir {tmp_path}/cache 2>&- && echo installing; {IS_MENDED} || ! echo wrong price"
     assert run(shell(repo, line, agent=moved, sandbox="off")).status == "fixed"
@@ -168,3 +199,22 @@ def test_an_attempt_that_failed_the_screen_is_seen_again_as_it_was(run, repo, tm
     agent = f"if mkdir {tmp_path}/asked; then touch tabs; else {moved}; rm tabs; fi"
     record = run(pytest_job(repo, agent=agent, sandbox="off"))
     assert (record.status, len(record.attempts)) == ("fixed", 2)
+
+
+def test_an_attempt_that_failed_only_once_committed_is_seen_again_so(run, repo, tmp_path, moved):
+    line = f"{IS_MENDED} && git diff --check {git(repo, 'rev-parse', 'HEAD')} HEAD"
+    agent = f"if mkdir {tmp_path}/asked; then {FIXING}; echo 'a ' > notes; else echo a > notes; fi"
+    record = run(shell(repo, line, agent=agent, sandbox="off"))
+    assert (record.status, len(record.attempts)) == ("fixed", 2)
+
+
+@pytest.mark.parametrize("is_laxer", [True, False])
+def test_what_a_parents_changes_failed_in_has_to_fail_again(run, repo, tmp_path, moved, is_laxer):
+    commit_all(repo, {"lint": f"test -e {tmp_path}/laxer || ! ls tabs\n"})
+    half = {"agent": f"{FIXING}; touch tabs", "max_attempts": 1}
+    parent = run(shell(repo, "pytest -q && sh lint", sandbox="off", **half))
+    mend = f"touch {tmp_path}/laxer" if is_laxer else "rm tabs"
+    with Client() as client:
+        record = client.wait(client.resolve(parent.id, "retry", agent=f"{USELESS}; {mend}").id)
+    assert record.status == ("escalated" if is_laxer else "fixed")
+    assert not is_laxer or "that were taken over, the check" in record.escalation.root_cause

@@ -59,6 +59,7 @@ class Drift:
             move.see_each_failure_again()
         elif not self._base_fails(result):
             raise may_have_other_tools()
+        move.see_what_was_taken_over_fail()
 
     def _after_a_change(self, result: Check, again: Callable[[], Check]) -> None:
         said = "Files that git ignores in the checkout changed meanwhile"

@@ -112,12 +112,12 @@ class Prover:
             self._step.warn(IGNORED_CHANGED)
         return have_changed
 
-    def run(self, tree: str) -> CheckRun:
-        run = self.checker.run(tree)
+    def run(self, tree: str, *, title: str = "the check") -> CheckRun:
+        run = self.checker.run(tree, title=title)
         if run.code != 0 or tree == self.repository.base or not self.checker.compares_commits:
             return run
         commit = self.repository.committed(tree)
-        return self.checker.run(tree, commit=commit) if commit else run
+        return self.checker.run(tree, commit=commit, title=title) if commit else run
 
     def run_halves(
         self, patch: ParsedPatch, base: str, before: Inventory, whole: CheckRun

@@ -47,7 +47,7 @@ class CheckFacts(Frozen):
     seen_by: str | None = None
     """The `PROCESS` that saw it."""
     second_signature: str | None = None
-    """That of the next run, if it failed in other words, as it may with a warm cache."""
+    """That of the next run, if it printed only a part of this, as it may with a warm cache."""
     changed_versions: str | None = None
     calls: list[tuple[str, int, str]] = []
     culprit: str | None = None
