@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-_MESSAGE = re.compile(rb"(?:From|commit) [\da-f]{7,}\b|From \S+ +\w{3} \w{3} +\d\d? \d\d:")
+_MESSAGE = re.compile(
+    rb"From \S+ +\w{3} \w{3} +\d\d? \d\d:|commit(?: [\da-f]{4,})+(?: *[\r\n\t]| \()"
+)
 """As `git format-patch`, `git log` or a mailbox starts one."""
 # No line of a hunk starts with any of these.
 _BEFORE_A_PIECE = re.compile(rb"(?m)^(?=diff --git |%b)" % _MESSAGE.pattern)
