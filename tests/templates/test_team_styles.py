@@ -203,6 +203,8 @@ def test_removing_a_teams_filter_is_held(shortest):
         ("zip", "zip[:3]", "10115", "template"),
         ("zip", "zip | masked", "10115", "template"),
         ("email", "email.split('@')[0]", "ann@example.com", "template"),
+        ("phone", "phone[-4:]", "555-1234", "template"),
+        ("phone", "phone | select('in', '1234') | join", "tel. 1234", "data"),
         ("zip", "zip[:3]", "1011", "data"),
         ("zip", "zip | replace(' ', '')", "10 11", "data"),
     ],

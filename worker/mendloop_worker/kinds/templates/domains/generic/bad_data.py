@@ -51,7 +51,9 @@ def not_a_number(case: FailingValue) -> str | None:
 def _is_cut_from_a_good_cell(case: FailingValue) -> bool:
     """Whether the template drops letters or digits of a cell that would pass as it is."""
     cell, path = case.cells.get(case.columns[0]), case.example.path
-    if case.columns[1:] or not path or len(alphanumerics(cell)) <= len(alphanumerics(case.text)):
+    counts = str.isdigit if case.field_type is PHONE else str.isalnum  # "tel." is no part of one.
+    whole, kept = (sum(map(counts, alphanumerics(each))) for each in (cell, case.text))
+    if case.columns[1:] or not path or whole <= kept:
         return False
     payload = deepcopy(case.checker.render(case.example.cells)[0])
     if value_at(payload, path) is None:
