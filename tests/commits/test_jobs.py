@@ -71,7 +71,7 @@ def test_it_tells_of_a_commit_that_was_amended_meanwhile(repo, killed_after_its_
     git(repo, "-c", "core.hooksPath=/dev/null", "commit", "--amend", "--only", "-m", "Better")
     escalation = record_of(mendloop("wait", killed_after_its_commit, "--json"))["escalation"]
     assert f"{made[:12]} is on no branch" in escalation["root_cause"]
-    assert "did not get the hooks' fixes to a.txt" in escalation["root_cause"]
+    assert "may lack the hooks' fixes to a.txt" in escalation["root_cause"]
 
 
 @pytest.mark.parametrize("is_in_the_reflog", [False, True])

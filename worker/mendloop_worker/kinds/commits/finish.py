@@ -96,7 +96,7 @@ def finish(checkout: Checkout, journal: Journal, plan: Plan, made: str, say: Say
     if not is_checked_out and not checkout.holds(made, f"refs/heads/{plan.branch}"):
         say(f"The commit {made[:12]} is on no branch, since HEAD has moved.")
         if fixed := sorted(changed_paths(checkout, plan.wanted, made)):
-            say(f"Your index and files did not get the hooks' fixes to {some(fixed, 3)}.")
+            say(f"Your index and files may lack the hooks' fixes to {some(fixed, 3)}.")
         return False
     if plan.job:
         add_receipt(checkout, plan.job, Receipt(made, plan.tries))
