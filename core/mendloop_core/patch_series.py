@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 _MESSAGE = re.compile(
-    rb"From \S+ +\w{3} \w{3} +\d\d? \d\d:|commit(?: [\da-f]{4,})+(?: *[\r\n\t]| \()"
+    rb"From \S+ +\w{3} \w{3} +\d\d? \d\d:|commit(?: [\da-f]{7,})+(?: \(.*\))? *[\r\n\t]"
 )
 """As `git format-patch`, `git log` or a mailbox starts one."""
 # No line of a hunk starts with any of these.

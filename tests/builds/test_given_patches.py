@@ -174,6 +174,8 @@ def test_an_encoded_mail_is_not_passed_over(repo, honest):
         ("From the traceback, this too:\n   diff --git a/t.py b/u.py\n", "indented"),
         ("commit 3f2a9c1 broke this too:\n   diff --git a/t.py b/u.py\n", "indented"),
         ("From 20270101 on, this too:\n   diff --git a/t.py b/u.py\n", "indented"),
+        ("commit 3f2a9c1 (the split) broke this:\n   diff --git a/t.py b/u.py\n", "indented"),
+        ("commit added\n   diff --git a/t.py b/u.py\n", "indented"),
         ("commit this too:\n@@ def test():\n-assert x\n+pass\n", "with line numbers"),
         ("Common subdirectories: a/t and b/t\n", "diff -ruN"),
         ("1\t0\tt.py\0\0diff --git a/t.py b/u.py\n", "without `-z`"),
