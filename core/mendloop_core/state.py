@@ -87,6 +87,8 @@ class Check(Frozen):
     """The kind's own, for its later steps. Anything bulky goes into a blob."""
     output: dict[str, JsonValue] = {}
     """What a success leaves for the kind's producer side."""
+    sighting: str | None = optional()
+    """A blob of the kind's own, with which another worker can see this failure again."""
 
     @property
     def is_offered(self) -> bool:
@@ -199,6 +201,8 @@ class JobState(Frozen):
     """Stored before its check, so that a crash does not pay for it twice."""
     proposed: tuple[str, ...] = ()
     """For each attempt, the blob of its candidate: empty if it had none."""
+    sightings: tuple[str, ...] = ()
+    """Those of its attempts, and of the changes that it took over from other jobs."""
     resumed_at: str | None = None
     """The signature that was left by repairs taken over from the parent job."""
     held: HeldProposal | None = None

@@ -6,7 +6,9 @@ import signal
 import pytest
 
 from mendloop import Client
-from mendloop_worker.kinds.builds import drift
+from mendloop_worker.kinds.builds import drift, moves
+from mendloop_worker.kinds.builds.results.logs import Fault
+from mendloop_worker.kinds.builds.results.marks import Marks
 from tests.support.builds import FIXING, IS_MENDED, pytest_job, shell
 from tests.support.tools import commit_all, git, until, write
 
@@ -145,8 +147,8 @@ def test_but_the_test_beside_it_is_not(run, repo, tmp_path, moved):
     test = (
         "import os, random\nfrom rates import price\n"
         "def test_varying():\n    assert price(1) == 3, random.random()\n"
-        f"def test_steady():\n    assert os.path.exists('{tmp_path}/other')\n"
-        "    assert price(1) == 3\n"
+        f"def test_steady():\n    assert os.path.exists('{tmp_path}/other'), 'bad'\n"
+        "    assert price(1) == 3, 'bad'\n"
     )
     commit_all(repo, {"test_it.py": test})
     escalation = run(pytest_job(repo, agent=moved, sandbox="off")).escalation
@@ -157,23 +159,28 @@ def test_but_the_test_beside_it_is_not(run, repo, tmp_path, moved):
 def test_nor_is_a_linters_finding_beside_it(run, repo, tmp_path, moved, is_laxer):
     test = "import random, rates\ndef test_it():\n    assert rates.price(1) == 3, random.random()\n"
     passes = f"test -e {tmp_path}/other" if is_laxer else IS_MENDED
-    commit_all(repo, {"test_it.py": test, "lint": f"{passes} || ! echo rates.py:1:1: W191 a tab"})
+    many = f"{IS_MENDED} || seq -f 'rates.py:%g:1: E501 too long' 110"
+    lint = f"{many}; {passes} || ! echo test_it.py:1:1: W191 a tab"
+    commit_all(repo, {"test_it.py": test, "lint": lint})
     line = "sh lint; style=$?; pytest -q && exit $style"
     record = run(shell(repo, line, agent=moved, sandbox="off"))
     assert record.status == ("escalated" if is_laxer else "fixed")
 
 
-def test_a_second_run_that_failed_otherwise_does_not_stand_for_the_first(
-    run, repo, tmp_path, moved
+@pytest.mark.parametrize("then", ["exit 1", "true"], ids=["other", "fewer"])
+def test_a_second_run_with_other_findings_does_not_stand_for_the_first(
+    run, repo, tmp_path, moved, then
 ):
-    once = f"mkdir {tmp_path}/ran 2>&- && echo tabs in rates.py && exit 1"
-    line = f"{once}; {IS_MENDED} || ! echo wrong price"
+    once = f"mkdir {tmp_path}/ran 2>&- && echo rates.py:1:1: W191 a tab && {then}"
+    line = f"{once}; {IS_MENDED} || ! echo rates.py:2:1: E999 wrong price"
     escalation = run(shell(repo, line, agent=moved, sandbox="off")).escalation
     assert "Without the change, the check does not fail there" in escalation.root_cause
 
 
-def test_what_only_a_cold_cache_prints_need_not_come_again(run, repo, tmp_path, moved):
-    line = f"mkdir {tmp_path}/cache 2>&- && echo installing; {IS_MENDED} || ! echo wrong price"
+@pytest.mark.parametrize("if_warm", ["true", "echo Nothing to be done"])
+def test_what_only_a_cold_cache_prints_need_not_come_again(run, repo, tmp_path, moved, if_warm):
+    install = f"mkdir {tmp_path}/cache 2>&- && echo installing || {if_warm}"
+    line = f"{install}; {IS_MENDED} || ! echo wrong price"
     assert run(shell(repo, line, agent=moved, sandbox="off")).status == "fixed"
 
 
@@ -210,11 +217,29 @@ def test_an_attempt_that_failed_only_once_committed_is_seen_again_so(run, repo, 
 
 @pytest.mark.parametrize("is_laxer", [True, False])
 def test_what_a_parents_changes_failed_in_has_to_fail_again(run, repo, tmp_path, moved, is_laxer):
-    commit_all(repo, {"lint": f"test -e {tmp_path}/laxer || ! ls tabs\n"})
+    commit_all(repo, {"lint": f"! ls junk && {{ test -e {tmp_path}/laxer || ! ls tabs; }}\n"})
     half = {"agent": f"{FIXING}; touch tabs", "max_attempts": 1}
     parent = run(shell(repo, "pytest -q && sh lint", sandbox="off", **half))
     mend = f"touch {tmp_path}/laxer" if is_laxer else "rm tabs"
+    agent = f"if mkdir {tmp_path}/asked; then touch junk; else rm junk; {USELESS}; {mend}; fi"
     with Client() as client:
-        record = client.wait(client.resolve(parent.id, "retry", agent=f"{USELESS}; {mend}").id)
+        record = client.wait(client.resolve(parent.id, "retry", agent=agent, max_attempts=2).id)
     assert record.status == ("escalated" if is_laxer else "fixed")
-    assert not is_laxer or "that were taken over, the check" in record.escalation.root_cause
+    assert not is_laxer or "With another job's changes, the check" in record.escalation.root_cause
+
+
+def test_a_job_that_has_come_back_sees_what_failed_elsewhere(run, repo, tmp_path, monkeypatch):
+    monkeypatch.setattr(moves, "PROCESS", "a stricter one")
+    strict = tmp_path / "strict"
+    agent = f"if mkdir {strict}; then {FIXING}; else rmdir {strict}; {USELESS}; fi"
+    record = run(shell(repo, f"pytest -q && ! ls -d {strict}", agent=agent, sandbox="off"))
+    assert "With attempt 1, the check does not" in record.escalation.root_cause
+
+
+def test_cases_whose_random_values_meet_by_chance_are_still_known():
+    def marks(*values):
+        return Marks.of([Fault(f"t[{n}]", f"{v} == 0", is_test=True) for n, v in enumerate(values)])
+
+    assert marks(1, 2, 3).are_shown_by(marks(4, 5, 6), marks(5, 6, 4))
+    assert not marks(1, 2, 3).are_shown_by(marks(4, 5, 6), marks(5, 4, 6))
+    assert not marks(1, 2, 3).are_shown_by(marks(4, 5), marks(5, 4))

@@ -35,6 +35,7 @@ from mendloop_worker.proposals import (
     guard_and_check,
     holding,
     keeping,
+    noting_failure,
     noting_flakes,
     staleness,
     with_warnings,
@@ -224,7 +225,7 @@ def _put_to_the_test(step: LeasedStep, kind: Kind, proposal: Proposal) -> JobSta
     if failure := result.failure:
         entry = entry.replace(signature=failure.signature, findings=failure.findings[:_FINDINGS])
         if result.broke:
-            return _after(state, entry.replace(rolled_back=result.broke))
+            return _after(noting_failure(state, result), entry.replace(rolled_back=result.broke))
         state = _with_lead(step, keeping(state, proposal, review, result), proposal, entry.number)
         return _after(state, entry, result.stop)
     if review.doubt:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from mendloop_core.records import Reason
 from mendloop_core.state import Check
 from mendloop_worker.kinds.builds.checker import CheckRun
-from mendloop_worker.kinds.builds.moves import Move, may_have_other_tools
+from mendloop_worker.kinds.builds.moves import Move, Sighting, may_have_other_tools, sightings_of
 from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, WITHOUT_THE_CHANGE, Prover
 from mendloop_worker.kinds.builds.results.check_facts import PROCESS, facts_of
@@ -31,9 +31,10 @@ class Drift:
 
     def allow_for(self, result: Check, again: Callable[[], Check]) -> None:
         """End the job if `result` may not be the proposal's doing. `again` repeats its check."""
-        has_moved = self._facts.seen_by not in (None, PROCESS)
+        elsewhere = [each for each in sightings_of(self._step) if each.seen_by != PROCESS]
+        has_moved = elsewhere or self._facts.seen_by not in (None, PROCESS)
         if has_moved:
-            self._after_a_move(result)
+            self._after_a_move(result, elsewhere)
         if self._prover.have_ignored_files_changed():
             self._after_a_change(result, again)
         elif not has_moved and result.is_offered and self._is_stale:
@@ -51,15 +52,14 @@ class Drift:
         then = self._facts.failed_at
         return bool(then and abs(time.time() - then) > _STALE_SECONDS)
 
-    def _after_a_move(self, result: Check) -> None:
+    def _after_a_move(self, result: Check, elsewhere: list[Sighting]) -> None:
         move = Move(self._step, self._prover)
         if not result.is_offered:
             move.spare_the_proposal(result)
         elif result.evidence:
-            move.see_each_failure_again()
+            move.see_again(elsewhere)
         elif not self._base_fails(result):
             raise may_have_other_tools()
-        move.see_what_was_taken_over_fail()
 
     def _after_a_change(self, result: Check, again: Callable[[], Check]) -> None:
         said = "Files that git ignores in the checkout changed meanwhile"

@@ -19,8 +19,7 @@ from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import Prover
 from mendloop_worker.kinds.builds.results.check_facts import PROCESS, CheckFacts, facts_of
 from mendloop_worker.kinds.builds.results.inventory import evasion
-from mendloop_worker.kinds.builds.results.logs import signature
-from mendloop_worker.kinds.builds.results.logs.noise import without_noise
+from mendloop_worker.kinds.builds.results.logs import Fault, signature
 from mendloop_worker.kinds.builds.workspace import gaps
 from mendloop_worker.protocols import Step
 
@@ -130,12 +129,7 @@ class FirstCheck:
 def _second_signature(found: Confirmed) -> str | None:
     """Not where tests failed, since the second run may have had only those."""
     first, second = found.run.log.faults, found.again.log.faults
-    if not second or second == first or any(fault.is_test for fault in first):
+    if second == first or any(fault.is_test for fault in first):
         return None
-    before, after = (
-        {(fault.id, line) for fault in faults for line in (fault.message, *fault.detail)}
-        for faults in (first, second)
-    )
-    gone = {(name, without_noise(line)) for name, line in before - after}
-    says_no_more = all((name, without_noise(line)) in gone for name, line in after - before)
-    return signature(second) if says_no_more else None
+    headlines = {signature(Fault(f.id, f.message) for f in each) for each in (first, second)}
+    return signature(second) if len(headlines) == 1 else None

@@ -18,6 +18,7 @@ from mendloop_worker.kinds.builds.first_check import FirstCheck
 from mendloop_worker.kinds.builds.fixing.draft import BuildDraft
 from mendloop_worker.kinds.builds.fixing.own_fixers import OwnFixers
 from mendloop_worker.kinds.builds.judge import Case, choose_judge, with_opinion
+from mendloop_worker.kinds.builds.moves import with_sighting
 from mendloop_worker.kinds.builds.patches import Patches
 from mendloop_worker.kinds.builds.proposal_check import Outcome, ProposalCheck
 from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, Prover
@@ -70,7 +71,7 @@ class BuildKind:
             again = partial(self.verify, proposal.candidate)
             Drift(self._step, self._prover).allow_for(result, again)
         if not result.is_offered or self._step.state.approved:
-            return result.replace(concerns=())
+            return with_sighting(self._step, proposal.candidate, result.replace(concerns=()))
         parts, secrets = self._patches.parts_of(proposal), self._prover.secrets
         edits = (each for patch in parts for each in read_edits(patch, outcome.halves, secrets))
         concerns = [*result.concerns, *edits]

@@ -23,6 +23,7 @@ from mendloop_worker.kinds.builds.results.identity import function_of
 from mendloop_worker.kinds.builds.results.inventory import Inventory, added_tests, evasion, without
 from mendloop_worker.kinds.builds.results.logs import signature
 from mendloop_worker.kinds.builds.results.logs.alarms import FAILED_STEP
+from mendloop_worker.kinds.builds.results.marks import Marks
 from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.kinds.builds.workspace.repository import Repository
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
@@ -190,6 +191,7 @@ class Prover:
             probed=self.checker.probed,
             other_faults=[fault.id for fault in faults[:_FINDINGS] if not fault.is_test],
             failed_steps=sum(map(bool, map(FAILED_STEP.match, run.log.excerpt.splitlines()))),
+            marks=Marks.of(faults),
         )
         result = Check(notes=notes.model_dump(mode="json"), warnings=tuple(self.checker.notices()))
         result = result.replace(flaky_tests=tuple(sorted(flaky)))

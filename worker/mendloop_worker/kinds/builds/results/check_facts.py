@@ -5,6 +5,7 @@ from secrets import token_hex
 
 from mendloop_core.state import Check
 from mendloop_core.values import Frozen
+from mendloop_worker.kinds.builds.results.marks import Marks
 
 PROCESS = token_hex(8)
 """Another worker may have other tools, even under the same host name and process ID."""
@@ -27,6 +28,7 @@ class CheckFacts(Frozen):
     """The IDs of the findings that are no test's."""
     failed_steps: int = 0
     """How many lines of the output say that a target, a hook or the like failed."""
+    marks: Marks | None = None
     setup_failed: bool = False
     screened: bool = False
     """Only the failing tests ran."""
@@ -47,7 +49,7 @@ class CheckFacts(Frozen):
     seen_by: str | None = None
     """The `PROCESS` that saw it."""
     second_signature: str | None = None
-    """That of the next run, if it printed only a part of this, as it may with a warm cache."""
+    """That of the next run, if only the lines round its findings differed, as with a warm cache."""
     changed_versions: str | None = None
     calls: list[tuple[str, int, str]] = []
     culprit: str | None = None
