@@ -7,7 +7,7 @@ from mendloop_core.text import one_line
 from mendloop_core.values import Code, Frozen, Notice, optional
 
 JUDGED_SHORTCUT, JUDGE_FAILED = "judged_shortcut", "judge_failed"
-IGNORED_FILES_CHANGED = "ignored_files_changed"
+IGNORED_FILES_CHANGED, WORKER_CHANGED = "ignored_files_changed", "worker_changed"
 _QUOTED_CHARACTERS = 140
 
 

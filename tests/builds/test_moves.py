@@ -243,3 +243,20 @@ def test_cases_whose_random_values_meet_by_chance_are_still_known():
     assert marks(1, 2, 3).are_shown_by(marks(4, 5, 6), marks(5, 6, 4))
     assert not marks(1, 2, 3).are_shown_by(marks(4, 5, 6), marks(5, 4, 6))
     assert not marks(1, 2, 3).are_shown_by(marks(4, 5), marks(5, 4))
+
+
+def test_a_move_is_warned_of_but_not_in_a_job_that_reuses_the_fix(run, repo, moved, monkeypatch):
+    job = pytest_job(repo, agent=moved, sandbox="off")
+    assert [each.code for each in run(job).warnings] == ["worker_changed"]
+    monkeypatch.setattr(drift, "PROCESS", moves.PROCESS)
+    later = run(job)
+    assert (later.attempts[0].fixer, later.warnings) == ("memory", ())
+
+
+def test_no_change_is_said_to_mend_a_test_that_another_worker_passes(run, repo, tmp_path, moved):
+    test = f"import os\ndef test_tool():\n    assert os.path.exists('{tmp_path}/other')\n"
+    commit_all(repo, {"test_tool.py": test})
+    agent = f"touch {tmp_path}/other; {USELESS}"
+    record = run(pytest_job(repo, agent=agent, sandbox="off", max_attempts=1))
+    assert (record.partial, record.warnings[0].code) == (None, "worker_changed")
+    assert "it is not proved that a change mended them" in record.escalation.root_cause

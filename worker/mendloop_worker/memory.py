@@ -6,7 +6,12 @@ A note only names a job, so what is remembered goes when that job is pruned.
 from collections.abc import Iterator
 from datetime import datetime
 
-from mendloop_core.concerns import IGNORED_FILES_CHANGED, JUDGE_FAILED, JUDGED_SHORTCUT
+from mendloop_core.concerns import (
+    IGNORED_FILES_CHANGED,
+    JUDGE_FAILED,
+    JUDGED_SHORTCUT,
+    WORKER_CHANGED,
+)
 from mendloop_core.ledger import POINTERS
 from mendloop_core.plugins import Group, names_in
 from mendloop_core.records import Failure, FixerName, Option, Status
@@ -17,6 +22,7 @@ from mendloop_worker.policy import OUTSIDE_THE_JOB
 from mendloop_worker.runtime.step import LeasedStep
 
 _PASSING_FAULTS = {PLUGIN_FAILED, JUDGE_FAILED, IGNORED_FILES_CHANGED}
+_ONLY_OF_ITS_JOB = {IGNORED_FILES_CHANGED, WORKER_CHANGED}
 
 
 def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:
@@ -65,7 +71,7 @@ def fix_of(earlier: JobState) -> Proposal | None:
     if earlier.candidate is None or earlier.approved or JUDGED_SHORTCUT in _codes_of(earlier):
         return None
     unjudged = (each for each in record.warnings if each.code == JUDGE_FAILED)
-    kept = (each for each in earlier.kept_warnings if each.code != IGNORED_FILES_CHANGED)
+    kept = (each for each in earlier.kept_warnings if each.code not in _ONLY_OF_ITS_JOB)
     return Proposal(
         fixer=FixerName.MEMORY,
         candidate=earlier.candidate,

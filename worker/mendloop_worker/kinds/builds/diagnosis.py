@@ -13,7 +13,7 @@ from mendloop_worker.kinds.builds.proposal_check import NOT_INSTALLED
 from mendloop_worker.kinds.builds.results.check_facts import CheckFacts, facts_of
 from mendloop_worker.protocols import Diagnosis
 
-_UNPROVED = "Some failing tests are mended, but the job ended before it could prove that part."
+_UNPROVED = "Some failing tests have passed since, but it is not proved that a change mended them."
 
 
 def diagnose_build(state: JobState, inputs: BuildInputs) -> Diagnosis:

@@ -10,7 +10,13 @@ from collections.abc import Callable, Iterator
 from mendloop_core.records import Reason
 from mendloop_core.state import Check
 from mendloop_worker.kinds.builds.checker import CheckRun
-from mendloop_worker.kinds.builds.moves import Move, Sighting, may_have_other_tools, sightings_of
+from mendloop_worker.kinds.builds.moves import (
+    MOVE_NOTICE,
+    Move,
+    Sighting,
+    may_have_other_tools,
+    sightings_of,
+)
 from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, WITHOUT_THE_CHANGE, Prover
 from mendloop_worker.kinds.builds.results.check_facts import PROCESS, facts_of
@@ -53,6 +59,7 @@ class Drift:
         return bool(then and abs(time.time() - then) > _STALE_SECONDS)
 
     def _after_a_move(self, result: Check, elsewhere: list[Sighting]) -> None:
+        self._step.warn(MOVE_NOTICE)
         move = Move(self._step, self._prover)
         if not result.is_offered:
             move.spare_the_proposal(result)

@@ -6,9 +6,10 @@ All that a job has seen fail has to fail in the same way where its fix is proved
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
+from mendloop_core.concerns import WORKER_CHANGED
 from mendloop_core.records import Reason
 from mendloop_core.state import Check
-from mendloop_core.values import Frozen
+from mendloop_core.values import Frozen, Notice
 from mendloop_worker.kinds.builds.dependencies.installer import SetupFailed
 from mendloop_worker.kinds.builds.prover import WITHOUT_THE_CHANGE, Prover
 from mendloop_worker.kinds.builds.results.check_facts import PROCESS, facts_of
@@ -18,6 +19,10 @@ from mendloop_worker.kinds.builds.results.selection import Selection
 from mendloop_worker.protocols import GiveUp, Step
 
 _MOVED = "The job moved to another worker"
+MOVE_NOTICE = Notice(
+    code=WORKER_CHANGED,
+    message=f"{_MOVED}, or its worker restarted. If their tools differ, so may the check's result.",
+)
 
 
 class Sighting(Frozen):
