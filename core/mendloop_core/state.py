@@ -202,7 +202,7 @@ class JobState(Frozen):
     proposed: tuple[str, ...] = ()
     """For each attempt, the blob of its candidate: empty if it had none."""
     sightings: tuple[str, ...] = ()
-    """Those of its attempts, and of the changes that it took over from other jobs."""
+    """Those of its attempts, and of the other jobs' changes that it has tried."""
     resumed_at: str | None = None
     """The signature that was left by repairs taken over from the parent job."""
     held: HeldProposal | None = None

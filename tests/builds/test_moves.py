@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from mendloop import Client
-from mendloop_worker.kinds.builds import drift, moves
+from mendloop_worker.kinds.builds import drift, first_check, moves
 from mendloop_worker.kinds.builds.results.logs import Fault
 from mendloop_worker.kinds.builds.results.marks import Marks
 from tests.support.builds import FIXING, IS_MENDED, pytest_job, shell
@@ -124,6 +124,8 @@ def test_but_it_is_for_one_that_it_skips_itself(run, repo, moved):
     "test",
     [
         "def test_it():\n    assert IS_OTHER\n    assert price(1) == 3\n",
+        "def test_it():\n    assert IS_OTHER, f'no tool\\n{random.random()}'\n"
+        "    assert price(1) == 3, f'wrong price\\n{random.random()}'\n",
         "@pytest.mark.parametrize('n', [0, 1])\n"
         "def test_it(n):\n    assert [IS_OTHER, price(1) == 3][n], random.random()\n",
     ],
@@ -159,7 +161,7 @@ def test_but_the_test_beside_it_is_not(run, repo, tmp_path, moved):
 def test_nor_is_a_linters_finding_beside_it(run, repo, tmp_path, moved, is_laxer):
     test = "import random, rates\ndef test_it():\n    assert rates.price(1) == 3, random.random()\n"
     passes = f"test -e {tmp_path}/other" if is_laxer else IS_MENDED
-    many = f"{IS_MENDED} || seq -f 'rates.py:%g:1: E501 too long' 110"
+    many = f"{IS_MENDED} || seq -f 'rates.py:%g:1: E501 too long' 210"
     lint = f"{many}; {passes} || ! echo test_it.py:1:1: W191 a tab"
     commit_all(repo, {"test_it.py": test, "lint": lint})
     line = "sh lint; style=$?; pytest -q && exit $style"
@@ -260,3 +262,34 @@ def test_no_change_is_said_to_mend_a_test_that_another_worker_passes(run, repo, 
     record = run(pytest_job(repo, agent=agent, sandbox="off", max_attempts=1))
     assert (record.partial, record.warnings[0].code) == (None, "worker_changed")
     assert "it is not proved that a change mended them" in record.escalation.root_cause
+
+
+def test_a_job_that_an_older_release_began_has_moved(run, repo, tmp_path, monkeypatch):
+    monkeypatch.setattr(first_check, "PROCESS", None)
+    agent = f"touch {tmp_path}/other; {USELESS}"
+    record = run(shell(repo, f"test -e {tmp_path}/other", agent=agent, sandbox="off"))
+    assert "Without the change, the check does not fail there" in record.escalation.root_cause
+
+
+def test_what_a_remembered_fix_failed_in_has_to_fail_again(run, repo, tmp_path, moved):
+    strict = tmp_path / "strict"
+    line = f"pytest -q && ! ls -d {strict}"
+    job = shell(repo, line, agent=f"rm -f {strict}; {FIXING}", sandbox="off")
+    assert run(job).status == "fixed"
+    strict.touch()
+    assert "With another job's changes, the check" in run(job).escalation.root_cause
+
+
+@pytest.mark.parametrize("is_laxer", [True, False])
+def test_a_partial_fix_is_held_to_the_same(run, repo, tmp_path, moved, is_laxer):
+    test = (
+        "from os.path import exists\ndef test_other():\n    assert exists('both')\n"
+        f"def test_lint():\n    assert exists('{tmp_path}/laxer') or not exists('tabs')\n"
+    )
+    commit_all(repo, {"test_lint.py": test})
+    first = f"{FIXING}; touch tabs both"
+    second = f"touch tabs {tmp_path}/laxer" if is_laxer else "true"
+    agent = f"if mkdir {tmp_path}/asked; then {first}; else {FIXING}; {second}; fi"
+    record = run(pytest_job(repo, agent=agent, sandbox="off", max_attempts=2))
+    assert record.attempts[0].rolled_back
+    assert bool(record.partial) != is_laxer

@@ -183,7 +183,8 @@ def _try_borrowed(step: LeasedStep, kind: Kind, borrowed: siblings.Borrowed) -> 
     """It is recorded as an attempt only if it ends the job, and so uses up none."""
     proposal = borrowed.proposal
     review, result = guard_and_check(step, kind, proposal)
-    state = step.state.replace(loans_tried=borrowed.loans_tried, memory_tried=True)
+    state = noting_failure(step.state, result)
+    state = state.replace(loans_tried=borrowed.loans_tried, memory_tried=True)
     if result is None or result.broke:
         return state
     if result.failure:
@@ -208,7 +209,8 @@ def _put_to_the_test(step: LeasedStep, kind: Kind, proposal: Proposal) -> JobSta
     if result and not (result.failure or result.evidence or result.stop or result.instead is None):
         unsettled = refusal("unusable", "is changed again each time that it is checked")
         review, result = Review.of([unsettled], step.secrets), None
-    state = noting_flakes(step.state, result).replace(proposal=None, memory_tried=True)
+    state = noting_flakes(noting_failure(step.state, result), result)
+    state = state.replace(proposal=None, memory_tried=True)
     if broken_earlier and result and not result.broke:
         state = _rolled_back(state, broken_earlier)
     is_clean = result and not result.failure and not review.doubt
@@ -225,7 +227,7 @@ def _put_to_the_test(step: LeasedStep, kind: Kind, proposal: Proposal) -> JobSta
     if failure := result.failure:
         entry = entry.replace(signature=failure.signature, findings=failure.findings[:_FINDINGS])
         if result.broke:
-            return _after(noting_failure(state, result), entry.replace(rolled_back=result.broke))
+            return _after(state, entry.replace(rolled_back=result.broke))
         state = _with_lead(step, keeping(state, proposal, review, result), proposal, entry.number)
         return _after(state, entry, result.stop)
     if review.doubt:

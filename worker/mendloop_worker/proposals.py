@@ -51,7 +51,7 @@ def current(state: JobState, kind: Kind) -> str:
 
 
 def keeping(state: JobState, proposal: Proposal, review: Review, result: Check) -> JobState:
-    state = noting_failure(state, result).replace(
+    state = state.replace(
         candidate=proposal.candidate,
         latest=result.replace(warnings=(*review.warnings, *result.warnings), concerns=()),
         kept_warnings=(*state.kept_warnings, *proposal.warnings),
@@ -70,10 +70,10 @@ def holding(state: JobState, kind: Kind, proposal: Proposal, review: Review) -> 
     return state.replace(held=held)
 
 
-def noting_failure(state: JobState, result: Check) -> JobState:
-    return (
-        state.replace(sightings=(*state.sightings, result.sighting)) if result.sighting else state
-    )
+def noting_failure(state: JobState, result: Check | None) -> JobState:
+    if not (result and result.sighting):
+        return state
+    return state.replace(sightings=(*state.sightings, result.sighting))
 
 
 def noting_flakes(state: JobState, result: Check | None) -> JobState:

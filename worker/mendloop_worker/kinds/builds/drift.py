@@ -14,7 +14,6 @@ from mendloop_worker.kinds.builds.moves import (
     MOVE_NOTICE,
     Move,
     Sighting,
-    may_have_other_tools,
     sightings_of,
 )
 from mendloop_worker.kinds.builds.narrowing import failing
@@ -38,7 +37,7 @@ class Drift:
     def allow_for(self, result: Check, again: Callable[[], Check]) -> None:
         """End the job if `result` may not be the proposal's doing. `again` repeats its check."""
         elsewhere = [each for each in sightings_of(self._step) if each.seen_by != PROCESS]
-        has_moved = elsewhere or self._facts.seen_by not in (None, PROCESS)
+        has_moved = elsewhere or self._facts.seen_by != PROCESS
         if has_moved:
             self._after_a_move(result, elsewhere)
         if self._prover.have_ignored_files_changed():
@@ -61,12 +60,10 @@ class Drift:
     def _after_a_move(self, result: Check, elsewhere: list[Sighting]) -> None:
         self._step.warn(MOVE_NOTICE)
         move = Move(self._step, self._prover)
-        if not result.is_offered:
-            move.spare_the_proposal(result)
-        elif result.evidence:
+        if result.is_offered:
             move.see_again(elsewhere)
-        elif not self._base_fails(result):
-            raise may_have_other_tools()
+        else:
+            move.spare_the_proposal(result)
 
     def _after_a_change(self, result: Check, again: Callable[[], Check]) -> None:
         said = "Files that git ignores in the checkout changed meanwhile"

@@ -54,7 +54,7 @@ def sightings_of(step: Step) -> list[Sighting]:
     return [Sighting.model_validate_json(step.blobs.get(blob)) for blob in step.state.sightings]
 
 
-def may_have_other_tools(what: str = "Without the change") -> GiveUp:
+def _may_have_other_tools(what: str) -> GiveUp:
     cause = (
         f"{_MOVED}, which may have other tools. {what}, the check does not fail there as it did "
         "before, so the change may not mend what failed. Run the job again."
@@ -70,14 +70,14 @@ class Move:
     def see_again(self, sightings: Iterable[Sighting]) -> None:
         """The base's failure and these: a linter after `&&` shows only once the tests pass."""
         if not self._base_fails_again():
-            raise may_have_other_tools()
+            raise _may_have_other_tools("Without the change")
         for sighting in sightings:
             name = self._name_of(sighting.patch)
             tree = self._prover.repository.tree_of(self._step.blobs.get(sighting.patch))
             only = Selection.of(self._facts.alone, self._first) if sighting.screened else None
             checks = self._checks(tree, f"{name} again", only)
             if not _shows(checks, {sighting.signature}, sighting.marks):
-                raise may_have_other_tools(f"With {name}")
+                raise _may_have_other_tools(f"With {name}")
 
     def spare_the_proposal(self, result: Check) -> None:
         """End the job if what a proposal seems to have done is so without it."""
