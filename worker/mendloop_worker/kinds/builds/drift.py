@@ -10,12 +10,7 @@ from collections.abc import Callable, Iterator
 from mendloop_core.records import Reason
 from mendloop_core.state import Check
 from mendloop_worker.kinds.builds.checker import CheckRun
-from mendloop_worker.kinds.builds.moves import (
-    MOVE_NOTICE,
-    Move,
-    Sighting,
-    sightings_of,
-)
+from mendloop_worker.kinds.builds.moves import MOVE_NOTICE, Move, Sighting, sightings_of
 from mendloop_worker.kinds.builds.narrowing import failing
 from mendloop_worker.kinds.builds.prover import IGNORED_CHANGED, WITHOUT_THE_CHANGE, Prover
 from mendloop_worker.kinds.builds.results.check_facts import PROCESS, facts_of

@@ -92,9 +92,9 @@ class Move:
 
     def _name_of(self, patch: str) -> str:
         proposed = self._step.state.proposed
-        return (
-            f"attempt {proposed.index(patch) + 1}" if patch in proposed else "another job's changes"
-        )
+        if patch not in proposed:
+            return "another job's changes"
+        return f"attempt {proposed.index(patch) + 1}"
 
     def _base_fails_again(self) -> bool:
         then, failure = self._facts, self._step.state.record.failure
