@@ -131,5 +131,5 @@ def _second_signature(found: Confirmed) -> str | None:
     first, second = found.run.log.faults, found.again.log.faults
     if second == first or any(fault.is_test for fault in first):
         return None
-    headlines = {signature(Fault(f.id, f.message) for f in each) for each in (first, second)}
+    headlines = {signature(map(Fault.without_detail, each)) for each in (first, second)}
     return signature(second) if len(headlines) == 1 else None

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Self
 
 from mendloop_core.values import Frozen, digest_of
@@ -27,7 +26,7 @@ class Marks(Frozen):
         if not 0 < len(tests) <= _MOST_TESTS:
             return None
         return cls(
-            first_lines=[_mark(replace(test, detail=())) for test in tests],
+            first_lines=[_mark(test.without_detail()) for test in tests],
             all_lines=[_mark(test) for test in tests],
             others=signature(fault for fault in faults if not fault.is_test),
         )

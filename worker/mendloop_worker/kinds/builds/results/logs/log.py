@@ -1,7 +1,7 @@
 """What is learnt from a check's output."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Literal, Self
 
@@ -33,6 +33,9 @@ class Fault:
         """From lines of which the first says most."""
         first, *rest = [line.strip() for line in lines if line.strip()] or ["failed"]
         return cls(name, first, tuple(rest), is_test)
+
+    def without_detail(self) -> Self:
+        return replace(self, detail=())
 
     def finding(self) -> Finding:
         return Finding(id=one_line(self.id, 300), message=one_line(self.message, 400))
