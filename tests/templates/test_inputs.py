@@ -14,6 +14,8 @@ from mendloop.kinds.templates.rows import store_rows
 from mendloop.kinds.templates.schemas import load_schema
 from mendloop.kinds.templates.weaknesses import weaknesses
 from mendloop_worker.kinds.templates.engine.check.violations import violations
+from tests.support.template_engine import mend
+from tests.support.templates import obj, text
 from tests.support.tools import write
 
 TEMPLATE = '{"n": {{ name | tojson }}, "z": {{ row["zip code"] | tojson }}}'
@@ -166,6 +168,19 @@ def test_keywords_that_check_nothing_are_named():
 )
 def test_a_value_on_which_the_two_validators_differ_never_passes(schema, value):
     assert violations(value, schema)
+
+
+def test_nor_does_it_pass_after_a_row_that_failed():
+    rows = [{"a": "x1"}, {"a": "é"}, {"a": "-"}]
+    [problem] = mend('{"a": {{ a | tojson }}}', obj(a=text(pattern=r"^\W$")), rows).problems
+    assert problem.first_rows == (1, 2)
+
+
+def test_a_pattern_that_takes_too_long_is_named():
+    pattern = r"^(a+)+(?=b)\1$"
+    schema = {"items": {"$ref": "#/$defs/code"}, "$defs": {"code": {"pattern": pattern}}}
+    [found] = violations(["a" * 20 + "!"], schema)
+    assert (found.path, found.rule, pattern in found.expected) == ("0", "pattern", True)
 
 
 def test_short_lines_are_counted_and_the_first_is_named():

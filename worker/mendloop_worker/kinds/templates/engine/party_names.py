@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from mendloop_worker.kinds.templates.engine.check.schema import Schema
 from mendloop_worker.kinds.templates.engine.field_types import as_words
@@ -21,6 +22,14 @@ _THING = re.compile(r"\b(product|item|sku|price|drug|medic\w+|dos\w+|file|event|
 
 
 def is_party_name(schema: Schema, path: FieldPath, columns: Iterable[str], value: str) -> bool:
+    if (is_name := _holds_party_names(schema, path, tuple(columns))) is not None:
+        return is_name
+    return not has_digit(value) and value[:1].isupper() and value.split()[-1][:1].isupper()
+
+
+@lru_cache(maxsize=256)
+def _holds_party_names(schema: Schema, path: FieldPath, columns: tuple[str, ...]) -> bool | None:
+    """None if only the value can tell."""
     keys = [as_words(step) for step in path if isinstance(step, str) and step != "*"]
     if not keys or keys[-1] != "name":
         return bool(keys and _NAME.search(keys[-1]))
@@ -35,5 +44,6 @@ def is_party_name(schema: Schema, path: FieldPath, columns: Iterable[str], value
         return True
     if _THING.search(f"{siblings} {said}"):
         return False
-    is_proper = not has_digit(value) and value[:1].isupper() and value.split()[-1][:1].isupper()
-    return bool(_PARTY.search(said)) or (len(keys) == 1 and is_proper)
+    if _PARTY.search(said):
+        return True
+    return None if len(keys) == 1 else False

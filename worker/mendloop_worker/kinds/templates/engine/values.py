@@ -102,7 +102,13 @@ def words(value: Any) -> list[str]:
 
 def alphanumerics(value: Any) -> str:
     """The value's letters and digits, in lower case and without accents."""
-    return "".join(words(value))
+    return _alphanumerics_in(text_of(value))
+
+
+@lru_cache(maxsize=16)
+def _alphanumerics_in(text: str) -> str:
+    """One guard after another asks this of the same two values."""
+    return "".join(words(text))
 
 
 def is_shortening(part: str, text: str) -> bool:

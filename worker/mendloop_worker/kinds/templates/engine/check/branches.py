@@ -1,8 +1,8 @@
 """Chooses the branch of a failing `oneOf` or `anyOf` that a value was meant for."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 from mendloop_worker.kinds.templates.engine.values import FieldPath, alphanumerics, has_digit
 from mendloop_worker.kinds.templates.schema_parts import SchemaParts, choices_in
@@ -10,7 +10,8 @@ from mendloop_worker.kinds.templates.schema_parts import SchemaParts, choices_in
 _CHOICE_RULES = ("const", "enum")
 
 
-class Breach(NamedTuple):
+@dataclass(slots=True)
+class Breach:
     """A value that breaks a keyword of the schema. `limit` is that keyword's value."""
 
     path: FieldPath
@@ -111,4 +112,4 @@ def _with_every_choice(breach: Breach, branches: list[list[Breach]]) -> Breach:
         return breach
     alike = (b for each in branches for b in each if b.path == breach.path)
     choices = distinct(value for b in alike if b.rule in _CHOICE_RULES for value in _allowed(b))
-    return breach._replace(rule="enum", limit=choices) if len(choices) > 1 else breach
+    return replace(breach, rule="enum", limit=choices) if len(choices) > 1 else breach

@@ -30,10 +30,11 @@ class FaultLog:
         self._rows: dict[_Key, list[int]] = defaultdict(list)
 
     def add(self, row: int, faults: list[RowFault]) -> None:
-        for path, rule, message, actual, expected, _ in faults:
+        for fault in faults:
+            path, actual = fault.path, fault.actual
             is_item = "*" in any_index(enclosing_list(path))
             value = "" if is_blank(actual) else text_of(actual) if is_item else None
-            self._rows[path, rule, message, expected, value].append(row)
+            self._rows[path, fault.rule, fault.message, fault.expected, value].append(row)
 
     def line(self) -> bytes:
         found = [

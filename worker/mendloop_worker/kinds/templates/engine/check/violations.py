@@ -35,7 +35,7 @@ def explain(breach: Breach) -> Violation:
 
 def wording_of(breach: Breach) -> tuple[str, str]:
     """What is wrong, and what is expected."""
-    _, rule, limit, actual = breach
+    rule, limit, actual = breach.rule, breach.limit, breach.actual
     key = (rule, repr(limit), actual == "")  # A list has no hash.
     if (worded := _WORDED.get(key)) is None:
         if len(_WORDED) >= _MOST_WORDED:

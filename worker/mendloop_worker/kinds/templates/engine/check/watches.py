@@ -8,10 +8,10 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from json.encoder import encode_basestring
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 from jinja2 import StrictUndefined, Undefined, UndefinedError
@@ -35,7 +35,8 @@ _NOT_ONE_VALUE = "is not written as one JSON value"
 WATCHES = ("_text", "_bare", "_json")
 
 
-class RowFault(NamedTuple):
+@dataclass(slots=True)
+class RowFault:
     """One thing that is wrong with one row's payload."""
 
     path: FieldPath

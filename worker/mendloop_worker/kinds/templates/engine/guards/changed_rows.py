@@ -1,9 +1,10 @@
 """Pairs the author's payload for a row with the proposal's, and the faults of each."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 from mendloop_worker.kinds.templates.engine.check.checker import CheckedRow
 from mendloop_worker.kinds.templates.engine.check.environment import FilterCall
@@ -21,7 +22,8 @@ from mendloop_worker.kinds.templates.engine.values import (
 )
 
 
-class ChangedRow(NamedTuple):
+@dataclass(slots=True)
+class ChangedRow:
     number: int
     cells: Cells
     before: dict[FieldPath, Any]
@@ -37,9 +39,14 @@ class ChangedRow(NamedTuple):
     rivals: Sequence[tuple[str, Any]]
     """Each key that stood twice with values that differ, once with each."""
 
+    @property
+    def nulls(self) -> list[FieldPath]:
+        """The fields in which the author's template showed a null as text."""
+        return [path for path, rules in self.broken.items() if "null" in rules]
+
     def blanked_in_loops(self) -> Iterator[FieldPath]:
         """The fields that showed a null and are now "", where a fault names no index or key."""
-        nulls = [p for p, rules in self.broken.items() if "null" in rules and {"*", "?"} & set(p)]
+        nulls = [path for path in self.nulls if {"*", "?"} & set(path)]
         after = self.after.items() if nulls else ()
         blanks = [(any_index(at), v) for at, v in after if v in ("", None) or isinstance(v, list)]
         for path in nulls:
@@ -52,8 +59,8 @@ class ChangedRow(NamedTuple):
 
     def blanked_in_texts(self) -> Iterator[FieldPath]:
         """The fields that showed a null among other text, and now have only that text."""
-        for path, rules in self.broken.items():
-            if "null" in rules and path not in self.still_broken:
+        for path in self.nulls:
+            if path not in self.still_broken:
                 value = self.after.get(path)
                 if isinstance(value, str) and value and value == self.before.get(path):
                     yield path
@@ -86,9 +93,14 @@ def changed_rows(
             is_unread = old is NoPayload and (
                 not both.author_renders or any(f.rule == "json" and not f.path for f in old_faults)
             )
-            hiding = (f for f in old_faults if f.data is not None and f.path not in still_broken)
-            guessed = [(guess, f) for f in hiding if (guess := guess_at(f, new))]
-            rivals = [v for fault in old_faults if fault.rule == "duplicate" for v in fault.data]
+            guessed, rivals = [], []
+            for fault in old_faults:
+                if fault.data is None:
+                    continue
+                if fault.path not in still_broken and (guess := guess_at(fault, new)):
+                    guessed.append((guess, fault))
+                if fault.rule == "duplicate":
+                    rivals += fault.data
             yield ChangedRow(
                 number,
                 cells,
@@ -110,12 +122,12 @@ def _is_one_of(pattern: FieldPath, path: FieldPath) -> bool:
 
 def _by_field(faults: list[RowFault]) -> dict[FieldPath, set[str]]:
     found: dict[FieldPath, set[str]] = {}
-    for path, rule, _, _, _, _ in faults:
-        for at in _blamed_fields(path, rule):
+    for fault in faults:
+        for at in _blamed_fields(fault.path, fault.rule):
             if at in found:
-                found[at].add(rule)
+                found[at].add(fault.rule)
             else:
-                found[at] = {rule}
+                found[at] = {fault.rule}
     return found
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from mendloop_worker.kinds.templates.domain import FieldType
 from mendloop_worker.kinds.templates.engine.check.tracing import altered, fields_of
@@ -53,7 +53,8 @@ UNPROVEN = held("made of its cells and the template's text, with no payload to c
 """It may be invented, so only a person vouches for it, and no example."""
 
 
-class _Field(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Field:
     """What is the same for one field in every row."""
 
     type: FieldType
@@ -170,10 +171,11 @@ class FieldJudge:
             return refused("value_invented", 'gives "" for a key that the row lacks')
         if after == "" and ("null" in rules or (rules and row.before.get(path, "") is None)):
             return NULL_BLANKED
-        was_null = path in row.before and row.before[path] is None and row.was_valid(path)
+        if row.before.get(path, "") is not None or not row.was_valid(path):
+            return OK
         is_gone = path not in row.after and any(at[:-1] == path[:-1] for at in row.after)
         has_moved = any(v is None and at not in row.before for at, v in row.after.items())
-        if was_null and (after == "" or (is_gone and not has_moved)):
+        if after == "" or (is_gone and not has_moved):
             return refused("valid_value_changed", "does not keep a valid null")
         return OK
 
@@ -202,7 +204,8 @@ class FieldJudge:
         whole = self._change(row, path, field_type, None)
         judgements = [
             judge(
-                whole._replace(
+                replace(
+                    whole,
                     source=before,
                     value=after,
                     surroundings=replace(whole.surroundings, path=(*path, place)),
@@ -263,7 +266,7 @@ class FieldJudge:
             # A new field may take one of its columns, and a hint may name another for an old one.
             for column in (c for c in new if not old or self._both.hint_names(c)):
                 cell = self._cells(row, path).get(column)
-                if not is_blank(cell) and judge(change._replace(source=cell)) is OK:
+                if not is_blank(cell) and judge(replace(change, source=cell)) is OK:
                     return Judgement("value_changed", f"taken from {column}") if old else OK
         is_lookup = judgement.code in ("lookup", "plugin_filter")
         if is_lookup and self._is_default(row, path, source, old or new):
@@ -363,11 +366,13 @@ class FieldJudge:
             for at, value in row.after.items()
             if row.before.get(at) != value and columns & set(sources.get(any_index(at), ()))
         ]
+        if len(parts) < 2:
+            return False
         source, kept = self.source_of(row, path), alphanumerics(parts)
         is_part = alphanumerics(row.after[path]) in alphanumerics(source)
         # A short word, such as "ext", may be only what separated the parts.
         needed = re.findall(r"\d+|[^\W\d]{4,}", " ".join(words(source)))
-        return len(parts) > 1 and is_part and all(word in kept for word in needed)
+        return is_part and all(word in kept for word in needed)
 
     def _is_rewrapped(self, row: ChangedRow, path: FieldPath) -> bool:
         """Whether the field is one of several lines that together hold the same text as before."""

@@ -104,7 +104,8 @@ def _added_texts(around: Surroundings, _: object, cells: Cells) -> list[str]:
     return [text_of(cells.get(c)) for c in around.new_columns if c not in around.old_columns]
 
 
-class ValueChange(NamedTuple):
+@dataclass(slots=True)
+class ValueChange:
     """A value that a proposal gives to a field in place of another, or of none."""
 
     source: Any

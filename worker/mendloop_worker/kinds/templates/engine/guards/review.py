@@ -291,12 +291,13 @@ class _ValueReview:
 
     def _add_losses(self, row: ChangedRow, tally: _Tally) -> None:
         """Those that no pair of values shows."""
-        for path in row.blanked_in_loops():
-            seen = tally.warned[NULL_BLANKED, path]
-            seen.rows += 1
-            seen.examples['null → ""'] = None
-        for path in row.blanked_in_texts():
-            self._count(NULL_BLANKED, row, path, tally)
+        if row.nulls:
+            for path in row.blanked_in_loops():
+                seen = tally.warned[NULL_BLANKED, path]
+                seen.rows += 1
+                seen.examples['null → ""'] = None
+            for path in row.blanked_in_texts():
+                self._count(NULL_BLANKED, row, path, tally)
         for guess, fault in row.guessed:
             tally.warned[guess, enclosing_list(fault.path)].add_held(fault.data, row)
         for path, cells in self._omissions.in_row(row).items():
