@@ -106,20 +106,19 @@ class Scheduler:
         self._store.set_note(_runs(name), job_id, "scheduled")
         try:
             self._client.submit(job, detach=True)
-        except StoreFull:
-            if not self._store.read(job_id):
-                self._store.set_note(_runs(name), job_id, None)
-            raise
-        except StoreUnavailable:
-            raise
         except Exception as error:
-            if not (isinstance(error, BadInput) or self._has_failed_for_long(name)):
+            if not self._is_given_up(name, error):
                 raise
             self._dispatch.enqueue(intake.unreadable(job, f"the job {name}", error), detach=True)
         self._store.set_note(_runs(name), job_id, "scheduled")
         log.info("schedule %s fired", name, extra={"job": job_id})
 
-    def _has_failed_for_long(self, name: str) -> bool:
+    def _is_given_up(self, name: str, error: Exception) -> bool:
+        """A store that is full still takes the record of an escalation. One that is down cannot."""
+        if isinstance(error, BadInput):
+            return True
+        if isinstance(error, StoreUnavailable) and not isinstance(error, StoreFull):
+            return False
         since = self._failing_since.setdefault(name, time.monotonic())
         return time.monotonic() - since >= self._dispatch.settings.blob_patience_seconds
 

@@ -5,15 +5,20 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from mendloop import BuildJob, Client, MendloopError, TemplateJob, intake
 from mendloop.client import dispatch_of
+from mendloop.config import Schedule
 from mendloop.doctor import examine
 from mendloop.http.metrics import exposition
+from mendloop.schedule import Scheduler
 from mendloop_core import disk
+from mendloop_core.errors import StoreFull
 from mendloop_core.presence import served_queues
 from mendloop_core.store.sqlite import SqliteStore
 from mendloop_worker.runtime.bubblewrap import why_unusable
@@ -58,6 +63,34 @@ def test_jobs_in_a_full_redis_end_and_can_be_removed(
     assert client.cancel(unwanted.id).status == "cancelled"
     assert (len(client.list()), client.prune(0)) == (3, 3)
     assert redis_server.client.keys("mendloop:blob:*") == []
+
+
+def test_a_schedule_that_finds_no_room_for_long_escalates_once(
+    redis_server, start_worker, receiver, monkeypatch
+):
+    monkeypatch.setenv("MENDLOOP_REDIS_URL", redis_server.allow())
+    client, job = Client(blob_patience_seconds=0.2), template_job(500)
+    schedulers, daily = (
+        [Scheduler(client, {}) for _ in "ab"],
+        Schedule("0 0 * * *", ZoneInfo("UTC")),
+    )
+
+    def runs_on(day):
+        for scheduler in schedulers:
+            with suppress(StoreFull):
+                scheduler.tick("orders", job, daily, day * 86_400 + 1)
+        return client.list()
+
+    runs_on(1)
+    redis_server.client.config_set("maxmemory", 1)
+    assert not runs_on(2)
+    [run] = until(lambda: runs_on(2))
+    start_worker()
+    assert client.wait(run.id, 60).escalation.reason == "environment"
+    assert "is full" in until(lambda: receiver.received)[0]["text"]
+    redis_server.client.config_set("maxmemory", 0)
+    assert len(runs_on(2)) == 1
+    assert client.wait(runs_on(3)[0].id, 60).status == "passed"
 
 
 def test_a_worker_with_a_full_disk_escalates_only_what_no_other_can_take(
