@@ -65,9 +65,9 @@ class Client:
         """
         if digest:
             jobs = (job.replace(digest=True) for job in jobs)
-        if not detach:
-            self._dispatch.warm_up()
         settled = [intake.settled(job, self._settings) for job in jobs]
+        if not detach:
+            self._dispatch.warm_up({job.kind for job in settled})
         portable = bool(self._settings.redis_url)
         with intake.captured(self._ledger, settled, portable=portable) as states:
             return [state.record for state in self._dispatch.enqueue_all(states, detach=detach)]

@@ -3,12 +3,13 @@
 import atexit
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from math import inf
 from secrets import token_hex
 from typing import TYPE_CHECKING
 
+from mendloop.kinds import kind_named
 from mendloop.out_paths import ranked
 from mendloop.owed import Deliverer, note_owed
 from mendloop.watching import Watcher
@@ -44,9 +45,11 @@ class Dispatch:
         """Whether the only worker is one that ends with this client."""
         return not self.settings.redis_url and not self._serving
 
-    def warm_up(self) -> None:
-        """Load Celery while the job's inputs are being read."""
+    def warm_up(self, kinds: Iterable[str]) -> None:
+        """Load Celery, and what these kinds need, while the jobs' inputs are being read."""
         if self.is_transient and not self._worker:
+            for kind in kinds:
+                kind_named(kind).warm_up()
             arguments = ["mendloop_worker.runtime.worker"]
             threading.Thread(target=import_module, args=arguments, daemon=True).start()
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections import deque
 from itertools import count
 
 import orjson
@@ -12,9 +13,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mendloop import Client
+from mendloop import BadInput, Client
 from mendloop.client import dispatch_of
 from mendloop_core.kinds.template import InlineTemplateJob
+from mendloop_worker.kinds.templates import render_client
 from mendloop_worker.kinds.templates.engine import parallel, sandbox
 from mendloop_worker.kinds.templates.engine.check import table
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
@@ -22,7 +24,7 @@ from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.conventions import number_filter
 from mendloop_worker.kinds.templates.engine.limits import RENDERINGS, Runaway
 from mendloop_worker.kinds.templates.engine.sandbox import Sandbox
-from tests.support.templates import obj, text
+from tests.support.templates import obj, sizes_job, text
 
 COLUMNS = ["name", "state", "country", "size"]
 PLACES = [("Texas", "USA"), ("Québec", "Canada"), ("Florida", "USA"), ("Florida", "Uruguay")]
@@ -137,6 +139,19 @@ def test_a_column_with_many_texts_is_read_to_its_end(tmp_path, monkeypatch):
     rows = table.Table(["amount"], sorted(tmp_path.glob("rows-*")))
     assert number_filter(rows, ("amount",)) == 'parse_number(",")'
     assert sorted(rows.distinct_texts(("amount",))) == ["1.000", "2.000", "3.000", "4,5"]
+
+
+def test_the_rendering_process_starts_while_rows_are_read_and_only_once(monkeypatch):
+    monkeypatch.setattr(render_client, "_idle", idle := deque())
+    with Client() as client:
+        client.submit(sizes_job(), detach=True)
+        assert not idle
+        with pytest.raises(BadInput, match="no rows"):
+            client.submit(sizes_job().replace(rows=[]))
+        [process] = idle
+        assert client.wait(client.submit(sizes_job()).id).failure.findings[0].id == "size"
+    assert list(idle) == [process]
+    process.close()
 
 
 def test_a_slow_row_in_a_later_chunk_meets_the_limit(run):

@@ -64,6 +64,9 @@ class JobKind(ABC):
     def open(self, step: "Step") -> "Kind":
         """The worker's side of the step's job."""
 
+    def warm_up(self) -> None:  # noqa: B027, as most kinds have nothing to start
+        """Start what the worker's side will need. It is called only where a job is about to run."""
+
     @abstractmethod
     def capture(self, job: Any, blobs: Blobs, *, portable: bool) -> Submission:
         """Read and store all that the job needs: if `portable`, on a host that lacks its paths."""

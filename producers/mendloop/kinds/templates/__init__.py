@@ -56,6 +56,11 @@ class Templates(JobKind):
 
         return TemplateKind(step)
 
+    def warm_up(self) -> None:
+        from mendloop_worker.kinds.templates.render_client import start_ahead
+
+        start_ahead()
+
     def capture(
         self, job: TemplateJob | InlineTemplateJob, blobs: Blobs, *, portable: bool
     ) -> Submission:

@@ -84,6 +84,12 @@ class RenderResult(Frozen):
 _idle: deque[Resident] = deque()
 
 
+def start_ahead() -> None:
+    """Let a forkserver load its libraries on another core, before it is asked for."""
+    with suppress(MendloopError, OSError), _idle_process():  # The job's own try will say why.
+        pass
+
+
 @contextmanager
 def _idle_process() -> Iterator[Resident]:
     """Borrow or start a forkserver. Starting one costs more than checking a small table."""
