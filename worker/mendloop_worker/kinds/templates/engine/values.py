@@ -105,7 +105,7 @@ def alphanumerics(value: Any) -> str:
     return _alphanumerics_in(text_of(value))
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=4)
 def _alphanumerics_in(text: str) -> str:
     """One guard after another asks this of the same two values."""
     return "".join(words(text))
