@@ -176,11 +176,11 @@ def test_nor_does_it_pass_after_a_row_that_failed():
     assert problem.first_rows == (1, 2)
 
 
-def test_a_pattern_that_takes_too_long_is_named():
+def test_a_pattern_that_takes_too_long_is_named_beside_other_faults():
     pattern = r"^(a+)+(?=b)\1$"
-    schema = {"items": {"$ref": "#/$defs/code"}, "$defs": {"code": {"pattern": pattern}}}
-    [found] = violations(["a" * 20 + "!"], schema)
-    assert (found.path, found.rule, pattern in found.expected) == ("0", "pattern", True)
+    schema = obj(a=text(1), b={"pattern": pattern})
+    _, found = violations({"a": "xx", "b": "a" * 20 + "!"}, schema)
+    assert (found.path, found.rule, pattern in found.expected) == ("b", "pattern", True)
 
 
 def test_short_lines_are_counted_and_the_first_is_named():

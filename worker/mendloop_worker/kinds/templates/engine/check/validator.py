@@ -29,7 +29,7 @@ _ABOUT_OTHER_FIELDS = {
     "anyOf",
     "oneOf",
 }
-_GAVE_UP = jsonschema_rs.ValidationErrorKind.BacktrackLimitExceeded
+_CUSTOM = jsonschema_rs.ValidationErrorKind.Custom
 
 
 class SchemaValidator:
@@ -39,15 +39,19 @@ class SchemaValidator:
         self._doubts: list[str] = []
         self._parts = SchemaParts(document)
         self._alternatives: dict[FieldPath, Alternatives] = {}
-        self._screen = self._compiled(pattern=_pattern_keyword(self._doubts))
+        self._screen = jsonschema_rs.validator_for(
+            document,
+            validate_formats=checks_formats(document),
+            offline=True,
+            keywords={"pattern": _pattern_keyword(self._doubts)},
+        )
 
     def breaches(self, payload: Any, *, is_doubted: bool = False) -> list[Breach]:
         """`is_doubted` saves time if the payload fails, and costs some if it passes."""
-        if is_doubted and (found := self._listed(payload)):
-            return found
         self._doubts.clear()
-        if not self._screen.is_valid(payload) and (found := self._listed(payload)):
-            return found
+        may_fail = is_doubted or not self._screen.is_valid(payload)
+        if may_fail and (found := list(self._screen.iter_errors(payload))):
+            return self._breaches_of(found)
         if not (self._disputed or self._doubts):
             return []
         try:
@@ -59,29 +63,14 @@ class SchemaValidator:
             for e in errors
         ]
 
-    def _compiled(self, **keywords: Any) -> jsonschema_rs.Validator:
-        formats = checks_formats(self._document)
-        return jsonschema_rs.validator_for(
-            self._document, validate_formats=formats, offline=True, keywords=keywords
-        )
-
-    @cached_property
-    def _plain(self) -> jsonschema_rs.Validator:
-        """It lists the errors, since one that passes through Python costs twice as much."""
-        return self._compiled()
-
-    def _listed(self, payload: Any) -> list[Breach]:
-        return self._breaches_of(self._plain.iter_errors(payload))
-
     def _breaches_of(self, errors: Iterable[jsonschema_rs.ValidationError]) -> list[Breach]:
         found: list[Breach] = []
         for error in errors:
             path, kind = tuple(error.instance_path), error.kind
-            if (rule := kind.name) in _ABOUT_OTHER_FIELDS:
+            if isinstance(kind, _CUSTOM):
+                found.append(Breach(path, "pattern", kind.message, error.instance))
+            elif (rule := kind.name) in _ABOUT_OTHER_FIELDS:
                 found += self._at_fields(error)
-            elif isinstance(kind, _GAVE_UP):
-                pattern = value_at(self._document, tuple(error.schema_path))
-                found.append(Breach(path, rule, pattern, error.instance))
             else:
                 found.append(Breach(path, rule, kind.value, error.instance))
         return _without_noise(found) if len(found) > 1 else found
