@@ -11,8 +11,6 @@ from mendloop_core.values import Evidence, Frozen, Job, optional
 
 BUILT_IN_SCHEMA: Final = "ups"
 MAX_TEMPLATE_BYTES = 1 << 20
-CHUNK_BYTES = 1 << 20
-"""A chunk of rows is one core's work. If larger, the other cores wait longer for the last."""
 GROUP_ROWS: Final = "rows"
 """The name under which a template sees the rows of a group."""
 

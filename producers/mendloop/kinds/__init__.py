@@ -65,7 +65,7 @@ class JobKind(ABC):
         """The worker's side of the step's job."""
 
     def warm_up(self) -> None:  # noqa: B027, as most kinds have nothing to start
-        """Start what the worker's side will need. It is called only where a job is about to run."""
+        """Start what the worker's side will need. Called before `capture`, where jobs run here."""
 
     @abstractmethod
     def capture(self, job: Any, blobs: Blobs, *, portable: bool) -> Submission:

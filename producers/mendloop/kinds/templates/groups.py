@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 from mendloop_core.columns import fold_column_name
 from mendloop_core.errors import BadInput, MendloopError
 from mendloop_core.kinds.row_places import lines_of
-from mendloop_core.kinds.template import CHUNK_BYTES, GROUP_ROWS, Groups, Rows
+from mendloop_core.kinds.template import GROUP_ROWS, Groups, Rows
 from mendloop_core.parsing import suggestion
 from mendloop_core.text import one_line
 from mendloop_core.values import Blobs, Notice
 
 MAX_GROUP_ROWS = 50_000
+_CHUNK_BYTES = 2 << 20
 _IN_GROUPS = "SELECT key, line, cells FROM rows ORDER BY min(rowid) OVER (PARTITION BY key), rowid"
 
 
@@ -159,7 +160,7 @@ def _in_chunks(groups: Iterable[Group]) -> Iterator[list[tuple[tuple[str, list[i
         text = json.dumps(rows[0] | {GROUP_ROWS: rows})
         chunk.append(((key, lines), text))
         size += len(text)
-        if size >= CHUNK_BYTES:
+        if size >= _CHUNK_BYTES:
             yield chunk
             chunk, size = [], 0
     if chunk:

@@ -28,11 +28,13 @@ from mendloop.kinds.templates.stored_rows import Cells
 from mendloop_core.errors import BadInput
 from mendloop_core.files import open_text
 from mendloop_core.kinds.row_places import LineIndex
-from mendloop_core.kinds.template import CHUNK_BYTES, RowOptions, Rows
+from mendloop_core.kinds.template import RowOptions, Rows
 from mendloop_core.values import Blobs, Notice
 
 MAX_FILE_BYTES = 2 << 30
 MAX_COLUMNS = 2_000
+_CHUNK_BYTES = 1 << 20
+"""A chunk is one core's work. If larger, the other cores wait longer for the last."""
 _ESCAPED_CELL = re.compile(b"\"('[-=+@])")
 _MARKED_FIGURE = re.compile(r"[.,]\d")
 
@@ -336,7 +338,7 @@ def _chunked(
         data = dump(some)
         digests.append(blobs.put(data))
         sizes.append(len(some))
-        size = max(1, min(20_000, len(some) * CHUNK_BYTES // len(data)))
+        size = max(1, min(20_000, len(some) * _CHUNK_BYTES // len(data)))
     if not sizes:
         raise BadInput(f"{name}: there are no rows, so nothing could be proved")
     index = blobs.put(lines.packed(sizes)) if lines else None
