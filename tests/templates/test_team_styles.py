@@ -2,6 +2,7 @@
 
 import pytest
 
+from mendloop_core.kinds.template import InlineTemplateJob
 from mendloop_core.kinds.template_files import MAIN, files_in, joined
 from tests.support.template_engine import mend
 from tests.support.templates import obj, text
@@ -159,6 +160,17 @@ def test_a_blank_item_is_bad_data_though_its_list_is_optional():
     row = ROWS[0] | {"rows": [*ROWS[0]["rows"], {"sku": "", "qty": "", "price": ""}]}
     outcome = mend(STYLES["literals"], SCHEMA | {"required": []}, [row, ROWS[1]])
     assert {problem.blame for problem in outcome.problems} == {"data"}
+
+
+@pytest.mark.parametrize(("first", "status"), [(150, "fixed"), (450, "escalated")])
+def test_a_misspelt_key_is_found_wherever_the_right_one_first_stands(run, first, status):
+    rows = [{"c": {"name": "Bo"} | ({"phone": "5"} if n >= first else {})} for n in range(500)]
+    wrong, right = (
+        run(InlineTemplateJob(template=source, schema=obj(), rows=rows))
+        for source in (f'{{"a": "{{{{ c.{key} | default }}}}"}}' for key in ("phonee", "phone"))
+    )
+    assert (wrong.status, right.status) == (status, "passed")
+    assert 'reads "phonee"' in wrong.failure.findings[0].message
 
 
 def test_a_default_does_not_hide_a_misspelt_key():
