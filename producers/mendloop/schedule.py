@@ -106,19 +106,30 @@ class Scheduler:
         self._store.set_note(_runs(name), job_id, "scheduled")
         try:
             self._client.submit(job, detach=True)
+        except StoreFull as error:
+            if not self._store.read(job_id):
+                self._store.set_note(_runs(name), job_id, None)
+                if self._has_failed_for_long(name):
+                    self._tell_of_no_room(name, job, error)
+            raise
+        except StoreUnavailable:
+            raise
         except Exception as error:
-            if not self._is_given_up(name, error):
+            if not (isinstance(error, BadInput) or self._has_failed_for_long(name)):
                 raise
             self._dispatch.enqueue(intake.unreadable(job, f"the job {name}", error), detach=True)
         self._store.set_note(_runs(name), job_id, "scheduled")
         log.info("schedule %s fired", name, extra={"job": job_id})
 
-    def _is_given_up(self, name: str, error: Exception) -> bool:
-        """A store that is full still takes the record of an escalation. One that is down cannot."""
-        if isinstance(error, BadInput):
-            return True
-        if isinstance(error, StoreUnavailable) and not isinstance(error, StoreFull):
-            return False
+    def _tell_of_no_room(self, name: str, job: Job, error: StoreFull) -> None:
+        """A full store still takes a record. Its key leaves the run's own one free."""
+        del self._failing_since[name]
+        options = intake.options_of(job).replace(key=f"{job.key}:no-room")
+        cause = f"Its scheduled run is late, and will start once there is room: {error}"
+        state = intake.only_escalating(job.kind, options, f"the job {name}", cause)
+        self._dispatch.enqueue(state, detach=True)
+
+    def _has_failed_for_long(self, name: str) -> bool:
         since = self._failing_since.setdefault(name, time.monotonic())
         return time.monotonic() - since >= self._dispatch.settings.blob_patience_seconds
 

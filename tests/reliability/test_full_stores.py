@@ -65,7 +65,7 @@ def test_jobs_in_a_full_redis_end_and_can_be_removed(
     assert redis_server.client.keys("mendloop:blob:*") == []
 
 
-def test_a_schedule_that_finds_no_room_for_long_escalates_once(
+def test_a_schedule_that_finds_no_room_for_long_says_so_once_and_runs_later(
     redis_server, start_worker, receiver, monkeypatch
 ):
     monkeypatch.setenv("MENDLOOP_REDIS_URL", redis_server.allow())
@@ -88,9 +88,10 @@ def test_a_schedule_that_finds_no_room_for_long_escalates_once(
     start_worker()
     assert client.wait(run.id, 60).escalation.reason == "environment"
     assert "is full" in until(lambda: receiver.received)[0]["text"]
+    assert [len(runs_on(2)) for _ in "ab"] == [1, 1]
     redis_server.client.config_set("maxmemory", 0)
-    assert len(runs_on(2)) == 1
-    assert client.wait(runs_on(3)[0].id, 60).status == "passed"
+    [late, _] = runs_on(2)
+    assert (client.wait(late.id, 60).status, len(receiver.received)) == ("passed", 1)
 
 
 def test_a_worker_with_a_full_disk_escalates_only_what_no_other_can_take(
