@@ -247,3 +247,15 @@ def test_bad_examples_and_locales_are_refused(cents, run, line, locale, said):
     write(".", {"e.jsonl": f"{line}\n"})
     with pytest.raises(BadInput, match=said):
         run(TemplateJob(**cents, examples="e.jsonl", locale=locale))
+
+
+@pytest.mark.parametrize(
+    ("name", "kept", "status"),
+    [
+        ("Anna Maria Luise Wolfeschlegelsteinhausen", "Anna Maria Luise", "fixed"),
+        ("Dr. Wolfeschlegelsteinhausenbergerdorff", "Dr.", "held"),
+    ],
+)
+def test_a_name_of_which_a_cut_leaves_little_is_held(name, kept, status):
+    outcome = mend('{"customer": "{{ n }}"}', obj(customer=text(35)), [{"n": name}])
+    assert (outcome.status, outcome.payloads) == (status, [{"customer": kept}])

@@ -239,7 +239,8 @@ def phrases(alphabet, separator=" "):
 
 REPAIRABLE_ROW = st.fixed_dictionaries(
     {
-        "n": st.just("") | phrases(LETTERS),
+        # A name of which a cut leaves under a third of the room is held.
+        "n": st.just("") | phrases(LETTERS).map("Zaa".__add__),
         "s": st.just("") | phrases(LETTERS + "9") | phrases(LETTERS + "9", "\n"),
         "p": st.text(alphabet=LETTERS + " 9\n", max_size=20),
     }

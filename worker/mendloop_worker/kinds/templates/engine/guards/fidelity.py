@@ -29,6 +29,8 @@ from mendloop_worker.kinds.templates.engine.values import (
 
 _MOST_REMEMBERED = 10_000
 _LONGEST_REMEMBERED = 200
+_LEAST_OF_THE_ROOM = 1 / 3
+"""Cut at a word, a name may keep only its initial or its title."""
 
 
 def normalises(source: Any, value: Any, field_type: FieldType, surroundings: Surroundings) -> bool:
@@ -150,7 +152,9 @@ def _cut(change: ValueChange) -> Judgement | None:
         is_name = is_party_name(around.schema, around.path, around.columns, change.source)
         limit = around.schema.rules_at(around.path).get("maxLength", len(change.source))
         is_needed = len(change.source) > limit and alphanumerics(change.source).startswith(kept)
-        return Judgement("text_cut") if is_name and is_needed else held("cut", "text_cut")
+        keeps_enough = len(text_of(change.value)) >= limit * _LEAST_OF_THE_ROOM
+        is_plain = is_name and is_needed and keeps_enough
+        return Judgement("text_cut") if is_plain else held("cut", "text_cut")
     if isinstance(change.source, list):
         return refused("value_cut", f"{change.as_cut}, which loses part of the list")
     what = ID if change.field_type is TEXT else change.field_type
