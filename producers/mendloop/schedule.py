@@ -122,12 +122,12 @@ class Scheduler:
         log.info("schedule %s fired", name, extra={"job": job_id})
 
     def _tell_of_no_room(self, name: str, job: Job, error: StoreFull) -> None:
-        """A full store still takes a record. Its key leaves the run's own one free."""
-        del self._failing_since[name]
+        """A store keeps some room for records. This job's key leaves the run's own one free."""
         options = intake.options_of(job).replace(key=f"{job.key}:no-room")
         cause = f"Its scheduled run is late, and will start once there is room: {error}"
         state = intake.only_escalating(job.kind, options, f"the job {name}", cause)
         self._dispatch.enqueue(state, detach=True)
+        del self._failing_since[name]
 
     def _has_failed_for_long(self, name: str) -> bool:
         since = self._failing_since.setdefault(name, time.monotonic())

@@ -41,7 +41,6 @@ class Table:
         """As in `Rows`."""
         self.columns, self._chunks, self.locale = tuple(columns), list(chunks), locale
         self._texts: dict[tuple[str, ...], set[str]] = {}
-        self._keys: dict[Steps, list[str]] = {}
 
     @property
     def chunk_count(self) -> int:
@@ -205,27 +204,12 @@ class Table:
 
     def keys_near(self, steps: Steps) -> list[str]:
         """The keys that the last of these steps may be a misspelling of, if no row has it."""
-        holder, typed = steps[:-1], fold_column_name(steps[-1])
-        is_in_the_head = any(at[: len(steps)] == steps for at in self._nested.values())
-        keys = [] if is_in_the_head or not self._may_be_object(holder) else self._keys_at(holder)
-        near = [key for key in keys if _is_typo(typed, fold_column_name(key))]
-        return [] if steps[-1] in keys else near
-
-    def _may_be_object(self, steps: Steps) -> bool:
-        is_in_a_column = bool(steps) and steps[0] in self.columns
-        return is_in_a_column and dict in self.types.get(dotted(steps), {dict})
-
-    def _keys_at(self, steps: Steps) -> list[str]:
-        """Those of the objects there, in all rows. Empty if they are data, as in a map by id."""
-        if steps not in self._keys:
-            keys: dict[str, None] = {}
-            for value in (value for cells in self for value in values_at(cells, steps)):
-                keys |= dict.fromkeys(value if isinstance(value, dict) else ())
-                if len(keys) > _MOST_NESTED:
-                    keys.clear()
-                    break
-            self._keys[steps] = list(keys)
-        return self._keys[steps]
+        beside = [at[-1] for at in self._nested.values() if at[:-1] == steps[:-1]]
+        typed = fold_column_name(steps[-1])
+        near = [key for key in beside if _is_typo(typed, fold_column_name(key))]
+        values = (value for cells in self for value in values_at(cells, steps))
+        is_unknown = near and steps[-1] not in beside and all(value is None for value in values)
+        return near if is_unknown else []
 
 
 def _is_typo(typed: str, meant: str) -> bool:
