@@ -173,6 +173,26 @@ def test_a_misspelt_key_is_found_wherever_the_right_one_first_stands(run, first,
     assert 'reads "phonee"' in wrong.failure.findings[0].message
 
 
+@pytest.mark.parametrize(
+    "more",
+    [
+        lambda n: {f"custom_{n}": "x"} if n > 200 else {},
+        lambda n: {"phonee": None} if n > 450 else {},
+    ],
+    ids=["many keys", "a null under the wrong name"],
+)
+def test_what_later_rows_hold_hides_no_misspelt_key(more):
+    rows = [{"c": {"phone": "5"} | more(n)} for n in range(500)]
+    outcome = mend('{"a": {{ c.phonee | default("", true) | tojson }}}', obj(), rows)
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"a": "5"}] * 500)
+
+
+def test_an_object_is_not_what_a_missing_key_was_meant_to_be():
+    rows = [{"c": {"phones": [{"number": "5"}]}}]
+    outcome = mend('{"a": "{{ c.phone | default }}"}', obj(), rows)
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"a": ""}])
+
+
 def test_a_default_does_not_hide_a_misspelt_key():
     outcome = mend(order(lines=LINES.replace("r.price", 'r.get("Price", 0)')), SCHEMA, ROWS)
     assert (outcome.status, outcome.payloads) == ("held", PAYLOADS)

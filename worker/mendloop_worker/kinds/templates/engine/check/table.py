@@ -144,14 +144,23 @@ class Table:
     @cached_property
     def _nested(self) -> dict[str, Steps]:
         """The columns within others, as the first rows show them."""
-        nested: dict[str, Steps] = {}
-        for column in () if self.is_grid else self.columns:
-            ways = {
-                at: None for cells in self.head for at in steps_in(cells.get(column), (column,))
-            }
-            holders = {at[:n] for at in ways for n in range(len(at))}
-            if len(ways) <= _MOST_NESTED:  # Else its keys are data, as in a map by id.
-                nested |= {dotted(at): at for at in ways if at not in holders}
+        return {} if self.is_grid else self._nested_in(self.head)
+
+    @cached_property
+    def _nested_anywhere(self) -> dict[str, Steps]:
+        return self._nested_in(self)
+
+    def _nested_in(self, rows: Iterable[Cells]) -> dict[str, Steps]:
+        found: dict[str, dict[Steps, None]] = {column: {} for column in self.columns}
+        for cells in rows:
+            for column, cell in cells.items():
+                if isinstance(cell, dict | list) and column in found:
+                    found[column] |= dict.fromkeys(steps_in(cell, (column,)))
+                    if len(found[column]) > _MOST_NESTED:  # Its keys are data, as in a map by id.
+                        del found[column]
+        ways = [at for each in found.values() for at in each]
+        holders = {at[:n] for at in ways for n in range(len(at))}
+        nested = {dotted(at): at for at in ways if at not in holders}
         return {name: steps for name, steps in nested.items() if name not in self.columns}
 
     def columns_within(self, column: str) -> list[str]:
@@ -204,12 +213,18 @@ class Table:
 
     def keys_near(self, steps: Steps) -> list[str]:
         """The keys that the last of these steps may be a misspelling of, if no row has it."""
-        beside = [at[-1] for at in self._nested.values() if at[:-1] == steps[:-1]]
+        if any(at[: len(steps)] == steps for at in self._nested.values()):
+            return []
+        nested = self._nested | (self._nested_anywhere if self._may_be_object(steps[:-1]) else {})
+        beside = [at[-1] for at in nested.values() if at[:-1] == steps[:-1] and at != steps]
         typed = fold_column_name(steps[-1])
         near = [key for key in beside if _is_typo(typed, fold_column_name(key))]
         values = (value for cells in self for value in values_at(cells, steps))
-        is_unknown = near and steps[-1] not in beside and all(value is None for value in values)
-        return near if is_unknown else []
+        return near if near and all(value is None for value in values) else []
+
+    def _may_be_object(self, steps: Steps) -> bool:
+        is_in_a_column = bool(steps) and steps[0] in self.columns
+        return is_in_a_column and dict in self.types.get(dotted(steps), {dict})
 
 
 def _is_typo(typed: str, meant: str) -> bool:
