@@ -33,6 +33,24 @@ def test_its_correction_is_held_where_it_replaces_a_default(value):
     assert "column_renamed" in dict(outcome.warnings)
 
 
+@pytest.mark.parametrize(
+    ("value", "hint", "status"),
+    [
+        ('height | default("")', "", "held"),
+        ('box.get("height")', "", "held"),
+        ('box.contract | default("")', "", "held"),
+        ('box.contract | default("")', "it is the contact", "fixed"),
+        ('box.Contact | default("")', "", "fixed"),
+        ("box.contract", "", "fixed"),
+        ('wieght | default("")', "", "fixed"),
+    ],
+)
+def test_a_name_that_may_be_meant_is_not_given_its_neighbours_value(value, hint, status):
+    rows = [{"weight": 5, "box": {"weight": 6, "contact": "Bob"}}]
+    outcome = mend('{"v": {{ ' + value + " | tojson }}}", obj(), rows, hint=hint)
+    assert (outcome.status, "column_renamed" in dict(outcome.warnings)) == (status, True)
+
+
 def test_correcting_one_name_does_not_excuse_dropping_another():
     template = '{"a": {{ row.get("discont", 0) }}, "b": {{ power.batery | default(100) }}}'
     proposal = '{"a": {{ row.get("discount", 0) }}, "b": 100}'

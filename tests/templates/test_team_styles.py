@@ -162,15 +162,16 @@ def test_a_blank_item_is_bad_data_though_its_list_is_optional():
     assert {problem.blame for problem in outcome.problems} == {"data"}
 
 
-@pytest.mark.parametrize(("first", "status"), [(150, "fixed"), (450, "escalated")])
-def test_a_misspelt_key_is_found_wherever_the_right_one_first_stands(run, first, status):
+@pytest.mark.parametrize(("first", "reason"), [(150, "needs_review"), (450, "no_fixer")])
+def test_a_misspelt_key_is_found_wherever_the_right_one_first_stands(run, first, reason):
     rows = [{"c": {"name": "Bo"} | ({"phone": "5"} if n >= first else {})} for n in range(500)]
     wrong, right = (
         run(InlineTemplateJob(template=source, schema=obj(), rows=rows))
         for source in (f'{{"a": "{{{{ c.{key} | default }}}}"}}' for key in ("phonee", "phone"))
     )
-    assert (wrong.status, right.status) == (status, "passed")
-    assert 'reads "phonee"' in wrong.failure.findings[0].message
+    assert (wrong.escalation.reason, right.status) == (reason, "passed")
+    [finding] = wrong.failure.findings
+    assert 'reads "phonee"' in finding.message and finding.expected.endswith('such as "phone"')
 
 
 @pytest.mark.parametrize(
@@ -184,7 +185,7 @@ def test_a_misspelt_key_is_found_wherever_the_right_one_first_stands(run, first,
 def test_what_later_rows_hold_hides_no_misspelt_key(more):
     rows = [{"c": {"phone": "5"} | more(n)} for n in range(500)]
     outcome = mend('{"a": {{ c.phonee | default("", true) | tojson }}}', obj(), rows)
-    assert (outcome.status, outcome.payloads) == ("fixed", [{"a": "5"}] * 500)
+    assert (outcome.status, outcome.payloads) == ("held", [{"a": "5"}] * 500)
 
 
 def test_an_object_is_not_what_a_missing_key_was_meant_to_be():

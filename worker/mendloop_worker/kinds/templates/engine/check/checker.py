@@ -112,8 +112,8 @@ class RowChecker:
         self.misspelt = misspelt_names(render)
         # `default` and `row.get` hide a misspelt column behind a blank.
         self._misspelt_faults = [
-            RowFault((), "undefined", f'reads "{name}", which is no column', name)
-            for name in self.misspelt
+            RowFault((), "undefined", f'reads "{name}", which is no column', name, _instead(near))
+            for name, near in self.misspelt.items()
         ]
         self._last_failed = False
         makers = (each for domain in built_in_domains() for each in domain.payload_checks)
@@ -192,6 +192,10 @@ class RowChecker:
     def _rows_of(self, chunk: int) -> Iterator[tuple[int, Cells, CheckedRow]]:
         for first, rows in self.table.batches(chunk, ROWS_AT_ONCE):
             yield from zip(count(first), rows, self.rows(rows))
+
+
+def _instead(near: list[str]) -> str:
+    return f"{expectation('undefined')}, such as {shown(near[0])}"
 
 
 def _reasons(faults: list[RowFault]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from mendloop_core.columns import fold_column_name
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
@@ -75,6 +76,30 @@ def borrowed_columns(both: TemplateComparison) -> Iterator[tuple[FieldPath, str]
         gained = {*both.new_sources.get(path, ())} - {*both.old_sources.get(path, ())}
         if gained and gained <= taken and not any(map(both.hint_names, gained)):
             yield path, min(gained)
+
+
+def guessed_names(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:
+    """Each corrected name that had a default. It may be meant, as `height` is beside `weight`."""
+    if not (both.author and both.misspelt):
+        return
+    faults = (fault for cells in both.sample for fault in both.author.render(cells)[1])
+    undefined = {enclosing_list(any_index(f.path)) for f in faults if f.rule == "undefined"}
+    for name, near in both.misspelt.items():
+        paths = [path for path, each in both.misspelt_fields.items() if each == name]
+        if name in both.proposal.misspelt or undefined & {(), *paths}:
+            continue
+        is_column = name in both.author.render.names.unknown
+        may_be_meant = any(_may_be_meant(name, each, is_column=is_column) for each in near)
+        if may_be_meant and not any(map(both.in_hint, [name, *near])):
+            yield from ((name, path) for path in paths or [()])
+
+
+def _may_be_meant(name: str, near: str, *, is_column: bool) -> bool:
+    """Objects often lack a key. Tables seldom lack a column, so only a changed letter counts."""
+    ours, theirs = fold_column_name(name), fold_column_name(near)
+    if is_column:
+        return len(ours) == len(theirs) and sorted(ours) != sorted(theirs)
+    return ours != theirs
 
 
 def _dropped_misspellings(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:

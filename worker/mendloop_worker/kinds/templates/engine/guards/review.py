@@ -22,6 +22,7 @@ from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRo
 from mendloop_worker.kinds.templates.engine.guards.changes import UNPROVEN, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
     borrowed_columns,
+    guessed_names,
     require_corrected_names,
     require_same_columns,
 )
@@ -158,6 +159,10 @@ def review(
     for at, column in borrowed_columns(both):
         if at not in agreed:
             said = f"gives {field_name(at)} the column {column}, which another field already has"
+            holds.append(_hold(both, MEANING_CHANGED, said, at))
+    for name, at in guessed_names(both):
+        if at not in agreed and all(hold.field != dotted(at) for hold in holds):
+            said = f'takes "{name}" for a misspelling, though the template allows for its absence'
             holds.append(_hold(both, MEANING_CHANGED, said, at))
     for name, path in removed_filters(both):
         said = f"removes the filter {name}" + (f" from {field_name(path)}" if path else "")
