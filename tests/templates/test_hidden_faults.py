@@ -34,21 +34,39 @@ def test_its_correction_is_held_where_it_replaces_a_default(value):
 
 
 @pytest.mark.parametrize(
-    ("value", "hint", "status"),
+    ("value", "status"),
     [
-        ('height | default("")', "", "held"),
-        ('box.get("height")', "", "held"),
-        ('box.contract | default("")', "", "held"),
-        ('box.contract | default("")', "it is the contact", "fixed"),
-        ('box.Contact | default("")', "", "fixed"),
-        ("box.contract", "", "fixed"),
-        ('wieght | default("")', "", "fixed"),
+        ('height | default("")', "held"),
+        ('box.get("height")', "held"),
+        ('box.contract | default("")', "held"),
+        ('box.Contact | default("")', "fixed"),
+        ("box.contract", "fixed"),
+        ('wieght | default("")', "fixed"),
     ],
 )
-def test_a_name_that_may_be_meant_is_not_given_its_neighbours_value(value, hint, status):
+def test_a_name_that_may_be_meant_is_not_given_its_neighbours_value(value, status):
     rows = [{"weight": 5, "box": {"weight": 6, "contact": "Bob"}}]
-    outcome = mend('{"v": {{ ' + value + " | tojson }}}", obj(), rows, hint=hint)
+    outcome = mend('{"v": {{ (' + value + ") | tojson }}}", obj(), rows, hint="height is no weight")
     assert (outcome.status, "column_renamed" in dict(outcome.warnings)) == (status, True)
+
+
+def test_another_undefined_name_does_not_lift_that_hold():
+    template = '{"v": {{ height | default | tojson }}, "c": {{ contct | trim | tojson }}}'
+    [hold] = mend(template, obj(), [{"weight": 5, "contact": "Bob"}]).guards.holds
+    assert (hold.field, '"height"' in hold.message) == ("v", True)
+
+
+@pytest.mark.parametrize(("cell", "status"), [("", "held"), ("7", "fixed")])
+def test_only_an_example_that_shows_such_a_correction_confirms_it(cell, status):
+    examples = [{"row": {"weight": cell}, "payload": {"v": cell}}]
+    outcome = mend('{"v": "{{ height | default }}"}', obj(), [{"weight": "5"}], examples=examples)
+    assert (outcome.status, outcome.payloads) == (status, [{"v": "5"}])
+
+
+def test_a_key_that_later_rows_have_as_null_is_no_misspelling():
+    rows = [{"c": {"name": "Bo"}}] * 300 + [{"c": {"phones": "6", "phone": None}}]
+    outcome = mend('{"v": "{{ c.phone | default("", true) }}"}', obj(), rows)
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"v": ""}] * 301)
 
 
 def test_correcting_one_name_does_not_excuse_dropping_another():

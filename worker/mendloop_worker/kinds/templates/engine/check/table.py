@@ -215,8 +215,10 @@ class Table:
         """The keys that the last of these steps may be a misspelling of, if no row has it."""
         if any(at[: len(steps)] == steps for at in self._nested.values()):
             return []
-        nested = self._nested | (self._nested_anywhere if self._may_be_object(steps[:-1]) else {})
-        beside = [at[-1] for at in nested.values() if at[:-1] == steps[:-1] and at != steps]
+        nested = self._nested
+        if self._may_be_object(steps[:-1]) and dotted(steps) not in self._nested_anywhere:
+            nested = nested | self._nested_anywhere
+        beside = [at[-1] for at in nested.values() if at[:-1] == steps[:-1]]
         typed = fold_column_name(steps[-1])
         near = [key for key in beside if _is_typo(typed, fold_column_name(key))]
         values = (value for cells in self for value in values_at(cells, steps))

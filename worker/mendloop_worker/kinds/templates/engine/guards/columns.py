@@ -83,14 +83,13 @@ def guessed_names(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:
     if not (both.author and both.misspelt):
         return
     faults = (fault for cells in both.sample for fault in both.author.render(cells)[1])
-    undefined = {enclosing_list(any_index(f.path)) for f in faults if f.rule == "undefined"}
+    errors = " ".join(fault.message for fault in faults if fault.rule == "undefined")
     for name, near in both.misspelt.items():
-        paths = [path for path, each in both.misspelt_fields.items() if each == name]
-        if name in both.proposal.misspelt or undefined & {(), *paths}:
+        if name in both.proposal.misspelt or repr(name) in errors:  # As Jinja quotes it.
             continue
         is_column = name in both.author.render.names.unknown
-        may_be_meant = any(_may_be_meant(name, each, is_column=is_column) for each in near)
-        if may_be_meant and not any(map(both.in_hint, [name, *near])):
+        if any(_may_be_meant(name, each, is_column=is_column) for each in near):
+            paths = [path for path, each in both.misspelt_fields.items() if each == name]
             yield from ((name, path) for path in paths or [()])
 
 

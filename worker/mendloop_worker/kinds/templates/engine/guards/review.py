@@ -160,10 +160,7 @@ def review(
         if at not in agreed:
             said = f"gives {field_name(at)} the column {column}, which another field already has"
             holds.append(_hold(both, MEANING_CHANGED, said, at))
-    for name, at in guessed_names(both):
-        if at not in agreed and all(hold.field != dotted(at) for hold in holds):
-            said = f'takes "{name}" for a misspelling, though the template allows for its absence'
-            holds.append(_hold(both, MEANING_CHANGED, said, at))
+    holds += _guessed_names(both, examples, agreed)
     for name, path in removed_filters(both):
         said = f"removes the filter {name}" + (f" from {field_name(path)}" if path else "")
         if path in agreed:
@@ -180,6 +177,17 @@ def _mixed_units(
         is_new = path in repaired or column not in both.old_sources.get(path, ())
         if is_new and path not in agreed:
             said = f"gives {field_name(path)} the amounts of {column}, which names another unit"
+            yield _hold(both, MEANING_CHANGED, said, path)
+
+
+def _guessed_names(
+    both: TemplateComparison, examples: list[UserExample], agreed: set[FieldPath]
+) -> Iterator[Hold]:
+    """A blank in an example shows nothing, since the default gives that too."""
+    filled = {any_index(at) for e in examples for at, v in e.fields.items() if not is_blank(v)}
+    for name, path in guessed_names(both):
+        if path not in agreed & filled:
+            said = f'takes "{name}" for a misspelling, though the template allows for its absence'
             yield _hold(both, MEANING_CHANGED, said, path)
 
 
