@@ -17,6 +17,7 @@ from mendloop_core.values import Blobs, Notice
 
 MAX_GROUP_ROWS = 50_000
 _CHUNK_BYTES = 2 << 20
+"""Larger than for rows: the first chunk is also the sample that the guards and warnings read."""
 _IN_GROUPS = "SELECT key, line, cells FROM rows ORDER BY min(rowid) OVER (PARTITION BY key), rowid"
 
 

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import cache
 from itertools import accumulate, chain, count, islice, repeat
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,8 @@ class Table:
         """As in `Rows`."""
         self.columns, self._chunks, self.locale = tuple(columns), list(chunks), locale
         self._texts: dict[tuple[str, ...], set[str]] = {}
+        self.keys_near = cache(self._keys_near)
+        """Each checker asks again, and an answer may take a pass over the rows."""
 
     @property
     def chunk_count(self) -> int:
@@ -211,7 +214,7 @@ class Table:
         typed = fold_column_name(name)
         return [column for column in self.columns if _is_typo(typed, fold_column_name(column))]
 
-    def keys_near(self, steps: Steps) -> list[str]:
+    def _keys_near(self, steps: Steps) -> list[str]:
         """The keys that the last of these steps may be a misspelling of, if no row has it."""
         if any(at[: len(steps)] == steps for at in self._nested.values()):
             return []
