@@ -162,14 +162,14 @@ def test_a_blank_item_is_bad_data_though_its_list_is_optional():
     assert {problem.blame for problem in outcome.problems} == {"data"}
 
 
-@pytest.mark.parametrize(("first", "reason"), [(150, "needs_review"), (450, "no_fixer")])
-def test_a_misspelt_key_is_found_wherever_the_right_one_first_stands(run, first, reason):
+@pytest.mark.parametrize("first", [150, 450])
+def test_a_misspelt_key_is_found_wherever_the_right_one_first_stands(run, first):
     rows = [{"c": {"name": "Bo"} | ({"phone": "5"} if n >= first else {})} for n in range(500)]
     wrong, right = (
         run(InlineTemplateJob(template=source, schema=obj(), rows=rows))
         for source in (f'{{"a": "{{{{ c.{key} | default }}}}"}}' for key in ("phonee", "phone"))
     )
-    assert (wrong.escalation.reason, right.status) == (reason, "passed")
+    assert (wrong.escalation.reason, right.status) == ("needs_review", "passed")
     [finding] = wrong.failure.findings
     assert 'reads "phonee"' in finding.message and finding.expected.endswith('such as "phone"')
 

@@ -7,7 +7,7 @@ import gc
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 
 from jinja2 import TemplateSyntaxError
@@ -21,6 +21,7 @@ from mendloop_worker.kinds.templates.engine.check.environment import (
 )
 from mendloop_worker.kinds.templates.engine.check.examples import example_problems, read_examples
 from mendloop_worker.kinds.templates.engine.check.fault_log import sources_line
+from mendloop_worker.kinds.templates.engine.check.misspellings import corrected_keys
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.report import (
     casts_doubt,
@@ -31,6 +32,7 @@ from mendloop_worker.kinds.templates.engine.check.schema import Schema
 from mendloop_worker.kinds.templates.engine.check.strays import left_behind
 from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.check.tracing import sources_of, varied_rows
+from mendloop_worker.kinds.templates.engine.guards.guesses import respelt_key
 from mendloop_worker.kinds.templates.engine.guards.heirs import doubtful_heirs, doubtful_labels
 from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
 from mendloop_worker.kinds.templates.engine.guards.review import Findings, review
@@ -46,6 +48,7 @@ from mendloop_worker.kinds.templates.engine.repair.migration import (
 from mendloop_worker.kinds.templates.engine.repair.notation import as_json
 from mendloop_worker.kinds.templates.engine.repair.repairer import Repairer
 from mendloop_worker.kinds.templates.engine.repair.rules import RuleTable
+from mendloop_worker.kinds.templates.engine.repair.spelling import with_keys
 from mendloop_worker.kinds.templates.engine.values import FieldPath, field_name
 from mendloop_worker.kinds.templates.installed import installed
 from mendloop_worker.kinds.templates.messages import (
@@ -229,9 +232,14 @@ class Sandbox:
             return self._reviewed[1]
         self._reviewed = None
         author, proposal = self._author and self._author.checker, self._checker(source)
-        original = author.render.outline.source if author else self._request["reference"]
-        hint = self._request["hint"]
-        found = review(author, proposal, original, hint, self._examples, self._folder)
+        try:
+            found = self._compared(author, proposal)
+        except Refused:
+            # What a misspelt key kept out of the author's payloads looks made up.
+            if not (author and (keys := corrected_keys(author.render, proposal.render))):
+                raise
+            found = self._compared(author.of(with_keys(author.render.outline, keys)), proposal)
+            found.holds.extend(starmap(respelt_key, keys.items()))
         if author and self._changes:
             held = {hold.field for hold in found.holds}
             doubts = [
@@ -241,6 +249,11 @@ class Sandbox:
             found.holds.extend(hold for hold in doubts if hold.field not in held)
         self._reviewed = proposal, found
         return found
+
+    def _compared(self, author: RowChecker | None, proposal: RowChecker) -> Findings:
+        original = author.render.outline.source if author else self._request["reference"]
+        hint = self._request["hint"]
+        return review(author, proposal, original, hint, self._examples, self._folder)
 
     def _is_refused(self, source: str) -> bool:
         try:

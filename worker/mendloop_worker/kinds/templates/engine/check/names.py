@@ -7,6 +7,7 @@ from jinja2 import meta, nodes
 
 from mendloop_core.kinds.template_files import MAIN
 from mendloop_worker.kinds.templates.engine.check.table import Table
+from mendloop_worker.kinds.templates.engine.syntax.key_reads import keys_read
 from mendloop_worker.kinds.templates.engine.syntax.tags import OUTERMOST, Scope, references_in
 from mendloop_worker.kinds.templates.engine.syntax.variables import expanded
 
@@ -45,6 +46,7 @@ class TemplateNames:
         """The names that match no column."""
         self.aliases = {name: column for name, column in self.columns.items() if name != column}
         """The names that match a column in another case or spacing."""
+        self.keys_read = keys_read(trees, self.columns)
 
     def columns_in(self, expression: str, scope: Scope = OUTERMOST) -> list[str]:
         """The columns that an expression reads, also through the template's own variables."""

@@ -5,7 +5,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import cache
 from itertools import accumulate, chain, count, islice, repeat
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import orjson
 
 from mendloop_core.caching import cached_property
 from mendloop_core.columns import fold_column_name
+from mendloop_worker.kinds.templates.engine.check.keys import MOST_KEYS, RowKeys
 from mendloop_worker.kinds.templates.engine.check.nesting import (
     Steps,
     changed_at,
@@ -24,7 +24,6 @@ from mendloop_worker.kinds.templates.engine.check.nesting import (
 from mendloop_worker.kinds.templates.engine.limits import RENDERINGS
 from mendloop_worker.kinds.templates.engine.values import Cells, FieldPath, dotted
 
-_MOST_NESTED = 200
 _MOST_TEXTS = 50_000
 
 
@@ -42,8 +41,6 @@ class Table:
         """As in `Rows`."""
         self.columns, self._chunks, self.locale = tuple(columns), list(chunks), locale
         self._texts: dict[tuple[str, ...], set[str]] = {}
-        self.keys_near = cache(self._keys_near)
-        """Each checker asks again, and an answer may take a pass over the rows."""
 
     @property
     def chunk_count(self) -> int:
@@ -90,6 +87,14 @@ class Table:
     @cached_property
     def head(self) -> list[Cells]:
         return list(islice(self.chunk(0), 200))
+
+    @cached_property
+    def first_keys(self) -> RowKeys:
+        return RowKeys(self.head[:1] if self.is_grid else self.head)
+
+    @cached_property
+    def all_keys(self) -> RowKeys:
+        return self.first_keys if self.is_grid else RowKeys(self)
 
     @cached_property
     def is_grid(self) -> bool:
@@ -147,19 +152,12 @@ class Table:
     @cached_property
     def _nested(self) -> dict[str, Steps]:
         """The columns within others, as the first rows show them."""
-        return {} if self.is_grid else self._nested_in(self.head)
-
-    @cached_property
-    def _nested_anywhere(self) -> dict[str, Steps]:
-        return self._nested_in(self)
-
-    def _nested_in(self, rows: Iterable[Cells]) -> dict[str, Steps]:
         found: dict[str, dict[Steps, None]] = {column: {} for column in self.columns}
-        for cells in rows:
+        for cells in () if self.is_grid else self.head:
             for column, cell in cells.items():
                 if isinstance(cell, dict | list) and column in found:
                     found[column] |= dict.fromkeys(steps_in(cell, (column,)))
-                    if len(found[column]) > _MOST_NESTED:  # Its keys are data, as in a map by id.
+                    if len(found[column]) > MOST_KEYS:
                         del found[column]
         ways = [at for each in found.values() for at in each]
         holders = {at[:n] for at in ways for n in range(len(at))}
@@ -211,25 +209,13 @@ class Table:
 
     def columns_near(self, name: str) -> list[str]:
         """The columns of which this name may be a misspelling."""
-        typed = fold_column_name(name)
-        return [column for column in self.columns if _is_typo(typed, fold_column_name(column))]
+        return names_near(name, self.columns)
 
-    def _keys_near(self, steps: Steps) -> list[str]:
-        """The keys that the last of these steps may be a misspelling of, if no row has it."""
-        if any(at[: len(steps)] == steps for at in self._nested.values()):
-            return []
-        nested = self._nested
-        if self._may_be_object(steps[:-1]) and dotted(steps) not in self._nested_anywhere:
-            nested = nested | self._nested_anywhere
-        beside = [at[-1] for at in nested.values() if at[:-1] == steps[:-1]]
-        typed = fold_column_name(steps[-1])
-        near = [key for key in beside if _is_typo(typed, fold_column_name(key))]
-        values = (value for cells in self for value in values_at(cells, steps))
-        return near if near and all(value is None for value in values) else []
 
-    def _may_be_object(self, steps: Steps) -> bool:
-        is_in_a_column = bool(steps) and steps[0] in self.columns
-        return is_in_a_column and dict in self.types.get(dotted(steps), {dict})
+def names_near(name: str, names: Iterable[str]) -> list[str]:
+    """Those of which this name may be a misspelling."""
+    typed = fold_column_name(name)
+    return [each for each in names if _is_typo(typed, fold_column_name(each))]
 
 
 def _is_typo(typed: str, meant: str) -> bool:

@@ -4,8 +4,9 @@ from typing import Any
 
 from mendloop_worker.kinds.templates.engine.check.nesting import values_at
 from mendloop_worker.kinds.templates.engine.check.watches import RowFault
-from mendloop_worker.kinds.templates.engine.guards.judgement import Judgement, held
+from mendloop_worker.kinds.templates.engine.guards.judgement import MEANING_CHANGED, Judgement, held
 from mendloop_worker.kinds.templates.engine.values import leaves, text_of
+from mendloop_worker.kinds.templates.messages import Hold
 
 
 def guess_at(fault: RowFault, payload: Any) -> Judgement | None:
@@ -21,6 +22,11 @@ def guess_at(fault: RowFault, payload: Any) -> Judgement | None:
     values = values_at(payload, tuple(map(str, fault.path)))
     is_whole = any(value == fault.data or _spells(value, fault.data) for value in values)
     return None if is_whole else held("not all of the Python object that it showed")
+
+
+def respelt_key(wrong: str, right: str) -> Hold:
+    said = f'takes "{wrong}" for a misspelling of "{right}", which changes the payloads'
+    return Hold(MEANING_CHANGED, said, None, wrong, right)
 
 
 def _spells(value: Any, data: Any) -> bool:

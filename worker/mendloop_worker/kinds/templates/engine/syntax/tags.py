@@ -14,18 +14,18 @@ from jinja2 import Environment, TemplateSyntaxError, nodes
 from mendloop_core.caching import cached_property
 from mendloop_core.kinds.template_files import spans_in
 
-_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _OPENING = re.compile(r"\{[{%#]")
 _CLOSING = re.compile(r"[}%#]?\}\Z")
 _MISSPELT = re.compile(r"\A(?:(end)\s+|els(?:e\s*)?if\b)")
-_INSIDE = re.compile(rf"{_STRING}|%\}}|[{{}}]", re.S)
+_INSIDE = re.compile(rf"{STRING}|%\}}|[{{}}]", re.S)
 _END_OF_RAW = re.compile(r"\{%[-+]?\s*endraw\s*[-+]?%\}")
-_PUNCTUATION = re.compile(rf"{_STRING}|[|,:()\[\]{{}}]", re.S)
+_PUNCTUATION = re.compile(rf"{STRING}|[|,:()\[\]{{}}]", re.S)
 _REFERENCE = re.compile(
     rf"""
-    \brow\s*\[\s*(?P<item>{_STRING})\s*\]    # row["name"]
-    | \brow\.get\(\s*(?P<got>{_STRING})      # row.get("name"
-    | {_STRING}                              # Any other string, which is skipped
+    \brow\s*\[\s*(?P<item>{STRING})\s*\]    # row["name"]
+    | \brow\.get\(\s*(?P<got>{STRING})      # row.get("name"
+    | {STRING}                              # Any other string, which is skipped
     | \brow\.(?P<attribute>\w+)\b(?!\()      # row.name
     | (?:[.|]|\bis\b)\s*\w+                  # An attribute, a filter or a test, which is skipped
     | (?P<name>[^\W\d]\w*)\b(?!\s*=[^=])     # A bare name, unless it is being assigned
@@ -35,8 +35,8 @@ _REFERENCE = re.compile(
 _STEP = re.compile(
     rf"""
     \.(?P<attribute>\w+)\b(?!\()
-    | \[\s*(?:(?P<item>{_STRING})|-?\d+)\s*\]
-    | \.get\(\s*(?P<got>{_STRING})\s*(?:,[^()]*)?\)
+    | \[\s*(?:(?P<item>{STRING})|-?\d+)\s*\]
+    | \.get\(\s*(?P<got>{STRING})\s*(?:,[^()]*)?\)
     """,
     re.S | re.X,
 )
@@ -209,7 +209,7 @@ def is_reference(expression: str) -> bool:
 
 def string_in(expression: str) -> str | None:
     """The text of an expression that is one string, with no escape in it."""
-    is_plain = re.fullmatch(_STRING, expression, re.S) and "\\" not in expression
+    is_plain = re.fullmatch(STRING, expression, re.S) and "\\" not in expression
     return expression[1:-1] if is_plain else None
 
 

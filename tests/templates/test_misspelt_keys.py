@@ -1,0 +1,179 @@
+"""A key that no row has, in each way in which a template can read it and allow for its absence."""
+
+import pytest
+
+from mendloop_core.kinds.template_files import MAIN, joined
+from tests.support.template_engine import mend
+from tests.support.templates import obj, text
+
+ROWS = [
+    {
+        "ship": {"city": "Oslo", "name": "Ann"},
+        "order": {
+            "address": {"city": "Rome"},
+            "lines": [{"sku": "a", "price": 2, "gift": True}, {"sku": "b", "price": 3}],
+        },
+        "prices": {"eu": {"amount": 1}, "us": {"amount": 2}},
+    },
+    {
+        "ship": {"name": "Bo"},
+        "order": {"lines": [{"sku": "c", "price": 4}]},
+        "prices": {"eu": {"amount": 5}},
+    },
+]
+SLIPS = {"city": "ctiy", "address": "adress", "price": "pirce", "gift": "gfit", "lines": "line"}
+SLIPS |= {"amount": "amuont", "ship": "shpi"}
+CITY = '{{ a.KEY | default("") }}'
+
+
+def value(expression):
+    return '{"v": {{ (' + expression + ") | tojson }}}"
+
+
+def each(loop, item):
+    return '{"v": [{% for ' + loop + " %}" + item + '{{ "," if not loop.last }}{% endfor %}]}'
+
+
+def field_if(test):
+    return '{"a": 1{% if ' + test + ' %}, "v": {{ ship.city | tojson }}{% endif %}}'
+
+
+CITIES, PRICES, GIFTS = ["Oslo", ""], [[2, 3], [4]], [["a"], []]
+WAYS = {
+    "a test before the right value": ("city", field_if("ship.KEY is defined"), ["Oslo", None]),
+    "in": ("city", field_if('"KEY" in ship'), ["Oslo", None]),
+    "a constant for each branch": ("city", value('1 if "KEY" in ship else 2'), [1, 2]),
+    "an inline test": ("city", value('ship.city if ship.get("KEY") else ""'), CITIES),
+    "a defaulted object": ("city", value('(ship | default({})).KEY | default("")'), CITIES),
+    "or": ("city", value('(ship or {}).get("KEY", "")'), CITIES),
+    "the last get": ("city", value('order.get("address", {}).get("KEY", "")'), ["Rome", ""]),
+    "the first get": ("address", value('order.get("KEY", {}).get("city", "")'), ["Rome", ""]),
+    "a whole object": ("address", value("order.KEY | default({})"), [{"city": "Rome"}, {}]),
+    "map": ("price", value('order.lines | map(attribute="KEY", default=0) | list'), PRICES),
+    "a dotted attribute": (
+        "city",
+        value('[order] | map(attribute="address.KEY", default="") | first'),
+        ["Rome", ""],
+    ),
+    "selectattr": (
+        "gift",
+        value('order.lines | selectattr("KEY", "defined") | map(attribute="sku") | list'),
+        GIFTS,
+    ),
+    "a loop's test": ("gift", each("l in order.lines if l.get('KEY')", '"{{ l.sku }}"'), GIFTS),
+    "a loop's list": ("lines", each("l in order.KEY | default([])", "{{ l.price }}"), PRICES),
+    "a loop sorted by the right key": (
+        "price",
+        each('l in order.lines | sort(attribute="price")', "{{ l.KEY | default(0) }}"),
+        PRICES,
+    ),
+    "items": ("amount", each("k, p in prices.items()", "{{ p.KEY | default(0) }}"), [[1, 2], [5]]),
+    "values": ("amount", each("p in prices.values()", "{{ p.KEY | default(0) }}"), [[1, 2], [5]]),
+    "groups": (
+        "price",
+        each('_, alike in order.lines | groupby("sku")', "{{ alike[0].KEY | default(0) }}"),
+        PRICES,
+    ),
+    "a macro whose text is filtered": (
+        "city",
+        "{% macro city(a) %}" + CITY + "{% endmacro %}" + value("city(ship)"),
+        CITIES,
+    ),
+    "a macro that is given the row": (
+        "ship",
+        '{% macro name(r) %}{{ r.get("KEY", {}).get("name", "") }}{% endmacro %}'
+        + value("name(row)"),
+        ["Ann", "Bo"],
+    ),
+    "a block of text": (
+        "city",
+        "{% set a = ship %}{% set said %}" + CITY + "{% endset %}" + value("said"),
+        CITIES,
+    ),
+    "an imported macro": (
+        "city",
+        joined(
+            {
+                MAIN: '{% import "lib.j2" as lib %}' + value("lib.city(a=ship)"),
+                "lib.j2": "{% macro city(a) %}" + CITY + "{% endmacro %}",
+            }
+        ),
+        CITIES,
+    ),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_it_is_found_and_its_correction_is_held(way):
+    key, template, values = WAYS[way]
+    outcome = mend(template.replace("KEY", SLIPS[key]), obj(), ROWS)
+    assert (outcome.status, [each.get("v") for each in outcome.payloads]) == ("held", values)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_right_key_is_left_alone(way):
+    key, template, _ = WAYS[way]
+    outcome = mend(right := template.replace("KEY", key), obj(), ROWS)
+    assert (outcome.status, outcome.source) == ("fixed", right)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        value('ship.get("citys", ship.get("city", ""))'),
+        value('"citys" in ship or "city" in ship'),
+        value('ship.get("skus", "")'),
+        value('{"ctiy": 1}.ctiy'),
+        '{% set ship = {"ctiy": 1} %}' + value("ship.ctiy"),
+        "{% set ship %}x{% endset %}" + value('ship.ctiy | default("")'),
+        "{% macro unused() %}{{ ship.ctiy }}{% endmacro %}" + value("1"),
+        joined(
+            {
+                MAIN: '{% extends "base.j2" %}{% block v %}1{% endblock %}',
+                "base.j2": '{"v": {% block v %}{{ ship.ctiy }}{% endblock %}}',
+            }
+        ),
+    ],
+    ids=[
+        "one of two values",
+        "one of two tests",
+        "close to another object's key",
+        "the template's own object",
+        "a variable with a column's name",
+        "a text with a column's name",
+        "a macro that is not called",
+        "a block that is replaced",
+    ],
+)
+def test_what_is_no_misspelling_passes(template):
+    outcome = mend(template, obj(), ROWS)
+    assert (outcome.status, outcome.source) == ("fixed", template)
+
+
+def test_a_key_that_one_of_two_objects_has_is_meant():
+    rows = [{"ship": {"street": "A"}, "bill": {"streets": "B"}}]
+    outcome = mend(each("a in [ship, bill]", '"{{ a.street | default }}"'), obj(), rows)
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"v": ["A", ""]}])
+
+
+def test_a_text_that_spells_the_wrong_key_stays():
+    template = value('ship.get("ctiy", "") ~ " at x.ctiy"')
+    assert mend(template, obj(), ROWS).source == template.replace('("ctiy"', '("city"')
+
+
+def test_a_corrected_key_excuses_no_other_change():
+    template = '{"v": {{ 1 if "KEY" in ship else 2 }}, "name": "{{ ship.name }}"}'
+    proposal = template.replace("KEY", "city").replace("{{ ship.name }}", "Someone")
+    refusal = mend(template.replace("KEY", "ctiy"), obj(), ROWS, proposal).guards.refusal
+    assert (refusal.code, refusal.field) == ("valid_value_changed", "name")
+
+
+def test_a_key_is_not_corrected_where_it_was_right():
+    rows = [{"box": {"height": 1, "weight": 2}, "lid": {"weight": 3}}]
+    template = '{"box": {{ box.height }}, "lid": {{ lid.height | default(0) }}}'
+    assert mend(template, obj(), rows, template.replace("height", "weight")).status == "refused"
+
+
+def test_a_corrected_key_is_still_checked_against_the_schema():
+    outcome = mend(value('ship.get("ctiy", "")'), obj(v=text(pattern="^[0-9]*$")), ROWS)
+    assert outcome.status == "failing"
