@@ -76,6 +76,8 @@ class JobBlobs:
     def get(self, digest: str) -> bytes:
         data = self.store.get(digest)
         if data is None:
+            if not self.store.has_job(self.job_id):
+                raise _pruned(self.job_id)
             raise MendloopError(f"the store has lost data of job {self.job_id} (blob {digest})")
         return data
 
@@ -101,7 +103,7 @@ class Ledger:
         """Of a job that was in the store. Raises `UnknownJob` if it has been pruned since."""
         if found := self.read(job_id):
             return found.state
-        raise UnknownJob(f"job {job_id} is no longer in the store")
+        raise _pruned(job_id)
 
     def readable_state(self, job_id: str | None) -> JobState | None:
         """None also for a job that cannot be read, which must not hide those that can."""
@@ -140,6 +142,8 @@ class Ledger:
         counts = _counts(state.record)
         counts.subtract(_counts(old.state.record))
         changes = {name: by for name, by in counts.items() if by}
+        if old.state.due is None and state.due is not None:  # Its queue may have been forgotten.
+            changes.setdefault(_QUEUED + state.record.queue, 0)
         if self.store.swap(state.record.id, old.version, _entry(state), changes):
             return StoredJob(state, old.version + 1, old.now)
         if self._is_still(old):  # Whoever tried again would do so for ever.
@@ -182,9 +186,13 @@ class Ledger:
                 yield record.with_delivery(head.submission.out, delivered=head.delivered)
 
     def queues(self) -> set[str]:
-        """Every queue in which a job has ever waited."""
+        """Every queue in which a job has had a step to come, since the queue was forgotten."""
         names = self.store.counters()
         return {name.removeprefix(_QUEUED) for name in names if name.startswith(_QUEUED)}
+
+    def forget_queue(self, name: str) -> None:
+        """Unless a job of it has a step to come."""
+        self.store.forget_queue(name, _QUEUED + name)
 
     def ids_created_before(self, moment: datetime) -> Iterator[str]:
         for position, _ in listing(self.store, None, position_at(moment)):
@@ -203,6 +211,10 @@ def id_at(position: str) -> str:
     return position.rpartition("-")[2]
 
 
+def _pruned(job_id: str) -> UnknownJob:
+    return UnknownJob(f"job {job_id} is no longer in the store")
+
+
 def _entry(state: JobState) -> Entry:
     record = state.record
     body = state.model_dump_json()
@@ -219,8 +231,7 @@ def _counts(record: JobRecord) -> Counter[str]:
     # The stores count only in whole numbers.
     spent = record.usage.counts() | {MICRODOLLARS: round((record.usage.cost_usd or 0) * 1e6)}
     counts.update({_gauge(record): 1, **{name: by for name, by in spent.items() if by}})
-    if record.status is Status.QUEUED:
-        counts[_QUEUED + record.queue] = 1
+    counts[_QUEUED + record.queue] = int(record.status is Status.QUEUED)
     return counts
 
 

@@ -42,7 +42,7 @@ def prune(ledger: Ledger, settings: Settings, days: float, *, unasked: bool = Fa
     removed = _remove_jobs(ledger, settings, cutoff, unasked=unasked)
     _remove_notes(ledger)
     for queue in ledger.queues() - served_queues(store):  # That also forgets the dead workers.
-        store.drop_messages(queue)
+        ledger.forget_queue(queue)
     # Blobs of submissions that died half way. One under way is much younger than a day.
     for owner in store.strays(now - _DAY):
         store.delete(owner, 0, {})

@@ -1,5 +1,6 @@
 """What jobs share, a folder for their blobs, and what pruning leaves."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -17,12 +18,16 @@ import pytest
 from mendloop import BuildJob, Client, MendloopError, TemplateJob
 from mendloop.client import dispatch_of
 from mendloop.doctor import examine
+from mendloop.http import files as downloads
 from mendloop.pruning import prune, takes_round
 from mendloop.schedule import note_run
 from mendloop_core import facts
+from mendloop_core.errors import UnknownJob
+from mendloop_core.kinds.template import InlineTemplateJob
 from mendloop_core.records import Status
 from mendloop_core.settings import load_settings
 from mendloop_core.store.blobs import BlobStore
+from mendloop_core.store.objects import Folder
 from mendloop_core.store.sqlite import SqliteStore
 from mendloop_worker.protocols import GiveUp
 from mendloop_worker.runtime.lease import Claim
@@ -280,6 +285,52 @@ def test_prune_drops_the_messages_of_a_queue_with_no_worker_and_no_live_job(redi
     client.cancel(dead.id)
     client.prune(30)
     assert redis_server.client.keys("mendloop.queue.*") == [b"mendloop.queue.waiting"]
+
+
+@pytest.mark.parametrize("on_redis", [False, True])
+def test_prune_forgets_a_queue_for_as_long_as_no_job_of_it_has_a_step(request, on_redis):
+    if on_redis:
+        request.getfixturevalue("redis_server")
+    client = Client()
+    ledger = dispatch_of(client).ledger
+    ended, running, _ = (
+        client.submit(sizes_job(queue=queue), detach=True) for queue in ("ended", "runs", "waits")
+    )
+    client.cancel(ended.id)
+    ledger.change(running.id, lambda state, _: state.with_record(status=Status.RUNNING))
+    client.prune(30)
+    assert ledger.queues() == {"runs", "waits"}
+    ledger.change(ended.id, lambda state, now: state.replace(due=now))
+    assert ledger.queues() == {"ended", "runs", "waits"}
+
+
+def test_a_reader_that_a_prune_overtakes_is_not_told_of_lost_data(tmp_path, monkeypatch):
+    client = Client(blob_url=(tmp_path / "blobs").as_uri())
+    ledger = dispatch_of(client).ledger
+    ledger.create(job := idle_job("ended").ended(Status.PASSED))
+    blobs = ledger.blobs(job.record.id)
+    digest, get = blobs.put(DATA), Folder.get
+    with pytest.raises(MendloopError, match="has lost data"):
+        blobs.get("0" * 64)
+    monkeypatch.setattr(Folder, "get", lambda *given: client.prune(0) and get(*given))
+    with pytest.raises(UnknownJob, match="is no longer in the store"):
+        blobs.get(digest)
+
+
+@pytest.mark.parametrize(("most_kept", "is_pruned"), [(1 << 20, True), (10, False)])
+def test_a_small_download_outlasts_a_prune_and_a_large_one_is_read_again(
+    monkeypatch, most_kept, is_pruned
+):
+    async def body_of(response):
+        return b"".join([piece async for piece in response.body_iterator])
+
+    monkeypatch.setattr(downloads, "_MOST_KEPT_BYTES", most_kept)
+    with Client() as client:
+        job = InlineTemplateJob(template='{"a":{{ a }}}', schema={}, rows=[{"a": 1}] * 3_000)
+        record = client.wait(client.submit(job).id)
+        response = downloads.download(dispatch_of(client).ledger, record.id, "payloads")
+        assert client.prune(0 if is_pruned else 1) == is_pruned
+        assert asyncio.run(body_of(response)) == b'{"a":1}\n' * 3_000
 
 
 def test_prune_removes_the_notes_and_artifacts_of_jobs_that_are_gone():

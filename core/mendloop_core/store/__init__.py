@@ -87,8 +87,8 @@ class Store(Protocol):
     def due(self, queues: Collection[str], limit: int, *, ahead: float = 0) -> list[str]:
         """IDs that are due within `ahead` seconds: at most `limit` a queue, the oldest first."""
 
-    def drop_messages(self, queue: str) -> None:
-        """Remove the broker's messages for a queue, unless a job of it has a step to come."""
+    def forget_queue(self, queue: str, counter: str) -> None:
+        """Unless a job of the queue has a step to come, remove its messages, and a counter at 0."""
 
     def page(self, status: str | None, before: str | None, limit: int) -> list[tuple[str, str]]:
         """Positions and bodies, from the highest position below `before` downwards."""

@@ -52,6 +52,8 @@ class BlobStore:
         data = self._objects.get(f"{digest}-{token}") if self._url else None
         if data is not None and sha256(data).hexdigest() == digest:
             return data
+        if self._pointer(digest) != pointer:  # A prune has come in between.
+            return self.get(digest)
         if url == self._url:
             if data is not None:  # Or the next submission would take it for whole, by its size.
                 self._objects.delete(f"{digest}-{token}")
@@ -64,6 +66,9 @@ class BlobStore:
             f"the job's data is kept in {url}, and here MENDLOOP_BLOB_URL is "
             f"{self._url or 'not set'}. Give producers and workers the same MENDLOOP_BLOB_URL."
         )
+
+    def has_job(self, job_id: str) -> bool:
+        return self._store.read(job_id) is not None
 
     def remove_unowned(self) -> None:
         """Remove the outside objects whose pointers have gone with their last owners."""

@@ -103,8 +103,12 @@ function operations.delete(id, version, counts)
 end
 
 -- A job is stored before its message is sent, so none that is still wanted can be in the list.
-function operations.drop_messages(queue, list)
-  if redis.call('EXISTS', key('due:' .. queue)) == 0 then redis.call('DEL', list) end
+function operations.forget_queue(queue, list, counter)
+  if redis.call('EXISTS', key('due:' .. queue)) == 1 then return end
+  redis.call('DEL', list)
+  if redis.call('HGET', key('counters'), counter) == '0' then
+    redis.call('HDEL', key('counters'), counter)
+  end
 end
 
 function operations.page(list, below, limit)

@@ -105,8 +105,8 @@ class RedisStore:
             for job_id in self._call("ZRANGEBYSCORE", f"mendloop:due:{queue}", *window)
         ]
 
-    def drop_messages(self, queue: str) -> None:
-        self._run("drop_messages", queue, MESSAGES + queue)
+    def forget_queue(self, queue: str, counter: str) -> None:
+        self._run("forget_queue", queue, MESSAGES + queue, counter)
 
     def page(self, status: str | None, before: str | None, limit: int) -> list[tuple[str, str]]:
         found = self._run("page", f"list:{status or 'all'}", f"({before}" if before else "+", limit)

@@ -204,8 +204,12 @@ class SqliteStore:
         until = self.now() + ahead
         return [row[0] for queue in queues for row in self._rows(sql, queue, until, limit)]
 
-    def drop_messages(self, queue: str) -> None:
+    def forget_queue(self, queue: str, counter: str) -> None:
         """With this store, messages are only in their sender's memory."""
+        live = "SELECT 1 FROM jobs WHERE queue = ? AND due IS NOT NULL"
+        sql = f"DELETE FROM counters WHERE name = ? AND value = 0 AND NOT EXISTS ({live})"
+        with self._transaction() as db:
+            db.execute(sql, (counter, queue))
 
     def page(self, status: str | None, before: str | None, limit: int) -> list[tuple[str, str]]:
         where, values = ("status = ? AND", [status]) if status else ("", [])

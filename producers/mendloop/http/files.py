@@ -23,6 +23,8 @@ _NOUNS: dict[FileName, str] = {
     "bad-rows": "bad rows",
     "fix": "fix",
 }
+_MOST_KEPT_BYTES = 8 << 20
+"""A larger file is read again as it is sent."""
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; sandbox",
@@ -36,11 +38,16 @@ def download(ledger: Ledger, job_id: str, name: FileName) -> StreamingResponse:
     if not (file := kinds.files_of(state).get(name)):
         raise UnknownJob(f"job {job_id} has no {_NOUNS[name]}: {_why_not(state, name)}")
     blobs = ledger.blobs(job_id)
-    # Read twice, so that a missing piece is met while an error can still be sent. JSON Lines that
-    # stop between two pieces would look whole.
-    length = sum(map(len, file.read(blobs)))
+    # All is read first, so that a missing piece is met while an error can still be sent. JSON Lines
+    # that stop between two pieces would look whole.
+    length, kept = 0, []
+    for piece in file.read(blobs):
+        length += len(piece)
+        if length <= _MOST_KEPT_BYTES:
+            kept.append(piece)
+    pieces = kept if length <= _MOST_KEPT_BYTES else file.read(blobs)
     headers = _attachment(f"{job_id}{file.suffix}") | {"Content-Length": str(length)}
-    return StreamingResponse(file.read(blobs), headers=headers, media_type=MEDIA_TYPES[name])
+    return StreamingResponse(pieces, headers=headers, media_type=MEDIA_TYPES[name])
 
 
 def download_proposal(record: JobRecord, which: Literal["held", "partial"]) -> Response:
