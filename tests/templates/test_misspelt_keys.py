@@ -2,6 +2,7 @@
 
 import pytest
 
+from mendloop_core.kinds.template import InlineTemplateJob
 from mendloop_core.kinds.template_files import MAIN, joined
 from tests.support.template_engine import mend
 from tests.support.templates import obj, text
@@ -90,6 +91,31 @@ WAYS = {
         "{% set a = ship %}{% set said %}" + CITY + "{% endset %}" + value("said"),
         CITIES,
     ),
+    "a macro's default": (
+        "city",
+        "{% macro city(a=ship) %}" + CITY + "{% endmacro %}" + value("city()"),
+        CITIES,
+    ),
+    "a test before a test of the right key": (
+        "gift",
+        each("l in order.lines if l.KEY is defined and l.gift", '"{{ l.sku }}"'),
+        GIFTS,
+    ),
+    "an item, beside a sum of the right key": (
+        "price",
+        value('[order.lines | sum(attribute="price"), order.lines[0].KEY | default(0)]'),
+        [[5, 2], [4, 4]],
+    ),
+    "an heir's block in a loop": (
+        "price",
+        joined(
+            {
+                MAIN: '{% extends "b.j2" %}{% block v %}{{ l.KEY | default(0) }}{% endblock %}',
+                "b.j2": each("l in order.lines", "{% block v scoped %}{% endblock %}"),
+            }
+        ),
+        PRICES,
+    ),
     "an imported macro": (
         "city",
         joined(
@@ -123,6 +149,9 @@ def test_the_right_key_is_left_alone(way):
         value('ship.get("citys", ship.get("city", ""))'),
         value('"citys" in ship or "city" in ship'),
         value('ship.get("skus", "")'),
+        value('["names" in ship, ship.name]'),
+        each('k, p in prices.items() if "amounts" in k', "1"),
+        each('k in prices if "amounts" in k', "1"),
         value('{"ctiy": 1}.ctiy'),
         '{% set ship = {"ctiy": 1} %}' + value("ship.ctiy"),
         "{% set ship %}x{% endset %}" + value('ship.ctiy | default("")'),
@@ -138,6 +167,9 @@ def test_the_right_key_is_left_alone(way):
         "one of two values",
         "one of two tests",
         "close to another object's key",
+        "tested apart from the close key",
+        "sought in the key of a pair",
+        "sought in a key",
         "the template's own object",
         "a variable with a column's name",
         "a text with a column's name",
@@ -172,6 +204,40 @@ def test_a_key_is_not_corrected_where_it_was_right():
     rows = [{"box": {"height": 1, "weight": 2}, "lid": {"weight": 3}}]
     template = '{"box": {{ box.height }}, "lid": {{ lid.height | default(0) }}}'
     assert mend(template, obj(), rows, template.replace("height", "weight")).status == "refused"
+
+
+@pytest.mark.parametrize(
+    ("other", "right"),
+    [
+        ('("height" in tags) | tojson', True),
+        ("box.height", 1),
+        ('{"box": box}.box.height', 1),
+        ('{"height": 9}.height | default(0)', 9),
+    ],
+)
+def test_only_the_misspelt_use_of_a_name_may_change(other, right):
+    rows = [{"box": {"height": 1, "weight": 2}, "lid": {"weight": 3}, "tags": ["height"]}]
+    template = '{"v": {{ 1 if "height" in lid else 0 }}, "other": {{ ' + other + " }}}"
+    proposal = template.replace("height", "weight", 1)
+    held = mend(template, obj(), rows, proposal)
+    assert (held.status, held.payloads) == ("held", [{"v": 1, "other": right}])
+    everywhere = template.replace('"height" in', '"weight" in').replace(".height", ".weight")
+    assert mend(template, obj(), rows, everywhere).status == "refused"
+    by_rules = mend(template, obj(), rows)
+    assert (by_rules.status, by_rules.source) in [("held", proposal), ("failing", template)]
+
+
+def test_the_plural_of_a_list_of_plain_items_is_found():
+    outcome = mend(value("c.tag | default([])"), obj(), [{"c": {"tags": ["a"]}}])
+    assert (outcome.status, outcome.payloads) == ("held", [{"v": ["a"]}])
+
+
+def test_a_key_that_no_row_has_and_that_is_close_to_none_is_warned_of(run):
+    template = value('[ship.town | default(""), "fax" in ship, ship.city | default("")]')
+    record = run(InlineTemplateJob(template=template, schema=obj(), rows=ROWS))
+    [warning] = record.warnings
+    assert (record.status, warning.code) == ("passed", "unknown_column")
+    assert '"ship.town"' in warning.message
 
 
 def test_a_corrected_key_is_still_checked_against_the_schema():

@@ -238,7 +238,7 @@ class Sandbox:
             # What a misspelt key kept out of the author's payloads looks made up.
             if not (author and (keys := corrected_keys(author.render, proposal.render))):
                 raise
-            found = self._compared(author.of(with_keys(author.render.outline, keys)), proposal)
+            found = self._compared(author.of(with_keys(author.render, keys)), proposal)
             found.holds.extend(starmap(respelt_key, keys.items()))
         if author and self._changes:
             held = {hold.field for hold in found.holds}

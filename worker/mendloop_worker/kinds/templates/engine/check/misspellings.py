@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from mendloop_worker.kinds.templates.engine.check.keys import MOST_KEYS, Lookup
+from mendloop_worker.kinds.templates.engine.check.keys import Lookup
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.table import names_near
-from mendloop_worker.kinds.templates.engine.syntax.key_reads import ROW, KeyRead, Step
+from mendloop_worker.kinds.templates.engine.syntax.key_reads import KeyRead, Use
+from mendloop_worker.kinds.templates.engine.syntax.places import ROW, Places, Step, written
 
 
 def misspelt_names(render: Renderer) -> dict[str, list[str]]:
@@ -15,30 +16,49 @@ def misspelt_names(render: Renderer) -> dict[str, list[str]]:
 
 
 def misspelt_keys(render: Renderer) -> dict[str, list[str]]:
-    """Each key that is read and that no row has there, with the close ones that are not read."""
-    reads, found = render.names.keys_read, dict[str, set[str]]()
-    for missing, lookups in _missing(render):
-        beside = {key: is_list for each in lookups for key, is_list in each.beside.items()}
-        for key in names_near(missing.key, beside.keys() - {missing.key}):
-            is_the_plural = beside[key] and key == f"{missing.key}s"
-            if not _stands_in(key, missing, reads) and (
-                not is_the_plural or _holds(missing, reads)
-            ):
-                found.setdefault(missing.key, set()).add(key)
+    """Each key that is read and that no row has there, with those that it may stand for."""
+    found: dict[str, set[str]] = {}
+    for read, key in _slips(render):
+        found.setdefault(read.key, set()).add(key)
     return {name: sorted(near) for name, near in found.items()}
 
 
+def holders_meaning(render: Renderer, wrong: str, right: str) -> set[Places]:
+    """Where the one key may stand for the other."""
+    return {read.holders for read, key in _slips(render) if (read.key, key) == (wrong, right)}
+
+
 def corrected_keys(author: Renderer, proposal: Renderer) -> dict[str, str]:
-    """Each key that gives the author nothing anywhere, with the close one that took its place."""
-    missing, now = dict(_missing(author)), proposal.names.keys_read
-    corrected = {}
-    for wrong, near in misspelt_keys(author).items():
-        reads = [read for read in author.names.keys_read if read.key == wrong]
-        there = {new.key for new in now for old in reads if new.holders & old.holders}
-        right = there.intersection(near)
-        if len(right) == 1 and wrong not in there and all(read in missing for read in reads):
-            corrected[wrong] = right.pop()
-    return corrected
+    """Each misspelt key that the proposal has given up, with the one that it reads there."""
+    found: dict[str, set[str]] = {}
+    for read, key in _slips(author):
+        there = {new.key for new in _beside(read, proposal.names.keys_read)}
+        if key in there and read.key not in there:
+            found.setdefault(read.key, set()).add(key)
+    return {wrong: keys.pop() for wrong, keys in found.items() if len(keys) == 1}
+
+
+def unknown_keys(render: Renderer) -> list[str]:
+    """The paths of those whose values are read from objects, none of which has them."""
+    absent = (
+        min(written((*at, read.key)) for at in read.holders)
+        for read, lookups in _missing(render)
+        if read.use is not Use.TEST and any(each.beside for each in lookups)
+        if not any(each.is_there for each in render.table.all_keys.look_up([read])[read])
+    )
+    return list(dict.fromkeys(absent))
+
+
+def _slips(render: Renderer) -> Iterator[tuple[KeyRead, str]]:
+    reads = render.names.keys_read
+    for missing, lookups in _missing(render):
+        beside = {key: is_list for each in lookups for key, is_list in each.beside.items()}
+        for key in names_near(missing.key, beside.keys() - {missing.key}):
+            is_its_plural = beside[key] and key == f"{missing.key}s"
+            if not _is_another(key, missing, reads) and (
+                _is_list(missing, reads) or not is_its_plural
+            ):
+                yield missing, key
 
 
 def _missing(render: Renderer) -> Iterator[tuple[KeyRead, list[Lookup]]]:
@@ -46,28 +66,31 @@ def _missing(render: Renderer) -> Iterator[tuple[KeyRead, list[Lookup]]]:
     names, table = render.names, render.table
     of_the_row = {*names.columns, *names.unknown}
     reads = [r for r in names.keys_read if not (ROW in r.holders and r.key in of_the_row)]
-    early = {
-        read: lookups
-        for read, lookups in table.first_keys.look_up(reads).items()
-        if not any(each.is_there or len(each.beside) > MOST_KEYS for each in lookups)
-    }
-    for read, lookups in table.all_keys.look_up(early).items():
+    early = table.first_keys.look_up(reads)
+    doubted = [read for read in reads if all(each.may_lack_it for each in early[read])]
+    for read, lookups in table.all_keys.look_up(doubted).items():
         if not any(each.is_filled for each in lookups):
             # A later null shows that the key is meant, unless the first rows speak against it.
             yield read, early[read] if any(each.is_there for each in lookups) else lookups
 
 
-def _stands_in(key: str, missing: KeyRead, reads: list[KeyRead]) -> bool:
-    """Whether the template reads both alike, as in `a.zipcode | default(a.zip_code)`.
+def _is_another(key: str, missing: KeyRead, reads: list[KeyRead]) -> bool:
+    """Whether the template knows the key as a second one, as in `a.zipcode | default(a.zip_code)`.
 
-    A test of the one before the value of the other is the very slip that is looked for.
+    A test of the one that decides over the other is the very slip that is looked for.
     """
-    beside = [read for read in reads if read.holders & missing.holders]
-    is_a_test = all(read.is_a_test for read in beside if read.key == missing.key)
-    return any((read.key, read.is_a_test) == (key, is_a_test) for read in beside)
+    beside = _beside(missing, reads)
+    use = max(read.use for read in beside if read.key == missing.key)
+    others = [read for read in beside if read.key == key and read.use >= use]
+    is_decided = use is Use.TEST and any(missing.around[-1] in read.around for read in others)
+    return bool(others) and not is_decided
 
 
-def _holds(missing: KeyRead, reads: list[KeyRead]) -> bool:
-    """Whether it is taken for a list whose items have keys."""
-    items = {(*at, missing.key, Step.INTO_ANY) for at in missing.holders}
+def _beside(read: KeyRead, reads: list[KeyRead]) -> list[KeyRead]:
+    return [other for other in reads if other.holders & read.holders]
+
+
+def _is_list(missing: KeyRead, reads: list[KeyRead]) -> bool:
+    """Whether keys are read from its items."""
+    items = {(*at, missing.key, Step.ITEM) for at in missing.holders}
     return any(read.holders & items for read in reads)

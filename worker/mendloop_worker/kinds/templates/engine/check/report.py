@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mendloop_worker.kinds.templates.engine.check.blame import blame_for, failing_values
 from mendloop_worker.kinds.templates.engine.check.checker import FaultGroup, RowChecker
+from mendloop_worker.kinds.templates.engine.check.misspellings import unknown_keys
 from mendloop_worker.kinds.templates.engine.check.slips import slips
 from mendloop_worker.kinds.templates.engine.check.tracing import Sources, sources_of, varied_rows
 from mendloop_worker.kinds.templates.engine.registry import built_in_domains
@@ -53,7 +54,7 @@ def warnings_about(checker: RowChecker) -> Iterator[CodedWarning]:
     if aliases := checker.render.names.aliases:
         pairs = ", ".join(f'{name} is "{column}"' for name, column in aliases.items())
         yield "column_alias", f"Names match columns in another case or spacing: {pairs}."
-    for name in checker.render.names.unknown:
+    for name in (*checker.render.names.unknown, *unknown_keys(checker.render)):
         yield "unknown_column", f'The template reads "{name}", which no row has.'
     yield from slips(checker)
     for domain in built_in_domains():

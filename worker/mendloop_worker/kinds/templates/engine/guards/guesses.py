@@ -25,7 +25,7 @@ def guess_at(fault: RowFault, payload: Any) -> Judgement | None:
 
 
 def respelt_key(wrong: str, right: str) -> Hold:
-    said = f'takes "{wrong}" for a misspelling of "{right}", which changes the payloads'
+    said = f'takes "{wrong}" for a misspelling of "{right}"'
     return Hold(MEANING_CHANGED, said, None, wrong, right)
 
 

@@ -123,7 +123,7 @@ class Repairer:
                 self._respell(renaming(self._outline, name, near[0]), name, near[0])
         for key, near in misspelt_keys(self._checker.render).items():
             if len(near) == 1:
-                self._respell(rekeying(self._outline, key, near[0]), key, near[0])
+                self._respell(rekeying(self._checker.render, key, near[0]), key, near[0])
 
     def _respell(self, edits: list[Edit], wrong: str, right: str) -> None:
         if self._keep(edits, "column names corrected", (right,)):

@@ -1,11 +1,15 @@
-"""Edits that correct the name of a column."""
+"""Edits that correct the name of a column, or of a key within one."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import chain
 from keyword import iskeyword
+from typing import NamedTuple
 
+from mendloop_worker.kinds.templates.engine.check.misspellings import holders_meaning
+from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import STRING, Edit, edited, with_names
 
@@ -19,39 +23,61 @@ def renaming(outline: Outline, wrong: str, column: str) -> list[Edit]:
     return [tag.replacing_body(with_names(tag.body, respell)) for tag in tags]
 
 
-def rekeying(outline: Outline, wrong: str, key: str) -> list[Edit]:
-    """Make every tag that reads the key `wrong` of an object read `key` instead."""
-    quoted, name = json.dumps(key, ensure_ascii=False), re.escape(wrong)
-    reads = re.compile(
+def rekeying(render: Renderer, wrong: str, key: str, *, only_if_sure: bool = False) -> list[Edit]:
+    """Make the template read `key` where `wrong` is a misspelling of it.
+
+    Unless `only_if_sure`, that is also where it reads `wrong` from what cannot be followed.
+    """
+    # Jinja's trees have no offsets, so each spot first gets a key of its own.
+    spots = {f"mendloop_spot_{n}": each for n, each in enumerate(_spots(render.outline, wrong))}
+    marked = edited(render.outline.source, (spot.reading(mark) for mark, spot in spots.items()))
+    reads, misread = render.of(marked).names.keys_read, holders_meaning(render, wrong, key)
+    edits = []
+    for mark, spot in spots.items():
+        holders = {read.holders for read in reads if read.key == mark}
+        if holders <= misread and (holders or not (only_if_sure or spot.found["tested"])):
+            edits.append(spot.reading(key))
+    return edits
+
+
+def with_keys(render: Renderer, keys: Mapping[str, str]) -> str:
+    """The template with these keys corrected, and nothing else."""
+    edits = (rekeying(render, wrong, key, only_if_sure=True) for wrong, key in keys.items())
+    return edited(render.outline.source, chain.from_iterable(edits))
+
+
+class _Spot(NamedTuple):
+    """A piece of a tag that may read a key."""
+
+    found: re.Match[str]
+    offset: int
+
+    def reading(self, key: str) -> Edit:
+        found, quoted = self.found, json.dumps(key, ensure_ascii=False)
+        if found["dot"]:
+            text = f".{key}" if key.isidentifier() and not hasattr(dict, key) else f"[{quoted}]"
+        elif found["path"]:
+            text = found["path"] + quoted[1:-1].replace("'", r"\'") + found["rest"]
+        else:
+            text = (found["opening"] or "") + quoted
+        return self.offset + found.start(), self.offset + found.end(), text
+
+
+def _spots(outline: Outline, key: str) -> Iterator[_Spot]:
+    name = re.escape(key)
+    pattern = re.compile(
         rf"""
-        (?P<before>{_BEFORE_A_PATH})(?P<path>"[^"\\]*"|'[^'\\]*')
+        (?P<dot>\.){name}\b(?!\()
         | (?P<opening>\[|\.get\()\s*(?:"{name}"|'{name}')
-        | (?:"{name}"|'{name}')(?=\s+(?:not\s+)?in\b)
+        | (?P<tested>"{name}"|'{name}')(?=\s+(?:not\s+)?in\b)
+        | (?P<path>(?:{_BEFORE_A_PATH})["'](?:[^"']*\.)?){name}(?P<rest>(?:\.[^"']*)?["'])
         | (?P<other>{STRING})
-        | (?P<dot>\.){name}\b(?!\()
         """,
         re.X,
     )
-
-    def respelt(found: re.Match[str]) -> str:
-        if found["path"] and wrong in (steps := found["path"][1:-1].split(".")):
-            path = ".".join(key if step == wrong else step for step in steps)
-            return found["before"] + json.dumps(path, ensure_ascii=False)
-        if found["path"] or found["other"]:
-            return found[0]
-        if not found["dot"]:
-            return (found["opening"] or "") + quoted
-        return f".{key}" if key.isidentifier() and not hasattr(dict, key) else f"[{quoted}]"
-
-    tags = (tag for tag in outline.tags if tag.kind != "#")
-    return [tag.replacing_body(reads.sub(respelt, tag.body)) for tag in tags]
-
-
-def with_keys(outline: Outline, keys: Mapping[str, str]) -> str:
-    """The template after `rekeying` for each of these."""
-    for wrong, key in keys.items():
-        outline = Outline(edited(outline.source, rekeying(outline, wrong, key)))
-    return outline.source
+    for tag in (tag for tag in outline.tags if tag.kind != "#"):
+        found = pattern.finditer(tag.body)
+        yield from (_Spot(each, tag.body_start) for each in found if not each["other"])
 
 
 def reference_to(column: str, *, bare: bool = True) -> str:

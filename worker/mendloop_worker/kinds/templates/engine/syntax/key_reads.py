@@ -1,58 +1,69 @@
 """Finds the keys that a template reads from the objects of a row, on whichever branch.
 
-A place is the keys that lead from a row to a value. Each expression is followed to the places that
-its value may come from. What cannot be followed, such as a function's result, comes from none.
+Each expression is followed to the places that its value may come from. What cannot be followed,
+such as a function's result, comes from none.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import partial
 from posixpath import normpath
 
 from jinja2 import nodes
 
 from mendloop_core.kinds.template_files import MAIN
+from mendloop_worker.kinds.templates.engine.syntax.places import (
+    NOWHERE,
+    ROW,
+    Places,
+    Step,
+    inside,
+    is_in_the_row,
+    listed,
+    listed_in_pairs,
+    unpacked,
+)
 
-
-class Step(Enum):
-    INTO_ANY = auto()
-    """To any item of a list, or any value of an object."""
-    INTO_A_LIST = auto()
-    """The template has put the value into a list of its own."""
-
-
-Place = tuple[str | Step, ...]
-Places = frozenset[Place]
-
-_NOWHERE: Places = frozenset()
-ROW: Place = ()
+_MOST_PLACES = 64
 _KEEP_ITEMS = {"list", "reject", "rejectattr", "reverse", "select", "selectattr", "sort", "unique"}
 _PICK_AN_ITEM = {"first", "last", "max", "min"}
-_MAKE_LISTS = {"batch", "dictsort", "groupby", "items", "slice"}
 _ATTRIBUTE_COMES_FIRST = {"groupby", "rejectattr", "selectattr", "sum"}
 _GIVE_THE_ATTRIBUTE = {"join", "map", "sum"}
+
+
+class Use(IntEnum):
+    TEST = auto()
+    """It only decides a branch, or which items are taken and in what order."""
+    OF_ALL_ITEMS = auto()
+    """A filter such as `sum` takes it."""
+    VALUE = auto()
 
 
 @dataclass(frozen=True)
 class KeyRead:
     holders: Places
     key: str
-    is_a_test: bool
-    """It only decides a branch, or which items are taken and in what order."""
+    use: Use
+    around: tuple[int, ...]
+    """The IDs of the statements and expressions that it is in. A test decides over the last."""
 
 
 @dataclass
 class _Scope:
     places: dict[str, Places]
     macros: dict[str, tuple[nodes.Macro, "_Scope"]] = field(default_factory=dict)
+    blocks: Mapping[str, list[nodes.Block]] = field(default_factory=dict)
+    """The versions of each block, that of the last heir first."""
 
     def inner(self, places: Mapping[str, Places] | None = None) -> "_Scope":
-        return _Scope({**self.places, **(places or {})}, dict(self.macros))
+        return _Scope({**self.places, **(places or {})}, dict(self.macros), self.blocks)
 
     def assign(self, values: Mapping[str, Places], *, may_skip: bool = False) -> None:
         for name, places in values.items():
-            self.places[name] = places | self.places.get(name, _NOWHERE) if may_skip else places
+            now = places | self.places.get(name, NOWHERE) if may_skip else places
+            self.places[name] = now if len(now) <= _MOST_PLACES else NOWHERE
 
 
 def keys_read(trees: Mapping[str, nodes.Template], columns: Mapping[str, str]) -> list[KeyRead]:
@@ -60,189 +71,206 @@ def keys_read(trees: Mapping[str, nodes.Template], columns: Mapping[str, str]) -
     reader = _Reader(trees, columns)
     places = {"row": frozenset([ROW])} | {n: frozenset([(c,)]) for n, c in columns.items()}
     reader.file(MAIN, _Scope(places))
-    return list(reader.found)
+    return reader.found
 
 
 class _Reader:
     def __init__(self, trees: Mapping[str, nodes.Template], columns: Mapping[str, str]) -> None:
-        self.found: dict[KeyRead, None] = {}
+        self.found: list[KeyRead] = []
         self._trees, self._columns = trees, columns
-        self._within: list[nodes.Node] = []
-        """The files and the macros that are being read."""
+        self._around: list[int] = []
         self._calls: set[tuple[int, tuple[Places, ...]]] = set()
-        self._replaced_blocks: set[str] = set()
 
-    def file(self, name: str, scope: _Scope) -> _Scope:
-        if (tree := self._trees.get(name)) and not self._is_within(tree):
-            self._enter(tree, scope)
-            replaced = self._replaced_blocks
-            self._replaced_blocks = replaced | _blocks_without_super(tree)
-            for base in tree.find_all(nodes.Extends):
+    def file(self, name: str, scope: _Scope) -> None:
+        if not (tree := self._trees.get(name)) or id(tree) in self._around:
+            return
+        own = {b.name: [*scope.blocks.get(b.name, []), b] for b in tree.find_all(nodes.Block)}
+        scope.blocks, base = {**scope.blocks, **own}, tree.find(nodes.Extends)
+        with self._within(tree):
+            self._read((n for n in tree.body if not (base and isinstance(n, nodes.Block))), scope)
+            if base:
                 self._file_named(base.template, scope)
-            self._replaced_blocks = replaced
-        return scope
 
-    def _file_named(self, name: nodes.Expr, scope: _Scope) -> _Scope:
-        text = _text_in(name)
-        return self.file(normpath(text).lstrip("/"), scope) if text else scope
+    def _file_named(self, name: nodes.Expr, scope: _Scope) -> None:
+        if text := _text_in(name):
+            self.file(normpath(text).lstrip("/"), scope)
 
-    def _is_within(self, node: nodes.Node) -> bool:
-        return any(node is each for each in self._within)
-
-    def _enter(self, node: nodes.Template | nodes.Macro, scope: _Scope) -> None:
-        self._within.append(node)
-        self._read(node.body, scope)
-        self._within.pop()
+    @contextmanager
+    def _within(self, node: nodes.Node) -> Iterator[None]:
+        self._around.append(id(node))
+        yield
+        self._around.pop()
 
     def _read(self, body: Iterable[nodes.Node], scope: _Scope, *, may_skip: bool = False) -> None:
         for node in body:
-            match node:
-                case nodes.Expr():
-                    self._value(node, scope)
-                case nodes.If():
-                    self._value(node.test, scope, is_a_test=True)
-                    self._read([*node.body, *node.elif_, *node.else_], scope, may_skip=True)
-                case nodes.Assign():
-                    value = self._value(node.node, scope)
-                    scope.assign(_bound(node.target, value), may_skip=may_skip)
-                case nodes.AssignBlock():
-                    self._read(node.body, scope.inner())
-                    scope.assign(_bound(node.target, _NOWHERE), may_skip=may_skip)
-                case nodes.Macro():
-                    scope.macros[node.name] = node, scope
-                case nodes.Import() | nodes.FromImport():
-                    module = self._file_named(node.template, _Scope(dict(scope.places)))
-                    for theirs, ours in _imported(node, module.macros):
-                        scope.macros[ours] = module.macros[theirs]
-                case _:
-                    self._read_apart(node, scope)
+            with self._within(node):
+                self._statement(node, scope, may_skip)
+            if isinstance(node, nodes.If):
+                self._read(node.elif_, scope, may_skip=True)
 
-    def _read_apart(self, node: nodes.Node, scope: _Scope) -> None:
+    def _statement(self, node: nodes.Node, scope: _Scope, may_skip: bool) -> None:
+        match node:
+            case nodes.Expr():
+                self._value(node, scope)
+            case nodes.If():
+                self._value(node.test, scope, Use.TEST)
+                self._read([*node.body, *node.else_], scope, may_skip=True)
+            case nodes.Assign():
+                scope.assign(_bound(node.target, self._value(node.node, scope)), may_skip=may_skip)
+            case nodes.AssignBlock():
+                self._read(node.body, scope.inner())
+                scope.assign(_bound(node.target, NOWHERE), may_skip=may_skip)
+            case nodes.Macro():
+                scope.macros[node.name] = node, scope
+            case nodes.Import() | nodes.FromImport():
+                self._file_named(node.template, module := _Scope(dict(scope.places)))
+                for theirs, ours in _imported(node, module.macros):
+                    scope.macros[ours] = module.macros[theirs]
+            case _:
+                self._enclosed(node, scope.inner())
+
+    def _enclosed(self, node: nodes.Node, scope: _Scope) -> None:
         """A statement whose variables end with it."""
         match node:
             case nodes.For():
-                inner = scope.inner(_bound(node.target, _items(self._value(node.iter, scope))))
-                self._value(node.test, inner, is_a_test=True)
-                self._read(node.body, inner)
                 self._read(node.else_, scope.inner())
+                scope.assign(_bound(node.target, inside(self._value(node.iter, scope))))
+                self._value(node.test, scope, Use.TEST)
+                self._read(node.body, scope)
             case nodes.With():
-                inner = scope.inner()
-                for target, value in zip(node.targets, node.values, strict=True):
-                    inner.assign(_bound(target, self._value(value, scope)))
-                self._read(node.body, inner)
+                values = [self._value(value, scope) for value in node.values]
+                for target, value in zip(node.targets, values, strict=True):
+                    scope.assign(_bound(target, value))
+                self._read(node.body, scope)
             case nodes.CallBlock():
                 self._value(node.call, scope)
-                self._read(node.body, scope.inner({each.name: _NOWHERE for each in node.args}))
+                self._read(node.body, scope.inner({each.name: NOWHERE for each in node.args}))
             case nodes.Include():
-                self._file_named(node.template, scope.inner())
-            case nodes.Block() if node.name in self._replaced_blocks:
-                pass
+                self._file_named(node.template, _Scope(scope.places, scope.macros))
+            case nodes.Block():
+                versions = scope.blocks.get(node.name, [])
+                scope.blocks = {**scope.blocks, node.name: []}
+                for block in versions:
+                    self._read(block.body, scope.inner())
+                    if all(each.name != "super" for each in block.find_all(nodes.Name)):
+                        break
             case _:
-                self._read(node.iter_child_nodes(), scope.inner())
+                self._read(node.iter_child_nodes(), scope)
 
-    def _value(self, node: nodes.Node | None, scope: _Scope, is_a_test: bool = False) -> Places:
-        of = partial(self._values, scope, is_a_test)
+    def _value(self, node: nodes.Node | None, scope: _Scope, use: Use = Use.VALUE) -> Places:
+        of = partial(self._values, scope, use)
         match node:
             case nodes.Name():
-                return scope.places.get(node.name, _NOWHERE)
+                return scope.places.get(node.name, NOWHERE)
             case nodes.Getattr():
-                return self._member(of(node.node), node.attr, is_a_test)
+                return self._key(of(node.node), node.attr, use)
             case nodes.Getitem():
                 of(node.arg)
-                if isinstance(node.arg, nodes.Slice):
-                    return of(node.node)
-                return self._member(of(node.node), _text_in(node.arg), is_a_test)
+                return self._subscript(of(node.node), node.arg, use)
             case nodes.Call():
-                return self._called(node, scope, is_a_test)
+                return self._called(node, scope, use)
             case nodes.Filter():
-                return self._filtered(node, of(node.node), of(*node.args, *node.kwargs), is_a_test)
+                return self._filtered(node, of(node.node), of(*node.args, *node.kwargs), use)
             case nodes.CondExpr():
-                self._value(node.test, scope, is_a_test=True)
-                return of(node.expr1, node.expr2)
-            case nodes.Or() | nodes.And() | nodes.Add():
+                with self._within(node):
+                    self._value(node.test, scope, Use.TEST)
+                    return of(node.expr1, node.expr2)
+            case nodes.And() | nodes.Add():
                 return of(node.left, node.right)
-            case nodes.List() | nodes.Tuple():
-                return _listed(of(*node.items))
+            case nodes.Or() | nodes.List() | nodes.Tuple() | nodes.Dict():
+                return self._side_by_side(node, scope, use)
             case nodes.Compare(ops=[nodes.Operand(op="in" | "notin", expr=holder)]):
-                self._value(node.expr, scope, is_a_test=True)
-                holders = self._value(holder, scope, is_a_test=True)
-                self._member(holders, _text_in(node.expr), is_a_test=True)
+                self._value(node.expr, scope, Use.TEST)
+                self._subscript(self._value(holder, scope, Use.TEST), node.expr, Use.TEST)
             case nodes.Node():
-                is_a_test |= isinstance(node, nodes.Test)
-                self._values(scope, is_a_test, *node.iter_child_nodes())
-        return _NOWHERE
+                use = Use.TEST if isinstance(node, nodes.Test) else use
+                self._values(scope, use, *node.iter_child_nodes())
+        return NOWHERE
 
-    def _values(self, scope: _Scope, is_a_test: bool, *parts: nodes.Node | None) -> Places:
-        return _NOWHERE.union(*(self._value(part, scope, is_a_test) for part in parts))
+    def _values(self, scope: _Scope, use: Use, *parts: nodes.Node | None) -> Places:
+        return NOWHERE.union(*(self._value(part, scope, use) for part in parts))
 
-    def _called(self, call: nodes.Call, scope: _Scope, is_a_test: bool) -> Places:
-        of = partial(self._values, scope, is_a_test)
+    def _side_by_side(self, node: nodes.Expr, scope: _Scope, use: Use) -> Places:
+        """A test in one of its parts does not decide over the others."""
+        places = NOWHERE
+        for part in node.iter_child_nodes():
+            with self._within(part):
+                places |= self._value(part, scope, use)
+        return places if isinstance(node, nodes.Or) else listed(places)
+
+    def _called(self, call: nodes.Call, scope: _Scope, use: Use) -> Places:
+        of = partial(self._values, scope, use)
         positional = [of(each) for each in call.args]
         named = {each.key: of(each.value) for each in call.kwargs}
         if macro := scope.macros.get(_name_of(call.node)):
-            self._read_macro(*macro, positional, named)
+            self._macro(*macro, positional, named)
         elif isinstance(call.node, nodes.Getattr):
             owner, method = of(call.node.node), call.node.attr
             if method == "get" and call.args:
-                return self._member(owner, _text_in(call.args[0]), is_a_test).union(*positional[1:])
+                return self._subscript(owner, call.args[0], use).union(*positional[1:])
             if method in ("items", "values"):
-                values = _listed(_items(owner))
-                return _listed(values) if method == "items" else values
-        return _NOWHERE
+                values = inside(owner, Step.MEMBER)
+                return listed_in_pairs(values) if method == "items" else listed(values)
+        return NOWHERE
 
-    def _filtered(
-        self, node: nodes.Filter, subject: Places, arguments: Places, is_a_test: bool
-    ) -> Places:
-        if node.name in ("default", "d"):
-            return subject | arguments
-        given = [each.value for each in node.kwargs if each.key == "attribute"]
-        given += node.args[:1] if node.name in _ATTRIBUTE_COMES_FIRST else []
-        is_a_test = is_a_test or node.name not in _GIVE_THE_ATTRIBUTE
-        attributes = _NOWHERE
-        for path in filter(None, map(_text_in, given)):
-            attributes = _items(subject)
-            for key in path.split("."):
-                attributes = self._member(attributes, None if key.isdigit() else key, is_a_test)
-        if node.name == "map":
-            return _listed(attributes)
-        if node.name in _MAKE_LISTS:  # Of items, or of a key with its value or its group.
-            return _listed(_listed(subject if node.name == "groupby" else _items(subject)))
-        if node.name in _PICK_AN_ITEM:
-            return _items(subject)
-        return subject if node.name in _KEEP_ITEMS else _NOWHERE
-
-    def _member(self, places: Places, key: str | None, is_a_test: bool) -> Places:
-        """With no key, it is any member."""
-        if key is None:
-            return _items(places)
-        holders = frozenset(place for place in places if Step.INTO_A_LIST not in place)
-        if holders:
-            self.found[KeyRead(holders, key, is_a_test)] = None
-        members = {(*at, key if at else self._columns.get(key, key)) for at in holders}
-        return _items(places - holders) | members
-
-    def _read_macro(
+    def _macro(
         self, macro: nodes.Macro, home: _Scope, positional: list[Places], named: dict[str, Places]
     ) -> None:
-        given = dict(zip((each.name for each in macro.args), positional, strict=False)) | named
-        parameters = {each.name: given.get(each.name, _NOWHERE) for each in macro.args}
-        call = id(macro), tuple(parameters.values())
-        if not (self._is_within(macro) or call in self._calls):
-            self._calls.add(call)
-            self._enter(macro, home.inner(parameters))
+        if id(macro) in self._around:
+            return
+        names = [each.name for each in macro.args]
+        given = dict(zip(names, positional, strict=False)) | named
+        defaults = dict(zip(reversed(names), reversed(macro.defaults), strict=False))
+        with self._within(macro):
+            values = [given[n] if n in given else self._value(defaults.get(n), home) for n in names]
+            if (call := (id(macro), tuple(values))) not in self._calls:
+                self._calls.add(call)
+                self._read(macro.body, home.inner(dict(zip(names, values, strict=True))))
 
+    def _filtered(self, node: nodes.Filter, subject: Places, arguments: Places, use: Use) -> Places:
+        given = [each.value for each in node.kwargs if each.key == "attribute"]
+        given += node.args[:1] if node.name in _ATTRIBUTE_COMES_FIRST else []
+        use = min(use, Use.OF_ALL_ITEMS if node.name in _GIVE_THE_ATTRIBUTE else Use.TEST)
+        attributes = NOWHERE
+        for path in filter(None, map(_text_in, given)):
+            attributes = inside(subject)
+            for key in path.split("."):
+                attributes = (
+                    inside(attributes) if key.isdigit() else self._key(attributes, key, use)
+                )
+        match node.name:
+            case "default" | "d":
+                return subject | arguments
+            case "map":
+                return listed(attributes)
+            case "batch" | "slice":
+                return listed(subject)
+            case "groupby":
+                return listed_in_pairs(subject)
+            case "dictsort" | "items":
+                return listed_in_pairs(inside(subject, Step.MEMBER))
+            case name if name in _PICK_AN_ITEM:
+                return inside(subject)
+        return subject if node.name in _KEEP_ITEMS else NOWHERE
 
-def _items(places: Places) -> Places:
-    return frozenset(at[:-1] if Step.INTO_A_LIST in at else (*at, Step.INTO_ANY) for at in places)
+    def _subscript(self, places: Places, index: nodes.Expr, use: Use) -> Places:
+        if (key := _text_in(index)) is not None:
+            return self._key(places, key, use)
+        if isinstance(index, nodes.Slice):
+            return places
+        return inside(places, Step.ITEM if isinstance(index, nodes.Const) else Step.MEMBER)
 
-
-def _listed(places: Places) -> Places:
-    return frozenset((*at, Step.INTO_A_LIST) for at in places)
+    def _key(self, places: Places, key: str, use: Use) -> Places:
+        if holders := frozenset(filter(is_in_the_row, places)):
+            self.found.append(KeyRead(holders, key, use, tuple(self._around)))
+        members = {(*at, key if at else self._columns.get(key, key)) for at in holders}
+        return (inside(places - holders) if key == "list" else NOWHERE) | members  # Of a group.
 
 
 def _bound(target: nodes.Node, places: Places) -> dict[str, Places]:
     if isinstance(target, nodes.Tuple):
-        return {n: p for each in target.items for n, p in _bound(each, _items(places)).items()}
+        parts = (_bound(each, unpacked(places, n)) for n, each in enumerate(target.items))
+        return {name: value for part in parts for name, value in part.items()}
     return {target.name: places} if isinstance(target, nodes.Name) else {}
 
 
@@ -264,11 +292,3 @@ def _imported(
         return [(name, f"{node.target}.{name}") for name in macros]
     pairs = ((name, name) if isinstance(name, str) else name for name in node.names)
     return [pair for pair in pairs if pair[0] in macros]
-
-
-def _blocks_without_super(tree: nodes.Template) -> set[str]:
-    return {
-        block.name
-        for block in tree.find_all(nodes.Block)
-        if all(each.name != "super" for each in block.find_all(nodes.Name))
-    }
