@@ -116,6 +116,20 @@ WAYS = {
         ),
         PRICES,
     ),
+    "a test for its absence": ("city", value('"" if "KEY" not in ship else ship.city'), CITIES),
+    "keys": ("city", field_if('"KEY" in ship.keys()'), ["Oslo", None]),
+    "a loop, beside a total of the right key": (
+        "price",
+        "{% set sum = namespace(n=0) %}"
+        "{% for l in order.lines %}{% set sum.n = sum.n + l.price %}{% endfor %}"
+        + each("l in order.lines", "{{ l.KEY | default(0) }}"),
+        PRICES,
+    ),
+    "a value, beside a variable that is only tested": (
+        "city",
+        '{% set far = ship.get("city") == "Lima" %}' + value('0 if far else ship.get("KEY", "")'),
+        CITIES,
+    ),
     "an imported macro": (
         "city",
         joined(
@@ -150,6 +164,9 @@ def test_the_right_key_is_left_alone(way):
         value('"citys" in ship or "city" in ship'),
         value('ship.get("skus", "")'),
         value('["names" in ship, ship.name]'),
+        value('"many" if "names" in ship else ship.name'),
+        '{"v": {% if "names" not in ship %}"{{ ship.name }}"{% else %}"many"{% endif %}}',
+        "{% set a = ship.name | upper %}{% set b = a %}" + value('[b, ship.get("names")]'),
         each('k, p in prices.items() if "amounts" in k', "1"),
         each('k in prices if "amounts" in k', "1"),
         value('{"ctiy": 1}.ctiy'),
@@ -168,6 +185,9 @@ def test_the_right_key_is_left_alone(way):
         "one of two tests",
         "close to another object's key",
         "tested apart from the close key",
+        "the close key in its else",
+        "the close key in its absence",
+        "the close key through variables",
         "sought in the key of a pair",
         "sought in a key",
         "the template's own object",
@@ -225,6 +245,15 @@ def test_only_the_misspelt_use_of_a_name_may_change(other, right):
     assert mend(template, obj(), rows, everywhere).status == "refused"
     by_rules = mend(template, obj(), rows)
     assert (by_rules.status, by_rules.source) in [("held", proposal), ("failing", template)]
+
+
+@pytest.mark.parametrize(
+    "other", ['kind in ["City", "Town"]', 'ns.all | selectattr("City") | list']
+)
+def test_a_string_that_is_not_known_to_be_that_key_stays(other):
+    template = "{% set ns = namespace(all=[]) %}" + value(f"[ship.City, {other}]")
+    outcome = mend(template, obj(), [{"ship": {"city": "Oslo"}, "kind": "x"}])
+    assert outcome.source == template.replace("ship.City", "ship.city")
 
 
 def test_the_plural_of_a_list_of_plain_items_is_found():

@@ -26,7 +26,7 @@ def renaming(outline: Outline, wrong: str, column: str) -> list[Edit]:
 def rekeying(render: Renderer, wrong: str, key: str, *, only_if_sure: bool = False) -> list[Edit]:
     """Make the template read `key` where `wrong` is a misspelling of it.
 
-    Unless `only_if_sure`, that is also where it reads `wrong` from what cannot be followed.
+    Unless `only_if_sure`, that is also where a dot, `[]` or `.get` reads it from anything unknown.
     """
     # Jinja's trees have no offsets, so each spot first gets a key of its own.
     spots = {f"mendloop_spot_{n}": each for n, each in enumerate(_spots(render.outline, wrong))}
@@ -35,7 +35,8 @@ def rekeying(render: Renderer, wrong: str, key: str, *, only_if_sure: bool = Fal
     edits = []
     for mark, spot in spots.items():
         holders = {read.holders for read in reads if read.key == mark}
-        if holders <= misread and (holders or not (only_if_sure or spot.found["tested"])):
+        is_plain = spot.found["dot"] or spot.found["opening"]
+        if holders <= misread and (holders or (is_plain and not only_if_sure)):
             edits.append(spot.reading(key))
     return edits
 
@@ -68,7 +69,7 @@ def _spots(outline: Outline, key: str) -> Iterator[_Spot]:
     pattern = re.compile(
         rf"""
         (?P<dot>\.){name}\b(?!\()
-        | (?P<opening>\[|\.get\()\s*(?:"{name}"|'{name}')
+        | (?P<opening>(?<=[\w)\]])\[|\.get\()\s*(?:"{name}"|'{name}')
         | (?P<tested>"{name}"|'{name}')(?=\s+(?:not\s+)?in\b)
         | (?P<path>(?:{_BEFORE_A_PATH})["'](?:[^"']*\.)?){name}(?P<rest>(?:\.[^"']*)?["'])
         | (?P<other>{STRING})

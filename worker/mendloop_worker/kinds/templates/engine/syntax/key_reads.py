@@ -4,9 +4,9 @@ Each expression is followed to the places that its value may come from. What can
 such as a function's result, comes from none.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 from functools import partial
 from posixpath import normpath
@@ -26,6 +26,7 @@ from mendloop_worker.kinds.templates.engine.syntax.places import (
     unpacked,
 )
 
+_MOST_CALLS = 300
 _MOST_PLACES = 64
 _KEEP_ITEMS = {"list", "reject", "rejectattr", "reverse", "select", "selectattr", "sort", "unique"}
 _PICK_AN_ITEM = {"first", "last", "max", "min"}
@@ -38,6 +39,8 @@ class Use(IntEnum):
     """It only decides a branch, or which items are taken and in what order."""
     OF_ALL_ITEMS = auto()
     """A filter such as `sum` takes it."""
+    KEPT = auto()
+    """A `set` takes it. Where that variable's value is used, it is read again."""
     VALUE = auto()
 
 
@@ -56,14 +59,25 @@ class _Scope:
     macros: dict[str, tuple[nodes.Macro, "_Scope"]] = field(default_factory=dict)
     blocks: Mapping[str, list[nodes.Block]] = field(default_factory=dict)
     """The versions of each block, that of the last heir first."""
+    kept: dict[str, set[KeyRead]] = field(default_factory=dict)
+    """What was read for each variable."""
 
     def inner(self, places: Mapping[str, Places] | None = None) -> "_Scope":
-        return _Scope({**self.places, **(places or {})}, dict(self.macros), self.blocks)
+        scope = _Scope(dict(self.places), dict(self.macros), self.blocks, dict(self.kept))
+        scope.assign(places or {})
+        return scope
 
-    def assign(self, values: Mapping[str, Places], *, may_skip: bool = False) -> None:
+    def assign(
+        self,
+        values: Mapping[str, Places],
+        kept: Collection[KeyRead] = (),
+        *,
+        may_skip: bool = False,
+    ) -> None:
         for name, places in values.items():
             now = places | self.places.get(name, NOWHERE) if may_skip else places
             self.places[name] = now if len(now) <= _MOST_PLACES else NOWHERE
+            self.kept[name] = {*kept, *(self.kept.get(name, ()) if may_skip else ())}
 
 
 def keys_read(trees: Mapping[str, nodes.Template], columns: Mapping[str, str]) -> list[KeyRead]:
@@ -106,7 +120,8 @@ class _Reader:
             with self._within(node):
                 self._statement(node, scope, may_skip)
             if isinstance(node, nodes.If):
-                self._read(node.elif_, scope, may_skip=True)
+                otherwise = node.body if _is_negative(node.test) else node.else_
+                self._read([*node.elif_, *otherwise], scope, may_skip=True)
 
     def _statement(self, node: nodes.Node, scope: _Scope, may_skip: bool) -> None:
         match node:
@@ -114,9 +129,14 @@ class _Reader:
                 self._value(node, scope)
             case nodes.If():
                 self._value(node.test, scope, Use.TEST)
-                self._read([*node.body, *node.else_], scope, may_skip=True)
+                self._read(
+                    node.else_ if _is_negative(node.test) else node.body, scope, may_skip=True
+                )
             case nodes.Assign():
-                scope.assign(_bound(node.target, self._value(node.node, scope)), may_skip=may_skip)
+                before = len(self.found)
+                values = _bound(node.target, self._value(node.node, scope, Use.KEPT))
+                kept = [read for read in self.found[before:] if read.use is Use.KEPT]
+                scope.assign(values, kept, may_skip=may_skip)
             case nodes.AssignBlock():
                 self._read(node.body, scope.inner())
                 scope.assign(_bound(node.target, NOWHERE), may_skip=may_skip)
@@ -146,7 +166,7 @@ class _Reader:
                 self._value(node.call, scope)
                 self._read(node.body, scope.inner({each.name: NOWHERE for each in node.args}))
             case nodes.Include():
-                self._file_named(node.template, _Scope(scope.places, scope.macros))
+                self._file_named(node.template, replace(scope, blocks={}))
             case nodes.Block():
                 versions = scope.blocks.get(node.name, [])
                 scope.blocks = {**scope.blocks, node.name: []}
@@ -161,6 +181,7 @@ class _Reader:
         of = partial(self._values, scope, use)
         match node:
             case nodes.Name():
+                self.found += [replace(read, use=use) for read in scope.kept.get(node.name, ())]
                 return scope.places.get(node.name, NOWHERE)
             case nodes.Getattr():
                 return self._key(of(node.node), node.attr, use)
@@ -172,9 +193,11 @@ class _Reader:
             case nodes.Filter():
                 return self._filtered(node, of(node.node), of(*node.args, *node.kwargs), use)
             case nodes.CondExpr():
+                is_negative = _is_negative(node.test)
                 with self._within(node):
                     self._value(node.test, scope, Use.TEST)
-                    return of(node.expr1, node.expr2)
+                    decided = of(node.expr2 if is_negative else node.expr1)
+                return decided | of(node.expr1 if is_negative else node.expr2)
             case nodes.And() | nodes.Add():
                 return of(node.left, node.right)
             case nodes.Or() | nodes.List() | nodes.Tuple() | nodes.Dict():
@@ -202,12 +225,15 @@ class _Reader:
         of = partial(self._values, scope, use)
         positional = [of(each) for each in call.args]
         named = {each.key: of(each.value) for each in call.kwargs}
+        of(call.dyn_args, call.dyn_kwargs)
         if macro := scope.macros.get(_name_of(call.node)):
             self._macro(*macro, positional, named)
         elif isinstance(call.node, nodes.Getattr):
             owner, method = of(call.node.node), call.node.attr
             if method == "get" and call.args:
                 return self._subscript(owner, call.args[0], use).union(*positional[1:])
+            if method == "keys":  # `in` finds the same in both, and a loop gets no objects.
+                return owner
             if method in ("items", "values"):
                 values = inside(owner, Step.MEMBER)
                 return listed_in_pairs(values) if method == "items" else listed(values)
@@ -216,7 +242,7 @@ class _Reader:
     def _macro(
         self, macro: nodes.Macro, home: _Scope, positional: list[Places], named: dict[str, Places]
     ) -> None:
-        if id(macro) in self._around:
+        if id(macro) in self._around or len(self._calls) > _MOST_CALLS:
             return
         names = [each.name for each in macro.args]
         given = dict(zip(names, positional, strict=False)) | named
@@ -272,6 +298,16 @@ def _bound(target: nodes.Node, places: Places) -> dict[str, Places]:
         parts = (_bound(each, unpacked(places, n)) for n, each in enumerate(target.items))
         return {name: value for part in parts for name, value in part.items()}
     return {target.name: places} if isinstance(target, nodes.Name) else {}
+
+
+def _is_negative(test: nodes.Node) -> bool:
+    """Whether it holds where a key is missing."""
+    match test:
+        case nodes.Not():
+            return not _is_negative(test.node)
+        case nodes.Test(name="undefined" | "none") | nodes.Compare(ops=[nodes.Operand(op="notin")]):
+            return True
+    return False
 
 
 def _text_in(node: nodes.Node) -> str | None:
