@@ -256,6 +256,27 @@ def test_a_string_that_is_not_known_to_be_that_key_stays(other):
     assert outcome.source == template.replace("ship.City", "ship.city")
 
 
+def test_a_macro_is_corrected_though_one_of_its_objects_has_neither_key():
+    macro = "{% macro city(a) %}" + CITY.replace("KEY", "ctiy") + "{% endmacro %}"
+    outcome = mend(macro + value("[city(order), city(ship)]"), obj(), ROWS[:1])
+    assert (outcome.status, outcome.payloads) == ("held", [{"v": ["", "Oslo"]}])
+
+
+def test_a_corrected_column_is_held_where_its_values_cannot_be_traced():
+    rows = [{"owners": [3, 4], "guests": []}, {"owners": [], "guests": [8]}]
+    template = value("(ownres | default([]) + guests) | unique | list")
+    outcome = mend(template, obj(), rows)
+    assert (outcome.status, outcome.payloads) == ("held", [{"v": [3, 4]}, {"v": [8]}])
+    assert mend(template, obj(), rows, value("owners + guests + [1]")).status == "refused"
+
+
+@pytest.mark.parametrize("column", ["born", "_born"])
+def test_a_name_is_no_other_spelling_of_its_twin_with_an_underscore(column):
+    template = value('{"born": born | default(none), "_born": _born | default(none)}')
+    [payload] = mend(template, obj(), [{column: 1}]).payloads
+    assert payload["v"] == {"born": None, "_born": None, column: 1}
+
+
 def test_the_plural_of_a_list_of_plain_items_is_found():
     outcome = mend(value("c.tag | default([])"), obj(), [{"c": {"tags": ["a"]}}])
     assert (outcome.status, outcome.payloads) == ("held", [{"v": ["a"]}])

@@ -199,6 +199,13 @@ def test_a_default_does_not_hide_a_misspelt_key():
     assert (outcome.status, outcome.payloads) == ("held", PAYLOADS)
 
 
+@pytest.mark.parametrize("name", ["Ann", 'The "A" team'])
+def test_a_bracket_may_be_printed_by_a_tag(name):
+    template = """{{ '{' }}"to": {{ "{" }}"name": "{{ name }}"{{ '}}' }}"""
+    outcome = mend(template, obj(), [{"name": name}])
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"to": {"name": name}}])
+
+
 def test_an_author_may_pass_over_items():
     outcome = mend(order(lines=each(ITEM, "").replace("in rows", "in rows[:2]")), SCHEMA, MANY)
     assert (outcome.status, outcome.payloads) == ("fixed", PAYLOADS[:1])

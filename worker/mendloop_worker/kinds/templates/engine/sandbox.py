@@ -21,7 +21,10 @@ from mendloop_worker.kinds.templates.engine.check.environment import (
 )
 from mendloop_worker.kinds.templates.engine.check.examples import example_problems, read_examples
 from mendloop_worker.kinds.templates.engine.check.fault_log import sources_line
-from mendloop_worker.kinds.templates.engine.check.misspellings import corrected_keys
+from mendloop_worker.kinds.templates.engine.check.misspellings import (
+    corrected_columns,
+    corrected_keys,
+)
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.report import (
     casts_doubt,
@@ -32,7 +35,7 @@ from mendloop_worker.kinds.templates.engine.check.schema import Schema
 from mendloop_worker.kinds.templates.engine.check.strays import left_behind
 from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.check.tracing import sources_of, varied_rows
-from mendloop_worker.kinds.templates.engine.guards.guesses import respelt_key
+from mendloop_worker.kinds.templates.engine.guards.guesses import respelt_name
 from mendloop_worker.kinds.templates.engine.guards.heirs import doubtful_heirs, doubtful_labels
 from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
 from mendloop_worker.kinds.templates.engine.guards.review import Findings, review
@@ -48,7 +51,7 @@ from mendloop_worker.kinds.templates.engine.repair.migration import (
 from mendloop_worker.kinds.templates.engine.repair.notation import as_json
 from mendloop_worker.kinds.templates.engine.repair.repairer import Repairer
 from mendloop_worker.kinds.templates.engine.repair.rules import RuleTable
-from mendloop_worker.kinds.templates.engine.repair.spelling import with_keys
+from mendloop_worker.kinds.templates.engine.repair.spelling import respelt
 from mendloop_worker.kinds.templates.engine.values import FieldPath, field_name
 from mendloop_worker.kinds.templates.installed import installed
 from mendloop_worker.kinds.templates.messages import (
@@ -235,11 +238,9 @@ class Sandbox:
         try:
             found = self._compared(author, proposal)
         except Refused:
-            # What a misspelt key kept out of the author's payloads looks made up.
-            if not (author and (keys := corrected_keys(author.render, proposal.render))):
+            if not (author and (after_all := self._compared_as_respelt(author, proposal))):
                 raise
-            found = self._compared(author.of(with_keys(author.render, keys)), proposal)
-            found.holds.extend(starmap(respelt_key, keys.items()))
+            found = after_all
         if author and self._changes:
             held = {hold.field for hold in found.holds}
             doubts = [
@@ -254,6 +255,16 @@ class Sandbox:
         original = author.render.outline.source if author else self._request["reference"]
         hint = self._request["hint"]
         return review(author, proposal, original, hint, self._examples, self._folder)
+
+    def _compared_as_respelt(self, author: RowChecker, proposal: RowChecker) -> Findings | None:
+        """What a misspelt name kept out of the author's payloads looks made up beside them."""
+        columns = corrected_columns(author.render, proposal.render)
+        keys = corrected_keys(author.render, proposal.render)
+        if not (columns or keys):
+            return None
+        found = self._compared(author.of(respelt(author.render, columns, keys)), proposal)
+        found.holds.extend(starmap(respelt_name, (columns | keys).items()))
+        return found
 
     def _is_refused(self, source: str) -> bool:
         try:

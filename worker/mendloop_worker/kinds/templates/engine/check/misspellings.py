@@ -11,8 +11,12 @@ from mendloop_worker.kinds.templates.engine.syntax.places import ROW, Places, St
 
 def misspelt_names(render: Renderer) -> dict[str, list[str]]:
     """Each column or key that no row has, with those that are close to it."""
-    near = {name: render.table.columns_near(name) for name in render.names.unknown}
-    return {name: columns for name, columns in near.items() if columns} | misspelt_keys(render)
+    return misspelt_columns(render) | misspelt_keys(render)
+
+
+def misspelt_columns(render: Renderer) -> dict[str, list[str]]:
+    unknown = (name for name in render.names.unknown if name not in render.names.twins)
+    return {name: near for name in unknown if (near := render.table.columns_near(name))}
 
 
 def misspelt_keys(render: Renderer) -> dict[str, list[str]]:
@@ -23,9 +27,21 @@ def misspelt_keys(render: Renderer) -> dict[str, list[str]]:
     return {name: sorted(near) for name, near in found.items()}
 
 
-def holders_meaning(render: Renderer, wrong: str, right: str) -> set[Places]:
-    """Where the one key may stand for the other."""
-    return {read.holders for read, key in _slips(render) if (read.key, key) == (wrong, right)}
+def holders_lacking(render: Renderer, wrong: str, right: str) -> dict[Places, bool]:
+    """Where the one key is read in vain, and whether it may stand for the other there."""
+    slips = {read for read, key in _slips(render) if key == right}
+    lacking = {read.holders: False for read, _ in _missing(render) if read.key == wrong}
+    return lacking | {read.holders: True for read in slips if read.key == wrong}
+
+
+def corrected_columns(author: Renderer, proposal: Renderer) -> dict[str, str]:
+    """Each misspelt column that the proposal has given up, with the one that it reads anew."""
+    gained = {*proposal.names.columns.values()} - {*author.names.columns.values()}
+    return {
+        wrong: columns.pop()
+        for wrong, near in misspelt_columns(author).items()
+        if wrong not in proposal.names.unknown and len(columns := gained.intersection(near)) == 1
+    }
 
 
 def corrected_keys(author: Renderer, proposal: Renderer) -> dict[str, str]:

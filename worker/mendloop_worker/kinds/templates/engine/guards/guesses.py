@@ -24,7 +24,7 @@ def guess_at(fault: RowFault, payload: Any) -> Judgement | None:
     return None if is_whole else held("not all of the Python object that it showed")
 
 
-def respelt_key(wrong: str, right: str) -> Hold:
+def respelt_name(wrong: str, right: str) -> Hold:
     said = f'takes "{wrong}" for a misspelling of "{right}"'
     return Hold(MEANING_CHANGED, said, None, wrong, right)
 

@@ -9,7 +9,10 @@ from jinja2 import TemplateSyntaxError
 
 from mendloop_worker.kinds.templates.domain import Offer
 from mendloop_worker.kinds.templates.engine.check.checker import CheckedRows, FaultGroup, RowChecker
-from mendloop_worker.kinds.templates.engine.check.misspellings import misspelt_keys
+from mendloop_worker.kinds.templates.engine.check.misspellings import (
+    misspelt_columns,
+    misspelt_keys,
+)
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.conventions import number_filter
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
@@ -117,8 +120,7 @@ class Repairer:
             self._quote(everywhere=True)
 
     def _spell_columns(self) -> None:
-        for name in self._checker.render.names.unknown:
-            near = self._checker.table.columns_near(name)
+        for name, near in misspelt_columns(self._checker.render).items():
             if len(near) == 1 and near[0] not in self._checker.render.names.columns.values():
                 self._respell(renaming(self._outline, name, near[0]), name, near[0])
         for key, near in misspelt_keys(self._checker.render).items():

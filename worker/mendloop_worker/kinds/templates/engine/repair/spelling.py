@@ -8,7 +8,7 @@ from itertools import chain
 from keyword import iskeyword
 from typing import NamedTuple
 
-from mendloop_worker.kinds.templates.engine.check.misspellings import holders_meaning
+from mendloop_worker.kinds.templates.engine.check.misspellings import holders_lacking
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import STRING, Edit, edited, with_names
@@ -31,20 +31,24 @@ def rekeying(render: Renderer, wrong: str, key: str, *, only_if_sure: bool = Fal
     # Jinja's trees have no offsets, so each spot first gets a key of its own.
     spots = {f"mendloop_spot_{n}": each for n, each in enumerate(_spots(render.outline, wrong))}
     marked = edited(render.outline.source, (spot.reading(mark) for mark, spot in spots.items()))
-    reads, misread = render.of(marked).names.keys_read, holders_meaning(render, wrong, key)
+    reads, lacking = render.of(marked).names.keys_read, holders_lacking(render, wrong, key)
     edits = []
     for mark, spot in spots.items():
         holders = {read.holders for read in reads if read.key == mark}
         is_plain = spot.found["dot"] or spot.found["opening"]
-        if holders <= misread and (holders or (is_plain and not only_if_sure)):
+        is_sure = holders <= lacking.keys() and any(lacking[each] for each in holders)
+        if is_sure or (is_plain and not (holders or only_if_sure)):
             edits.append(spot.reading(key))
     return edits
 
 
-def with_keys(render: Renderer, keys: Mapping[str, str]) -> str:
-    """The template with these keys corrected, and nothing else."""
+def respelt(render: Renderer, columns: Mapping[str, str], keys: Mapping[str, str]) -> str:
+    """The template with these names corrected, and nothing else."""
     edits = (rekeying(render, wrong, key, only_if_sure=True) for wrong, key in keys.items())
-    return edited(render.outline.source, chain.from_iterable(edits))
+    source = edited(render.outline.source, chain.from_iterable(edits))
+    for wrong, column in columns.items():
+        source = edited(source, renaming(Outline(source), wrong, column))
+    return source
 
 
 class _Spot(NamedTuple):

@@ -22,6 +22,7 @@ from mendloop_worker.kinds.templates.engine.syntax.variables import defined
 from mendloop_worker.kinds.templates.engine.values import FieldPath
 
 _TOKEN = re.compile(r"""\\.|["{}\[\]:,]|[^\s"{}\[\]:,\\]+|\s+|.""", re.S)
+_ONLY_BRACKETS = re.compile(r"""(["'])([{[]+|[}\]]+)\1""")
 _TO_JSON = re.compile(r"\|\s*tojson\s*(\([^()]*\))?(\s*\|\s*safe)?$")
 
 
@@ -142,7 +143,10 @@ class Outline:
         if self._string:
             self._continue_string(self._string, piece, start)
         elif isinstance(piece, Tag):
-            if piece.prints:
+            if piece.prints and (brackets := _ONLY_BRACKETS.fullmatch(piece.body)):
+                for bracket in brackets[2]:
+                    self._take(bracket, start if bracket in "{[" else piece.end - 1)
+            elif piece.prints:
                 self._take_bare(piece, start, piece.end)
         elif piece == '"':
             self._string = self._begin('"', start)
