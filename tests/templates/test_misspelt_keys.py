@@ -117,6 +117,12 @@ WAYS = {
         PRICES,
     ),
     "a test for its absence": ("city", value('"" if "KEY" not in ship else ship.city'), CITIES),
+    "a test for a null": ("city", value('"" if ship.get("KEY") == none else ship.city'), CITIES),
+    "a value after a test of the right key": (
+        "city",
+        value('ship.get("KEY", "") if "city" in ship else ""'),
+        CITIES,
+    ),
     "keys": ("city", field_if('"KEY" in ship.keys()'), ["Oslo", None]),
     "a loop, beside a total of the right key": (
         "price",
@@ -127,7 +133,8 @@ WAYS = {
     ),
     "a value, beside a variable that is only tested": (
         "city",
-        '{% set far = ship.get("city") == "Lima" %}' + value('0 if far else ship.get("KEY", "")'),
+        '{% set far = ship.get("city") == "Lima" %}{% if far %}{% endif %}'
+        + value('ship.get("KEY", "")'),
         CITIES,
     ),
     "an imported macro": (
@@ -164,6 +171,8 @@ def test_the_right_key_is_left_alone(way):
         value('"citys" in ship or "city" in ship'),
         value('ship.get("skus", "")'),
         value('["names" in ship, ship.name]'),
+        value('["long" if ship.name | length > 2 else "short", ship.get("names")]'),
+        '{"v": {{ ship.get("_name") | tojson }}{% if ship.name %}, "named": true{% endif %}}',
         value('"many" if "names" in ship else ship.name'),
         '{"v": {% if "names" not in ship %}"{{ ship.name }}"{% else %}"many"{% endif %}}',
         "{% set a = ship.name | upper %}{% set b = a %}" + value('[b, ship.get("names")]'),
@@ -185,6 +194,8 @@ def test_the_right_key_is_left_alone(way):
         "one of two tests",
         "close to another object's key",
         "tested apart from the close key",
+        "the close key chooses another value",
+        "a twin with an underscore",
         "the close key in its else",
         "the close key in its absence",
         "the close key through variables",
@@ -275,6 +286,18 @@ def test_a_name_is_no_other_spelling_of_its_twin_with_an_underscore(column):
     template = value('{"born": born | default(none), "_born": _born | default(none)}')
     [payload] = mend(template, obj(), [{column: 1}]).payloads
     assert payload["v"] == {"born": None, "_born": None, column: 1}
+
+
+def test_a_variable_with_an_underscore_hides_no_misspelt_column():
+    template = "{% if emial is defined %}{% set _emial = emial %}{% endif %}"
+    outcome = mend(template + value('_emial | default("")'), obj(), [{"email": "a@b.example"}])
+    assert outcome.payloads == [{"v": "a@b.example"}]
+
+
+def test_a_refusal_stands_if_the_corrected_template_gives_no_payload_to_compare_with():
+    template = '{"sum": {{ amuont | default(0) + 1 }}, "name": {{ name | tojson }}}'
+    proposal = '{"sum": {{ amount | int + 1 }}, "name": {{ name | upper | tojson }}}'
+    assert mend(template, obj(), [{"amount": "5", "name": "Ann"}], proposal).status == "refused"
 
 
 def test_the_plural_of_a_list_of_plain_items_is_found():

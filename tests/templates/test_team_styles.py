@@ -200,7 +200,7 @@ def test_a_default_does_not_hide_a_misspelt_key():
 
 
 @pytest.mark.parametrize("name", ["Ann", 'The "A" team'])
-def test_a_bracket_may_be_printed_by_a_tag(name):
+def test_a_brace_may_be_printed_by_a_tag(name):
     template = """{{ '{' }}"to": {{ "{" }}"name": "{{ name }}"{{ '}}' }}"""
     outcome = mend(template, obj(), [{"name": name}])
     assert (outcome.status, outcome.payloads) == ("fixed", [{"to": {"name": name}}])

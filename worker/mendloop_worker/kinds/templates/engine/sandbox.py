@@ -264,7 +264,7 @@ class Sandbox:
             return None
         found = self._compared(author.of(respelt(author.render, columns, keys)), proposal)
         found.holds.extend(starmap(respelt_name, (columns | keys).items()))
-        return found
+        return None if found.is_by_text else found  # That weaker look may not lift a refusal.
 
     def _is_refused(self, source: str) -> bool:
         try:

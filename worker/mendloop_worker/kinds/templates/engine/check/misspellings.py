@@ -15,8 +15,9 @@ def misspelt_names(render: Renderer) -> dict[str, list[str]]:
 
 
 def misspelt_columns(render: Renderer) -> dict[str, list[str]]:
-    unknown = (name for name in render.names.unknown if name not in render.names.twins)
-    return {name: near for name in unknown if (near := render.table.columns_near(name))}
+    names, close_to = render.names, render.table.columns_near
+    near = {n: [c for c in close_to(n) if {n, c} not in names.twins] for n in names.unknown}
+    return {name: columns for name, columns in near.items() if columns}
 
 
 def misspelt_keys(render: Renderer) -> dict[str, list[str]]:
@@ -59,7 +60,7 @@ def unknown_keys(render: Renderer) -> list[str]:
     absent = (
         min(written((*at, read.key)) for at in read.holders)
         for read, lookups in _missing(render)
-        if read.use is not Use.TEST and any(each.beside for each in lookups)
+        if read.use > Use.CHOICE and any(each.beside for each in lookups)
         if not any(each.is_there for each in render.table.all_keys.look_up([read])[read])
     )
     return list(dict.fromkeys(absent))
@@ -97,9 +98,13 @@ def _is_another(key: str, missing: KeyRead, reads: list[KeyRead]) -> bool:
     """
     beside = _beside(missing, reads)
     use = max(read.use for read in beside if read.key == missing.key)
-    others = [read for read in beside if read.key == key and read.use >= use]
-    is_decided = use is Use.TEST and any(missing.around[-1] in read.around for read in others)
-    return bool(others) and not is_decided
+    others = [read for read in beside if read.key == key]
+    if others and key.lstrip("_") == missing.key.lstrip("_"):
+        return True
+    if use <= Use.CHOICE:
+        return bool(others) and not any(missing.decides_over(read) for read in others)
+    choices = (read for read in others if read.use is Use.CHOICE and not read.decides_over(missing))
+    return any(choices) or any(read.use >= use for read in others)
 
 
 def _beside(read: KeyRead, reads: list[KeyRead]) -> list[KeyRead]:

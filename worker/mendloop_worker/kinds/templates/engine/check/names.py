@@ -41,11 +41,10 @@ class TemplateNames:
         if len(trees) > 1:  # A template sees the macros of the one that it extends, or its heir's.
             own |= inherited
         # FHIR's `_birthDate` stands beside `birthDate`, and is no other spelling of it.
-        self.twins = {n for name in read if f"_{name}" in read for n in (name, f"_{name}")}
-        others = self.twins - set(table.columns)
-        found = {name: None if name in others else table.column_for(name) for name in sorted(read)}
-        self.columns = {name: column for name, column in found.items() if column}
-        self.unknown = [name for name, column in found.items() if not column and name not in own]
+        self.twins = {frozenset([name, f"_{name}"]) for name in read if f"_{name}" in read}
+        found = {name: table.column_for(name) for name in sorted(read)}
+        self.columns = {n: c for n, c in found.items() if c and {n, c} not in self.twins}
+        self.unknown = [name for name in found if name not in self.columns and name not in own]
         """The names that match no column."""
         self.aliases = {name: column for name, column in self.columns.items() if name != column}
         """The names that match a column in another case or spacing."""

@@ -124,6 +124,8 @@ class Findings:
     rows: int
     all_pass: bool
     """Whether every row passes the check, so that the files of payloads are whole."""
+    is_by_text: bool
+    """Whether the author gave no payload for some row, so that only the text was compared."""
 
 
 def review(
@@ -149,7 +151,7 @@ def review(
     require_same_columns(both, values.dropped_fields)
     warnings = [*values.warnings(), *_new_fields(both), *_probe_all(both, tally.repaired)]
     holds = list(values.holds())
-    if tally.has_unread_rows or not both.author_renders:
+    if is_by_text := tally.has_unread_rows or not both.author_renders:
         blocks = changed_blocks(both.old_fields, both.new_fields)
         found = [*Rewording(both).changes(), *blocks, *lost_fields(both)]
         holds += [_hold(both, MEANING_CHANGED, said, at) for said, at in found if at not in agreed]
@@ -167,7 +169,7 @@ def review(
             warnings.append(("value_changed", f"The template {said}, as the examples show."))
         else:
             holds.append(_hold(both, "filter_removed", said, path))
-    return Findings(warnings, holds, values.reformatted, tally.rows, tally.all_pass)
+    return Findings(warnings, holds, values.reformatted, tally.rows, tally.all_pass, is_by_text)
 
 
 def _mixed_units(

@@ -37,6 +37,8 @@ _GIVE_THE_ATTRIBUTE = {"join", "map", "sum"}
 class Use(IntEnum):
     TEST = auto()
     """It only decides a branch, or which items are taken and in what order."""
+    CHOICE = auto()
+    """It is tested within a value."""
     OF_ALL_ITEMS = auto()
     """A filter such as `sum` takes it."""
     KEPT = auto()
@@ -50,7 +52,11 @@ class KeyRead:
     key: str
     use: Use
     around: tuple[int, ...]
-    """The IDs of the statements and expressions that it is in. A test decides over the last."""
+    """The IDs of the statements and expressions that it is in."""
+
+    def decides_over(self, other: "KeyRead") -> bool:
+        """Whether, if it is a test, the other is read where this has found its key."""
+        return self.around[-1] in other.around
 
 
 @dataclass
@@ -132,6 +138,8 @@ class _Reader:
                 self._read(
                     node.else_ if _is_negative(node.test) else node.body, scope, may_skip=True
                 )
+            case nodes.Assign(target=nodes.Name(name="_")):  # It is run for its effect.
+                self._value(node.node, scope)
             case nodes.Assign():
                 before = len(self.found)
                 values = _bound(node.target, self._value(node.node, scope, Use.KEPT))
@@ -178,10 +186,11 @@ class _Reader:
                 self._read(node.iter_child_nodes(), scope)
 
     def _value(self, node: nodes.Node | None, scope: _Scope, use: Use = Use.VALUE) -> Places:
-        of = partial(self._values, scope, use)
+        of, tested = partial(self._values, scope, use), min(use, Use.CHOICE)
         match node:
             case nodes.Name():
-                self.found += [replace(read, use=use) for read in scope.kept.get(node.name, ())]
+                kept, around = scope.kept.get(node.name, ()), tuple(self._around)
+                self.found += {replace(read, use=use, around=around) for read in kept}
                 return scope.places.get(node.name, NOWHERE)
             case nodes.Getattr():
                 return self._key(of(node.node), node.attr, use)
@@ -195,7 +204,7 @@ class _Reader:
             case nodes.CondExpr():
                 is_negative = _is_negative(node.test)
                 with self._within(node):
-                    self._value(node.test, scope, Use.TEST)
+                    self._value(node.test, scope, tested)
                     decided = of(node.expr2 if is_negative else node.expr1)
                 return decided | of(node.expr1 if is_negative else node.expr2)
             case nodes.And() | nodes.Add():
@@ -203,10 +212,10 @@ class _Reader:
             case nodes.Or() | nodes.List() | nodes.Tuple() | nodes.Dict():
                 return self._side_by_side(node, scope, use)
             case nodes.Compare(ops=[nodes.Operand(op="in" | "notin", expr=holder)]):
-                self._value(node.expr, scope, Use.TEST)
-                self._subscript(self._value(holder, scope, Use.TEST), node.expr, Use.TEST)
+                self._value(node.expr, scope, tested)
+                self._subscript(self._value(holder, scope, tested), node.expr, tested)
             case nodes.Node():
-                use = Use.TEST if isinstance(node, nodes.Test) else use
+                use = tested if isinstance(node, nodes.Test) else use
                 self._values(scope, use, *node.iter_child_nodes())
         return NOWHERE
 
@@ -307,6 +316,8 @@ def _is_negative(test: nodes.Node) -> bool:
             return not _is_negative(test.node)
         case nodes.Test(name="undefined" | "none") | nodes.Compare(ops=[nodes.Operand(op="notin")]):
             return True
+        case nodes.Compare(ops=[nodes.Operand(op="eq", expr=nodes.Const(value=value))]):
+            return not value
     return False
 
 

@@ -22,7 +22,7 @@ from mendloop_worker.kinds.templates.engine.syntax.variables import defined
 from mendloop_worker.kinds.templates.engine.values import FieldPath
 
 _TOKEN = re.compile(r"""\\.|["{}\[\]:,]|[^\s"{}\[\]:,\\]+|\s+|.""", re.S)
-_ONLY_BRACKETS = re.compile(r"""(["'])([{[]+|[}\]]+)\1""")
+_ONLY_BRACES = re.compile(r"""(["'])(\{+|\}+)\1""")
 _TO_JSON = re.compile(r"\|\s*tojson\s*(\([^()]*\))?(\s*\|\s*safe)?$")
 
 
@@ -143,9 +143,9 @@ class Outline:
         if self._string:
             self._continue_string(self._string, piece, start)
         elif isinstance(piece, Tag):
-            if piece.prints and (brackets := _ONLY_BRACKETS.fullmatch(piece.body)):
-                for bracket in brackets[2]:
-                    self._take(bracket, start if bracket in "{[" else piece.end - 1)
+            if piece.prints and (braces := _ONLY_BRACES.fullmatch(piece.body)):
+                for brace in braces[2]:
+                    self._take(brace, start if brace == "{" else piece.end - 1)
             elif piece.prints:
                 self._take_bare(piece, start, piece.end)
         elif piece == '"':
