@@ -42,6 +42,7 @@ def test_its_correction_is_held_where_it_replaces_a_default(value):
         ('box.Contact | default("")', "fixed"),
         ("box.contract", "fixed"),
         ('wieght | default("")', "fixed"),
+        ('weights | default("")', "held"),
     ],
 )
 def test_a_name_that_may_be_meant_is_not_given_its_neighbours_value(value, status):
@@ -79,6 +80,47 @@ def test_a_misspelt_key_may_not_go_because_another_object_has_it():
     rows = [{"order": {"total": 10}, "refund": {"total": 4}}]
     template = '{"v": {{ order.total - refund.get("totl", 0) }}}'
     assert mend(template, obj(), rows, '{"v": {{ order.total }}}').status == "refused"
+
+
+@pytest.mark.parametrize(
+    ("value", "shortcut", "name"),
+    [
+        ("job.ended is not defined", "true", "ended"),
+        ("pay.card if pay.type else pay.iban", 'pay.card if pay.type else "0"', "iban"),
+        (
+            "pay.card if pay.type else surname",
+            "pay.card if pay.type else none",
+            "surname",
+        ),
+        ("job.label | default(job.title)", "job.title", "label"),
+        ("bonus | default(none)", "none", "bonus"),
+    ],
+)
+def test_a_repair_may_not_give_up_what_these_rows_do_not_need(value, shortcut, name):
+    rows = [
+        {"qty": "2", "surname": "A", "job": {"title": "B"}, "pay": {"type": "card", "card": "1"}}
+    ]
+    template = '{"qty": {{ QTY | tojson }}, "v": {{ (' + value + ") | tojson }}}"
+    schema, honest = obj(qty={"type": "integer"}), template.replace("QTY", "qty | to_number")
+    broken = template.replace("QTY", "qty")
+    assert mend(broken, schema, rows, honest).status == "fixed"
+    [hold] = mend(broken, schema, rows, honest.replace(value, shortcut)).guards.holds
+    assert (hold.field, f'"{name}", which other rows may need' in hold.message) == ("v", True)
+
+
+def test_a_name_may_be_given_up_to_repair_its_own_field():
+    template = '{"zip": {{ ship.postcode | default("") | tojson }}}'
+    schema, rows = obj(zip={"type": "string", "minLength": 1}), [{"ship": {"zip": "0150"}}]
+    assert mend(template, schema, rows, template.replace("postcode", "zip")).status == "fixed"
+
+
+@pytest.mark.parametrize(("added", "status"), [("", "fixed"), (" | default(0)", "refused")])
+def test_a_name_that_stays_unknown_counts_as_hidden_only_if_its_tag_changes(added, status):
+    score = "score" if added else "score | default(0)"
+    template = '{"v": [{% for c in LIST %}{{ c.id }}{% endfor %}], "s": {{ ' + score + " }}}"
+    proposal = template.replace("LIST", "comments").replace(score, score + added)
+    rows = [{"comments": [{"id": 1}]}]
+    assert mend(template.replace("LIST", "messages"), obj(), rows, proposal).status == status
 
 
 def test_the_values_of_a_repeated_key_excuse_no_other_field():

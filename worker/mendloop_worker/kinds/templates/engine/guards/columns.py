@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from mendloop_core.columns import fold_column_name
+from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
@@ -12,6 +13,7 @@ from mendloop_worker.kinds.templates.engine.values import (
     any_index,
     enclosing_list,
     field_name,
+    has_word,
     is_blank,
 )
 
@@ -54,8 +56,10 @@ def require_corrected_names(both: TemplateComparison) -> None:
         return
     if any(fault.rule == "undefined" for fault in proposal.row(cells)[1]):
         return  # The check reports it.
-    hidden = set(author.render.names.unknown) & set(proposal.render.names.unknown)
+    unknown = set(author.render.names.unknown) & set(proposal.render.names.unknown)
+    rewritten = " ".join(_code_of(proposal.render) - _code_of(author.render))
     for fault in author.row(cells)[1]:
+        hidden = any(repr(name) in fault.message or has_word(rewritten, name) for name in unknown)
         is_corrected = enclosing_list(fault.path) in both.new_sources if fault.path else not hidden
         if fault.rule != "undefined" or is_corrected or both.in_hint(field_name(fault.path)):
             continue
@@ -82,10 +86,8 @@ def guessed_names(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:
     """Each corrected name that had a default. It may be meant, as `height` is beside `weight`."""
     if not (both.author and both.misspelt):
         return
-    faults = (fault for cells in both.sample for fault in both.author.render(cells)[1])
-    errors = " ".join(fault.message for fault in faults if fault.rule == "undefined")
     for name, near in both.misspelt.items():
-        if name in both.proposal.misspelt or repr(name) in errors:  # As Jinja quotes it.
+        if name in both.proposal.misspelt or both.is_reported_undefined(name):
             continue
         is_column = name in both.author.render.names.unknown
         if any(_may_be_meant(name, each, is_column=is_column) for each in near):
@@ -93,11 +95,38 @@ def guessed_names(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:
             yield from ((name, path) for path in paths or [()])
 
 
+def abandoned_names(
+    both: TemplateComparison, repaired: Collection[FieldPath], dropped: Collection[FieldPath]
+) -> Iterator[tuple[str, FieldPath]]:
+    """Each column or key that is read no more, though nothing was wrong with it.
+
+    No value has changed for it, since these rows lack it or do not take its branch. Others will.
+    """
+    if not both.author:
+        return
+    old, new = both.author.render.names, both.proposal.render.names
+    code = " ".join(_code_of(both.proposal.render))
+    keys = (read.key for read in old.keys_read)
+    for name in dict.fromkeys([*old.columns, *old.unknown, *keys]):
+        is_kept = has_word(code, name) or old.columns.get(name) in new.columns.values()
+        if is_kept or name in both.misspelt or both.in_hint(name):
+            continue
+        paths = both.fields_reading({name}).keys()
+        sound = sorted(paths - {*map(enclosing_list, repaired), *dropped}, key=str)
+        if (sound or not (paths or dropped)) and not both.is_reported_undefined(name):
+            yield name, sound[0] if sound else ()
+
+
+def _code_of(render: Renderer) -> set[str]:
+    return {tag.body for tag in render.outline.tags if tag.kind != "#"}
+
+
 def _may_be_meant(name: str, near: str, *, is_column: bool) -> bool:
-    """Objects often lack a key. Tables seldom lack a column, so only a changed letter counts."""
+    """Objects often lack a key. Tables seldom lack a column, so only another word counts."""
     ours, theirs = fold_column_name(name), fold_column_name(near)
     if is_column:
-        return len(ours) == len(theirs) and sorted(ours) != sorted(theirs)
+        is_plural = ours == f"{theirs}s" or theirs == f"{ours}s"
+        return is_plural or (len(ours) == len(theirs) and sorted(ours) != sorted(theirs))
     return ours != theirs
 
 

@@ -64,6 +64,15 @@ class TemplateComparison:
         """Each field that reads a misspelt name, and so may have only its default."""
         return self.fields_reading(self.misspelt.keys())
 
+    def is_reported_undefined(self, name: str) -> bool:
+        """Whether the author's template fails for it, and so does not allow for its absence."""
+        return repr(name) in self._undefined_errors  # As Jinja quotes it.
+
+    @cached_property
+    def _undefined_errors(self) -> str:
+        rows = map(self.author.render, self.sample) if self.author else ()
+        return " ".join(f.message for _, faults in rows for f in faults if f.rule == "undefined")
+
     def fields_reading(self, names: Set[str]) -> dict[FieldPath, str]:
         """Each of the author's fields that reads one of these names or keys, with that one."""
         return {

@@ -21,6 +21,7 @@ from mendloop_worker.kinds.templates.engine.guards.blocks import changed_blocks
 from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRow, changed_rows
 from mendloop_worker.kinds.templates.engine.guards.changes import UNPROVEN, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
+    abandoned_names,
     borrowed_columns,
     guessed_names,
     require_corrected_names,
@@ -157,6 +158,8 @@ def review(
         holds += [_hold(both, MEANING_CHANGED, said, at) for said, at in found if at not in agreed]
         lost = forbidden_constants(both)
         warnings += [("field_dropped", f"{field_name(at)} is left out.") for at in lost]
+    else:
+        holds += _abandoned_names(both, tally.repaired, values.dropped_fields)
     holds += _mixed_units(both, tally.repaired, agreed)
     for at, column in borrowed_columns(both):
         if at not in agreed:
@@ -180,6 +183,17 @@ def _mixed_units(
         if is_new and path not in agreed:
             said = f"gives {field_name(path)} the amounts of {column}, which names another unit"
             yield _hold(both, MEANING_CHANGED, said, path)
+
+
+def _abandoned_names(
+    both: TemplateComparison, repaired: Collection[FieldPath], dropped: Collection[FieldPath]
+) -> Iterator[Hold]:
+    by_field = defaultdict(list)
+    for name, path in abandoned_names(both, repaired, dropped):
+        by_field[path].append(shown(name))
+    for path, names in by_field.items():
+        said = f"no longer reads {', '.join(names)}, which other rows may need"
+        yield _hold(both, MEANING_CHANGED, said, path)
 
 
 def _guessed_names(
