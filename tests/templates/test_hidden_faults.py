@@ -108,19 +108,47 @@ def test_a_repair_may_not_give_up_what_these_rows_do_not_need(value, shortcut, n
     assert (hold.field, f'"{name}", which other rows may need' in hold.message) == ("v", True)
 
 
-def test_a_name_may_be_given_up_to_repair_its_own_field():
-    template = '{"zip": {{ ship.postcode | default("") | tojson }}}'
-    schema, rows = obj(zip={"type": "string", "minLength": 1}), [{"ship": {"zip": "0150"}}]
-    assert mend(template, schema, rows, template.replace("postcode", "zip")).status == "fixed"
+@pytest.mark.parametrize(
+    ("value", "repaired", "rules"),
+    [
+        ('{{ ship.postcode | default("") | tojson }}', "{{ ship.zip | tojson }}", {"minLength": 1}),
+        (
+            '[{% for l in products | default([]) %}{"s": "{{ l.sku }}"}{% endfor %}]',
+            '[{% for l in lines | default([]) %}{"s": "{{ l.sku }}"}{% endfor %}]',
+            {"minItems": 1},
+        ),
+        (
+            '{{ lines | map(attribute="code", default="") | list | tojson }}',
+            '{{ lines | map(attribute="sku") | list | tojson }}',
+            {"items": {"minLength": 1}},
+        ),
+        ('{"zip": "{{ ship.zip }}", "to": "{{ ship.to }}"}', "{{ ship | tojson }}", {}),
+        (
+            '{"to": "{{ ship.to }}"{% if fax %}, "fax": "{{ fax }}"{% endif %}}',
+            '{"to": {{ ship.to | tojson }}}',
+            obj(to={}) | {"additionalProperties": False},
+        ),
+    ],
+    ids=["a key", "a loop", "an attribute", "written whole", "forbidden"],
+)
+def test_a_name_may_be_given_up_to_repair_its_own_field(value, repaired, rules):
+    rows = [{"ship": {"zip": "0150", "to": 'The "A" team'}, "lines": [{"sku": "a"}], "fax": ""}]
+    outcome = mend('{"v": ' + value + "}", obj(v=rules), rows, '{"v": ' + repaired + "}")
+    assert outcome.status == "fixed"
 
 
-@pytest.mark.parametrize(("added", "status"), [("", "fixed"), (" | default(0)", "refused")])
-def test_a_name_that_stays_unknown_counts_as_hidden_only_if_its_tag_changes(added, status):
-    score = "score" if added else "score | default(0)"
-    template = '{"v": [{% for c in LIST %}{{ c.id }}{% endfor %}], "s": {{ ' + score + " }}}"
-    proposal = template.replace("LIST", "comments").replace(score, score + added)
-    rows = [{"comments": [{"id": 1}]}]
-    assert mend(template.replace("LIST", "messages"), obj(), rows, proposal).status == status
+def test_a_key_that_is_written_with_an_escape_is_still_read():
+    outcome = mend(r'{"v": {{ a["Stra\u00dfe"] | tojson }}}', obj(), [{"a": {"Straße": "x"}}])
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"v": "x"}])
+
+
+def test_correcting_the_first_undefined_name_does_not_excuse_hiding_the_next():
+    loop = '"v": [{% for c in LIST %}{{ c.id }}{% endfor %}]'
+    template = "{% set r = remark %}{" + loop + ', "note": {{ r | tojson }}}'
+    proposal = template.replace("LIST", "comments").replace("r | ", 'r | default("") | ')
+    rows = [{"comments": [{"id": 1}], "note": "hi"}]
+    refusal = mend(template.replace("LIST", "messages"), obj(), rows, proposal).guards.refusal
+    assert refusal.code == "mistake_hidden"
 
 
 def test_the_values_of_a_repeated_key_excuse_no_other_field():

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator
 
 from mendloop_core.columns import fold_column_name
-from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
@@ -13,7 +12,6 @@ from mendloop_worker.kinds.templates.engine.values import (
     any_index,
     enclosing_list,
     field_name,
-    has_word,
     is_blank,
 )
 
@@ -56,10 +54,8 @@ def require_corrected_names(both: TemplateComparison) -> None:
         return
     if any(fault.rule == "undefined" for fault in proposal.row(cells)[1]):
         return  # The check reports it.
-    unknown = set(author.render.names.unknown) & set(proposal.render.names.unknown)
-    rewritten = " ".join(_code_of(proposal.render) - _code_of(author.render))
+    hidden = set(author.render.names.unknown) & set(proposal.render.names.unknown)
     for fault in author.row(cells)[1]:
-        hidden = any(repr(name) in fault.message or has_word(rewritten, name) for name in unknown)
         is_corrected = enclosing_list(fault.path) in both.new_sources if fault.path else not hidden
         if fault.rule != "undefined" or is_corrected or both.in_hint(field_name(fault.path)):
             continue
@@ -93,32 +89,6 @@ def guessed_names(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:
         if any(_may_be_meant(name, each, is_column=is_column) for each in near):
             paths = [path for path, each in both.misspelt_fields.items() if each == name]
             yield from ((name, path) for path in paths or [()])
-
-
-def abandoned_names(
-    both: TemplateComparison, repaired: Collection[FieldPath], dropped: Collection[FieldPath]
-) -> Iterator[tuple[str, FieldPath]]:
-    """Each column or key that is read no more, though nothing was wrong with it.
-
-    No value has changed for it, since these rows lack it or do not take its branch. Others will.
-    """
-    if not both.author:
-        return
-    old, new = both.author.render.names, both.proposal.render.names
-    code = " ".join(_code_of(both.proposal.render))
-    keys = (read.key for read in old.keys_read)
-    for name in dict.fromkeys([*old.columns, *old.unknown, *keys]):
-        is_kept = has_word(code, name) or old.columns.get(name) in new.columns.values()
-        if is_kept or name in both.misspelt or both.in_hint(name):
-            continue
-        paths = both.fields_reading({name}).keys()
-        sound = sorted(paths - {*map(enclosing_list, repaired), *dropped}, key=str)
-        if (sound or not (paths or dropped)) and not both.is_reported_undefined(name):
-            yield name, sound[0] if sound else ()
-
-
-def _code_of(render: Renderer) -> set[str]:
-    return {tag.body for tag in render.outline.tags if tag.kind != "#"}
 
 
 def _may_be_meant(name: str, near: str, *, is_column: bool) -> bool:

@@ -17,11 +17,11 @@ from mendloop_worker.kinds.templates.engine.check.output import json_line, outpu
 from mendloop_worker.kinds.templates.engine.check.slips import mixed_units
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.field_types import field_type_at
+from mendloop_worker.kinds.templates.engine.guards.abandoned import abandoned_names
 from mendloop_worker.kinds.templates.engine.guards.blocks import changed_blocks
 from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRow, changed_rows
 from mendloop_worker.kinds.templates.engine.guards.changes import UNPROVEN, FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.columns import (
-    abandoned_names,
     borrowed_columns,
     guessed_names,
     require_corrected_names,
@@ -89,6 +89,7 @@ class _Tally:
     )
     repaired: dict[FieldPath, RepairedField] = field(default_factory=dict)
     tried_for_default: set[tuple[FieldPath, str]] = field(default_factory=set)
+    changed: set[FieldPath] = field(default_factory=set)
     rows: int = 0
     all_pass: bool = True
     has_unread_rows: bool = False
@@ -98,6 +99,7 @@ class _Tally:
         self.all_pass &= later.all_pass
         self.has_unread_rows |= later.has_unread_rows
         self.tried_for_default |= later.tried_for_default
+        self.changed |= later.changed
         for path, each in later.repaired.items():
             self.repaired.setdefault(path, each).rules |= each.rules
         for (judgement, path), more in later.warned.items():
@@ -159,7 +161,7 @@ def review(
         lost = forbidden_constants(both)
         warnings += [("field_dropped", f"{field_name(at)} is left out.") for at in lost]
     else:
-        holds += _abandoned_names(both, tally.repaired, values.dropped_fields)
+        holds += _abandoned_names(both, tally.changed, drops_fields=bool(values.dropped_fields))
     holds += _mixed_units(both, tally.repaired, agreed)
     for at, column in borrowed_columns(both):
         if at not in agreed:
@@ -186,10 +188,10 @@ def _mixed_units(
 
 
 def _abandoned_names(
-    both: TemplateComparison, repaired: Collection[FieldPath], dropped: Collection[FieldPath]
+    both: TemplateComparison, changed: Collection[FieldPath], *, drops_fields: bool
 ) -> Iterator[Hold]:
     by_field = defaultdict(list)
-    for name, path in abandoned_names(both, repaired, dropped):
+    for name, path in abandoned_names(both, changed, drops_fields=drops_fields):
         by_field[path].append(shown(name))
     for path, names in by_field.items():
         said = f"no longer reads {', '.join(names)}, which other rows may need"
@@ -303,6 +305,7 @@ class _ValueReview:
                 was_mended_to_blank = after == "" and path in broken
                 if not was_mended_to_blank and (path in old) == (path in new):
                     continue
+            tally.changed.add(path)
             if row.is_unread and any_index(path) in self._both.untouched:
                 continue
             judgement = self._judge.judge(row, path)
