@@ -94,6 +94,7 @@ def test_a_misspelt_key_may_not_go_because_another_object_has_it():
         ),
         ("job.label | default(job.title)", "job.title", "label"),
         ("bonus | default(none)", "none", "bonus"),
+        ('dict({"ended": job.get("ended", false)})', 'dict({"ended": false})', "ended"),
     ],
 )
 def test_a_repair_may_not_give_up_what_these_rows_do_not_need(value, shortcut, name):
@@ -135,6 +136,14 @@ def test_a_name_may_be_given_up_to_repair_its_own_field(value, repaired, rules):
     rows = [{"ship": {"zip": "0150", "to": 'The "A" team'}, "lines": [{"sku": "a"}], "fax": ""}]
     outcome = mend('{"v": ' + value + "}", obj(v=rules), rows, '{"v": ' + repaired + "}")
     assert outcome.status == "fixed"
+
+
+@pytest.mark.parametrize(("is_kept", "status"), [(True, "fixed"), (False, "held")])
+def test_a_field_that_is_renamed_keeps_the_column_behind_its_default(is_kept, status):
+    value = '{{ currency | default("GBP") | tojson }}'
+    proposal = '{"code": ' + (value if is_kept else '"GBP"') + "}"
+    schema = obj("code", code={}) | {"additionalProperties": False}
+    assert mend('{"ccy": ' + value + "}", schema, [{"price": 1}], proposal).status == status
 
 
 def test_a_key_that_is_written_with_an_escape_is_still_read():

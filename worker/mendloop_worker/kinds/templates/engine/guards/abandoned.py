@@ -3,6 +3,7 @@
 These rows lack such a name, or do not take its branch. Other rows will.
 """
 
+import re
 from collections.abc import Collection, Iterator
 
 from mendloop_worker.kinds.templates.engine.check.names import TemplateNames
@@ -15,6 +16,8 @@ from mendloop_worker.kinds.templates.engine.values import (
     has_word,
 )
 
+_KEY_OF_A_LITERAL = re.compile(r"""(["'])\w+\1\s*:""")
+
 
 def abandoned_names(
     both: TemplateComparison, changed: Collection[FieldPath], *, drops_fields: bool
@@ -22,22 +25,27 @@ def abandoned_names(
     """Each with a field that it fed. Other guards judge the fields that have `changed`."""
     settled = {enclosing_list(any_index(path)) for path in changed}
     for name in _no_longer_read(both):
-        paths = [
-            enclosing_list(slot.path)
+        fields = {
+            enclosing_list(slot.path): code
             for slot in both.old_outline.slots
-            if any(has_word(expanded(tag.body, tag.scope), name) for tag in slot.tags)
+            for tag in slot.tags
+            if has_word(code := expanded(tag.body, tag.scope), name)
+        }
+        lost = [
+            at
+            for at, code in fields.items()
+            if _leaves_its_default(both, code) or not (at in settled or _is_needless(both, at))
         ]
-        if not paths and not drops_fields:
-            yield name, ()
-        elif lost := [at for at in paths if at not in settled and not _is_needless(both, at)]:
-            yield name, lost[0]
+        if lost or not (fields or drops_fields):
+            yield name, lost[0] if lost else ()
 
 
 def _no_longer_read(both: TemplateComparison) -> Iterator[str]:
     if not both.author:
         return
     old, new = both.author.render.names, both.proposal.render.names
-    code = " ".join(tag.body for tag in both.proposal.render.outline.tags if tag.kind != "#")
+    tags = (tag.body for tag in both.proposal.render.outline.tags if tag.kind != "#")
+    code = _KEY_OF_A_LITERAL.sub("", " ".join(tags))
     kept, mistakes = _names_in(new), {"null", *both.misspelt}
     for name in _names_in(old):
         is_kept = name in kept or old.columns.get(name) in new.columns.values()
@@ -49,6 +57,14 @@ def _no_longer_read(both: TemplateComparison) -> Iterator[str]:
 
 def _names_in(names: TemplateNames) -> dict[str, None]:
     return dict.fromkeys([*names.columns, *names.unknown, *(read.key for read in names.keys_read)])
+
+
+def _leaves_its_default(both: TemplateComparison, code: str) -> bool:
+    """Whether a field under a new key is only a constant from this expression."""
+    outline, known = both.proposal.render.outline, {slot.path for slot in both.old_outline.slots}
+    new = (slot for slot in outline.slots if slot.path not in known and not slot.tags)
+    constants = (outline.source[slot.start : slot.end].strip('"') for slot in new)
+    return any(has_word(code, constant) for constant in constants if constant)
 
 
 def _is_needless(both: TemplateComparison, path: FieldPath) -> bool:
