@@ -1,5 +1,6 @@
 """Finds which keys the objects at some place of the rows have."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,29 +15,32 @@ MOST_KEYS = 200
 
 @dataclass
 class Lookup:
-    """What some rows give for one key at one place."""
+    """What some rows have at one place. It is whole only for the keys that stay `unfilled`."""
 
-    is_there: bool = False
-    is_filled: bool = False
+    unfilled: set[str] = field(default_factory=set)
+    """The keys that are looked for, and for which no row has a value."""
+    as_null: set[str] = field(default_factory=set)
     has_other_values: bool = False
     """Some row has a text, a number or a list in that place."""
     beside: dict[str, bool] = field(default_factory=dict)
     """The first keys of the objects there, and whether each holds a list of objects."""
 
-    def add(self, holder: Any, key: str) -> None:
+    def add(self, holder: Any) -> None:
         if not isinstance(holder, dict):
             self.has_other_values |= bool(holder)
             return
-        self.is_there |= key in holder
-        self.is_filled |= holder.get(key) is not None
+        for key in holder.keys() & self.unfilled:
+            if holder[key] is None:
+                self.as_null.add(key)
+            else:
+                self.unfilled.remove(key)
         for name, value in holder.items() if len(self.beside) <= MOST_KEYS else ():
             holds_objects = type(value) is list and dict in map(type, value)
             self.beside[name] = holds_objects or self.beside.get(name, False)
 
-    @property
-    def may_lack_it(self) -> bool:
+    def may_lack(self, key: str) -> bool:
         """Whether the key is missing where objects with fixed keys may be."""
-        if self.is_there or len(self.beside) > MOST_KEYS:
+        if key not in self.unfilled or key in self.as_null or len(self.beside) > MOST_KEYS:
             return False
         return bool(self.beside) or not self.has_other_values
 
@@ -50,15 +54,17 @@ class RowKeys:
 
     def look_up(self, reads: Collection[KeyRead]) -> dict[KeyRead, list[Lookup]]:
         """For each of a read's places. It takes one pass at most."""
-        asked = {(place, read.key) for read in reads for place in read.holders}
-        unfilled = new = {each: Lookup() for each in asked - self._known.keys()}
+        new = {(place, read.key) for read in reads for place in read.holders} - self._known.keys()
+        by_place: dict[Place, Lookup] = defaultdict(Lookup)
+        for place, key in new:
+            by_place[place].unfilled.add(key)
         for cells in self._rows if new else ():
-            for (place, key), lookup in unfilled.items():
-                for holder in _values_at(cells, place):
-                    lookup.add(holder, key)
-            if not (unfilled := {k: each for k, each in unfilled.items() if not each.is_filled}):
+            if not (open_ := [(at, each) for at, each in by_place.items() if each.unfilled]):
                 break
-        self._known |= new
+            for place, lookup in open_:
+                for holder in _values_at(cells, place):
+                    lookup.add(holder)
+        self._known |= {(place, key): by_place[place] for place, key in new}
         return {read: [self._known[at, read.key] for at in read.holders] for read in reads}
 
 

@@ -1,12 +1,22 @@
 """Finds misspelt columns, and keys of the objects within a row, such as `line.skuu`."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from mendloop_worker.kinds.templates.engine.check.keys import Lookup
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.table import names_near
 from mendloop_worker.kinds.templates.engine.syntax.key_reads import KeyRead, Use
 from mendloop_worker.kinds.templates.engine.syntax.places import ROW, Places, Step, written
+
+
+class _Missing(NamedTuple):
+    """A read that gives nothing in any row."""
+
+    read: KeyRead
+    meant: set[str]
+    """The keys of which it may be a misspelling."""
+    has_neighbours: bool
+    is_null: bool
 
 
 def misspelt_names(render: Renderer) -> dict[str, list[str]]:
@@ -23,16 +33,17 @@ def misspelt_columns(render: Renderer) -> dict[str, list[str]]:
 def misspelt_keys(render: Renderer) -> dict[str, list[str]]:
     """Each key that is read and that no row has there, with those that it may stand for."""
     found: dict[str, set[str]] = {}
-    for read, key in _slips(render):
-        found.setdefault(read.key, set()).add(key)
+    for each in _missing(render):
+        if each.meant:
+            found.setdefault(each.read.key, set()).update(each.meant)
     return {name: sorted(near) for name, near in found.items()}
 
 
 def holders_lacking(render: Renderer, wrong: str, right: str) -> dict[Places, bool]:
     """Where the one key is read in vain, and whether it may stand for the other there."""
-    slips = {read for read, key in _slips(render) if key == right}
-    lacking = {read.holders: False for read, _ in _missing(render) if read.key == wrong}
-    return lacking | {read.holders: True for read in slips if read.key == wrong}
+    missing = [each for each in _missing(render) if each.read.key == wrong]
+    slips = {each.read.holders for each in missing if right in each.meant}
+    return {each.read.holders: each.read.holders in slips for each in missing}
 
 
 def corrected_columns(author: Renderer, proposal: Renderer) -> dict[str, str]:
@@ -48,10 +59,10 @@ def corrected_columns(author: Renderer, proposal: Renderer) -> dict[str, str]:
 def corrected_keys(author: Renderer, proposal: Renderer) -> dict[str, str]:
     """Each misspelt key that the proposal has given up, with the one that it reads there."""
     found: dict[str, set[str]] = {}
-    for read, key in _slips(author):
-        there = {new.key for new in _beside(read, proposal.names.keys_read)}
-        if key in there and read.key not in there:
-            found.setdefault(read.key, set()).add(key)
+    for each in _missing(author):
+        there = {new.key for new in _beside(each.read, proposal.names.keys_read)}
+        if each.read.key not in there and (keys := each.meant & there):
+            found.setdefault(each.read.key, set()).update(keys)
     return {wrong: keys.pop() for wrong, keys in found.items() if len(keys) == 1}
 
 
@@ -59,36 +70,32 @@ def unknown_keys(render: Renderer) -> list[str]:
     """The paths of those whose values are read from objects, none of which has them."""
     absent = (
         min(written((*at, read.key)) for at in read.holders)
-        for read, lookups in _missing(render)
-        if read.use > Use.CHOICE and any(each.beside for each in lookups)
-        if not any(each.is_there for each in render.table.all_keys.look_up([read])[read])
+        for read, _, has_neighbours, is_null in _missing(render)
+        if read.use > Use.CHOICE and has_neighbours and not is_null
     )
     return list(dict.fromkeys(absent))
 
 
-def _slips(render: Renderer) -> Iterator[tuple[KeyRead, str]]:
-    reads = render.names.keys_read
-    for missing, lookups in _missing(render):
-        beside = {key: is_list for each in lookups for key, is_list in each.beside.items()}
-        for key in names_near(missing.key, beside.keys() - {missing.key}):
-            is_its_plural = beside[key] and key == f"{missing.key}s"
-            if not _is_another(key, missing, reads) and (
-                _is_list(missing, reads) or not is_its_plural
-            ):
-                yield missing, key
-
-
-def _missing(render: Renderer) -> Iterator[tuple[KeyRead, list[Lookup]]]:
-    """Each read that gives nothing in any row, with what stands beside its key."""
+def _missing(render: Renderer) -> Iterator[_Missing]:
     names, table = render.names, render.table
     of_the_row = {*names.columns, *names.unknown}
     reads = [r for r in names.keys_read if not (ROW in r.holders and r.key in of_the_row)]
     early = table.first_keys.look_up(reads)
-    doubted = [read for read in reads if all(each.may_lack_it for each in early[read])]
+    doubted = [read for read in reads if all(each.may_lack(read.key) for each in early[read])]
     for read, lookups in table.all_keys.look_up(doubted).items():
-        if not any(each.is_filled for each in lookups):
+        if all(read.key in each.unfilled for each in lookups):
             # A later null shows that the key is meant, unless the first rows speak against it.
-            yield read, early[read] if any(each.is_there for each in lookups) else lookups
+            is_null = any(read.key in each.as_null for each in lookups)
+            seen = early[read] if is_null else lookups
+            beside = {key: is_list for each in seen for key, is_list in each.beside.items()}
+            yield _Missing(read, _meant_by(read, beside, names.keys_read), bool(beside), is_null)
+
+
+def _meant_by(missing: KeyRead, beside: dict[str, bool], reads: list[KeyRead]) -> set[str]:
+    near = set(names_near(missing.key, beside.keys() - {missing.key}))
+    if beside.get(plural := f"{missing.key}s") and not _is_list(missing, reads):
+        near.discard(plural)
+    return {key for key in near if not _is_another(key, missing, reads)}
 
 
 def _is_another(key: str, missing: KeyRead, reads: list[KeyRead]) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 
 from mendloop_worker.kinds.templates.engine.check.names import TemplateNames
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
+from mendloop_worker.kinds.templates.engine.guards.lost_fields import is_forbidden
 from mendloop_worker.kinds.templates.engine.syntax.variables import expanded
 from mendloop_worker.kinds.templates.engine.values import (
     FieldPath,
@@ -70,9 +71,4 @@ def _leaves_its_default(both: TemplateComparison, code: str) -> bool:
 def _is_needless(both: TemplateComparison, path: FieldPath) -> bool:
     """Whether the schema forbids the field, or what holds it is now written whole."""
     slots = {slot.path for slot in both.proposal.render.outline.slots}
-    for depth, key in enumerate(path):
-        holder = path[:depth]
-        is_closed = both.schema.rules_at(holder).get("additionalProperties") is False
-        if holder in slots or (is_closed and key not in both.schema.keys_at(holder)):
-            return True
-    return False
+    return is_forbidden(both, path) or any(path[:n] in slots for n in range(len(path)))

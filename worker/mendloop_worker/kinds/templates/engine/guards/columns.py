@@ -80,7 +80,7 @@ def borrowed_columns(both: TemplateComparison) -> Iterator[tuple[FieldPath, str]
 
 def guessed_names(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:
     """Each corrected name that had a default. It may be meant, as `height` is beside `weight`."""
-    if not (both.author and both.misspelt):
+    if not both.author:
         return
     for name, near in both.misspelt.items():
         if name in both.proposal.misspelt or both.is_reported_undefined(name):

@@ -11,7 +11,7 @@ def lost_fields(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:
     paths = [*(node.path for node in both.proposal.render.outline.nodes), *both.new_sources]
     written = {path[: n + 1] for path in paths for n in range(len(path))}
     known = (node.path for node in both.old_outline.nodes if _is_known(both, node.path))
-    constants = (path for path in _lost_constants(both) if not _is_forbidden(both, path))
+    constants = (path for path in _lost_constants(both) if not is_forbidden(both, path))
     for path in dict.fromkeys([*known, *constants]):
         if path not in written:
             yield f"leaves out {field_name(path)}", path
@@ -26,7 +26,7 @@ def lost_fields(both: TemplateComparison) -> Iterator[tuple[str, FieldPath]]:
 
 def forbidden_constants(both: TemplateComparison) -> Iterator[FieldPath]:
     """Those that the proposal leaves out, as it must."""
-    return (path for path in _lost_constants(both) if _is_forbidden(both, path))
+    return (path for path in _lost_constants(both) if is_forbidden(both, path))
 
 
 def _lost_constants(both: TemplateComparison) -> Iterator[FieldPath]:
@@ -42,6 +42,6 @@ def _is_known(both: TemplateComparison, path: FieldPath) -> bool:
     return bool(path) and path[-1] in both.schema.keys_at(path[:-1])
 
 
-def _is_forbidden(both: TemplateComparison, path: FieldPath) -> bool:
+def is_forbidden(both: TemplateComparison, path: FieldPath) -> bool:
     unknown = (path[:n] for n in range(len(path)) if not _is_known(both, path[: n + 1]))
     return any(both.schema.rules_at(at).get("additionalProperties") is False for at in unknown)

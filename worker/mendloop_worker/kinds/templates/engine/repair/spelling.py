@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from mendloop_worker.kinds.templates.engine.check.misspellings import holders_lacking
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
+from mendloop_worker.kinds.templates.engine.syntax.key_reads import ATTRIBUTE_COMES_FIRST
 from mendloop_worker.kinds.templates.engine.syntax.outline import Outline
 from mendloop_worker.kinds.templates.engine.syntax.tags import STRING, Edit, edited, with_names
 
-_BEFORE_A_PATH = r"\battribute\s*=\s*|\|\s*(?:groupby|rejectattr|selectattr|sum)\(\s*"
+_BEFORE_A_PATH = rf"\battribute\s*=\s*|\|\s*(?:{'|'.join(ATTRIBUTE_COMES_FIRST)})\(\s*"
 
 
 def renaming(outline: Outline, wrong: str, column: str) -> list[Edit]:
@@ -74,7 +75,7 @@ def _spots(outline: Outline, key: str) -> Iterator[_Spot]:
         rf"""
         (?P<dot>\.){name}\b(?!\()
         | (?P<opening>(?<=[\w)\]])\[|\.get\()\s*(?:"{name}"|'{name}')
-        | (?P<tested>"{name}"|'{name}')(?=\s+(?:not\s+)?in\b)
+        | (?:"{name}"|'{name}')(?=\s+(?:not\s+)?in\b)
         | (?P<path>(?:{_BEFORE_A_PATH})["'](?:[^"']*\.)?){name}(?P<rest>(?:\.[^"']*)?["'])
         | (?P<other>{STRING})
         """,

@@ -30,7 +30,7 @@ _MOST_CALLS = 300
 _MOST_PLACES = 64
 _KEEP_ITEMS = {"list", "reject", "rejectattr", "reverse", "select", "selectattr", "sort", "unique"}
 _PICK_AN_ITEM = {"first", "last", "max", "min"}
-_ATTRIBUTE_COMES_FIRST = {"groupby", "rejectattr", "selectattr", "sum"}
+ATTRIBUTE_COMES_FIRST = {"groupby", "rejectattr", "selectattr", "sum"}
 _GIVE_THE_ATTRIBUTE = {"join", "map", "sum"}
 
 
@@ -264,7 +264,7 @@ class _Reader:
 
     def _filtered(self, node: nodes.Filter, subject: Places, arguments: Places, use: Use) -> Places:
         given = [each.value for each in node.kwargs if each.key == "attribute"]
-        given += node.args[:1] if node.name in _ATTRIBUTE_COMES_FIRST else []
+        given += node.args[:1] if node.name in ATTRIBUTE_COMES_FIRST else []
         use = min(use, Use.OF_ALL_ITEMS if node.name in _GIVE_THE_ATTRIBUTE else Use.TEST)
         attributes = NOWHERE
         for path in filter(None, map(_text_in, given)):

@@ -23,9 +23,9 @@ _END_OF_RAW = re.compile(r"\{%[-+]?\s*endraw\s*[-+]?%\}")
 _PUNCTUATION = re.compile(rf"{STRING}|[|,:()\[\]{{}}]", re.S)
 _REFERENCE = re.compile(
     rf"""
-    \brow\s*\[\s*(?P<item>{STRING})\s*\]    # row["name"]
-    | \brow\.get\(\s*(?P<got>{STRING})      # row.get("name"
-    | {STRING}                              # Any other string, which is skipped
+    \brow\s*\[\s*(?P<item>{STRING})\s*\]     # row["name"]
+    | \brow\.get\(\s*(?P<got>{STRING})       # row.get("name"
+    | {STRING}                               # Any other string, which is skipped
     | \brow\.(?P<attribute>\w+)\b(?!\()      # row.name
     | (?:[.|]|\bis\b)\s*\w+                  # An attribute, a filter or a test, which is skipped
     | (?P<name>[^\W\d]\w*)\b(?!\s*=[^=])     # A bare name, unless it is being assigned
