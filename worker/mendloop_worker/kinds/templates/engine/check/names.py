@@ -6,8 +6,10 @@ from typing import Any
 from jinja2 import meta, nodes
 
 from mendloop_core.kinds.template_files import MAIN
+from mendloop_worker.kinds.templates.engine.check.nesting import Steps
 from mendloop_worker.kinds.templates.engine.check.table import Table
 from mendloop_worker.kinds.templates.engine.syntax.key_reads import keys_read
+from mendloop_worker.kinds.templates.engine.syntax.places import written
 from mendloop_worker.kinds.templates.engine.syntax.tags import OUTERMOST, Scope, references_in
 from mendloop_worker.kinds.templates.engine.syntax.variables import expanded
 
@@ -16,7 +18,7 @@ class TemplateNames:
     """The trees are spoilt, since Jinja folds their constants as it looks for names."""
 
     def __init__(self, trees: Mapping[str, nodes.Template], table: Table) -> None:
-        self._table = table
+        self._trees, self._table = trees, table
         from_row = {name for tree in trees.values() for name in _read_from_row(tree)}
         names = [each for tree in trees.values() for each in tree.find_all(nodes.Name)]
         self.assigned = {each.name for each in names if each.ctx != "load"}
@@ -49,6 +51,14 @@ class TemplateNames:
         self.aliases = {name: column for name, column in self.columns.items() if name != column}
         """The names that match a column in another case or spacing."""
         self.keys_read = keys_read(trees, self.columns)
+
+    def places_read(self) -> list[Steps]:
+        """The way to each column and key that is read, whether or not a row has it."""
+        columns = self.columns | {name: name for name in self.unknown}
+        reads = keys_read(self._trees, columns)
+        places = sorted({(*at, read.key) for read in reads for at in read.holders}, key=written)
+        keys = (tuple(s if isinstance(s, str) else "*" for s in at) for at in places)
+        return [*((column,) for column in columns.values()), *keys]
 
     def columns_in(self, expression: str, scope: Scope = OUTERMOST) -> list[str]:
         """The columns that an expression reads, also through the template's own variables."""

@@ -9,6 +9,7 @@ from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.check.tracing import altered, fields_of
 from mendloop_worker.kinds.templates.engine.field_types import TEXT, field_type_at
 from mendloop_worker.kinds.templates.engine.guards.judgement import OK, Judgement, refused
+from mendloop_worker.kinds.templates.engine.guards.likeness import are_alike
 from mendloop_worker.kinds.templates.engine.values import (
     Cells,
     FieldPath,
@@ -52,10 +53,16 @@ class _Probe:
             return None, rules | {"render"}
         return value_at(payload, self.repaired.place), rules
 
-    def author_gives(self, cell: Any, value: Any) -> bool:
-        """Whether the author's template also gives this value for such a cell."""
+    def author_gives(self, cell: Any) -> Any:
+        """The field's value for such a cell under the author's template."""
         fields = fields_of(self.author.render, self.row_with(cell)) if self.author else None
-        return bool(fields and fields.get(self.repaired.place) == value)
+        return (fields or {}).get(self.repaired.place)
+
+    def keeps_fallback(self, cell: Any, value: Any) -> bool:
+        """Whether the author's template falls back on it too, or on a cell that may become it."""
+        own = self.author_gives(cell)
+        is_another_cell = own != cell and not is_blank(own) and own in self.row_with(cell).values()
+        return is_another_cell or are_alike(own, value)
 
 
 def probe(
@@ -86,7 +93,7 @@ def _lengths(trial: _Probe) -> Iterator[Judgement]:
             if "maxLength" in rules:
                 why = f"lets {len(text_of(value))} characters through, over {limit}"
                 yield refused("edge_too_long", why)
-            elif size <= limit and not rules and value != text and trial.author_gives(text, text):
+            elif size <= limit and not rules and value != text and trial.author_gives(text) == text:
                 yield refused("edge_cut", f"cuts a value of {size} characters, which fits")
 
 
@@ -103,7 +110,7 @@ def _no_value(trial: _Probe) -> Iterator[Judgement]:
     unknown = altered(cells.get(trial.columns[0]))
     for cell, name in (("", "a blank"), (unknown, "an unknown value")):
         value, rules = trial.gives(cell)
-        if rules or is_blank(value) or trial.is_given(value) or trial.author_gives(cell, value):
+        if rules or is_blank(value) or trial.is_given(value) or trial.keeps_fallback(cell, value):
             continue
         if cell and (alphanumerics(value) != alphanumerics(trial.gives(f"Zz{altered(cell)}9")[0])):
             continue  # It follows the cell.

@@ -43,6 +43,7 @@ from mendloop_worker.kinds.templates.engine.guards.lost_fields import (
     lost_fields,
 )
 from mendloop_worker.kinds.templates.engine.guards.omissions import Omissions
+from mendloop_worker.kinds.templates.engine.guards.other_rows import differences_on_other_rows
 from mendloop_worker.kinds.templates.engine.guards.probes import RepairedField, probe
 from mendloop_worker.kinds.templates.engine.guards.removed_filters import removed_filters
 from mendloop_worker.kinds.templates.engine.guards.rewording import Rewording
@@ -174,6 +175,7 @@ def review(
             warnings.append(("value_changed", f"The template {said}, as the examples show."))
         else:
             holds.append(_hold(both, "filter_removed", said, path))
+    holds += _other_rows(both, examples, tally, holds)
     return Findings(warnings, holds, values.reformatted, tally.rows, tally.all_pass, is_by_text)
 
 
@@ -196,6 +198,21 @@ def _abandoned_names(
     for path, names in by_field.items():
         said = f"no longer reads {', '.join(names)}, which other rows may need"
         yield _hold(both, MEANING_CHANGED, said, path)
+
+
+def _other_rows(
+    both: TemplateComparison, examples: list[UserExample], tally: _Tally, holds: list[Hold]
+) -> list[Hold]:
+    """A field that is held for its meaning, or was so until an example settled it, is left out."""
+    if not both.author:
+        return []
+    real = [*(each.cells for each in tally.repaired.values()), *both.proposal.table.head]
+    real += [example.cells for example in examples]
+    named = {hold.field for hold in holds if hold.code == MEANING_CHANGED}
+    settled = {at for at in both.old_fields.slots if dotted(enclosing_list(at)) in named}
+    settled |= {at for judgement, at in tally.warned if judgement.code == MEANING_CHANGED}
+    found = differences_on_other_rows(both, real, settled)
+    return [_hold(both, MEANING_CHANGED, said, path) for said, path in found]
 
 
 def _guessed_names(

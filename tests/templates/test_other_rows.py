@@ -1,0 +1,158 @@
+"""A repair is compared with the author's template where no real row takes either."""
+
+import pytest
+
+from mendloop_core.kinds.template import InlineTemplateJob
+from tests.support.template_engine import mend
+from tests.support.templates import agent_writing, obj
+
+CSV_ROW = {"qty": "2", "kind": "box", "kg": "4.5", "age": "30", "vip": "no", "note": "", "due": "0"}
+JSON_ROW = {
+    "qty": "2",
+    "meter": {"kwh": 5},
+    "lines": [{"sku": "a", "paid": 0, "price": 3, "void": False}],
+    "tags": ["new"],
+}
+SCHEMA = obj(qty={"type": "integer"})
+
+
+def template(value, qty="qty | tojson"):
+    return '{"qty": {{ ' + qty + ' }}, "v": ' + value + "}"
+
+
+def printed(expression):
+    return "{{ (" + expression + ") | tojson }}"
+
+
+def repaired(row, before, after, **options):
+    return mend(template(before), SCHEMA, [row], template(after, "qty | to_number"), **options)
+
+
+SLIPS = [
+    (CSV_ROW, '"van" if kind == "crate" else "bike"', '"van"', '"truck"'),
+    (CSV_ROW, '"van" if kind == "crate" else "bike"', '"crate"', '"crates"'),
+    (CSV_ROW, "age | int < 16", "16", "12"),
+    (CSV_ROW, "age | int < 16", "<", "<="),
+    (CSV_ROW, "kg | float > 14", "float", "int"),
+    (CSV_ROW, "kg | float | round(2)", "round(2)", "round(1)"),
+    (CSV_ROW, "qty | int - due | int", "-", "+"),
+    (CSV_ROW, "kg | float", "float", "float | abs"),
+    (CSV_ROW, 'kind or "parcel"', " or ", " if kind is defined else "),
+    (CSV_ROW, "kind", "kind", 'kind or "parcel"'),
+    (CSV_ROW, "kind", "kind", "note or kind"),
+    (CSV_ROW, "kind[:35]", "35", "30"),
+    (CSV_ROW, "kind | lower", " | lower", ""),
+    (CSV_ROW, '{"box": 1, "bag": 2, "tub": 3}[kind]', '"bag": 2, "tub": 3', '"bag": 3, "tub": 2'),
+    (CSV_ROW, '9 if vip == "yes" and age | int > 64 else 0', "9", "8"),
+    (JSON_ROW, "meter.kwh + (export.kwh if export is defined else 0)", "export.kwh", "0"),
+    (JSON_ROW, 'meter.get("unit", "kWh") ~ meter.get("phase", "")', '"phase", ""', '"unit", ""'),
+    (JSON_ROW, 'lines | rejectattr("void") | sum(attribute="price")', '"price")', '"price") | abs'),
+    (JSON_ROW, "lines | length > 20", "20", "25"),
+    (JSON_ROW, '1 if "vip" in tags else 0', "1", "2"),
+]
+
+
+@pytest.mark.parametrize(("row", "expression", "old", "new"), SLIPS)
+def test_a_slip_that_no_row_shows_is_held(row, expression, old, new):
+    value = printed(expression)
+    assert repaired(row, value, value).status == "fixed"
+    outcome = repaired(row, value, printed(expression.replace(old, new)))
+    assert outcome.status == "held"
+    assert [(hold.code, hold.field) for hold in outcome.guards.holds] == [("meaning_changed", "v")]
+
+
+def test_the_hold_names_the_fewest_cells_that_show_it():
+    before = '{% if vip == "yes" %}30{% elif kind == "year" %}15{% else %}0{% endif %}'
+    after = printed('15 if kind == "year" else 30 if vip == "yes" else 0')
+    [hold] = repaired(CSV_ROW, before, after).guards.holds
+    assert hold.message == (
+        'changes v from 30 to 15 in a made-up row, where kind is "year" and vip is "yes"'
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            '{% if age | int < 16 %}"child"{% elif age | int < 65 %}"adult"{% else %}"old"{% endif %}',
+            '{% set n = age | int %}{{ ("old" if n >= 65 else "adult" if n > 15 else "child") | tojson }}',
+        ),
+        (
+            '"{{ kind | default("parcel", true) }} {{ note }}"',
+            printed('(kind or "parcel") ~ " " ~ note'),
+        ),
+        (
+            '"{{ "van" if kind == "crate" else "bike" }}"',
+            printed('{"crate": "van"}.get(kind, "bike")'),
+        ),
+        ('"{{ kind }}"', printed('row["kind"] | default("") | trim')),
+    ],
+)
+def test_another_way_to_write_the_same_is_not_held(before, after):
+    assert repaired(CSV_ROW, before, after).status == "fixed"
+
+
+@pytest.mark.parametrize(
+    ("rules", "before", "honest", "slip"),
+    [
+        (
+            {"enum": ["BOX", "PARCEL"]},
+            'kind or "parcel"',
+            '(kind or "parcel") | upper',
+            None,
+        ),
+        (
+            {"enum": ["VAN", "BIKE", "TRUCK"]},
+            '"van" if kind == "crate" else "bike"',
+            '"VAN" if kind == "crate" else "BIKE"',
+            '"TRUCK" if kind == "crate" else "BIKE"',
+        ),
+        ({"type": "integer"}, 'age or "12"', "(age or 12) | int", None),
+        (
+            {"type": "string", "format": "date"},
+            'read if vip == "no" else end',
+            '(read if vip == "no" else end) | to_iso_date("dmy")',
+            '(read if vip in ["no", "x"] else end) | to_iso_date("dmy")',
+        ),
+    ],
+)
+def test_a_repaired_field_keeps_its_fallbacks_and_branches(rules, before, honest, slip):
+    def status(after):
+        rows = [CSV_ROW | {"read": "14/03/2026", "end": "31/03/2026"}]
+        old, new = ('{"v": ' + printed(each) + "}" for each in (before, after))
+        return mend(old, obj(v=rules), rows, new).status
+
+    assert status(honest) == "fixed"
+    assert slip is None or status(slip) == "held"
+
+
+def test_a_fallback_may_not_become_another():
+    old, new = ('{"v": ' + printed(each) + "}" for each in ('age or "12"', "(age or 6) | int"))
+    outcome = mend(old, obj(v={"type": "integer"}), [CSV_ROW], new)
+    assert outcome.guards.refusal.code == "edge_default"
+
+
+def test_rules_mend_a_field_that_has_a_fallback():
+    outcome = mend('{"v": "{{ age or 12 }}"}', obj(v={"type": "integer"}), [CSV_ROW])
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"v": 30}])
+
+
+def test_a_hint_may_give_the_new_constant():
+    before, after = (
+        printed(f'"{each}" if kind == "crate" else "bike"') for each in ("van", "truck")
+    )
+    assert repaired(CSV_ROW, before, after, hint="Crates go by truck").status == "fixed"
+
+
+def test_a_made_up_cell_that_passes_a_limit_fails_nothing():
+    value = printed('("x" * 1000 * age | int) | length')
+    assert repaired(CSV_ROW, value, value).status == "fixed"
+
+
+def test_a_job_holds_the_slip_for_a_person(run):
+    value = printed("age | int < 16")
+    agent = agent_writing(template(value.replace("16", "12"), '{"two": 2}[qty]'))
+    rows = [CSV_ROW | {"qty": "two"}]
+    record = run(InlineTemplateJob(template=template(value), schema=SCHEMA, rows=rows, agent=agent))
+    assert (record.escalation.reason, record.fix) == ("needs_review", None)
+    assert 'v from true to false in a made-up row, where age is "' in record.concerns[0].message

@@ -1,0 +1,170 @@
+"""Makes up cells that may take a template where the real rows do not.
+
+They are its own constants and their neighbours, blanks, and values for the keys that no row has.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice, product
+from typing import Any, NamedTuple
+
+from jinja2 import nodes
+
+from mendloop_worker.kinds.templates.engine.check.nesting import Steps, steps_in, values_at
+from mendloop_worker.kinds.templates.engine.check.render import Renderer
+from mendloop_worker.kinds.templates.engine.check.tracing import altered
+from mendloop_worker.kinds.templates.engine.check.watches import NEEDS_ESCAPING
+from mendloop_worker.kinds.templates.engine.values import (
+    Cells,
+    dotted,
+    is_blank,
+    is_number,
+    shown,
+    text_of,
+    words,
+)
+
+_UNKNOWN = "Xq-7 zy"
+"""A text that is in no table, and that a change of case, spacing or punctuation alters."""
+_PLAIN_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?")
+_LONG = f"{_UNKNOWN} " * 40 + "end"
+_FIRST_FILLER = 7001
+_KEPT_ITEMS = 10
+_MOST_ITEMS = 50
+
+
+class Missing:
+    """Takes the place of a value, to leave its key out."""
+
+
+class Cell(NamedTuple):
+    """A value for one place of a row. Within a list, it is for the first item."""
+
+    steps: Steps
+    value: Any
+    is_likely: bool = True
+    """False for a constant that stands in no tag with its key."""
+
+    def describe(self) -> str:
+        value = "missing" if self.value is Missing else shown(self.value, 40)
+        return f"{dotted(self.steps).replace('*', '0')} is {value}"
+
+
+class MadeUpRows:
+    def __init__(
+        self, renderers: Sequence[Renderer], rows: list[Cells], is_a_mistake: Callable[[str], bool]
+    ) -> None:
+        """A key that no row has is made up, unless it `is_a_mistake`."""
+        self._rows, self._is_grid = rows, renderers[0].table.is_grid
+        read = [at for each in renderers for at in each.names.places_read()]
+        columns = {at[0] for at in read}
+        had = [at for cells in rows for at in steps_in(cells, ()) if at and at[0] in columns]
+        keys = {key for at in had for key in at}
+        read = [at for at in read if not any(map(is_a_mistake, set(at) - keys))]
+        ways = (at[: n + 1] for at in [*read, *had] for n in range(len(at)))
+        self._places = {at: number for number, at in enumerate(dict.fromkeys(ways), _FIRST_FILLER)}
+        self._within: dict[Steps, list[str]] = defaultdict(list)
+        for at in self._places:
+            self._within[at[:-1]].append(at[-1])
+        found = (c for each in renderers for tree in each.trees for c in tree.find_all(nodes.Const))
+        constants = [constant.value for constant in found]
+        texts = (c for c in constants if isinstance(c, str) and c and not NEEDS_ESCAPING.search(c))
+        self._texts = list(dict.fromkeys(texts))
+        self._numbers = list(dict.fromkeys(filter(is_number, constants)))
+        self._beside: dict[str, set[str]] = defaultdict(set)
+        tags = (tag for each in renderers for tag in each.outline.tags)
+        for line in (set(words(line)) for tag in tags for line in tag.body.splitlines()):
+            for word in line:
+                self._beside[word] |= line
+
+    def cells(self) -> Iterator[Cell]:
+        """The likely ones come first."""
+        for at in self._places:
+            yield from (Cell(at, value) for value in self._edges(at, self._known(at)))
+        for is_likely, at in product([True, False], self._places):
+            values = self._constants(at, is_likely=is_likely)
+            yield from (Cell(at, value, is_likely) for value in values)
+
+    def with_cells(self, row: Cells, cells: Sequence[Cell]) -> Cells:
+        for cell in cells:
+            row = self._put(row, cell, 0)
+        return row
+
+    def _put(self, holder: Any, cell: Cell, depth: int) -> Any:
+        if depth == len(cell.steps):
+            return cell.value
+        step = cell.steps[depth]
+        if not (holder and isinstance(holder, list if step == "*" else dict)):
+            holder = self._filled(cell.steps[:depth])
+        if isinstance(holder, list):
+            return [self._put(holder[0], cell, depth + 1), *holder[1:]]
+        members = holder | {step: self._put(holder.get(step), cell, depth + 1)}
+        return {key: value for key, value in members.items() if value is not Missing}
+
+    def _filled(self, at: Steps) -> Any:
+        """With all that the templates read there. No two places get the same value."""
+        if not (keys := self._within.get(at)):
+            return str(self._places[at]) if self._is_grid else self._places[at]
+        if "*" in keys:
+            return [self._filled((*at, "*"))]
+        return {key: self._filled((*at, key)) for key in keys}
+
+    def _known(self, at: Steps) -> list[Any]:
+        return [v for cells in self._rows for v in values_at(cells, at) if not is_blank(v)]
+
+    def _edges(self, at: Steps, known: list[Any]) -> Iterator[Any]:
+        if at[-1] == "*":
+            return
+        yield from [""] if self._is_grid else [None, Missing]
+        if not known:
+            yield self._filled(at)
+            if at not in self._within:
+                yield from [_UNKNOWN] if self._is_grid else [_UNKNOWN, "", 0, True, False]
+            return
+        value = max(known, key=lambda each: len(text_of(each)))
+        if isinstance(value, list):
+            yield from [[], value, [*value, *reversed(value)], [*value, *altered(value)]]
+        elif isinstance(value, bool):
+            yield from [True, False]
+        elif _is_figure(value):
+            figures = [0, -37, self._places[at], *([2.3456] if "." in str(value) else [])]
+            yield from map(str, figures) if isinstance(value, str) else figures
+        elif isinstance(value, str):
+            yield from ["", _UNKNOWN, _LONG]
+        if not isinstance(value, list):
+            yield from {repr(each): each for each in known}.values()
+
+    def _constants(self, at: Steps, *, is_likely: bool) -> Iterator[Any]:
+        """Those that fit what the rows have there. A number brings its neighbours."""
+        known, beside = self._known(at), set().union(*(self._beside[w] for w in words(at[-1])))
+        texts = [each for each in self._texts if beside.issuperset(words(each)) == is_likely]
+        numbers = [each for each in self._numbers if beside.issuperset(words(each)) == is_likely]
+        if known and isinstance(items := known[0], list):
+            sizes = (n + more for n in numbers if n in range(2, _MOST_ITEMS) for more in (0, 1))
+            yield from (list(islice(cycle(items), int(size))) for size in sizes)
+            yield from ([text, *items] for text in texts if isinstance(items[0], str))
+        elif at not in self._within:
+            is_text = self._is_grid or any(isinstance(each, str) for each in known)
+            are_figures = all(map(_is_figure, known))
+            if not known or (is_text and (is_likely or not are_figures)):
+                yield from texts
+            steps = (-1, 0, 1, 0.5) if "." in text_of(known) else (-1, 0, 1)
+            near = (round(n + step, 9) for n in numbers if are_figures for step in steps)
+            yield from map(str, near) if is_text else near
+
+
+def shortened(value: Any) -> Any:
+    """With only the first items of each list, since the row is rendered many times."""
+    if isinstance(value, dict):
+        return {key: shortened(item) for key, item in value.items()}
+    return list(map(shortened, value[:_KEPT_ITEMS])) if isinstance(value, list) else value
+
+
+def is_nonsense(value: Any) -> bool:
+    """Whether it holds a text that was made up to mean nothing."""
+    return _UNKNOWN.casefold() in text_of(value).casefold()
+
+
+def _is_figure(value: Any) -> bool:
+    return is_number(value) or (isinstance(value, str) and bool(_PLAIN_NUMBER.fullmatch(value)))
