@@ -108,3 +108,11 @@ def test_a_country_that_nobody_knows_is_bad_data(run):
     )
     escalation = run(job).escalation
     assert (escalation.reason, escalation.rows) == ("bad_source_data", (2,))
+
+
+def test_a_row_with_no_line_is_named_by_its_first_cell(run):
+    rows = [{"id": "A-1", "n": ""}]
+    job = InlineTemplateJob(
+        template='{"n": "{{ n }}"}', schema=obj(n={"minLength": 1}) | {"required": ["n"]}, rows=rows
+    )
+    assert 'Row 1 is the one with "A-1".' in run(job).escalation.root_cause

@@ -316,3 +316,12 @@ def test_a_key_that_no_row_has_and_that_is_close_to_none_is_warned_of(run):
 def test_a_corrected_key_is_still_checked_against_the_schema():
     outcome = mend(value('ship.get("ctiy", "")'), obj(v=text(pattern="^[0-9]*$")), ROWS)
     assert outcome.status == "failing"
+
+
+@pytest.mark.parametrize(
+    ("read", "said"),
+    [("ship.ctiy", '"ctiy" is a key that no row has there'), ("shpi", '"shpi" is no column')],
+)
+def test_a_key_is_not_called_a_column(read, said):
+    outcome = mend(value(f'{read} | default("")'), obj(), ROWS)
+    assert said in str(outcome.warnings)

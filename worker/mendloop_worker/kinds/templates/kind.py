@@ -296,10 +296,14 @@ def _in_a_line(problem: Problem, places: Mapping[int, str], noun: str) -> str:
     got = cells or "".join(f"got {value}" for _, value in problem.examples if value != "null")
     cause = f" ({problem.cause})" if problem.cause else ""
     said = f"{problem.field} {problem.message}{where}{got and ': '}{got}{cause}"
-    found = "".join(
-        f" {noun.title()} {row} is at {places[row]}." for row in numbers[:2] if row in places
-    )
+    found = "".join(_where_to_find(noun, row, places[row]) for row in numbers[:2] if row in places)
     return f"{said}. Expected {problem.expected}.{found}"
+
+
+def _where_to_find(noun: str, number: int, place: str) -> str:
+    """A row of a JSON array has no line, so its place is only a cell."""
+    how = "at" if place.startswith("line") else "the one with"
+    return f" {noun.title()} {number} is {how} {place}."
 
 
 def _in_full(problem: Problem, fix: str) -> str:

@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from mendloop_worker.kinds.templates.engine.check.fault_log import FaultLog
-from mendloop_worker.kinds.templates.engine.check.misspellings import misspelt_names
+from mendloop_worker.kinds.templates.engine.check.misspellings import (
+    misspelt_names,
+    what_is_lacking,
+)
 from mendloop_worker.kinds.templates.engine.check.output import json_line, output_files
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload, Renderer
 from mendloop_worker.kinds.templates.engine.check.schema import Schema
@@ -112,8 +115,7 @@ class RowChecker:
         self.misspelt = misspelt_names(render)
         # `default` and `row.get` hide a misspelt column behind a blank.
         self._misspelt_faults = [
-            RowFault((), "undefined", f'reads "{name}", which is no column', name, _instead(near))
-            for name, near in self.misspelt.items()
+            _misspelling(render, name, near) for name, near in self.misspelt.items()
         ]
         self._last_failed = False
         makers = (each for domain in built_in_domains() for each in domain.payload_checks)
@@ -192,6 +194,11 @@ class RowChecker:
     def _rows_of(self, chunk: int) -> Iterator[tuple[int, Cells, CheckedRow]]:
         for first, rows in self.table.batches(chunk, ROWS_AT_ONCE):
             yield from zip(count(first), rows, self.rows(rows))
+
+
+def _misspelling(render: Renderer, name: str, near: list[str]) -> RowFault:
+    said = f'reads "{name}", which is {what_is_lacking(render, name)}'
+    return RowFault((), "undefined", said, name, _instead(near))
 
 
 def _instead(near: list[str]) -> str:

@@ -39,6 +39,11 @@ def misspelt_keys(render: Renderer) -> dict[str, list[str]]:
     return {name: sorted(near) for name, near in found.items()}
 
 
+def what_is_lacking(render: Renderer, name: str) -> str:
+    """Completes "the name is ...", of a misspelt one."""
+    return "no column" if name in render.names.unknown else "a key that no row has there"
+
+
 def holders_lacking(render: Renderer, wrong: str, right: str) -> dict[Places, bool]:
     """Where the one key is read in vain, and whether it may stand for the other there."""
     missing = [each for each in _missing(render) if each.read.key == wrong]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from mendloop_core.columns import fold_column_name
+from mendloop_worker.kinds.templates.engine.check.misspellings import what_is_lacking
 from mendloop_worker.kinds.templates.engine.check.tracing import fields_of
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.guards.judgement import Refused
@@ -64,7 +65,8 @@ def require_corrected_names(both: TemplateComparison) -> None:
             why = f"hides a mistake, and does not correct it: {mistake}"
             raise Refused("mistake_hidden", why, fault.path)
     for name, path in _dropped_misspellings(both):
-        why = f'hides a mistake, and does not correct it: "{name}" is no column'
+        mistake = f'"{name}" is {what_is_lacking(author.render, name)}'
+        why = f"hides a mistake, and does not correct it: {mistake}"
         raise Refused("mistake_hidden", why, path)
 
 

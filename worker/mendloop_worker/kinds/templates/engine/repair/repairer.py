@@ -12,6 +12,7 @@ from mendloop_worker.kinds.templates.engine.check.checker import CheckedRows, Fa
 from mendloop_worker.kinds.templates.engine.check.misspellings import (
     misspelt_columns,
     misspelt_keys,
+    what_is_lacking,
 )
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.conventions import number_filter
@@ -128,8 +129,9 @@ class Repairer:
                 self._respell(rekeying(self._checker.render, key, near[0]), key, near[0])
 
     def _respell(self, edits: list[Edit], wrong: str, right: str) -> None:
+        lacking = what_is_lacking(self._checker.render, wrong)
         if self._keep(edits, "column names corrected", (right,)):
-            said = f'"{wrong}" is no column, so the template now reads "{right}".'
+            said = f'"{wrong}" is {lacking}, so the template now reads "{right}".'
             self.warnings.append(("column_renamed", said))
 
     def _mend_commas(self) -> None:
