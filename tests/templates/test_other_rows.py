@@ -156,3 +156,73 @@ def test_a_job_holds_the_slip_for_a_person(run):
     record = run(InlineTemplateJob(template=template(value), schema=SCHEMA, rows=rows, agent=agent))
     assert (record.escalation.reason, record.fix) == ("needs_review", None)
     assert 'v from true to false in a made-up row, where age is "' in record.concerns[0].message
+
+
+COUNTRY = {"pattern": "^[A-Z]{2}$"}
+COUNTRIES = [{"to": "Germany", "home": "France"}, {"to": "UK", "home": "France"}]
+
+
+def one_field(expression):
+    return '{"v": ' + printed(expression) + ', "home": {{ home | tojson }}}'
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        ("to or home", "(to or home) | to_country_code", "fixed"),
+        ("to or home", '(to or "US") | to_country_code', "refused"),
+        (
+            'to if home != "EU" else "DE"',
+            '(to if home != "EU" else "DE") | to_country_code',
+            "fixed",
+        ),
+        (
+            'to if home != "EU" else "DE"',
+            '(to if home != "EU" else "FR") | to_country_code',
+            "held",
+        ),
+    ],
+)
+def test_a_field_of_countries_keeps_its_fallback(before, after, status):
+    assert mend(one_field(before), obj(v=COUNTRY), COUNTRIES, one_field(after)).status == status
+
+
+def test_rules_may_give_a_made_up_country_its_standard_code():
+    source = '{"v": "{{ to }}", "near": {{ (to in ["UK", "IE"]) | tojson }}}'
+    assert mend(source, obj(v=COUNTRY), COUNTRIES[:1]).payloads == [{"v": "DE", "near": False}]
+    assert mend(source, obj(v=COUNTRY), COUNTRIES[:1]).status == "fixed"
+
+
+@pytest.mark.parametrize(
+    ("cell", "rules", "conversion", "own", "other"),
+    [
+        ("2,50", {"type": "number"}, 'parse_number(",")', "1,50", "150"),
+        ("b+", {"enum": ["B+", "O+", "O-"]}, "upper", "o-", "o+"),
+        ("1", {"type": "integer"}, "int", "9007199254740993", "9007199254740992"),
+        ("14/03/2026", {"format": "date"}, 'to_iso_date("dmy")', "31/12/2026", "30/12/2026"),
+    ],
+)
+def test_a_fallback_keeps_its_signs_and_digits(cell, rules, conversion, own, other):
+    def status(fallback):
+        before, after = one_field(f'x or "{own}"'), one_field(f'(x or "{fallback}") | {conversion}')
+        return mend(before, obj(v=rules), [{"x": cell, "home": ""}], after).status
+
+    assert (status(own), status(other)) == ("fixed", "refused")
+
+
+def test_a_teams_counter_in_an_untaken_branch_is_no_difference():
+    jinja = "from itertools import count\ndef configure(e): e.globals['serial'] = count().__next__"
+    value = printed("kind or serial()")
+    assert repaired(CSV_ROW, value, value, jinja=jinja).status == "fixed"
+
+
+@pytest.mark.parametrize("expression", ['row["*"]', "kg | float < 1" + "0" * 400])
+def test_an_odd_template_is_searched_like_any_other(expression):
+    value = printed(expression)
+    assert repaired(CSV_ROW | {"*": "a"}, value, value).status == "fixed"
+
+
+def test_a_map_with_many_keys_does_not_use_up_the_search():
+    row = CSV_ROW | {"stock": {f"k{n}": n for n in range(1000)}}
+    before, after = (printed(f"[stock | length, age | int < {age}]") for age in (16, 12))
+    assert repaired(row, before, after).status == "held"

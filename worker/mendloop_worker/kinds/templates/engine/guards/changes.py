@@ -22,6 +22,7 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     NULL_BLANKED,
     OK,
     OTHER_OF_TWO,
+    STANDARD_CODE,
     VALID_REFORMATTED,
     Judgement,
     Surroundings,
@@ -231,11 +232,7 @@ class FieldJudge:
             return judgement
         if judgement is OK:
             is_coded = _is_standard_code(before, after, field_type)
-            return (
-                Judgement("value_changed", "given its standard code")
-                if is_coded
-                else VALID_REFORMATTED
-            )
+            return STANDARD_CODE if is_coded else VALID_REFORMATTED
         cells = _joined_cells(self._cells(row, path), around.old_columns)
         kept, whole = alphanumerics(before), alphanumerics(cells)
         was_cut = kept != whole and kept in whole

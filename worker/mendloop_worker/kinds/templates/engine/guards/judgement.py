@@ -36,6 +36,7 @@ OK = Judgement("ok")
 MEANING_CHANGED = "meaning_changed"
 VALID_REFORMATTED = Judgement("value_changed", "reformatted, though it was valid,")
 """A fixer may do this, and rules may not."""
+STANDARD_CODE = Judgement("value_changed", "given its standard code")
 NULL_BLANKED = Judgement("value_changed", "blank in place of null")
 
 

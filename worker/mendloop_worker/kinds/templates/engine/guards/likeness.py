@@ -1,10 +1,14 @@
 """Tells whether two values differ only in form."""
 
+import re
 from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from mendloop_worker.kinds.templates.engine.values import alphanumerics, is_blank
+from mendloop_worker.kinds.templates.engine.values import is_blank, text_of
 from mendloop_worker.kinds.templates.installed import installed
+
+_SEPARATORS = re.compile(r"\s+|(?<=[^\W\d])[_-](?=\w)")
 
 
 def are_alike(old: Any, new: Any) -> bool:
@@ -18,7 +22,7 @@ def are_alike(old: Any, new: Any) -> bool:
         return boolean_in(old) is new
     if None not in (numbers := (number_in(old), number_in(new))):
         return numbers[0] == numbers[1]
-    return alphanumerics(old) == alphanumerics(new)
+    return _folded(old) == _folded(new)
 
 
 def boolean_in(value: Any) -> bool | None:
@@ -26,7 +30,12 @@ def boolean_in(value: Any) -> bool | None:
     return found if isinstance(found, bool) else None
 
 
-def number_in(value: Any) -> float | None:
-    with suppress(ValueError, TypeError, OverflowError):
-        return float(value)
+def number_in(value: Any) -> Decimal | None:
+    with suppress(InvalidOperation):
+        number = Decimal(int(value) if isinstance(value, bool) else text_of(value))
+        return number if number.is_finite() else None
     return None
+
+
+def _folded(value: Any) -> str:
+    return _SEPARATORS.sub("", text_of(value)).casefold()

@@ -6,7 +6,7 @@ They are its own constants and their neighbours, blanks, and values for the keys
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle, islice, product
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 from jinja2 import nodes
@@ -29,9 +29,11 @@ _UNKNOWN = "Xq-7 zy"
 """A text that is in no table, and that a change of case, spacing or punctuation alters."""
 _PLAIN_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?")
 _LONG = f"{_UNKNOWN} " * 40 + "end"
-_FIRST_FILLER = 7001
+_FIRST_FILLER = 101
+_LARGEST_NUMBER = 1e15
 _KEPT_ITEMS = 10
 _MOST_ITEMS = 50
+_MOST_EACH = 200
 
 
 class Missing:
@@ -44,11 +46,11 @@ class Cell(NamedTuple):
     steps: Steps
     value: Any
     is_likely: bool = True
-    """False for a constant that stands in no tag with its key."""
+    """Whether it is worth mixing with others, as a constant is that stands beside its key."""
 
     def describe(self) -> str:
         value = "missing" if self.value is Missing else shown(self.value, 40)
-        return f"{dotted(self.steps).replace('*', '0')} is {value}"
+        return f"{dotted(tuple(0 if step == '*' else step for step in self.steps))} is {value}"
 
 
 class MadeUpRows:
@@ -62,8 +64,9 @@ class MadeUpRows:
         had = [at for cells in rows for at in steps_in(cells, ()) if at and at[0] in columns]
         keys = {key for at in had for key in at}
         read = [at for at in read if not any(map(is_a_mistake, set(at) - keys))]
-        ways = (at[: n + 1] for at in [*read, *had] for n in range(len(at)))
-        self._places = {at: number for number, at in enumerate(dict.fromkeys(ways), _FIRST_FILLER)}
+        self._read = list(dict.fromkeys(_ways_to(read)))
+        places = dict.fromkeys([*self._read, *_ways_to(had)])
+        self._places = {at: number for number, at in enumerate(places, _FIRST_FILLER)}
         self._within: dict[Steps, list[str]] = defaultdict(list)
         for at in self._places:
             self._within[at[:-1]].append(at[-1])
@@ -71,20 +74,24 @@ class MadeUpRows:
         constants = [constant.value for constant in found]
         texts = (c for c in constants if isinstance(c, str) and c and not NEEDS_ESCAPING.search(c))
         self._texts = list(dict.fromkeys(texts))
-        self._numbers = list(dict.fromkeys(filter(is_number, constants)))
-        self._beside: dict[str, set[str]] = defaultdict(set)
+        numbers = (c for c in constants if is_number(c) and abs(c) < _LARGEST_NUMBER)
+        self._numbers = list(dict.fromkeys(numbers))
         tags = (tag for each in renderers for tag in each.outline.tags)
-        for line in (set(words(line)) for tag in tags for line in tag.body.splitlines()):
-            for word in line:
-                self._beside[word] |= line
+        self._lines = [set(words(line)) for tag in tags for line in tag.body.splitlines()]
 
     def cells(self) -> Iterator[Cell]:
-        """The likely ones come first."""
+        """Those that are likeliest to take another branch come first."""
+        for at in self._read:
+            yield from (
+                Cell(at, v) for v in islice(self._constants(at, is_likely=True), _MOST_EACH)
+            )
         for at in self._places:
             yield from (Cell(at, value) for value in self._edges(at, self._known(at)))
-        for is_likely, at in product([True, False], self._places):
-            values = self._constants(at, is_likely=is_likely)
-            yield from (Cell(at, value, is_likely) for value in values)
+        for at in self._read:
+            if any(isinstance(each, str) and not _is_figure(each) for each in self._known(at)):
+                yield Cell(at, _LONG, is_likely=False)
+        for at in self._read:
+            yield from (Cell(at, v, is_likely=False) for v in self._constants(at, is_likely=False))
 
     def with_cells(self, row: Cells, cells: Sequence[Cell]) -> Cells:
         for cell in cells:
@@ -131,13 +138,14 @@ class MadeUpRows:
             figures = [0, -37, self._places[at], *([2.3456] if "." in str(value) else [])]
             yield from map(str, figures) if isinstance(value, str) else figures
         elif isinstance(value, str):
-            yield from ["", _UNKNOWN, _LONG]
+            yield from ["", _UNKNOWN]
         if not isinstance(value, list):
             yield from {repr(each): each for each in known}.values()
 
     def _constants(self, at: Steps, *, is_likely: bool) -> Iterator[Any]:
         """Those that fit what the rows have there. A number brings its neighbours."""
-        known, beside = self._known(at), set().union(*(self._beside[w] for w in words(at[-1])))
+        known, key = self._known(at), words(at[-1])
+        beside = set().union(*(line for line in self._lines if not line.isdisjoint(key)))
         texts = [each for each in self._texts if beside.issuperset(words(each)) == is_likely]
         numbers = [each for each in self._numbers if beside.issuperset(words(each)) == is_likely]
         if known and isinstance(items := known[0], list):
@@ -159,6 +167,11 @@ def shortened(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: shortened(item) for key, item in value.items()}
     return list(map(shortened, value[:_KEPT_ITEMS])) if isinstance(value, list) else value
+
+
+def _ways_to(places: list[Steps]) -> Iterator[Steps]:
+    """These and all that hold them. A row is no list, so a column named `*` is left out."""
+    return (at[: n + 1] for at in places if at[0] != "*" for n in range(len(at)))
 
 
 def is_nonsense(value: Any) -> bool:

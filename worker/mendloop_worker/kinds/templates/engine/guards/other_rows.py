@@ -16,6 +16,7 @@ from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRow, changed_rows
 from mendloop_worker.kinds.templates.engine.guards.changes import FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
+from mendloop_worker.kinds.templates.engine.guards.judgement import STANDARD_CODE, VALID_REFORMATTED
 from mendloop_worker.kinds.templates.engine.guards.likeness import are_alike, boolean_in, number_in
 from mendloop_worker.kinds.templates.engine.guards.lost_fields import is_forbidden
 from mendloop_worker.kinds.templates.engine.guards.made_up_rows import (
@@ -71,7 +72,8 @@ class _Differences:
                 self._repaired.add(at := any_index(path))
                 if not are_alike(old, new):
                     self._conversions[at][repr(old)] = new
-                    if row.was_valid(path) or is_blank(old) or path not in row.after:
+                    is_replaced = row.was_valid(path) and not self._is_respelt(row, path)
+                    if is_replaced or is_blank(old) or path not in row.after:
                         self.settled.add(at)
 
     def in_row(self, row: ChangedRow) -> Iterator[FieldPath]:
@@ -91,7 +93,9 @@ class _Differences:
         if "null" in row.broken.get(path, set()) | row.broken.get(at, set()):
             return False
         if row.was_valid(path) and at not in row.broken:
-            is_exact = at not in self._repaired and type(old) is type(new) and not is_blank(old)
+            if at in self._repaired:
+                return not (are_alike(old, new) or self._is_respelt(row, path))
+            is_exact = type(old) is type(new) and not is_blank(old)
             return not are_alike(old, new) or (is_exact and text_of(old) != text_of(new))
         if are_alike(old, new) or is_nonsense(old):
             return False
@@ -99,6 +103,9 @@ class _Differences:
         if new in (0, True) and read(old) is None:
             return False  # Jinja's own `int` and comparisons make this of any text.
         return self._is_unexplained(row, path, old, new)
+
+    def _is_respelt(self, row: ChangedRow, path: FieldPath) -> bool:
+        return self._judge.judge(row, path) in (STANDARD_CODE, VALID_REFORMATTED)
 
     def _is_unexplained(self, row: ChangedRow, path: FieldPath, old: Any, new: Any) -> bool:
         """Whether a value that broke the schema has become one that is no repair of it."""
@@ -151,6 +158,11 @@ class _Search:
                 if simpler := next((each for each, at in again if at == path), None):
                     cells, row = fewer, simpler
             self._differences.settled.add(at := any_index(path))
+            if any(
+                each.before.get(path) != row.before.get(path)
+                for each in self._tried(base, cells) or []
+            ):
+                return  # It comes from a clock or a counter of the team's.
             old, new = (_shown(each, path) for each in (row.before, row.after))
             where = " and ".join(cell.describe() for cell in cells)
             yield (

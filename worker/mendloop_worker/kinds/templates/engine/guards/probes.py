@@ -8,7 +8,14 @@ from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.check.tracing import altered, fields_of
 from mendloop_worker.kinds.templates.engine.field_types import TEXT, field_type_at
-from mendloop_worker.kinds.templates.engine.guards.judgement import OK, Judgement, refused
+from mendloop_worker.kinds.templates.engine.guards.fidelity import judge
+from mendloop_worker.kinds.templates.engine.guards.judgement import (
+    OK,
+    Judgement,
+    Surroundings,
+    ValueChange,
+    refused,
+)
 from mendloop_worker.kinds.templates.engine.guards.likeness import are_alike
 from mendloop_worker.kinds.templates.engine.values import (
     Cells,
@@ -59,10 +66,19 @@ class _Probe:
         return (fields or {}).get(self.repaired.place)
 
     def keeps_fallback(self, cell: Any, value: Any) -> bool:
-        """Whether the author's template falls back on it too, or on a cell that may become it."""
-        own = self.author_gives(cell)
-        is_another_cell = own != cell and not is_blank(own) and own in self.row_with(cell).values()
-        return is_another_cell or are_alike(own, value)
+        """Whether the author's template gives this value for such a cell too, in whatever form."""
+        own, place = self.author_gives(cell), self.repaired.place
+        if is_blank(own) or are_alike(own, value):
+            return not is_blank(own)
+        schema, table = self.proposal.schema, self.proposal.table
+        cells = table.cells_for(self.row_with(cell), place)
+        fields = fields_of(self.proposal.render, self.row_with(cell)) or {}
+        around = Surroundings(schema, table, place, fields, cells, self.columns, self.columns)
+        field_type = field_type_at(schema, self.path)
+        return (
+            judge(ValueChange(own, value, field_type, around, self.is_given, False, False, ()))
+            is OK
+        )
 
 
 def probe(
