@@ -47,6 +47,9 @@ SLIPS = [
     (JSON_ROW, "meter.kwh + (export.kwh if export is defined else 0)", "export.kwh", "0"),
     (JSON_ROW, 'meter.get("unit", "kWh") ~ meter.get("phase", "")', '"phase", ""', '"unit", ""'),
     (JSON_ROW, 'lines | rejectattr("void") | sum(attribute="price")', '"price")', '"price") | abs'),
+    (CSV_ROW, 'kind.startswith("cr")', '.startswith("cr")', ' == "cr"'),
+    (CSV_ROW, '"late" in kind | lower', " | lower", ""),
+    (CSV_ROW | {"day": "2026-03-14"}, "day[:4] ~ kind ~ day[4:]", "day[:4]", '"2026"'),
     (JSON_ROW, "lines | length > 20", "20", "25"),
     (JSON_ROW, '1 if "vip" in tags else 0', "1", "2"),
 ]
@@ -66,7 +69,7 @@ def test_the_hold_names_the_fewest_cells_that_show_it():
     after = printed('15 if kind == "year" else 30 if vip == "yes" else 0')
     [hold] = repaired(CSV_ROW, before, after).guards.holds
     assert hold.message == (
-        'changes v from 30 to 15 in a made-up row, where kind is "year" and vip is "yes"'
+        'changes v from 30 to 15 in a made-up row, like row 1 except that kind is "year" and vip is "yes"'
     )
 
 
@@ -155,7 +158,7 @@ def test_a_job_holds_the_slip_for_a_person(run):
     rows = [CSV_ROW | {"qty": "two"}]
     record = run(InlineTemplateJob(template=template(value), schema=SCHEMA, rows=rows, agent=agent))
     assert (record.escalation.reason, record.fix) == ("needs_review", None)
-    assert 'v from true to false in a made-up row, where age is "' in record.concerns[0].message
+    assert "changes v from true to false in a made-up row" in record.concerns[0].message
 
 
 COUNTRY = {"pattern": "^[A-Z]{2}$"}
@@ -226,3 +229,26 @@ def test_a_map_with_many_keys_does_not_use_up_the_search():
     row = CSV_ROW | {"stock": {f"k{n}": n for n in range(1000)}}
     before, after = (printed(f"[stock | length, age | int < {age}]") for age in (16, 12))
     assert repaired(row, before, after).status == "held"
+
+
+@pytest.mark.parametrize(
+    ("source", "row", "payload"),
+    [
+        ('{"v": "{{ t }}", "w": {{ 1 if "late" in t else 0 }}}', {"t": '6" late'}, '6" late'),
+        ('{"v": {{ t }}, "w": {{ n or "null" }}}', {"t": "1.4.2", "n": "1"}, "1.4.2"),
+    ],
+)
+def test_no_cell_is_made_up_that_a_table_would_not_have(source, row, payload):
+    outcome = mend(source, obj(v={"type": "string"}), [row])
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"v": payload, "w": 1}])
+
+
+def test_a_column_of_whole_numbers_gets_no_decimals():
+    value = printed('0.9 if vip == "yes" else 1')
+    assert mend(template(value), SCHEMA, [CSV_ROW], template(value, "qty | int")).status == "fixed"
+
+
+def test_long_values_are_shown_where_they_differ():
+    before, after = (printed(f'"{"a" * 90}" ~ ("{end}" if vip == "yes" else "")') for end in "bc")
+    [hold] = repaired(CSV_ROW, before, after).guards.holds
+    assert f'from ...{"a" * 25}b" to ...{"a" * 25}c"' in hold.message

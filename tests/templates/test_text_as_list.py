@@ -115,3 +115,19 @@ def test_what_may_be_a_slip_passes_with_a_warning(run, value, cell, said):
     [warning] = record.warnings
     assert (record.status, warning.code) == ("passed", "text_misread")
     assert said in warning.message
+
+
+@pytest.mark.parametrize(
+    ("key", "cell", "status"),
+    [
+        ("allergens", "nuts,soy", "held"),
+        ("allergens", "tree nuts; soy", "held"),
+        ("allergens", "tree nuts", "fixed"),
+        ("notes", "Leave it at the door, please", "fixed"),
+        ("address_lines", "4 Elm St, Flat 2", "fixed"),
+    ],
+)
+def test_a_text_that_may_be_several_items_is_not_quietly_made_one(key, cell, status):
+    schema = obj(**{key: {"type": "array", "items": {"type": "string"}}})
+    outcome = mend('{"' + key + '": "{{ v }}"}', schema, [{"v": cell}])
+    assert (outcome.status, outcome.payloads) == (status, [{key: [cell]}])

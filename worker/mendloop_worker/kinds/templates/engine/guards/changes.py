@@ -48,6 +48,8 @@ from mendloop_worker.kinds.templates.engine.values import (
 _CUTS = ("value_cut", "text_cut", "address_cut", "valid_value_changed")
 _BLANKS: tuple[Any, ...] = (None, "", [], {})
 _CORRUPTING = frozenset({"null", "undefined", "zero"})
+_ITEM = r"\s*[^\s,;|]+( [^\s,;|]+){0,2}\s*"
+_ENUMERATION = re.compile(rf"{_ITEM}([,;|]{_ITEM})+")
 _UNEXPLAINED = ("value_made_up", "valid_value_changed")
 
 UNPROVEN = held("made of its cells and the template's text, with no payload to compare")
@@ -94,6 +96,8 @@ class FieldJudge:
             return judgement if judgement.is_refusal else held("taken from another field's column")
         if is_lines and self._is_rewrapped(row, path):
             return OK
+        if after == [before] and not is_lines and _ENUMERATION.fullmatch(text_of(before)):
+            return held("one item, though it may be several")
         are_lists = isinstance(before, list) and isinstance(after, list) and not is_lines
         if are_lists and (of_items := self._judge_items(row, path, field_type)):
             return of_items

@@ -28,6 +28,7 @@ from mendloop_worker.kinds.templates.engine.values import (
 _UNKNOWN = "Xq-7 zy"
 """A text that is in no table, and that a change of case, spacing or punctuation alters."""
 _PLAIN_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?")
+_YEAR = re.compile(r"\b20\d\d\b")
 _LONG = f"{_UNKNOWN} " * 40 + "end"
 _FIRST_FILLER = 101
 _LARGEST_NUMBER = 1e15
@@ -50,6 +51,7 @@ class Cell(NamedTuple):
 
     def describe(self) -> str:
         value = "missing" if self.value is Missing else shown(self.value, 40)
+        value = "a long text" if self.value == _LONG else value
         return f"{dotted(tuple(0 if step == '*' else step for step in self.steps))} is {value}"
 
 
@@ -64,6 +66,7 @@ class MadeUpRows:
         had = [at for cells in rows for at in steps_in(cells, ()) if at and at[0] in columns]
         keys = {key for at in had for key in at}
         read = [at for at in read if not any(map(is_a_mistake, set(at) - keys))]
+        read = [at for at in read if not self._is_in_a_text(at)]
         self._read = list(dict.fromkeys(_ways_to(read)))
         places = dict.fromkeys([*self._read, *_ways_to(had)])
         self._places = {at: number for number, at in enumerate(places, _FIRST_FILLER)}
@@ -72,8 +75,8 @@ class MadeUpRows:
             self._within[at[:-1]].append(at[-1])
         found = (c for each in renderers for tree in each.trees for c in tree.find_all(nodes.Const))
         constants = [constant.value for constant in found]
-        texts = (c for c in constants if isinstance(c, str) and c and not NEEDS_ESCAPING.search(c))
-        self._texts = list(dict.fromkeys(texts))
+        texts = (c for c in constants if isinstance(c, str) and c not in ("", "null"))
+        self._texts = list(dict.fromkeys(each for each in texts if not NEEDS_ESCAPING.search(each)))
         numbers = (c for c in constants if is_number(c) and abs(c) < _LARGEST_NUMBER)
         self._numbers = list(dict.fromkeys(numbers))
         tags = (tag for each in renderers for tag in each.outline.tags)
@@ -117,6 +120,11 @@ class MadeUpRows:
             return [self._filled((*at, "*"))]
         return {key: self._filled((*at, key)) for key in keys}
 
+    def _is_in_a_text(self, at: Steps) -> bool:
+        """`"late" in subject` looks like the read of a key."""
+        above = (value for n in range(1, len(at)) for value in self._known(at[:n]))
+        return len(at) > 1 and (self._is_grid or any(isinstance(each, str) for each in above))
+
     def _known(self, at: Steps) -> list[Any]:
         return [v for cells in self._rows for v in values_at(cells, at) if not is_blank(v)]
 
@@ -138,7 +146,7 @@ class MadeUpRows:
             figures = [0, -37, self._places[at], *([2.3456] if "." in str(value) else [])]
             yield from map(str, figures) if isinstance(value, str) else figures
         elif isinstance(value, str):
-            yield from ["", _UNKNOWN]
+            yield from ["", _UNKNOWN, _YEAR.sub(lambda found: str(int(found[0]) + 4), value)]
         if not isinstance(value, list):
             yield from {repr(each): each for each in known}.values()
 
@@ -157,8 +165,9 @@ class MadeUpRows:
             are_figures = all(map(_is_figure, known))
             if not known or (is_text and (is_likely or not are_figures)):
                 yield from texts
-            steps = (-1, 0, 1, 0.5) if "." in text_of(known) else (-1, 0, 1)
-            near = (round(n + step, 9) for n in numbers if are_figures for step in steps)
+            if is_text and is_likely and not (known and are_figures):
+                yield from _near_texts(texts, beside)
+            near = _near_numbers(numbers if are_figures else [], has_decimals="." in text_of(known))
             yield from map(str, near) if is_text else near
 
 
@@ -167,6 +176,23 @@ def shortened(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: shortened(item) for key, item in value.items()}
     return list(map(shortened, value[:_KEPT_ITEMS])) if isinstance(value, list) else value
+
+
+def _near_texts(texts: list[str], code: set[str]) -> Iterator[str]:
+    """For the words of `code` that look at a part of a text, or that ignore its case."""
+    for text in texts:
+        if code & {"in", "startswith", "endswith"}:
+            yield from [f"{text}x", f"x{text}"]
+        if code & {"lower", "upper", "casefold"}:
+            yield text.swapcase()
+
+
+def _near_numbers(numbers: list[float], *, has_decimals: bool) -> Iterator[float]:
+    for number in numbers:
+        if has_decimals:
+            yield from (round(number + step, 9) for step in (-1, 0, 0.5, 1))
+        else:
+            yield from (round(number) + step for step in (-1, 0, 1))
 
 
 def _ways_to(places: list[Steps]) -> Iterator[Steps]:

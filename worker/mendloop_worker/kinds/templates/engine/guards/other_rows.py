@@ -11,6 +11,7 @@ from itertools import cycle, islice, takewhile
 from random import Random
 from typing import Any
 
+from mendloop_core.text import shorten
 from mendloop_worker.kinds.templates.engine.check.nesting import Steps
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRow, changed_rows
@@ -41,6 +42,7 @@ from mendloop_worker.kinds.templates.engine.values import (
 _MOST_SINGLE_CELLS = 2_000
 _MIXED_ROWS = 300
 _MOST_FINDINGS = 5
+_SHOWN = 50
 _MOST_CPU_SECONDS = 5
 
 
@@ -123,6 +125,8 @@ class _Search:
         self._both, self._differences = both, differences
         sample = list(map(shortened, both.sample))
         self._rows = [cells for cells in sample if _compared(both, cells) is not None]
+        numbers = (both.proposal.table.head.index(cells) + 1 for cells in both.sample)
+        self._numbers = dict(zip(map(id, sample), numbers, strict=True))
         renderers = [each.render for each in (both.author, both.proposal) if each]
         self._made_up = MadeUpRows(renderers, sample, self._is_a_mistake)
 
@@ -163,12 +167,10 @@ class _Search:
                 for each in self._tried(base, cells) or []
             ):
                 return  # It comes from a clock or a counter of the team's.
-            old, new = (_shown(each, path) for each in (row.before, row.after))
+            old, new = _shown_apart(row, path)
             where = " and ".join(cell.describe() for cell in cells)
-            yield (
-                f"changes {field_name(at)} from {old} to {new} in a made-up row, where {where}",
-                at,
-            )
+            like = f"in a made-up row, like row {self._numbers[id(base)]} except that {where}"
+            yield f"changes {field_name(at)} from {old} to {new} {like}", at
 
     def _differing(self, rows: list[ChangedRow]) -> Iterator[tuple[ChangedRow, FieldPath]]:
         return ((row, path) for row in rows for path in self._differences.in_row(row))
@@ -203,5 +205,11 @@ def _is_around_a_blank(row: ChangedRow, path: FieldPath) -> bool:
     return any(is_blank(row.before.get(enclosing_list(at))) for at in near)
 
 
-def _shown(fields: dict[FieldPath, Any], path: FieldPath) -> str:
-    return shown(fields[path], 40) if path in fields else "nothing"
+def _shown_apart(row: ChangedRow, path: FieldPath) -> list[str]:
+    """Both values, from shortly before the place where they differ."""
+    texts = [
+        shown(each[path], 10_000) if path in each else "nothing" for each in (row.before, row.after)
+    ]
+    same = takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False))
+    start = max(0, len(list(same)) - _SHOWN // 2)
+    return [("..." if start else "") + shorten(text[start:], _SHOWN) for text in texts]
