@@ -248,7 +248,63 @@ def test_a_column_of_whole_numbers_gets_no_decimals():
     assert mend(template(value), SCHEMA, [CSV_ROW], template(value, "qty | int")).status == "fixed"
 
 
-def test_long_values_are_shown_where_they_differ():
-    before, after = (printed(f'"{"a" * 90}" ~ ("{end}" if vip == "yes" else "")') for end in "bc")
-    [hold] = repaired(CSV_ROW, before, after).guards.holds
-    assert f'from ...{"a" * 25}b" to ...{"a" * 25}c"' in hold.message
+def test_no_part_of_a_secret_is_shown(run):
+    value = '"postgres://app:Zk8vQ2mXw7Lp@db.example/' + "x" * 40 + '{{ "eu" if vip == "yes" }}"'
+    agent = agent_writing(template(value.replace("eu", "uk"), '{"two": 2}[qty]'))
+    rows = [CSV_ROW | {"qty": "two"}]
+    record = run(InlineTemplateJob(template=template(value), schema=SCHEMA, rows=rows, agent=agent))
+    assert record.concerns[0].message.startswith("changes the end of v in a made-up row")
+    assert "Zk8v" not in record.concerns[0].message
+
+
+def test_a_hold_says_that_a_long_list_was_cut():
+    before, after = (printed(f"tags | length {sign} 10") for sign in (">", ">="))
+    [hold] = repaired(JSON_ROW | {"tags": ["a"] * 15}, before, after).guards.holds
+    assert hold.message.endswith("like row 1 except that its long lists are cut")
+
+
+@pytest.mark.parametrize(
+    ("cell", "rules", "before", "after"),
+    [
+        (" 9411", {"pattern": r"^\d{1,6}$"}, 'x or "000123"', '(x or "123") | trim'),
+        ("AB-1 ", {"pattern": "^[A-Z0-9-]+$"}, 'x or "A-12"', '(x or "A12") | trim'),
+        ("kw", {"enum": ["mW", "MW", "KW"]}, 'x or "mW"', '(x or "mW") | upper'),
+        ("2,50", {"type": "number"}, 'x or "1.125"', '(x or "1.125") | parse_number(",")'),
+    ],
+)
+def test_a_fallback_that_was_valid_or_a_plain_number_stays(cell, rules, before, after):
+    outcome = mend(one_field(before), obj(v=rules), [{"x": cell, "home": ""}], one_field(after))
+    assert outcome.guards.refusal.code == "edge_default"
+
+
+def test_a_number_in_an_untaken_branch_is_not_read_with_the_columns_marks():
+    before = '"1.125" if home == "EU" else x'
+    after = f'({before}) | parse_number(",")'
+    rows = [{"x": "2,50", "home": "UK"}]
+    assert (
+        mend(one_field(before), obj(v={"type": "number"}), rows, one_field(after)).status == "held"
+    )
+
+
+def test_rules_blank_a_null_beside_a_space():
+    rows = [{"first": "Ann", "last": None}, {"first": "Bo", "last": "Li"}]
+    assert mend('{"v": "{{ first }} {{ last }}"}', obj(), rows).status == "fixed"
+
+
+@pytest.mark.parametrize(
+    ("function", "expression"),
+    [
+        ("__import__('itertools').cycle('ab').__next__", "kind or team()"),
+        ("lambda n: n if n[0] != '-' else __import__('sys').exit()", "team(age)"),
+    ],
+)
+def test_a_teams_function_that_varies_or_exits_holds_nothing(function, expression):
+    jinja, value = f"def configure(e): e.globals['team'] = {function}", printed(expression)
+    assert repaired(CSV_ROW, value, value, jinja=jinja).status == "fixed"
+
+
+def test_a_phone_from_one_of_two_columns_is_not_taken_for_a_sum():
+    rows = [{"x": "(617) 555-0142", "home": ""}, {"x": "", "home": "(617) 555-0103"}]
+    before, after = one_field("x or home"), one_field("(x or home) | compact_phone")
+    outcome = mend(before, obj(v={"pattern": r"^\d{10}$"}), rows, after)
+    assert [each["v"] for each in outcome.payloads] == ["6175550142", "6175550103"]

@@ -122,7 +122,10 @@ def test_what_may_be_a_slip_passes_with_a_warning(run, value, cell, said):
     [
         ("allergens", "nuts,soy", "held"),
         ("allergens", "tree nuts; soy", "held"),
+        ("allergens", "nuts, soy,", "held"),
         ("allergens", "tree nuts", "fixed"),
+        ("makers", "Acme, Inc.", "fixed"),
+        ("links", "https://a.example/c?ll=1,2", "fixed"),
         ("notes", "Leave it at the door, please", "fixed"),
         ("address_lines", "4 Elm St, Flat 2", "fixed"),
     ],

@@ -5,7 +5,7 @@ from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from mendloop_worker.kinds.templates.engine.values import is_blank, text_of
+from mendloop_worker.kinds.templates.engine.values import is_blank, is_number, text_of
 from mendloop_worker.kinds.templates.installed import installed
 
 _SEPARATORS = re.compile(r"\s+|(?<=[^\W\d])[_-](?=\w)")
@@ -20,8 +20,8 @@ def are_alike(old: Any, new: Any) -> bool:
         return len(old) == len(new) and all(map(are_alike, old, new))
     if isinstance(new, bool):
         return boolean_in(old) is new
-    if None not in (numbers := (number_in(old), number_in(new))):
-        return numbers[0] == numbers[1]
+    if is_number(old) or is_number(new):
+        return number_in(old) == number_in(new)
     return _folded(old) == _folded(new)
 
 

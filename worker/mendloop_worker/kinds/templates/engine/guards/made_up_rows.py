@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import nodes
 
+from mendloop_core.text import counted
 from mendloop_worker.kinds.templates.engine.check.nesting import Steps, steps_in, values_at
 from mendloop_worker.kinds.templates.engine.check.render import Renderer
 from mendloop_worker.kinds.templates.engine.check.tracing import altered
@@ -50,8 +51,12 @@ class Cell(NamedTuple):
     """Whether it is worth mixing with others, as a constant is that stands beside its key."""
 
     def describe(self) -> str:
-        value = "missing" if self.value is Missing else shown(self.value, 40)
-        value = "a long text" if self.value == _LONG else value
+        if self.value is Missing or self.value == _LONG:
+            value = "missing" if self.value is Missing else "a long text"
+        elif isinstance(self.value, list) and any(isinstance(item, dict) for item in self.value):
+            value = f"a list of {counted(len(self.value), 'item')}"
+        else:
+            value = shown(self.value)
         return f"{dotted(tuple(0 if step == '*' else step for step in self.steps))} is {value}"
 
 
@@ -73,10 +78,9 @@ class MadeUpRows:
         self._within: dict[Steps, list[str]] = defaultdict(list)
         for at in self._places:
             self._within[at[:-1]].append(at[-1])
-        found = (c for each in renderers for tree in each.trees for c in tree.find_all(nodes.Const))
-        constants = [constant.value for constant in found]
-        texts = (c for c in constants if isinstance(c, str) and c not in ("", "null"))
-        self._texts = list(dict.fromkeys(each for each in texts if not NEEDS_ESCAPING.search(each)))
+        trees = [tree for each in renderers for tree in each.trees]
+        constants = [each.value for tree in trees for each in tree.find_all(nodes.Const)]
+        self._texts = list(dict.fromkeys(filter(_may_be_a_cell(trees), constants)))
         numbers = (c for c in constants if is_number(c) and abs(c) < _LARGEST_NUMBER)
         self._numbers = list(dict.fromkeys(numbers))
         tags = (tag for each in renderers for tag in each.outline.tags)
@@ -176,6 +180,18 @@ def shortened(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: shortened(item) for key, item in value.items()}
     return list(map(shortened, value[:_KEPT_ITEMS])) if isinstance(value, list) else value
+
+
+def _may_be_a_cell(trees: list[nodes.Template]) -> Callable[[Any], bool]:
+    """Punctuation may only if it is compared with something. `null` would be printed as JSON's."""
+    tests = (test for tree in trees for test in tree.find_all(nodes.Compare))
+    compared = {str(each.value) for test in tests for each in test.find_all(nodes.Const)}
+
+    def may_be(text: Any) -> bool:
+        is_plain = isinstance(text, str) and text != "null" and not NEEDS_ESCAPING.search(text)
+        return is_plain and not is_blank(text) and (bool(words(text)) or text in compared)
+
+    return may_be
 
 
 def _near_texts(texts: list[str], code: set[str]) -> Iterator[str]:

@@ -16,13 +16,14 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     ValueChange,
     refused,
 )
-from mendloop_worker.kinds.templates.engine.guards.likeness import are_alike
+from mendloop_worker.kinds.templates.engine.guards.likeness import are_alike, number_in
 from mendloop_worker.kinds.templates.engine.values import (
     Cells,
     FieldPath,
     alphanumerics,
     enclosing_list,
     is_blank,
+    is_number,
     shown,
     text_of,
     value_at,
@@ -60,25 +61,34 @@ class _Probe:
             return None, rules | {"render"}
         return value_at(payload, self.repaired.place), rules
 
-    def author_gives(self, cell: Any) -> Any:
-        """The field's value for such a cell under the author's template."""
-        fields = fields_of(self.author.render, self.row_with(cell)) if self.author else None
-        return (fields or {}).get(self.repaired.place)
+    def author_gives(self, cell: Any) -> tuple[Any, bool]:
+        """The author's value of the field for such a cell, and whether it is valid."""
+        payload, faults = self.author.row(self.row_with(cell)) if self.author else (NoPayload, [])
+        places = (self.repaired.place, self.path)
+        is_valid = not any(enclosing_list(fault.path) in places for fault in faults)
+        return None if payload is NoPayload else value_at(payload, self.repaired.place), is_valid
 
     def keeps_fallback(self, cell: Any, value: Any) -> bool:
-        """Whether the author's template gives this value for such a cell too, in whatever form."""
-        own, place = self.author_gives(cell), self.repaired.place
-        if is_blank(own) or are_alike(own, value):
-            return not is_blank(own)
-        schema, table = self.proposal.schema, self.proposal.table
-        cells = table.cells_for(self.row_with(cell), place)
-        fields = fields_of(self.proposal.render, self.row_with(cell)) or {}
+        """Whether the author's template gives this value too, or fails only by the form of it."""
+        (own, is_valid), place = self.author_gives(cell), self.repaired.place
+        if is_valid or is_blank(own) or own == value:
+            return bool(own == value)
+        if number_in(own) is not None and is_number(value):  # A constant follows no column's marks.
+            return are_alike(own, value)
+        schema, table, row = self.proposal.schema, self.proposal.table, self.row_with(cell)
+        fields, cells = fields_of(self.proposal.render, row) or {}, table.cells_for(row, place)
         around = Surroundings(schema, table, place, fields, cells, self.columns, self.columns)
-        field_type = field_type_at(schema, self.path)
-        return (
-            judge(ValueChange(own, value, field_type, around, self.is_given, False, False, ()))
-            is OK
+        change = ValueChange(
+            own,
+            value,
+            field_type_at(schema, self.path),
+            around,
+            self.is_given,
+            is_literal=False,
+            may_wrap=False,
+            plugin_calls=(),
         )
+        return judge(change) is OK
 
 
 def probe(
@@ -109,7 +119,12 @@ def _lengths(trial: _Probe) -> Iterator[Judgement]:
             if "maxLength" in rules:
                 why = f"lets {len(text_of(value))} characters through, over {limit}"
                 yield refused("edge_too_long", why)
-            elif size <= limit and not rules and value != text and trial.author_gives(text) == text:
+            elif (
+                size <= limit
+                and not rules
+                and value != text
+                and trial.author_gives(text)[0] == text
+            ):
                 yield refused("edge_cut", f"cuts a value of {size} characters, which fits")
 
 

@@ -211,7 +211,7 @@ def _other_rows(
     named = {hold.field for hold in holds if hold.code == MEANING_CHANGED}
     settled = {at for at in both.old_fields.slots if dotted(enclosing_list(at)) in named}
     settled |= {at for judgement, at in tally.warned if judgement.code == MEANING_CHANGED}
-    found = differences_on_other_rows(both, real, settled)
+    found = differences_on_other_rows(both, both.author, real, settled)
     return [_hold(both, MEANING_CHANGED, said, path) for said, path in found]
 
 
