@@ -185,10 +185,9 @@ def test_a_blank_in_a_field_that_may_not_be_there_is_the_templates_fault():
     assert {problem.blame for problem in outcome.problems} == {"template"}
 
 
-def test_a_null_that_the_template_spells_out_stays_where_the_schema_allows_one():
-    template, schema = '{"v": "{{ a.login if a else none }}"}', obj(v={"type": ["string", "null"]})
-    outcome = mend(template, schema, [{"a": None}, {"a": {"login": "bo"}}])
-    assert (outcome.status, outcome.payloads) == ("fixed", [{"v": None}, {"v": "bo"}])
+def test_a_null_that_the_template_spells_out_does_not_hide_an_undefined_key():
+    template, schema = '{"v": "{{ a.name if a else none }}"}', obj(v={"type": ["string", "null"]})
+    assert mend(template, schema, [{"a": {"login": "bo"}}, {"a": None}]).status != "fixed"
 
 
 def test_a_null_among_other_text_is_blanked_with_a_warning():

@@ -303,8 +303,13 @@ def test_a_teams_function_that_varies_or_exits_holds_nothing(function, expressio
     assert repaired(CSV_ROW, value, value, jinja=jinja).status == "fixed"
 
 
-def test_a_phone_from_one_of_two_columns_is_not_taken_for_a_sum():
-    rows = [{"x": "(617) 555-0142", "home": ""}, {"x": "", "home": "(617) 555-0103"}]
-    before, after = one_field("x or home"), one_field("(x or home) | compact_phone")
-    outcome = mend(before, obj(v={"pattern": r"^\d{10}$"}), rows, after)
-    assert [each["v"] for each in outcome.payloads] == ["6175550142", "6175550103"]
+def test_two_cells_that_are_run_together_are_held():
+    before, after = '{"amount": "{{ x }} - {{ y }}"}', '{"amount": {{ (x ~ y) | tojson }}}'
+    schema = obj(amount={"type": "string", "pattern": r"^\d+$"})
+    assert mend(before, schema, [{"x": "12", "y": "5"}], after).status == "held"
+
+
+def test_no_postcode_is_made_negative():
+    rows = [{"x": "02134-1234", "y": ""}, {"x": "", "y": "94110"}]
+    outcome = mend('{"postcode": "{{ x or y }}"}', obj(postcode={"pattern": r"^\d+$"}), rows)
+    assert outcome.status == "fixed"

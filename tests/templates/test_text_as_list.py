@@ -124,6 +124,7 @@ def test_what_may_be_a_slip_passes_with_a_warning(run, value, cell, said):
         ("allergens", "tree nuts; soy", "held"),
         ("allergens", "nuts, soy,", "held"),
         ("allergens", "tree nuts", "fixed"),
+        ("dates", "March 3, 2026", "fixed"),
         ("makers", "Acme, Inc.", "fixed"),
         ("links", "https://a.example/c?ll=1,2", "fixed"),
         ("notes", "Leave it at the door, please", "fixed"),

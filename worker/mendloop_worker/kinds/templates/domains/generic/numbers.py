@@ -28,12 +28,7 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     refused,
 )
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
-from mendloop_worker.kinds.templates.engine.values import (
-    FieldPath,
-    alphanumerics,
-    is_number,
-    text_of,
-)
+from mendloop_worker.kinds.templates.engine.values import FieldPath, is_number, text_of
 from mendloop_worker.kinds.templates.schema_changes.vocabulary import UNITS, looked_up, terms
 
 _MINOR_UNITS = re.compile(r"\b(cents?|pence|minor|(smallest|lowest)( \w+)? (unit|denomination))")
@@ -71,19 +66,10 @@ def judge_computed(change: ValueChange) -> Judgement | None:
     around = change.surroundings
     if _amount(change.value) is None or change.is_literal or _is_fallback(change):
         return None
-    if _is_the_authors_choice(change):
-        return None
     is_quantity = change.field_type is CODE or traits_of(change.field_type).is_prose
     if is_number(change.value) or (is_quantity and len(around.new_columns) > 1):
         return held("computed")
     return None
-
-
-def _is_the_authors_choice(change: ValueChange) -> bool:
-    """Whether it is the text that the author's template picked, as by `mobile or home`."""
-    around = change.surroundings
-    is_same = isinstance(change.value, str) and alphanumerics(change.source) == change.value
-    return is_same and set(around.new_columns) <= set(around.old_columns)
 
 
 def wants_decimal_text(rules: Mapping[str, Any]) -> bool:

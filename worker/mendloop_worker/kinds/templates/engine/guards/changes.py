@@ -49,7 +49,8 @@ _CUTS = ("value_cut", "text_cut", "address_cut", "valid_value_changed")
 _BLANKS: tuple[Any, ...] = (None, "", [], {})
 _CORRUPTING = frozenset({"null", "undefined", "zero"})
 _ITEM = r"\s*[^\s,;|]+( [^\s,;|]+){0,2}\s*"
-_ENUMERATION = re.compile(rf"(?!.*://){_ITEM}([,;|]{_ITEM})+[,;|]?(?<!\.)")
+_ENUMERATION = re.compile(rf"(?!.*://|.*\d, \d{{4}}$){_ITEM}([,;|]{_ITEM})+[,;|]?(?<!\.)")
+"""Short items and their separators, but no URL, no `March 3, 2026` and no `Acme, Inc.`."""
 _UNEXPLAINED = ("value_made_up", "valid_value_changed")
 
 UNPROVEN = held("made of its cells and the template's text, with no payload to compare")

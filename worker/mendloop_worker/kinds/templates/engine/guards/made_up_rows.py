@@ -29,6 +29,7 @@ from mendloop_worker.kinds.templates.engine.values import (
 _UNKNOWN = "Xq-7 zy"
 """A text that is in no table, and that a change of case, spacing or punctuation alters."""
 _PLAIN_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?")
+_MAY_BE_A_CODE = re.compile(r"\d{4,}")
 _YEAR = re.compile(r"\b20\d\d\b")
 _LONG = f"{_UNKNOWN} " * 40 + "end"
 _FIRST_FILLER = 101
@@ -47,8 +48,8 @@ class Cell(NamedTuple):
 
     steps: Steps
     value: Any
-    is_likely: bool = True
-    """Whether it is worth mixing with others, as a constant is that stands beside its key."""
+    weight: int = 1
+    """How often it is mixed with others. A constant that stands beside its key has the most."""
 
     def describe(self) -> str:
         if self.value is Missing or self.value == _LONG:
@@ -89,16 +90,15 @@ class MadeUpRows:
     def cells(self) -> Iterator[Cell]:
         """Those that are likeliest to take another branch come first."""
         for at in self._read:
-            yield from (
-                Cell(at, v) for v in islice(self._constants(at, is_likely=True), _MOST_EACH)
-            )
+            likely = islice(self._constants(at, is_likely=True), _MOST_EACH)
+            yield from (Cell(at, value, weight=4) for value in likely)
         for at in self._places:
             yield from (Cell(at, value) for value in self._edges(at, self._known(at)))
         for at in self._read:
             if any(isinstance(each, str) and not _is_figure(each) for each in self._known(at)):
-                yield Cell(at, _LONG, is_likely=False)
+                yield Cell(at, _LONG, weight=0)
         for at in self._read:
-            yield from (Cell(at, v, is_likely=False) for v in self._constants(at, is_likely=False))
+            yield from (Cell(at, v, weight=0) for v in self._constants(at, is_likely=False))
 
     def with_cells(self, row: Cells, cells: Sequence[Cell]) -> Cells:
         for cell in cells:
@@ -147,7 +147,8 @@ class MadeUpRows:
         elif isinstance(value, bool):
             yield from [True, False]
         elif _is_figure(value):
-            figures = [0, -37, self._places[at], *([2.3456] if "." in str(value) else [])]
+            figures = [0, self._places[at], *([2.3456] if "." in str(value) else [])]
+            figures += [] if isinstance(value, str) and _MAY_BE_A_CODE.fullmatch(value) else [-37]
             yield from map(str, figures) if isinstance(value, str) else figures
         elif isinstance(value, str):
             yield from ["", _UNKNOWN, _YEAR.sub(lambda found: str(int(found[0]) + 4), value)]

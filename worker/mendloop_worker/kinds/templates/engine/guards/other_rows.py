@@ -87,7 +87,7 @@ class _Search:
             islice(self._made_up.cells(), _MOST_SINGLE_CELLS), bases, strict=False
         ):
             if (rows := self._tried(base, [cell])) is not None:
-                usable[cell.steps] += [cell] if cell.is_likely else []
+                usable[cell.steps] += [cell] * cell.weight
                 yield from self._reported(base, [cell], rows)
         random, choices, seen = Random(0), list(filter(None, usable.values())), set()
         for base in islice(bases, _MIXED_ROWS):

@@ -33,7 +33,6 @@ _ANNOTATIONS = {"title", "description", "example", "examples", "default", "xml"}
 _JOINS_WITH_COMMAS = re.compile(r"""join\(\s*["']\s*,|,\s*["']\.join\(""")
 _OPENS_JSON = re.compile(r'\s*(?:[{\[]\s*)+\\"')
 _GIVES_TEXT = re.compile(r"(upper|lower|title|trim|string|replace|join|truncate|format)\b(?!_)")
-_ENDS_IN_NONE = re.compile(r"\b(else|or)\s+[Nn]one$")
 _LEAVE_NULLS_ALONE = re.compile(
     r"""
     \bdefault | \bis\b | \bif\b | \bor\b    # The author has thought of blanks
@@ -232,8 +231,6 @@ def _of_text(checker: RowChecker, slot: JsonNode) -> tuple[str, ...] | None:
         tag = slot.tags[0]
         if _may_be_null(checker, slot.path) and is_reference(tag.body):
             return (tag.body,) if _is_text(checker, tag.body, tag.scope) else (tag.body, "to_text")
-        if _may_be_null(checker, slot.path) and _ENDS_IN_NONE.search(tag.body):
-            return *chain_of(tag.body), "to_text"
         return _as_text(checker, tag)
     try:
         return (f"({' ~ '.join(_piece(checker, part) for part in slot.parts)})",)
