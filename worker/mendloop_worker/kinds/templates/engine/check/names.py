@@ -55,7 +55,7 @@ class TemplateNames:
     def places_read(self) -> list[Steps]:
         """The way to each column and key that is read, whether or not a row has it."""
         columns = self.columns | {name: name for name in self.unknown}
-        reads = keys_read(self._trees, columns)
+        reads = keys_read(self._trees, columns) if self.unknown else self.keys_read
         places = sorted({(*at, read.key) for read in reads for at in read.holders}, key=written)
         keys = (tuple(s if isinstance(s, str) else "*" for s in at) for at in places)
         return [*((column,) for column in columns.values()), *keys]

@@ -10,7 +10,11 @@ from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRo
 from mendloop_worker.kinds.templates.engine.guards.changes import FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
 from mendloop_worker.kinds.templates.engine.guards.judgement import STANDARD_CODE, VALID_REFORMATTED
-from mendloop_worker.kinds.templates.engine.guards.likeness import are_alike, boolean_in, number_in
+from mendloop_worker.kinds.templates.engine.guards.likeness import (
+    are_alike,
+    boolean_in,
+    plain_number_in,
+)
 from mendloop_worker.kinds.templates.engine.guards.lost_fields import is_forbidden
 from mendloop_worker.kinds.templates.engine.guards.made_up_rows import is_nonsense
 from mendloop_worker.kinds.templates.engine.limits import Runaway
@@ -65,7 +69,7 @@ class Differences:
             return not self._is_kept(row, path, old, new)
         if _has_another_form(row, old, new) or is_nonsense(old):
             return False
-        read = boolean_in if isinstance(new, bool) else number_in
+        read = boolean_in if isinstance(new, bool) else plain_number_in
         if read(old) is None:
             if new in (0, True):
                 return False  # Jinja's own `int` and comparisons make this of any text.

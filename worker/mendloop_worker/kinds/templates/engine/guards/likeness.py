@@ -21,7 +21,7 @@ def are_alike(old: Any, new: Any) -> bool:
     if isinstance(new, bool):
         return boolean_in(old) is new
     if is_number(old) or is_number(new):
-        return number_in(old) == number_in(new)
+        return plain_number_in(old) == plain_number_in(new)
     return _folded(old) == _folded(new)
 
 
@@ -30,7 +30,7 @@ def boolean_in(value: Any) -> bool | None:
     return found if isinstance(found, bool) else None
 
 
-def number_in(value: Any) -> Decimal | None:
+def plain_number_in(value: Any) -> Decimal | None:
     with suppress(InvalidOperation):
         number = Decimal(int(value) if isinstance(value, bool) else text_of(value))
         return number if number.is_finite() else None

@@ -5,7 +5,8 @@ They are its own constants and their neighbours, blanks, and values for the keys
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
@@ -67,6 +68,7 @@ class MadeUpRows:
     ) -> None:
         """A key that no row has is made up, unless it `is_a_mistake`."""
         self._rows, self._is_grid = rows, renderers[0].table.is_grid
+        self._known = cache(self._values_at)
         read = [at for each in renderers for at in each.names.places_read()]
         columns = {at[0] for at in read}
         had = [at for cells in rows for at in steps_in(cells, ()) if at and at[0] in columns]
@@ -81,9 +83,9 @@ class MadeUpRows:
             self._within[at[:-1]].append(at[-1])
         trees = [tree for each in renderers for tree in each.trees]
         constants = [each.value for tree in trees for each in tree.find_all(nodes.Const)]
-        self._texts = list(dict.fromkeys(filter(_may_be_a_cell(trees), constants)))
+        self._texts = _with_words(filter(_may_be_a_cell(trees), constants))
         numbers = (c for c in constants if is_number(c) and abs(c) < _LARGEST_NUMBER)
-        self._numbers = list(dict.fromkeys(numbers))
+        self._numbers = _with_words(numbers)
         tags = (tag for each in renderers for tag in each.outline.tags)
         self._lines = [set(words(line)) for tag in tags for line in tag.body.splitlines()]
 
@@ -129,7 +131,7 @@ class MadeUpRows:
         above = (value for n in range(1, len(at)) for value in self._known(at[:n]))
         return len(at) > 1 and (self._is_grid or any(isinstance(each, str) for each in above))
 
-    def _known(self, at: Steps) -> list[Any]:
+    def _values_at(self, at: Steps) -> list[Any]:
         return [v for cells in self._rows for v in values_at(cells, at) if not is_blank(v)]
 
     def _edges(self, at: Steps, known: list[Any]) -> Iterator[Any]:
@@ -159,8 +161,10 @@ class MadeUpRows:
         """Those that fit what the rows have there. A number brings its neighbours."""
         known, key = self._known(at), words(at[-1])
         beside = set().union(*(line for line in self._lines if not line.isdisjoint(key)))
-        texts = [each for each in self._texts if beside.issuperset(words(each)) == is_likely]
-        numbers = [each for each in self._numbers if beside.issuperset(words(each)) == is_likely]
+        texts, numbers = (
+            [constant for constant, its_words in each.items() if (its_words <= beside) == is_likely]
+            for each in (self._texts, self._numbers)
+        )
         if known and isinstance(items := known[0], list):
             sizes = (n + more for n in numbers if n in range(2, _MOST_ITEMS) for more in (0, 1))
             yield from (list(islice(cycle(items), int(size))) for size in sizes)
@@ -181,6 +185,10 @@ def shortened(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: shortened(item) for key, item in value.items()}
     return list(map(shortened, value[:_KEPT_ITEMS])) if isinstance(value, list) else value
+
+
+def _with_words(constants: Iterable[Any]) -> dict[Any, set[str]]:
+    return {constant: set(words(constant)) for constant in dict.fromkeys(constants)}
 
 
 def _may_be_a_cell(trees: list[nodes.Template]) -> Callable[[Any], bool]:

@@ -110,21 +110,23 @@ class _Search:
         self, base: _Base, cells: list[Cell], rows: list[ChangedRow]
     ) -> Iterator[tuple[str, FieldPath]]:
         """The first difference, with the fewest of these cells that show it."""
-        for row, path in islice(self._differing(rows), 1):
-            for cell in list(cells):
-                fewer = [each for each in cells if each is not cell]
-                again = self._differing(self._tried(base, fewer) or [])
-                if simpler := next((each for each, at in again if at == path), None):
-                    cells, row = fewer, simpler
-            self._differences.settled.add(at := any_index(path))
-            if self._is_steady(row, path):
-                is_cut = base.cells != self._both.proposal.table.head[base.number - 1]
-                other = [
-                    *(["its long lists are cut"] if is_cut else []),
-                    *map(Cell.describe, cells),
-                ]
-                like = f"like row {base.number} except that {' and '.join(other)}"
-                yield f"changes {_what_changes(row, path)} in a made-up row, {like}", at
+        if not (first := next(self._differing(rows), None)):
+            return
+        row, path = first
+        for cell in list(cells):
+            fewer = [each for each in cells if each is not cell]
+            again = self._differing(self._tried(base, fewer) or [])
+            if simpler := next((each for each, at in again if at == path), None):
+                cells, row = fewer, simpler
+        self._differences.settled.add(at := any_index(path))
+        if self._is_steady(row, path):
+            like = f"like row {base.number} except that {self._what_is_other(base, cells)}"
+            yield f"changes {_what_changes(row, path)} in a made-up row, {like}", at
+
+    def _what_is_other(self, base: _Base, cells: list[Cell]) -> str:
+        is_cut = base.cells != self._both.proposal.table.head[base.number - 1]
+        said = ["its long lists are cut"] if is_cut else []
+        return " and ".join([*said, *map(Cell.describe, cells)])
 
     def _is_steady(self, row: ChangedRow, path: FieldPath) -> bool:
         """Whether the values come again, as those of a team's clock or counter do not."""

@@ -7,6 +7,7 @@ from typing import Any
 from mendloop_worker.kinds.templates.engine.check.checker import RowChecker
 from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.check.tracing import altered, fields_of
+from mendloop_worker.kinds.templates.engine.check.watches import RowFault
 from mendloop_worker.kinds.templates.engine.field_types import TEXT, field_type_at
 from mendloop_worker.kinds.templates.engine.guards.fidelity import judge
 from mendloop_worker.kinds.templates.engine.guards.judgement import (
@@ -16,7 +17,7 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     ValueChange,
     refused,
 )
-from mendloop_worker.kinds.templates.engine.guards.likeness import are_alike, number_in
+from mendloop_worker.kinds.templates.engine.guards.likeness import are_alike, plain_number_in
 from mendloop_worker.kinds.templates.engine.values import (
     Cells,
     FieldPath,
@@ -52,11 +53,13 @@ class _Probe:
     def row_with(self, value: Any) -> Cells:
         return self.proposal.table.changed(self.repaired.cells, self.columns, lambda _: value)
 
+    def _is_here(self, fault: RowFault) -> bool:
+        return enclosing_list(fault.path) in (self.repaired.place, self.path)
+
     def gives(self, value: Any) -> tuple[Any, set[str]]:
         """The field's value for such a cell, and the rules that it then breaks."""
         payload, faults = self.proposal.row(self.row_with(value))
-        places = (self.repaired.place, self.path)
-        rules = {f.rule for f in faults if enclosing_list(f.path) in places or f.rule == "quoting"}
+        rules = {f.rule for f in faults if self._is_here(f) or f.rule == "quoting"}
         if payload is NoPayload:
             return None, rules | {"render"}
         return value_at(payload, self.repaired.place), rules
@@ -64,17 +67,18 @@ class _Probe:
     def author_gives(self, cell: Any) -> tuple[Any, bool]:
         """The author's value of the field for such a cell, and whether it is valid."""
         payload, faults = self.author.row(self.row_with(cell)) if self.author else (NoPayload, [])
-        places = (self.repaired.place, self.path)
-        is_valid = not any(enclosing_list(fault.path) in places for fault in faults)
+        is_valid = not any(map(self._is_here, faults))
         return None if payload is NoPayload else value_at(payload, self.repaired.place), is_valid
 
     def keeps_fallback(self, cell: Any, value: Any) -> bool:
         """Whether the author's template gives this value too, or fails only by the form of it."""
         (own, is_valid), place = self.author_gives(cell), self.repaired.place
-        if is_valid or is_blank(own) or own == value:
-            return bool(own == value)
-        if number_in(own) is not None and is_number(value):  # A constant follows no column's marks.
-            return are_alike(own, value)
+        if own == value:
+            return True
+        if is_valid or is_blank(own):
+            return False
+        if plain_number_in(own) is not None and is_number(value):
+            return are_alike(own, value)  # A constant follows no column's marks.
         schema, table, row = self.proposal.schema, self.proposal.table, self.row_with(cell)
         fields, cells = fields_of(self.proposal.render, row) or {}, table.cells_for(row, place)
         around = Surroundings(schema, table, place, fields, cells, self.columns, self.columns)
