@@ -148,7 +148,7 @@ def test_a_hint_may_give_the_new_constant():
 
 
 def test_a_made_up_cell_that_passes_a_limit_fails_nothing():
-    value = printed('("x" * 1000 * age | int) | length')
+    value = printed('"x" * 4_000_001 if vip == "yes" else "x"')
     assert repaired(CSV_ROW, value, value).status == "fixed"
 
 
@@ -192,8 +192,9 @@ def test_a_field_of_countries_keeps_its_fallback(before, after, status):
 
 def test_rules_may_give_a_made_up_country_its_standard_code():
     source = '{"v": "{{ to }}", "near": {{ (to in ["UK", "IE"]) | tojson }}}'
-    assert mend(source, obj(v=COUNTRY), COUNTRIES[:1]).payloads == [{"v": "DE", "near": False}]
-    assert mend(source, obj(v=COUNTRY), COUNTRIES[:1]).status == "fixed"
+    outcome = mend(source, obj(v=COUNTRY), COUNTRIES[:1])
+    assert outcome.payloads == [{"v": "DE", "near": False}]
+    assert outcome.status == "fixed"
 
 
 @pytest.mark.parametrize(
