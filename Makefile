@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PYTEST = $(VENV)/bin/pytest -q --dist worksteal -n $$(($$(getconf _NPROCESSORS_ONLN) + 1))
 
 # First those that mostly wait, so that they run beside those that compute.
-SLOW = tests/reliability/ tests/services/ tests/runners/ tests/nightlies/
+SLOW = tests/reliability/ tests/services/ tests/runners/ tests/nightlies/ $(wildcard tests/*/slow/)
 
 .PHONY: demo test test-slow test-nightlies test-services test-install test-runners hook-tools runner-tools lint chaos bench
 
@@ -24,7 +24,7 @@ test-nightlies: $(VENV)/.installed-dev
 test-services: $(VENV)/.installed-dev
 	$(PYTEST) tests/reliability tests/services
 
-# All of test-runners, test-nightlies and test-services, in one pool.
+# All of test-runners, test-nightlies and test-services, and each area's slow/, in one pool.
 test-slow: $(VENV)/.installed-dev
 	$(PYTEST) $(SLOW)
 
