@@ -11,6 +11,7 @@ from mendloop_worker.kinds.templates.domains.generic.filters import (
     to_boolean,
     to_number,
 )
+from mendloop_worker.kinds.templates.domains.generic.punctuation import judge_marks
 from mendloop_worker.kinds.templates.engine.guards.judgement import (
     Judgement,
     Surroundings,
@@ -68,6 +69,8 @@ def judge_punctuation(change: ValueChange) -> Judgement | None:
         return held("without a quote that its cell has")
     if text.count("\\") > text_of(change.value).count("\\"):  # A path or a login is another one.
         return held("without a backslash that its cell has")
+    if judgement := judge_marks(change):
+        return judgement
     if change.field_type is TEXT and len(text_of(change.value)) < len(text.strip()):
         return Judgement("text_cut")
     return Judgement("value_changed", "reformatted")

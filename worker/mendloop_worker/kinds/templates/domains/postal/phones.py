@@ -70,7 +70,7 @@ def judge_phone(change: ValueChange) -> Judgement | None:
     """Accept the same digits, or them behind their country's code. Hold a needless loss of "+"."""
     if change.field_type is not PHONE:
         return None
-    before, after = text_of(change.source).strip(), text_of(change.value)
+    before, after = cell_text(text_of(change.source)), text_of(change.value)
     if before == after or re.search(r"[^\W\d]", before + after):
         return None
     around, had_plus = change.surroundings, before.lstrip("(").startswith("+")

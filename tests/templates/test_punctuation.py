@@ -1,0 +1,107 @@
+"""A repair may take out the marks that lay a value out, and not those that are part of it."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.template_engine import mend
+
+JOINED, SPLIT = "digits run together", "number split in two"
+
+
+def replacing(key, cells, marks, by="", **options):
+    """A proposal that replaces each of the marks, which the schema forbids."""
+    rules = {"type": "string", "not": {"pattern": f"[{re.escape(marks)}]"}}
+    filters = "".join(f" | replace({json.dumps(m, ensure_ascii=False)}, '{by}')" for m in marks)
+    template = f'{{"{key}": {{{{ cell%s | tojson }}}}}}'
+    schema = {"type": "object", "properties": {key: rules}}
+    rows = [{"cell": cell} for cell in cells]
+    return mend(template % "", schema, rows, template % filters, **options)
+
+
+@pytest.mark.parametrize(
+    ("key", "cell", "marks", "why"),
+    [
+        ("quantity", "1 1/2", " /", JOINED),
+        ("size", "12 15/16", " /", JOINED),
+        ("size", "10-20", "-", JOINED),
+        ("size", "10.5-12.5", ".", JOINED),
+        ("salary", "1000-2000", "-", JOINED),
+        ("ratio", "16:9", ":", JOINED),
+        ("sizes", "10,20,30", ",", JOINED),
+        ("dose", "2.5mg", ".", JOINED),
+        ("dose", "1,250 mg", ",", JOINED),
+        ("lead_time", "3-5 days", "-", JOINED),
+        ("address", "3/45 Main St", "/", JOINED),
+        ("house_number", "12-14", "-", JOINED),
+        ("order_id", "12345.0", ".", JOINED),
+        ("phone", "4155550100.0", ".", JOINED),
+        ("zip", "2134.0", ".", JOINED),
+        ("amount", "(1250)", "()", "sign -"),
+        ("amount", "1250-", "-", "sign -"),
+        ("order_id", "-1250", "-", "sign -"),
+        ("description", "Store at \u22125 C", "\u2212", "sign -"),
+        ("blood_type", "O-", "-", "sign -"),
+        ("skills", "C++, Java", "+", "sign +"),
+        ("skill", "C#", "#", "sign #"),
+        ("result", "<5", "<", "sign <"),
+        ("result", "≥ 60", "≥", "sign >="),
+        ("dose", ".5mg", ".", "sign ."),
+        ("description", "Save 20% now", "%", "sign %"),
+        ("description", "Gift card $25", "$", "sign $"),
+    ],
+)
+def test_a_mark_that_is_part_of_the_value_is_not_lost_unseen(key, cell, marks, why):
+    outcome = replacing(key, [cell], marks)
+
+    assert outcome.status == "held"
+    assert why in outcome.guards.holds[0].message
+
+
+@pytest.mark.parametrize(("cell", "mark"), [("Bolt 1/2 in", "/"), ("2.5 mg", "."), ("2,5 mg", ",")])
+def test_a_space_does_not_stand_for_the_mark_within_a_number(cell, mark):
+    outcome = replacing("description", [cell], mark, " ")
+
+    assert outcome.status == "held"
+    assert SPLIT in outcome.guards.holds[0].message
+
+
+@pytest.mark.parametrize(
+    ("key", "cell", "marks", "by", "value"),
+    [
+        ("ssn", "123-45-6789", "-", "", "123456789"),
+        ("cnpj", "12.345.678/0001-95", "./-", "", "12345678000195"),
+        ("card", "4111 1111 1111 1111", " ", "", "4111111111111111"),
+        ("sort_code", "12-34-56", "-", "", "123456"),
+        ("diagnosis_code", "E11.9", ".", "", "E119"),
+        ("sku", "AB-12/3", "-/", "", "AB123"),
+        ("order_id", "12-345", "-", "", "12345"),
+        ("expiry", "11/27", "/", "", "1127"),
+        ("ready", "14:30", ":", "", "1430"),
+        ("period", "2026-03", "-", "", "202603"),
+        ("price", "1,250.50 USD", ",", "", "1250.50 USD"),
+        ("description", "Apt# 4, PO# 12", "#,", "", "Apt 4 PO 12"),
+        ("dose", "2,5 mg", ",", ".", "2.5 mg"),
+        ("size", "10\u201320", "\u2013", "-", "10-20"),
+        ("result", "≤5", "≤", "<=", "<=5"),
+        ("sizes", "3,4,5", ",", " ", "3 4 5"),
+    ],
+)
+def test_a_mark_that_only_lays_the_value_out_may_go(key, cell, marks, by, value):
+    outcome = replacing(key, [cell], marks, by)
+
+    assert (outcome.status, outcome.payloads) == ("fixed", [{key: value}])
+
+
+@pytest.mark.parametrize(("locale", "status"), [("en_US", "fixed"), ("de_DE", "held")])
+def test_the_locale_says_whether_a_comma_groups_thousands(locale, status):
+    assert replacing("dose", ["1,250 mg"], ",", locale=locale).status == status
+
+
+def test_an_example_shows_that_digits_are_meant_to_be_joined():
+    example = {"row": {"cell": "10-20"}, "payload": {"size": "1020"}}
+
+    outcome = replacing("size", ["10-20", "30-40"], "-", examples=[example])
+
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"size": "1020"}, {"size": "3040"}])
