@@ -38,18 +38,24 @@ def replacing(key, cells, marks, by="", **options):
         ("order_id", "12345.0", ".", JOINED),
         ("phone", "4155550100.0", ".", JOINED),
         ("zip", "2134.0", ".", JOINED),
-        ("amount", "(1250)", "()", "sign -"),
-        ("amount", "1250-", "-", "sign -"),
-        ("order_id", "-1250", "-", "sign -"),
-        ("description", "Store at \u22125 C", "\u2212", "sign -"),
-        ("blood_type", "O-", "-", "sign -"),
-        ("skills", "C++, Java", "+", "sign +"),
-        ("skill", "C#", "#", "sign #"),
-        ("result", "<5", "<", "sign <"),
-        ("result", "≥ 60", "≥", "sign >="),
-        ("dose", ".5mg", ".", "sign ."),
-        ("description", "Save 20% now", "%", "sign %"),
-        ("description", "Gift card $25", "$", "sign $"),
+        ("amount", "(1250)", "()", "the minus"),
+        ("amount", "1250-", "-", "the minus"),
+        ("order_id", "-1250", "-", "the minus"),
+        ("description", "Store at \u22125 C", "\u2212", "the minus"),
+        ("blood_type", "O-", "-", "the minus"),
+        ("skills", "C++, Java", "+", 'the "+"'),
+        ("result", "nitrite (-)", "()-", "the minus"),
+        ("pack", "2+1", "+", 'the "+"'),
+        ("weight", "500±5 g", "±", 'the "+/-"'),
+        ("card", "4111****1111", "*", 'the "****"'),
+        ("rule", "!fragile", "!", 'the "!"'),
+        ("profit", "△1200", "△", 'the "△"'),
+        ("skill", "C#", "#", 'the "#"'),
+        ("result", "<5", "<", 'the "<"'),
+        ("result", "≥ 60", "≥", 'the ">="'),
+        ("dose", ".5mg", ".", 'the "."'),
+        ("description", "Save 20% now", "%", 'the "%"'),
+        ("description", "Gift card $25", "$", 'the "$"'),
     ],
 )
 def test_a_mark_that_is_part_of_the_value_is_not_lost_unseen(key, cell, marks, why):
@@ -75,6 +81,9 @@ def test_a_space_does_not_stand_for_the_mark_within_a_number(cell, mark):
         ("card", "4111 1111 1111 1111", " ", "", "4111111111111111"),
         ("sort_code", "12-34-56", "-", "", "123456"),
         ("diagnosis_code", "E11.9", ".", "", "E119"),
+        ("shelf", "B-12-07", "-", "", "B1207"),
+        ("device", "00:1B:44:11:3A:B7", ":", "", "001B44113AB7"),
+        ("descriptor", "SQ *COFFEE, thanks!", "*!", "", "SQ COFFEE, thanks"),
         ("sku", "AB-12/3", "-/", "", "AB123"),
         ("order_id", "12-345", "-", "", "12345"),
         ("expiry", "11/27", "/", "", "1127"),
@@ -92,6 +101,14 @@ def test_a_mark_that_only_lays_the_value_out_may_go(key, cell, marks, by, value)
     outcome = replacing(key, [cell], marks, by)
 
     assert (outcome.status, outcome.payloads) == ("fixed", [{key: value}])
+
+
+@pytest.mark.parametrize(("cell", "mark"), [("1:30", ":"), ("1/2", "/"), ("10-20 kg", "-")])
+def test_a_point_does_not_make_a_decimal_of_two_numbers(cell, mark):
+    outcome = replacing("overtime", [cell], mark, ".")
+
+    assert outcome.status == "held"
+    assert "two numbers as one decimal" in outcome.guards.holds[0].message
 
 
 @pytest.mark.parametrize(("locale", "status"), [("en_US", "fixed"), ("de_DE", "held")])

@@ -20,11 +20,16 @@ _SIGN = re.compile(
         (?<![\w)\]%-]) - (?=[$€£¥₹]?[.,]?\d)          # -5
         | (?:(?<=\d)|\b[A-Z]{1,3}) - (?=$|[,;])       # 1250- in a ledger, and O-
         | ^\( (?=[$€£¥₹]?[\d.,]+\)$)                  # (1250) in a ledger
+        | (?<=\() - (?=\))
     )
-    | (?<=[\w+]) \+ (?!\w) | (?<=\b[A-G]) \#          # A+, 65+, C++, C#
     | (?:[<>]=?|~|\+/-) (?=\ ?[-$€£¥₹]?[.,]?\d)       # <5
+    | (?<=[\w+(]) \+ (?!\w) | (?<=\d) \+              # A+, C++, (+), 2+1
+    | (?<=\b[A-G]) \#                                 # C#
+    | (?<=[A-Z\d]) \*+ (?![A-Za-z*])                  # A*, and a card's 4111****1111
+    | (?<!\S) [?!] (?=\w)                             # A doubt or a denial: ?sepsis, !hazmat
     | (?<![\w.]) \. (?=\d)                            # .5
     | [%$€£¥₹] (?=\ ?\d) | (?:(?<=\d)|(?<=\d\ )) [%$€£¥₹]
+    | [↑↓▲△▼▽\u2200-\u22ff]                           # High, low, and mathematics' operators
     """,
     re.X,
 )
@@ -40,10 +45,12 @@ _NUMBERS = re.compile(
     re.X | re.S,
 )
 _RANGE = re.compile(r"[1-9]\d{0,2} ?[-/] ?[1-9]\d{0,2}|\d+00 ?- ?\d+00")
-_SHORT_PAIR = re.compile(r"[1-9]\d?\D+[1-9]\d?")
-"""As likely two numbers as one id: the house number 12-14."""
+_SHORT_PAIR = re.compile(r"\d\d?\D+\d\d?")
+"""Two numbers, even as an id: the house number 12-14."""
+_CODE = re.compile(r"[A-Z]+-?\d+(-[A-Z\d]+)+|([\dA-Fa-f]{2}[:-]){5}[\dA-Fa-f]{2}")
+"""A code under any key: a shelf such as B-12-07, or a MAC address."""
 _TIME_OR_PADDED = re.compile(r"\d\d:\d\d|0\d+\D+\d+")
-_KEY_WITH_A_LAYOUT = re.compile(r"\b(code|exp|expiry|expires|expiration)\b")
+_KEY_WITH_A_LAYOUT = re.compile(r"\b(code|icd|diagnosis|exp|expiry|expires|expiration)\b")
 _FEWEST_DIGITS_LAID_OUT = 6
 
 
@@ -51,7 +58,7 @@ def judge_marks(change: ValueChange) -> Judgement | None:
     """Hold a value that has its source's letters and digits, and has lost what they meant."""
     old, new = _plain(change.source), _plain(change.value)
     if lost := _signs(old) - _signs(new):
-        return held(f"without the sign {min(lost)} that its cell has")
+        return held(f"without the {' and the '.join(lost)} that its cell has")
     kept = {place: gap for place, gap, _ in _gaps(new)}
     for place, gap, figure in _gaps(old):
         if place not in kept:
@@ -59,6 +66,8 @@ def judge_marks(change: ValueChange) -> Judgement | None:
                 return held("written with its digits run together")
         elif _is_split(gap, figure, kept[place], change):
             return held("written with a number split in two")
+        elif kept[place] == "." and gap not in MARKS and _SHORT_PAIR.fullmatch(figure):
+            return held("written with two numbers as one decimal")
     return None
 
 
@@ -67,7 +76,7 @@ def _plain(value: object) -> str:
 
 
 def _signs(text: str) -> Counter[str]:
-    return Counter("-" if found["minus"] else found[0] for found in _SIGN.finditer(text))
+    return Counter("minus" if each["minus"] else f'"{each[0]}"' for each in _SIGN.finditer(text))
 
 
 def _gaps(text: str) -> Iterator[tuple[int, str, str]]:
@@ -91,14 +100,16 @@ def _only_lays_out(gap: str, figure: str, text: str, change: ValueChange) -> boo
     around, traits = change.surroundings, traits_of(change.field_type)
     has_layout = bool(_KEY_WITH_A_LAYOUT.search(as_words(str(around.path[-1:]))))
     is_code = has_layout or traits.is_exact or traits.is_identifier
-    if is_code and text[0].isalpha() and " " not in text:
-        return True  # E11.9
+    if _CODE.fullmatch(text) or (is_code and text[0].isalpha() and " " not in text):
+        return True
     marks = number_convention(around.table, around.columns).fitting or MARKS
     if decimal_marks := [mark for mark in marks if number_in(figure, mark) is not None]:
         return gap not in decimal_marks
     if _NUMBERS.fullmatch(figure):
         return False
+    if _TIME_OR_PADDED.fullmatch(figure):
+        return True
     if is_code:
         return has_layout or not _SHORT_PAIR.fullmatch(text)
     is_long = sum(map(str.isdigit, figure)) >= _FEWEST_DIGITS_LAID_OUT
-    return (is_long and not _RANGE.fullmatch(figure)) or bool(_TIME_OR_PADDED.fullmatch(figure))
+    return is_long and not _RANGE.fullmatch(figure)
