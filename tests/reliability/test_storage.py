@@ -12,6 +12,7 @@ import threading
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -331,6 +332,19 @@ def test_a_small_download_outlasts_a_prune_and_a_large_one_is_read_again(
         response = downloads.download(dispatch_of(client).ledger, record.id, "payloads")
         assert client.prune(0 if is_pruned else 1) == is_pruned
         assert asyncio.run(body_of(response)) == b'{"a":1}\n' * 3_000
+
+
+def test_a_large_download_that_a_prune_cuts_is_left_unended_and_logged(monkeypatch, caplog):
+    monkeypatch.setattr(downloads, "_MOST_KEPT_BYTES", 10)
+    send = AsyncMock()
+    with Client() as client:
+        job = InlineTemplateJob(template='{"a":{{ a }}}', schema={}, rows=[{"a": 1}] * 3_000)
+        record = client.wait(client.submit(job).id)
+        response = downloads.download(dispatch_of(client).ledger, record.id, "payloads")
+        client.prune(0)
+        asyncio.run(response.stream_response(send))
+    assert [call.args[0]["type"] for call in send.await_args_list] == ["http.response.start"]
+    assert f"a download broke off: job {record.id} is no longer" in caplog.text
 
 
 def test_prune_removes_the_notes_and_artifacts_of_jobs_that_are_gone():

@@ -1,12 +1,14 @@
 """A job's files, as downloads."""
 
+import logging
 from typing import Any, Literal
 
 from fastapi.responses import Response, StreamingResponse
+from starlette.types import Send
 
 from mendloop import kinds
 from mendloop.kinds import FileName
-from mendloop_core.errors import UnknownJob
+from mendloop_core.errors import MendloopError, UnknownJob
 from mendloop_core.ledger import Ledger
 from mendloop_core.records import Fix, JobRecord
 from mendloop_core.state import JobState
@@ -32,6 +34,14 @@ _HEADERS = {
 }
 
 
+class _Download(StreamingResponse):
+    async def stream_response(self, send: Send) -> None:
+        try:
+            await super().stream_response(send)
+        except MendloopError as error:  # The server closes the connection of an unended response.
+            logging.getLogger("mendloop").warning("a download broke off: %s", error)
+
+
 def download(ledger: Ledger, job_id: str, name: FileName) -> StreamingResponse:
     state = ledger.find(job_id).state
     job_id = state.record.id
@@ -47,7 +57,7 @@ def download(ledger: Ledger, job_id: str, name: FileName) -> StreamingResponse:
             kept.append(piece)
     pieces = kept if length <= _MOST_KEPT_BYTES else file.read(blobs)
     headers = _attachment(f"{job_id}{file.suffix}") | {"Content-Length": str(length)}
-    return StreamingResponse(pieces, headers=headers, media_type=MEDIA_TYPES[name])
+    return _Download(pieces, headers=headers, media_type=MEDIA_TYPES[name])
 
 
 def download_proposal(record: JobRecord, which: Literal["held", "partial"]) -> Response:
