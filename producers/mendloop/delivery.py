@@ -47,17 +47,31 @@ def _deliver(ledger: Ledger, settings: Settings, state: JobState) -> JobState:
     wished = state.submission
     if wished.out and state.record.unwritten:
         with sole_writer(settings, wished.out):
-            if newer := newer_writer(ledger.store, Writer.of(state), wished.out):
-                why = f"the newer job {newer} has written there"
-                state = _noting(ledger, state, wished.out, error=why, superseded_by=newer)
-            else:
-                state = _write_output(ledger, settings, state, wished.out)
+            superseded = _if_superseded(ledger, state, wished.out)
+            state = superseded or _write_output(ledger, settings, state, wished.out)
     if wished.auto_apply:
         if state.record.fix and not state.record.applied_at:
             state = _auto_apply(ledger, state)
         if not state.record.unwritten:
             ledger.change(state.record.id, lambda stored, _: stored.replace(delivered=True))
     return state
+
+
+def note_if_superseded(ledger: Ledger, settings: Settings, state: JobState) -> None:
+    """Record what a try to write its file would find, and write nothing."""
+    out = state.submission.out
+    # This is asked before the lock too, which the writer to a stream may hold for ever.
+    if out and state.is_local and newer_writer(ledger.store, Writer.of(state), out):
+        with _sole_deliverer(settings, state):
+            if (state := _reread(ledger, state)).record.unwritten:
+                _if_superseded(ledger, state, out)
+
+
+def _if_superseded(ledger: Ledger, state: JobState, out: Path) -> JobState | None:
+    if not (newer := newer_writer(ledger.store, Writer.of(state), out)):
+        return None
+    why = f"the newer job {newer} has written there"
+    return _noting(ledger, state, out, error=why, superseded_by=newer)
 
 
 def _auto_apply(ledger: Ledger, state: JobState) -> JobState:

@@ -4,19 +4,19 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mendloop.delivery import artifacts_folder
+from mendloop.delivery import artifacts_folder, note_if_superseded
 from mendloop.editable_files import EditableFiles
 from mendloop.out_paths import forget_pruned_writers
 from mendloop.owed import forget_never_stored, forget_owed
 from mendloop_core.artifacts import artifacts_in, artifacts_of, is_for_editing
 from mendloop_core.batches import forget_dead_producers
-from mendloop_core.errors import BlobsUnavailable, UnreadableData
+from mendloop_core.errors import BlobsUnavailable, MendloopError, UnreadableData
 from mendloop_core.facts import forget_pruned_facts
-from mendloop_core.ledger import POINTERS, UNWRITTEN, Ledger, id_at
+from mendloop_core.ledger import POINTERS, UNWRITTEN, Ledger, id_at, position_at
 from mendloop_core.presence import served_queues
 from mendloop_core.questions import forget_pruned_questions
 from mendloop_core.settings import Settings
@@ -38,8 +38,7 @@ def prune(ledger: Ledger, settings: Settings, days: float, *, unasked: bool = Fa
     """`unasked`, it keeps the jobs whose payloads are still to be written."""
     store = ledger.store
     now = store.now()
-    cutoff = datetime.fromtimestamp(max(0, now - days * _DAY), UTC)
-    removed = _remove_jobs(ledger, settings, cutoff, unasked=unasked)
+    removed = _remove_jobs(ledger, settings, _days_before(now, days), unasked=unasked)
     _remove_notes(ledger)
     for queue in ledger.queues() - served_queues(store):  # That also forgets the dead workers.
         ledger.forget_queue(queue)
@@ -53,6 +52,10 @@ def prune(ledger: Ledger, settings: Settings, days: float, *, unasked: bool = Fa
         done = f"Removed {counted(removed, 'job')}, whose outside data the next prune will remove"
         raise BlobsUnavailable(f"{done}: {error}") from None
     return removed
+
+
+def _days_before(now: float, days: float) -> datetime:
+    return datetime.fromtimestamp(max(0, now - days * _DAY), UTC)
 
 
 def _remove_jobs(ledger: Ledger, settings: Settings, cutoff: datetime, *, unasked: bool) -> int:
@@ -152,6 +155,8 @@ def _keep(ledger: Ledger, settings: Settings, days: float, stopped: threading.Ev
     faults, pause = ThrottledLog(log), min(_LONGEST_PAUSE, days * _DAY / 10)
     while not stopped.is_set():
         try:
+            with suppress(MendloopError):  # A full store or disk needs the round all the more.
+                _note_superseded(ledger, settings, days)
             if not takes_round(ledger.store, pause):
                 _remove_orphaned_artifacts(ledger.store, settings, days)
             elif removed := prune(ledger, settings, days, unasked=True):
@@ -160,6 +165,14 @@ def _keep(ledger: Ledger, settings: Settings, days: float, stopped: threading.Ev
             if not stopped.is_set():
                 faults.report(f"cannot prune: {error}")
         stopped.wait(pause)
+
+
+def _note_superseded(ledger: Ledger, settings: Settings, days: float) -> None:
+    """Only a job's own host can see what is at its `out`, and any host may take the round."""
+    cutoff = position_at(_days_before(ledger.store.now(), days))
+    old = (job_id for job_id, at in ledger.store.notes(UNWRITTEN).items() if at < cutoff)
+    for state in filter(None, map(ledger.readable_state, old)):
+        note_if_superseded(ledger, settings, state)
 
 
 def takes_round(store: Store, pause: float) -> bool:

@@ -20,7 +20,7 @@ from mendloop.delivery import deliver
 from mendloop.kinds.templates.applying import apply_repair
 from mendloop.mcp.calls import Calls
 from mendloop.owed import Deliverer, owed_by
-from mendloop.pruning import prune
+from mendloop.pruning import keeping_days, prune
 from mendloop_core.errors import Superseded
 from mendloop_core.ledger import position_of
 from mendloop_core.store import Entry
@@ -97,6 +97,25 @@ def test_an_older_job_leaves_a_newer_ones_payloads_and_says_so(client, caplog):
     assert (client.get(older.id).delivery.status, written()) == ("written", ["old"])
     client.wait(newer.id)
     assert f"Job {older.id} has since replaced" in caplog.text
+
+
+def test_keep_days_removes_an_unwritten_job_only_if_its_file_holds_a_newer_ones(
+    client, monkeypatch
+):
+    monkeypatch.setattr("mendloop.pruning._SHORTEST_KEEP", 0.5)
+    dispatch = dispatch_of(client)
+    outs = {"superseded": OUT, "foreign": OUT, "taken": Path("taken"), "alone": Path("alone")}
+    ids = {name: ended(client, client.submit(job(name, out=out))).id for name, out in outs.items()}
+    dispatch.ledger.change(ids["foreign"], lambda state, _: state.replace(host="elsewhere"))
+    for out in (OUT, outs["taken"]):
+        client.wait(client.submit(job("new", out=out)).id)
+    outs["taken"].unlink()
+
+    with keeping_days(dispatch.ledger, dispatch.settings.model_copy(update={"keep_days": 0})):
+        until(lambda: len(client.list()) <= 3)
+
+    assert {record.id for record in client.list()} == {*ids.values()} - {ids["superseded"]}
+    assert (written(), outs["taken"].exists(), outs["alone"].exists()) == (["new"], False, False)
 
 
 def submitted_at(days_ahead, submit):
