@@ -57,14 +57,13 @@ def _deliver(ledger: Ledger, settings: Settings, state: JobState) -> JobState:
     return state
 
 
-def note_if_superseded(ledger: Ledger, settings: Settings, state: JobState) -> None:
-    """Record what a try to write its file would find, and write nothing."""
-    out = state.submission.out
-    # This is asked before the lock too, which the writer to a stream may hold for ever.
-    if out and state.is_local and newer_writer(ledger.store, Writer.of(state), out):
-        with _sole_deliverer(settings, state):
-            if (state := _reread(ledger, state)).record.unwritten:
-                _if_superseded(ledger, state, out)
+def note_if_superseded(ledger: Ledger, state: JobState) -> None:
+    """Record it, as a try to write its file would. It takes no lock, which may be held for ever."""
+    record, wished = state.record, state.submission
+    owes_a_fix = wished.auto_apply and record.fix and not record.applied_at
+    is_open = record.unwritten and not record.unwritten.superseded_by
+    if wished.out and state.is_local and is_open and not owes_a_fix:
+        _if_superseded(ledger, state, wished.out)
 
 
 def _if_superseded(ledger: Ledger, state: JobState, out: Path) -> JobState | None:
@@ -197,6 +196,8 @@ def _noting(
 
     def noted(stored: JobState) -> JobState:
         old = stored.record.delivery
+        if superseded_by and not stored.record.unwritten:
+            return stored  # A person has just had it written.
         delivery = Delivery(
             status="failed" if error else "written",
             path=str(out),

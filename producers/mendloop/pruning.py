@@ -14,7 +14,7 @@ from mendloop.out_paths import forget_pruned_writers
 from mendloop.owed import forget_never_stored, forget_owed
 from mendloop_core.artifacts import artifacts_in, artifacts_of, is_for_editing
 from mendloop_core.batches import forget_dead_producers
-from mendloop_core.errors import BlobsUnavailable, MendloopError, UnreadableData
+from mendloop_core.errors import BlobsUnavailable, StoreFull, UnreadableData
 from mendloop_core.facts import forget_pruned_facts
 from mendloop_core.ledger import POINTERS, UNWRITTEN, Ledger, id_at, position_at
 from mendloop_core.presence import served_queues
@@ -155,8 +155,8 @@ def _keep(ledger: Ledger, settings: Settings, days: float, stopped: threading.Ev
     faults, pause = ThrottledLog(log), min(_LONGEST_PAUSE, days * _DAY / 10)
     while not stopped.is_set():
         try:
-            with suppress(MendloopError):  # A full store or disk needs the round all the more.
-                _note_superseded(ledger, settings, days)
+            with suppress(StoreFull):  # It needs the round all the more.
+                _note_superseded(ledger, days)
             if not takes_round(ledger.store, pause):
                 _remove_orphaned_artifacts(ledger.store, settings, days)
             elif removed := prune(ledger, settings, days, unasked=True):
@@ -167,12 +167,12 @@ def _keep(ledger: Ledger, settings: Settings, days: float, stopped: threading.Ev
         stopped.wait(pause)
 
 
-def _note_superseded(ledger: Ledger, settings: Settings, days: float) -> None:
+def _note_superseded(ledger: Ledger, days: float) -> None:
     """Only a job's own host can see what is at its `out`, and any host may take the round."""
     cutoff = position_at(_days_before(ledger.store.now(), days))
     old = (job_id for job_id, at in ledger.store.notes(UNWRITTEN).items() if at < cutoff)
     for state in filter(None, map(ledger.readable_state, old)):
-        note_if_superseded(ledger, settings, state)
+        note_if_superseded(ledger, state)
 
 
 def takes_round(store: Store, pause: float) -> bool:

@@ -18,11 +18,13 @@ from mendloop.cli.running import follow, saving
 from mendloop.client import dispatch_of
 from mendloop.delivery import deliver
 from mendloop.kinds.templates.applying import apply_repair
+from mendloop.locks import named_lock
 from mendloop.mcp.calls import Calls
 from mendloop.owed import Deliverer, owed_by
 from mendloop.pruning import keeping_days, prune
 from mendloop_core.errors import Superseded
 from mendloop_core.ledger import position_of
+from mendloop_core.records import Fix
 from mendloop_core.store import Entry
 from tests.support.templates import obj, text
 from tests.support.tools import mendloop, until, write
@@ -102,17 +104,24 @@ def test_an_older_job_leaves_a_newer_ones_payloads_and_says_so(client, caplog):
 def test_keep_days_removes_an_unwritten_job_only_if_its_file_holds_a_newer_ones(
     client, monkeypatch
 ):
+    def owing_a_fix(state, _):
+        state = state.with_record(fix=Fix(template="{}"))
+        return state.replace(submission=state.submission.replace(auto_apply=True))
+
     monkeypatch.setattr("mendloop.pruning._SHORTEST_KEEP", 0.5)
     dispatch = dispatch_of(client)
-    outs = {"superseded": OUT, "foreign": OUT, "taken": Path("taken"), "alone": Path("alone")}
+    outs = {"superseded": OUT, "foreign": OUT, "unapplied": OUT}
+    outs |= {"taken": Path("taken"), "alone": Path("alone")}
     ids = {name: ended(client, client.submit(job(name, out=out))).id for name, out in outs.items()}
     dispatch.ledger.change(ids["foreign"], lambda state, _: state.replace(host="elsewhere"))
     for out in (OUT, outs["taken"]):
         client.wait(client.submit(job("new", out=out)).id)
     outs["taken"].unlink()
+    dispatch.ledger.change(ids["unapplied"], owing_a_fix)
 
-    with keeping_days(dispatch.ledger, dispatch.settings.model_copy(update={"keep_days": 0})):
-        until(lambda: len(client.list()) <= 3)
+    settings = dispatch.settings.model_copy(update={"keep_days": 0})
+    with named_lock(settings, ids["superseded"]), keeping_days(dispatch.ledger, settings):
+        until(lambda: len(client.list()) <= 4)
 
     assert {record.id for record in client.list()} == {*ids.values()} - {ids["superseded"]}
     assert (written(), outs["taken"].exists(), outs["alone"].exists()) == (["new"], False, False)
