@@ -28,6 +28,9 @@ def replacing(key, cells, marks, by="", **options):
         ("size", "10-20", "-", JOINED),
         ("size", "10.5-12.5", ".", JOINED),
         ("salary", "1000-2000", "-", JOINED),
+        ("salary", "1500-2250", "-", JOINED),
+        ("years_exp", "3-5", "-", JOINED),
+        ("box", "120\u00d760\u00d775", "\u00d7", JOINED),
         ("ratio", "16:9", ":", JOINED),
         ("sizes", "10,20,30", ",", JOINED),
         ("dose", "2.5mg", ".", JOINED),
@@ -39,6 +42,7 @@ def replacing(key, cells, marks, by="", **options):
         ("phone", "4155550100.0", ".", JOINED),
         ("zip", "2134.0", ".", JOINED),
         ("amount", "(1250)", "()", "the minus"),
+        ("amount", "$(1,250.00)", "()", "the minus"),
         ("amount", "1250-", "-", "the minus"),
         ("order_id", "-1250", "-", "the minus"),
         ("description", "Store at \u22125 C", "\u2212", "the minus"),
@@ -95,6 +99,11 @@ def test_a_space_does_not_stand_for_the_mark_within_a_number(cell, mark):
         ("size", "10\u201320", "\u2013", "-", "10-20"),
         ("result", "≤5", "≤", "<=", "<=5"),
         ("sizes", "3,4,5", ",", " ", "3 4 5"),
+        ("groups", "O-,A-", ",", " ", "O- A-"),
+        ("time", "09:30", ":", ".", "09.30"),
+        ("period", "03/2026", "/", " ", "03 2026"),
+        ("description", "*NEW* Widget", "*", "", "NEW Widget"),
+        ("description", "Pipe 1½ in", "½", " 1/2", "Pipe 1 1/2 in"),
     ],
 )
 def test_a_mark_that_only_lays_the_value_out_may_go(key, cell, marks, by, value):
@@ -109,6 +118,30 @@ def test_a_point_does_not_make_a_decimal_of_two_numbers(cell, mark):
 
     assert outcome.status == "held"
     assert "two numbers as one decimal" in outcome.guards.holds[0].message
+
+
+@pytest.mark.parametrize(("cell", "mark", "by"), [("1½ in", "½", "1/2"), ("10³ cfu", "³", "3")])
+def test_a_raised_digit_is_not_run_into_the_number_before_it(cell, mark, by):
+    outcome = replacing("description", [cell], mark, by)
+
+    assert outcome.status == "held"
+    assert JOINED in outcome.guards.holds[0].message
+
+
+@pytest.mark.parametrize(
+    ("cells", "phones"),
+    [
+        (["030.123456", "089.654321"], ["030123456", "089654321"]),
+        (["415-555-0100", "11-88", "(112)"], ["4155550100", "1188", "112"]),
+        (["4155550100.0"], ["4155550100"]),
+    ],
+)
+def test_rules_still_take_the_marks_out_of_phones(cells, phones):
+    schema = {"properties": {"phone": {"type": "string", "pattern": "^[0-9]+$"}}}
+
+    outcome = mend('{"phone": {{ cell | tojson }}}', schema, [{"cell": cell} for cell in cells])
+
+    assert (outcome.status, outcome.payloads) == ("fixed", [{"phone": each} for each in phones])
 
 
 @pytest.mark.parametrize(("locale", "status"), [("en_US", "fixed"), ("de_DE", "held")])

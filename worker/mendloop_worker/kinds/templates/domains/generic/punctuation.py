@@ -5,111 +5,156 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
-from mendloop_worker.kinds.templates.engine.conventions import MARKS, number_convention, number_in
+from mendloop_worker.kinds.templates.engine.conventions import (
+    MARKS,
+    is_amount_or_date,
+    number_convention,
+    number_in,
+)
 from mendloop_worker.kinds.templates.engine.field_types import as_words
-from mendloop_worker.kinds.templates.engine.guards.judgement import Judgement, ValueChange, held
+from mendloop_worker.kinds.templates.engine.guards.judgement import (
+    PUNCTUATION,
+    Judgement,
+    ValueChange,
+    held,
+)
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
 from mendloop_worker.kinds.templates.engine.values import text_of
 
 _SAME_MARKS = str.maketrans(
-    {"\u2212": "-", "\u2013": "-", "\u2044": "/", "≤": "<=", "≥": ">=", "≈": "~", "±": "+/-"}
+    dict.fromkeys("\u2010\u2012\u2013\u2014\u2015\u2212", "-")
+    | {"\u2044": "/", "≤": "<=", "≥": ">=", "≈": "~", "±": "+/-"}
 )
+_BEFORE_A_RAISED_DIGIT = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞¹²³⁰⁴-⁹])")
 _SIGN = re.compile(
     r"""
-    (?P<minus>
-        (?<![\w)\]%-]) - (?=[$€£¥₹]?[.,]?\d)          # -5
-        | (?:(?<=\d)|\b[A-Z]{1,3}) - (?=$|[,;])       # 1250- in a ledger, and O-
-        | ^\( (?=[$€£¥₹]?[\d.,]+\)$)                  # (1250) in a ledger
+    (?P<emphasis> (?<![\w*]) \*+ \w+ \*+ )                       # *NEW* has no sign
+    | (?P<minus>
+        (?<![\w)\]%-]) - (?=[$€£¥₹]?[.,]?\d) | ^- (?=[$€£¥₹ ]+\d)  # -5
+        | (?:(?<=\d)|\b[A-Z]{1,3}) - (?=$|[,;]|\ [A-Z]{3}$)      # 1250- in a ledger, and O-
+        | ^[$€£¥₹ ]* \( (?=[$€£¥₹]?[\d., ]+\)\ ?\S{0,3}$)        # (1250) in a ledger
         | (?<=\() - (?=\))
     )
-    | (?:[<>]=?|~|\+/-) (?=\ ?[-$€£¥₹]?[.,]?\d)       # <5
-    | (?<=[\w+(]) \+ (?!\w) | (?<=\d) \+              # A+, C++, (+), 2+1
-    | (?<=\b[A-G]) \#                                 # C#
-    | (?<=[A-Z\d]) \*+ (?![A-Za-z*])                  # A*, and a card's 4111****1111
-    | (?<!\S) [?!] (?=\w)                             # A doubt or a denial: ?sepsis, !hazmat
-    | (?<![\w.]) \. (?=\d)                            # .5
+    | (?:[<>]=?|~|\+/-) (?=\ ?[-$€£¥₹]?[.,]?\d)                  # <5
+    | (?<=[\w+(]) \+ (?!\w) | (?<=\d) \+                         # A+, C++, (+), 2+1
+    | (?<=\b[A-G]) \#                                            # C#
+    | (?<=[A-Z\d]) \*+ (?![A-Za-z*])                             # A*, 4111****1111
+    | (?<!\S) [?!] (?=\w)                                        # ?sepsis, !hazmat
+    | (?<![\w.]) \. (?=\d)                                       # .5
     | [%$€£¥₹] (?=\ ?\d) | (?:(?<=\d)|(?<=\d\ )) [%$€£¥₹]
-    | [↑↓▲△▼▽\u2200-\u22ff]                           # High, low, and mathematics' operators
+    | [↑↓▲△▼▽\u2200-\u22ff]                                      # High, low, and operators
     """,
     re.X,
 )
-_FIGURE = re.compile(r"\d+(?:[\W_]{1,3}\d+)*")
+_FIGURE = re.compile(r"\d+(?:[\W_]+\d+)*")
 """Digits, with whatever else than letters stands between them."""
 _GROUP = re.compile(r"(\d+)(\D*)")
 _NUMBERS = re.compile(
     r"""
-    \d+\.\d+ ([^\d.]+\d+\.\d+)*                       # 12.50, 10.5-12.5
-    | \d+[ -]\d\d?/\d\d?                              # 12 15/16
-    | .*[,;].*                                        # 10,20,30
+    \d+\.\d+ ([^\d.]+\d+\.\d+)*     # 12.50, 10.5-12.5
+    | \d+[ -]\d\d?/\d\d?            # 12 15/16
+    | .*[,;\u00d7].*                # A list, or a size
     """,
     re.X | re.S,
 )
-_RANGE = re.compile(r"[1-9]\d{0,2} ?[-/] ?[1-9]\d{0,2}|\d+00 ?- ?\d+00")
+_RANGE = re.compile(
+    r"[1-9]\d{0,2} *[-/] *[1-9]\d{0,2}|\d+0 *- *[1-9]\d*0|(19|20)\d\d *- *(19|20)\d\d"
+)
 _SHORT_PAIR = re.compile(r"\d\d?\D+\d\d?")
 """Two numbers, even as an id: the house number 12-14."""
+_TIME_OR_PADDED = re.compile(r"\d\d:\d\d|0\d+\D+\d+|\d\d\D0\d")
 _CODE = re.compile(r"[A-Z]+-?\d+(-[A-Z\d]+)+|([\dA-Fa-f]{2}[:-]){5}[\dA-Fa-f]{2}")
 """A code under any key: a shelf such as B-12-07, or a MAC address."""
-_TIME_OR_PADDED = re.compile(r"\d\d:\d\d|0\d+\D+\d+")
-_KEY_WITH_A_LAYOUT = re.compile(r"\b(code|icd|diagnosis|exp|expiry|expires|expiration)\b")
+_KEY_WITH_A_LAYOUT = re.compile(r"\b(code|icd|diagnosis|expiry|expires|expiration)\b")
 _FEWEST_DIGITS_LAID_OUT = 6
 
 
 def judge_marks(change: ValueChange) -> Judgement | None:
     """Hold a value that has its source's letters and digits, and has lost what they meant."""
-    old, new = _plain(change.source), _plain(change.value)
-    if lost := _signs(old) - _signs(new):
-        return held(f"without the {' and the '.join(lost)} that its cell has")
-    kept = {place: gap for place, gap, _ in _gaps(new)}
-    for place, gap, figure in _gaps(old):
-        if place not in kept:
-            if not _only_lays_out(gap, figure, old, change):
-                return held("written with its digits run together")
-        elif _is_split(gap, figure, kept[place], change):
-            return held("written with a number split in two")
-        elif kept[place] == "." and gap not in MARKS and _SHORT_PAIR.fullmatch(figure):
-            return held("written with two numbers as one decimal")
-    return None
+    old, new, traits = _plain(change.source), _plain(change.value), traits_of(change.field_type)
+    is_no_amount = traits.is_exact and not traits.may_be_quantity
+    if is_no_amount and not (is_amount_or_date(old) or old.endswith(".0")):
+        return None
+    if any(call.result == change.value != call.value for call in change.plugin_calls):
+        return None  # A plugin knows its own data.
+    why = _lost_signs(old, new) or _changed_numbers(old, new, change)
+    return held(why)._replace(about=PUNCTUATION) if why else None
 
 
 def _plain(value: object) -> str:
-    return unicodedata.normalize("NFKC", text_of(value)).translate(_SAME_MARKS).strip()
+    text = _BEFORE_A_RAISED_DIGIT.sub(" ", text_of(value))
+    return unicodedata.normalize("NFKC", text).translate(_SAME_MARKS).strip()
+
+
+def _lost_signs(old: str, new: str) -> str | None:
+    """A sign that only has other neighbours now, as in a list that was split, is not lost."""
+    lost = [
+        "minus" if sign == "-(" else f'"{sign}"'
+        for sign in _signs(old) - _signs(new)
+        if sum(map(new.count, sign)) < sum(map(old.count, sign))
+    ]
+    return f"without the {' and the '.join(lost[:3])} that its cell has" if lost else None
 
 
 def _signs(text: str) -> Counter[str]:
-    return Counter("minus" if each["minus"] else f'"{each[0]}"' for each in _SIGN.finditer(text))
+    """A minus is counted under both of the marks that can stand for it."""
+    found = (each for each in _SIGN.finditer(text) if not each["emphasis"])
+    return Counter("-(" if each["minus"] else each[0] for each in found)
 
 
-def _gaps(text: str) -> Iterator[tuple[int, str, str]]:
-    """What stands between two digits, after how many of the text's digits, and in which figure."""
-    place = 0
-    for figure in _FIGURE.findall(text):
-        for digits, gap in _GROUP.findall(figure):
-            place += len(digits)
-            if gap:
-                yield place, gap, figure
-
-
-def _is_split(gap: str, figure: str, new_gap: str, change: ValueChange) -> bool:
-    """Whether a space stands for a decimal mark or a fraction's stroke."""
-    is_one_number = gap in (".", ",", "/") and figure.count(gap) == 1
-    return is_one_number and new_gap.isspace() and not isinstance(change.value, list)
-
-
-def _only_lays_out(gap: str, figure: str, text: str, change: ValueChange) -> bool:
-    """Whether the digits on both sides of the gap are one number, or one code."""
+def _changed_numbers(old: str, new: str, change: ValueChange) -> str | None:
     around, traits = change.surroundings, traits_of(change.field_type)
     has_layout = bool(_KEY_WITH_A_LAYOUT.search(as_words(str(around.path[-1:]))))
     is_code = has_layout or traits.is_exact or traits.is_identifier
-    if _CODE.fullmatch(text) or (is_code and text[0].isalpha() and " " not in text):
-        return True
-    marks = number_convention(around.table, around.columns).fitting or MARKS
-    if decimal_marks := [mark for mark in marks if number_in(figure, mark) is not None]:
-        return gap not in decimal_marks
+    if _CODE.fullmatch(old) or (is_code and old[0].isalpha() and " " not in old):
+        return None
+    is_code = is_code and (has_layout or not _SHORT_PAIR.fullmatch(old))
+    new_gaps = {place: gap for _, gaps in _figures(new) for place, gap in gaps.items()}
+    for figure, gaps in _figures(old):
+        changed = {(gap, new_gaps.get(place, "")) for place, gap in gaps.items()}
+        changed = {(gap, new_gap) for gap, new_gap in changed if gap != new_gap}
+        if not changed:
+            continue
+        marks = number_convention(around.table, around.columns).fitting or MARKS
+        if decimal_marks := [mark for mark in marks if number_in(figure, mark) is not None]:
+            changed = {pair for pair in changed if pair[0] in decimal_marks}
+        elif _is_laid_out(figure, is_code=is_code):
+            continue
+        for gap, new_gap in sorted(changed):
+            if why := _misread(figure, gap, new_gap, in_list=isinstance(change.value, list)):
+                return why
+    return None
+
+
+def _figures(text: str) -> Iterator[tuple[str, dict[int, str]]]:
+    """Each figure with its gaps, by how many of the text's digits stand before them."""
+    place = 0
+    for figure in _FIGURE.findall(text):
+        gaps = {}
+        for digits, gap in _GROUP.findall(figure):
+            place += len(digits)
+            if gap:
+                gaps[place] = gap
+        yield figure, gaps
+
+
+def _is_laid_out(figure: str, *, is_code: bool) -> bool:
+    """Whether its groups of digits make one code or one time, and are not numbers each."""
     if _NUMBERS.fullmatch(figure):
         return False
-    if _TIME_OR_PADDED.fullmatch(figure):
-        return True
-    if is_code:
-        return has_layout or not _SHORT_PAIR.fullmatch(text)
     is_long = sum(map(str.isdigit, figure)) >= _FEWEST_DIGITS_LAID_OUT
-    return is_long and not _RANGE.fullmatch(figure)
+    is_time = bool(_TIME_OR_PADDED.fullmatch(figure))
+    return is_code or is_time or (is_long and not _RANGE.fullmatch(figure))
+
+
+def _misread(figure: str, gap: str, new_gap: str, *, in_list: bool) -> str | None:
+    """How numbers would be misread with another gap between their digits."""
+    if not new_gap:
+        return "written with its digits run together"
+    if in_list or figure.count(gap) > 1:
+        return None
+    if gap in (*MARKS, "/") and new_gap in (" ", "-"):
+        return "written with a number split in two"
+    if gap in (":", "/", "-") and new_gap in MARKS:
+        return "written with two numbers as one decimal"
+    return None

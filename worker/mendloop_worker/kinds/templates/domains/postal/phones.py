@@ -19,6 +19,7 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
 from mendloop_worker.kinds.templates.engine.values import text_of
 
 FEWEST_DIGITS = 7
+_SAVED_AS_A_DECIMAL = re.compile(r"^(\+?[1-9][0-9]+)\.0$")
 
 
 def compact_phone(value: object) -> object:
@@ -70,9 +71,10 @@ def judge_phone(change: ValueChange) -> Judgement | None:
     """Accept the same digits, or them behind their country's code. Hold a needless loss of "+"."""
     if change.field_type is not PHONE:
         return None
-    before, after = cell_text(text_of(change.source)), text_of(change.value)
+    before, after = text_of(change.source).strip(), text_of(change.value)
     if before == after or re.search(r"[^\W\d]", before + after):
         return None
+    before = _SAVED_AS_A_DECIMAL.sub(r"\1", before)
     around, had_plus = change.surroundings, before.lstrip("(").startswith("+")
     old = re.sub(r"\D", "", before.replace("(0)", "") if had_plus else before)
     new = re.sub(r"\D", "", after)

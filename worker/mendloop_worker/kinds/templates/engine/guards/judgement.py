@@ -34,6 +34,8 @@ class Judgement(NamedTuple):
 
 OK = Judgement("ok")
 MEANING_CHANGED = "meaning_changed"
+PUNCTUATION = "punctuation"
+"""What a hold is `about` if the value keeps its letters and digits."""
 VALID_REFORMATTED = Judgement("value_changed", "reformatted, though it was valid,")
 """A fixer may do this, and rules may not."""
 STANDARD_CODE = Judgement("value_changed", "given its standard code")
