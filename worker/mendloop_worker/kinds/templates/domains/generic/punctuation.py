@@ -23,6 +23,7 @@ from mendloop_worker.kinds.templates.engine.values import text_of
 
 _SAME_MARKS = str.maketrans(
     dict.fromkeys("\u2010\u2012\u2013\u2014\u2015\u2212", "-")
+    | dict.fromkeys("\u2019\u2032", "'")
     | {"\u2044": "/", "≤": "<=", "≥": ">=", "≈": "~", "±": "+/-"}
 )
 _BEFORE_A_RAISED_DIGIT = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞¹²³⁰⁴-⁹])")
@@ -38,6 +39,7 @@ _SIGN = re.compile(
     | (?:[<>]=?|~|\+/-) (?=\ ?[-$€£¥₹]?[.,]?\d)                  # <5
     | (?<=[\w+(]) \+ (?!\w) | (?<=\d) \+                         # A+, C++, (+), 2+1
     | (?<=\b[A-G]) \#                                            # C#
+    | (?<=\d) ' (?!\w)                                           # Feet
     | (?<=[A-Z\d]) \*+ (?![A-Za-z*])                             # A*, 4111****1111
     | (?<!\S) [?!] (?=\w)                                        # ?sepsis, !hazmat
     | (?<![\w.]) \. (?=\d)                                       # .5

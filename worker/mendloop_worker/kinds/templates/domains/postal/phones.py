@@ -16,7 +16,7 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     ValueChange,
     held,
 )
-from mendloop_worker.kinds.templates.engine.values import text_of
+from mendloop_worker.kinds.templates.engine.values import has_digit, text_of
 
 FEWEST_DIGITS = 7
 _SAVED_AS_A_DECIMAL = re.compile(r"^(\+?[1-9][0-9]+)\.0$")
@@ -80,14 +80,23 @@ def judge_phone(change: ValueChange) -> Judgement | None:
     new = re.sub(r"\D", "", after)
     if len(old) < FEWEST_DIGITS or is_amount_or_date(before):
         return None
-    first, slash, _ = before.replace("(0)", "").removeprefix("00").partition("/")
-    if slash and len(re.sub(r"\D", "", first)) >= FEWEST_DIGITS and new.endswith(old[-5:]):
+    if new.endswith(old[-5:]) and _loses_a_parting(before, after):
         return held("what may be two numbers, joined")
     if had_plus:
         return _judge_international(around, old, new, has_plus=after.startswith("+"))
     if after.startswith("+"):
         return _judge_country_code(around, old, new)
     return OK if old == new else None
+
+
+def _loses_a_parting(before: str, after: str) -> bool:
+    """Whether a mark is gone that stood between a whole number and another, or its extension."""
+    text = before.replace("(0)", "").removeprefix("00")
+    parts = (text.partition(mark) for mark in "/#,;*|" if mark in text and mark not in after)
+    return any(
+        sum(map(str.isdigit, first)) >= FEWEST_DIGITS and has_digit(rest)
+        for first, _, rest in parts
+    )
 
 
 def _judge_international(
