@@ -22,14 +22,22 @@ class Schedule:
     zone: ZoneInfo
 
     def last_due(self, now: float) -> float:
-        """The latest due time up to `now`.
+        """The latest due time up to `now`, or 0 for a line whose year is yet to come.
 
         As in cron, a line that names its hours is due once in an hour that comes twice, and at
         the end of an hour that is left out.
         """
+        from croniter import CroniterBadDateError, croniter
+
+        try:
+            return self._due_by(int(now))
+        except CroniterBadDateError:
+            croniter(self.cron, self._local(int(now))).get_next()  # Raises if it never comes.
+            return 0
+
+    def _due_by(self, second: int) -> float:
         from croniter import croniter
 
-        second = int(now)
         if croniter.expand(self.cron)[0][1] == ["*"]:
             return float(croniter(self.cron, self._local(second + 1)).get_prev(float))
         if (local := self._local(second)).fold:

@@ -71,6 +71,18 @@ def test_a_schedule_survives_a_clock_that_jumps(tmp_path, hours, fired):
     assert [runs_at(hour) for hour in (0, *hours)] == [0, *fired]
 
 
+def test_a_line_whose_year_is_yet_to_come_fires_in_that_year(tmp_path):
+    client, job = Client(), BuildJob(repo=new_repo(tmp_path / "repo", {}), command=["true"])
+    once = Schedule("0 0 1 6 * 0 2040", ZoneInfo("UTC"))
+
+    def runs_by(day):
+        Scheduler(client, {}).tick("api", job, once, at(f"{day}T12:00Z"))
+        return len(client.list())
+
+    days = ("2039-06-01", "2040-05-31", "2040-06-01", "2041-06-01")
+    assert [runs_by(day) for day in days] == [0, 0, 1, 1]
+
+
 def test_missed_runs_fire_once_and_never_on_top_of_the_last(tmp_path, caplog):
     client, job = Client(), BuildJob(repo=new_repo(tmp_path / "repo", {}), command=["true"])
 
