@@ -12,7 +12,7 @@ from unittest.mock import AsyncMock, patch
 
 import pytest
 
-from mendloop import Client, MendloopError, TemplateJob
+from mendloop import Client, MendloopError, TemplateJob, delivery
 from mendloop.cli.options import Starting
 from mendloop.cli.running import follow, saving
 from mendloop.client import dispatch_of
@@ -125,6 +125,26 @@ def test_keep_days_removes_an_unwritten_job_only_if_its_file_holds_a_newer_ones(
 
     assert {record.id for record in client.list()} == {*ids.values()} - {ids["superseded"]}
     assert (written(), outs["taken"].exists(), outs["alone"].exists()) == (["new"], False, False)
+
+
+@pytest.mark.parametrize("out", [None, Path("mine")])
+def test_wait_succeeds_though_the_job_is_pruned_once_its_files_are_written(client, out):
+    def pruning_after(step):
+        def step_and_prune(*arguments, **options):
+            result = step(*arguments, **options)
+            assert client.prune(0) == 1
+            return result
+
+        return step_and_prune
+
+    unquoted = job('6"')
+    write(".", {"t.j2": '{"c": "{{ c }}"}'})
+    record = ended(client, client.submit(unquoted))
+    assert record.status == "fixed"
+    last_step = "save_output" if out else "deliver"
+    with patch.object(delivery, last_step, pruning_after(getattr(delivery, last_step))):
+        assert follow(client, [record.id], Starting(), saving(client, out, None)) == 0
+    assert written(out or OUT) == ['6"']
 
 
 def submitted_at(days_ahead, submit):

@@ -11,6 +11,7 @@ from mendloop.delivery import artifacts_folder
 from mendloop.describe import STATUS_COLOURS, attempt_line, evidence_lines, is_unapplied
 from mendloop.kinds import display_for, files_of
 from mendloop_core.artifacts import ROOT_CAUSE_LINES, bad_rows_path, packet
+from mendloop_core.errors import UnknownJob
 from mendloop_core.records import JobRecord, Option, Reason, Status, Usage
 from mendloop_core.text import counted, one_line, printable
 
@@ -82,10 +83,7 @@ def show_record(client: Client, record: JobRecord) -> None:
     if cost := record.usage.describe_cost():
         _say(f"The model cost {cost}." if record.escalation else f"  the model cost {cost}")
     if record.fix or record.held:
-        _say("The held proposal:" if record.held else "")
-        for line in client.diff(record.id).removesuffix("\n").split("\n"):
-            _say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
-        _say("")
+        _show_diff(client, record)
     is_in_the_packet = record.escalation and record.escalation.reason in _OF_CONCERNS
     graver = [each for each in record.concerns if record.held or each.severity != "warn"]
     for concern in () if is_in_the_packet and len(record.concerns) <= _FEW else graver:
@@ -110,6 +108,18 @@ def _show_related_jobs(record: JobRecord) -> None:
     is_approval = record.answer and record.answer.option is Option.APPROVE
     if is_approval and record.status is Status.CANCELLED:
         _say("A proposal is approved only once. For a new one, submit the job again with --fresh.")
+
+
+def _show_diff(client: Client, record: JobRecord) -> None:
+    try:
+        diff = client.diff(record.id)
+    except UnknownJob:
+        _say("The job has just been pruned, with its diff.", "yellow")
+        return
+    _say("The held proposal:" if record.held else "")
+    for line in diff.removesuffix("\n").split("\n"):
+        _say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
+    _say("")
 
 
 def _show_bad_rows(client: Client, record: JobRecord) -> None:

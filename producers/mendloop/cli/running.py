@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from mendloop.client import Client, resolve_all
 from mendloop.jobs import parse_changes, parse_job
 from mendloop.kinds import display_for
 from mendloop.schedule import note_run
-from mendloop_core.errors import BadInput, Superseded
+from mendloop_core.errors import BadInput, Superseded, UnknownJob
 from mendloop_core.parsing import member_of, parse
 from mendloop_core.records import JobRecord, Option, Status
 from mendloop_core.values import Job, JobOptions
@@ -75,7 +76,8 @@ def run_answers(
 
 def saving(client: Client, out: Path | None, artifacts: Path | None) -> Save:
     def save(record: JobRecord) -> bool:
-        client.save(record.id, out=out, artifacts=artifacts)
+        if out or artifacts:  # An old job may be pruned as soon as its own file is written.
+            client.save(record.id, out=out, artifacts=artifacts)
         return bool(out)
 
     return save
@@ -101,7 +103,8 @@ def follow(client: Client, job_ids: Sequence[str], starting: Starting, save: Sav
                     ended[record.id] = record
                     if save(record):
                         saved.add(record.id)
-                        ended[record.id] = client.get(record.id)
+                        with suppress(UnknownJob):
+                            ended[record.id] = client.get(record.id)
     except Superseded:
         if any(each.unwritten and each.id not in saved for each in ended.values()):
             raise
