@@ -27,6 +27,7 @@ def replacing(key, cells, marks, by="", **options):
         ("size", "12 15/16", " /", JOINED),
         ("size", "10-20", "-", JOINED),
         ("size", "10.5-12.5", ".", JOINED),
+        ("size", "100-250.5", ".", JOINED),
         ("salary", "1000-2000", "-", JOINED),
         ("salary", "1500-2250", "-", JOINED),
         ("years_exp", "3-5", "-", JOINED),
@@ -104,6 +105,7 @@ def test_a_space_does_not_stand_for_the_mark_within_a_number(cell, mark):
         ("sizes", "3,4,5", ",", " ", "3 4 5"),
         ("phone", "212-555-0143 #204", "-", "", "2125550143 #204"),
         ("phone", "212-555-0143,", "-,", "", "2125550143"),
+        ("phone", "212-555-0143,212-555-0144", ",", ";", "212-555-0143;212-555-0144"),
         ("groups", "O-,A-", ",", " ", "O- A-"),
         ("time", "09:30", ":", ".", "09.30"),
         ("period", "03/2026", "/", " ", "03 2026"),
@@ -160,3 +162,29 @@ def test_an_example_shows_that_digits_are_meant_to_be_joined():
     outcome = replacing("size", ["10-20", "30-40"], "-", examples=[example])
 
     assert (outcome.status, outcome.payloads) == ("fixed", [{"size": "1020"}, {"size": "3040"}])
+
+
+def test_an_example_does_not_vouch_for_the_loss_of_another_mark():
+    example = {"row": {"cell": "10-20"}, "payload": {"size": "1020"}}
+
+    assert replacing("size", ["10-20", "2.5mm"], "-.", examples=[example]).status == "held"
+
+
+def test_a_valid_value_that_loses_a_mark_is_refused_and_not_only_held():
+    template = '{"dose": {{ cell%s | tojson }}}'
+    schema = {"properties": {"dose": {"not": {"pattern": "!"}}}}
+    rows = [{"cell": "none!"}, {"cell": "2.5 mg"}]
+
+    outcome = mend(template % "", schema, rows, template % '|replace("!", "")|replace(".", "")')
+
+    assert outcome.guards.refusal.code == "valid_value_changed"
+
+
+def test_the_first_of_two_phones_is_not_dropped():
+    template = '{"phone": {{ cell%s | tojson }}}'
+    schema = {"properties": {"phone": {"pattern": "^[0-9]+$"}}}
+    rows = [{"cell": "2125550143,2125550144"}]
+
+    outcome = mend(template % "", schema, rows, template % '.split(",")[-1]')
+
+    assert outcome.guards.refusal.code == "value_cut"

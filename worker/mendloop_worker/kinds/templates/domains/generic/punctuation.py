@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mendloop_worker.kinds.templates.engine.conventions import (
     MARKS,
@@ -12,12 +13,7 @@ from mendloop_worker.kinds.templates.engine.conventions import (
     number_in,
 )
 from mendloop_worker.kinds.templates.engine.field_types import as_words
-from mendloop_worker.kinds.templates.engine.guards.judgement import (
-    PUNCTUATION,
-    Judgement,
-    ValueChange,
-    held,
-)
+from mendloop_worker.kinds.templates.engine.guards.judgement import Judgement, ValueChange, held
 from mendloop_worker.kinds.templates.engine.hooks import traits_of
 from mendloop_worker.kinds.templates.engine.values import text_of
 
@@ -53,7 +49,8 @@ _FIGURE = re.compile(r"\d+(?:[\W_]+\d+)*")
 _GROUP = re.compile(r"(\d+)(\D*)")
 _NUMBERS = re.compile(
     r"""
-    \d+\.\d+ ([^\d.]+\d+\.\d+)*     # 12.50, 10.5-12.5
+    [^.]*\.[^.]*                    # 12.50, 100-250.5
+    | \d+\.\d+ ([^\d.]+\d+\.\d+)+   # 10.5-12.5
     | \d+[ -]\d\d?/\d\d?            # 12 15/16
     | .*[,;\u00d7].*                # A list, or a size
     """,
@@ -71,6 +68,11 @@ _KEY_WITH_A_LAYOUT = re.compile(r"\b(code|icd|diagnosis|expiry|expires|expiratio
 _FEWEST_DIGITS_LAID_OUT = 6
 
 
+class _Loss(NamedTuple):
+    why: str
+    marks: str
+
+
 def judge_marks(change: ValueChange) -> Judgement | None:
     """Hold a value that has its source's letters and digits, and has lost what they meant."""
     old, new, traits = _plain(change.source), _plain(change.value), traits_of(change.field_type)
@@ -79,8 +81,10 @@ def judge_marks(change: ValueChange) -> Judgement | None:
         return None
     if any(call.result == change.value != call.value for call in change.plugin_calls):
         return None  # A plugin knows its own data.
-    why = _lost_signs(old, new) or _changed_numbers(old, new, change)
-    return held(why)._replace(about=PUNCTUATION) if why else None
+    if not (losses := [*_lost_signs(old, new), *_changed_numbers(old, new, change)]):
+        return None
+    marks = sorted({mark for loss in losses for mark in loss.marks})
+    return held(losses[0].why)._replace(about="".join(marks), is_of_marks=True)
 
 
 def _plain(value: object) -> str:
@@ -88,14 +92,12 @@ def _plain(value: object) -> str:
     return unicodedata.normalize("NFKC", text).translate(_SAME_MARKS).strip()
 
 
-def _lost_signs(old: str, new: str) -> str | None:
+def _lost_signs(old: str, new: str) -> Iterator[_Loss]:
     """A sign that only has other neighbours now, as in a list that was split, is not lost."""
-    lost = [
-        "minus" if sign == "-(" else f'"{sign}"'
-        for sign in _signs(old) - _signs(new)
-        if sum(map(new.count, sign)) < sum(map(old.count, sign))
-    ]
-    return f"without the {' and the '.join(lost[:3])} that its cell has" if lost else None
+    for sign in _signs(old) - _signs(new):
+        if sum(map(new.count, sign)) < sum(map(old.count, sign)):
+            name = "minus" if sign == "-(" else f'"{sign}"'
+            yield _Loss(f"without the {name} that its cell has", sign)
 
 
 def _signs(text: str) -> Counter[str]:
@@ -104,12 +106,12 @@ def _signs(text: str) -> Counter[str]:
     return Counter("-(" if each["minus"] else each[0] for each in found)
 
 
-def _changed_numbers(old: str, new: str, change: ValueChange) -> str | None:
+def _changed_numbers(old: str, new: str, change: ValueChange) -> Iterator[_Loss]:
     around, traits = change.surroundings, traits_of(change.field_type)
     has_layout = bool(_KEY_WITH_A_LAYOUT.search(as_words(str(around.path[-1:]))))
     is_code = has_layout or traits.is_exact or traits.is_identifier
     if _CODE.fullmatch(old) or (is_code and old[0].isalpha() and " " not in old):
-        return None
+        return
     is_code = is_code and (has_layout or not _SHORT_PAIR.fullmatch(old))
     new_gaps = {place: gap for _, gaps in _figures(new) for place, gap in gaps.items()}
     for figure, gaps in _figures(old):
@@ -124,8 +126,7 @@ def _changed_numbers(old: str, new: str, change: ValueChange) -> str | None:
             continue
         for gap, new_gap in sorted(changed):
             if why := _misread(figure, gap, new_gap, in_list=isinstance(change.value, list)):
-                return why
-    return None
+                yield _Loss(why, gap)
 
 
 def _figures(text: str) -> Iterator[tuple[str, dict[int, str]]]:

@@ -1,6 +1,7 @@
 """Phone numbers: their filters, and how changes to them are judged."""
 
 import re
+from itertools import accumulate
 
 from mendloop_worker.kinds.templates.domains.cells import cell_text, is_empty_cell, phone_digits
 from mendloop_worker.kinds.templates.domains.field_types import PHONE
@@ -16,9 +17,10 @@ from mendloop_worker.kinds.templates.engine.guards.judgement import (
     ValueChange,
     held,
 )
-from mendloop_worker.kinds.templates.engine.values import has_digit, text_of
+from mendloop_worker.kinds.templates.engine.values import text_of
 
 FEWEST_DIGITS = 7
+_JOINED = held("what may be two numbers, joined")
 _SAVED_AS_A_DECIMAL = re.compile(r"^(\+?[1-9][0-9]+)\.0$")
 
 
@@ -80,23 +82,25 @@ def judge_phone(change: ValueChange) -> Judgement | None:
     new = re.sub(r"\D", "", after)
     if len(old) < FEWEST_DIGITS or is_amount_or_date(before):
         return None
-    if new.endswith(old[-5:]) and _loses_a_parting(before, after):
-        return held("what may be two numbers, joined")
+    first, slash, _ = before.replace("(0)", "").removeprefix("00").partition("/")
+    if slash and len(re.sub(r"\D", "", first)) >= FEWEST_DIGITS and new.endswith(old[-5:]):
+        return _JOINED
     if had_plus:
-        return _judge_international(around, old, new, has_plus=after.startswith("+"))
-    if after.startswith("+"):
-        return _judge_country_code(around, old, new)
-    return OK if old == new else None
+        judgement = _judge_international(around, old, new, has_plus=after.startswith("+"))
+    elif after.startswith("+"):
+        judgement = _judge_country_code(around, old, new)
+    else:
+        judgement = OK if old == new else None
+    return _JOINED if judgement is OK and _runs_on(before, after) else judgement
 
 
-def _loses_a_parting(before: str, after: str) -> bool:
-    """Whether a mark is gone that stood between a whole number and another, or its extension."""
-    text = before.replace("(0)", "").removeprefix("00")
-    parts = (text.partition(mark) for mark in "/#,;*|" if mark in text and mark not in after)
-    return any(
-        sum(map(str.isdigit, first)) >= FEWEST_DIGITS and has_digit(rest)
-        for first, _, rest in parts
-    )
+def _runs_on(before: str, after: str) -> bool:
+    """Whether nothing parts a whole number from its extension, or the next one, any more."""
+    first, *rest = (sum(map(str.isdigit, part)) for part in re.split("[#,;*|]", before))
+    # Digits are counted from the end, since a country's code may have been put before them.
+    partings = set(accumulate(reversed(rest))) - {0}
+    gaps = set(accumulate(map(len, reversed(re.findall(r"\d+", after)))))
+    return first >= FEWEST_DIGITS and not partings <= gaps
 
 
 def _judge_international(

@@ -233,7 +233,7 @@ class FieldJudge:
             return OK
         judgement = self._judge_change(self._change(row, path, field_type, before))
         is_by_plugin = any(call.result == after for call in row.plugin_calls)
-        if judgement.code == MEANING_CHANGED and not is_by_plugin:
+        if judgement.code == MEANING_CHANGED and not (is_by_plugin or judgement.is_of_marks):
             return judgement
         if judgement is OK:
             is_coded = _is_standard_code(before, after, field_type)

@@ -9,11 +9,7 @@ from mendloop_worker.kinds.templates.engine.check.render import NoPayload
 from mendloop_worker.kinds.templates.engine.guards.changed_rows import ChangedRow, changed_rows
 from mendloop_worker.kinds.templates.engine.guards.changes import FieldJudge
 from mendloop_worker.kinds.templates.engine.guards.comparison import TemplateComparison
-from mendloop_worker.kinds.templates.engine.guards.judgement import (
-    PUNCTUATION,
-    STANDARD_CODE,
-    VALID_REFORMATTED,
-)
+from mendloop_worker.kinds.templates.engine.guards.judgement import STANDARD_CODE, VALID_REFORMATTED
 from mendloop_worker.kinds.templates.engine.guards.likeness import (
     are_alike,
     boolean_in,
@@ -96,7 +92,7 @@ class Differences:
     def _is_unexplained(self, row: ChangedRow, path: FieldPath, old: Any, new: Any) -> bool:
         """Whether a value that broke the schema has become one that is no repair of it."""
         judgement = self._judge.judge(row, path)
-        if judgement.about == PUNCTUATION:
+        if judgement.is_of_marks:
             return False  # Only real cells show what their marks mean.
         if judgement.code != "lookup":
             return (judgement.is_refusal or judgement.is_held) and "cut" not in judgement.code

@@ -30,12 +30,12 @@ class Judgement(NamedTuple):
     is_held: bool = False
     about: str = ""
     """An example vouches only for the rows that have the same here, such as its unit."""
+    is_of_marks: bool = False
+    """It is held for its punctuation alone."""
 
 
 OK = Judgement("ok")
 MEANING_CHANGED = "meaning_changed"
-PUNCTUATION = "punctuation"
-"""What a hold is `about` if the value keeps its letters and digits."""
 VALID_REFORMATTED = Judgement("value_changed", "reformatted, though it was valid,")
 """A fixer may do this, and rules may not."""
 STANDARD_CODE = Judgement("value_changed", "given its standard code")
