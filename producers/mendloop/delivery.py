@@ -61,8 +61,8 @@ def note_if_superseded(ledger: Ledger, state: JobState) -> None:
     """Record it, as a try to write its file would. It takes no lock, which may be held for ever."""
     record, wished = state.record, state.submission
     owes_a_fix = wished.auto_apply and record.fix and not record.applied_at
-    is_open = record.unwritten and not record.unwritten.superseded_by
-    if wished.out and state.is_local and is_open and not owes_a_fix:
+    is_unmarked = record.unwritten and not record.unwritten.superseded_by
+    if wished.out and state.is_local and is_unmarked and not owes_a_fix:
         _if_superseded(ledger, state, wished.out)
 
 
