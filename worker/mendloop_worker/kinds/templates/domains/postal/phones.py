@@ -21,6 +21,7 @@ from mendloop_worker.kinds.templates.engine.values import text_of
 
 FEWEST_DIGITS = 7
 _JOINED = held("what may be two numbers, joined")
+_PARTING = re.compile("[#,;*|]")
 _SAVED_AS_A_DECIMAL = re.compile(r"^(\+?[1-9][0-9]+)\.0$")
 
 
@@ -96,7 +97,9 @@ def judge_phone(change: ValueChange) -> Judgement | None:
 
 def _runs_on(before: str, after: str) -> bool:
     """Whether nothing parts a whole number from its extension, or the next one, any more."""
-    first, *rest = (sum(map(str.isdigit, part)) for part in re.split("[#,;*|]", before))
+    if len(parts := _PARTING.split(before)) == 1:
+        return False
+    first, *rest = (sum(map(str.isdigit, part)) for part in parts)
     # Digits are counted from the end, since a country's code may have been put before them.
     partings = set(accumulate(reversed(rest))) - {0}
     gaps = set(accumulate(map(len, reversed(re.findall(r"\d+", after)))))
