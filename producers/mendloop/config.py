@@ -35,6 +35,11 @@ class Schedule:
             croniter(self.cron, self._local(int(now))).get_next()  # Raises if it never comes.
             return 0
 
+    def next_due(self, now: float, within: int) -> float:
+        """The first due time after `now`, or the end of those seconds if they have none."""
+        last, seconds = self.last_due(now), range(int(now), int(now) + within)
+        return seconds.start + bisect_left(seconds, True, key=lambda at: self.last_due(at) != last)
+
     def _due_by(self, second: int) -> float:
         from croniter import croniter
 

@@ -9,9 +9,9 @@ from mendloop import intake
 from mendloop.client import Client, dispatch_of
 from mendloop.config import NamedJob, Schedule
 from mendloop.delivery import deliver
+from mendloop.timekeeper import Timekeeper
 from mendloop_core.errors import BadInput, BlobsUnavailable, DamagedJob, StoreFull, StoreUnavailable
 from mendloop_core.state import JobState
-from mendloop_core.throttled_log import ThrottledLog
 from mendloop_core.values import Job
 
 log = logging.getLogger("mendloop")
@@ -20,8 +20,6 @@ _KEY_START = "schedule:"
 _FIRED = "schedules"
 _REWOUND = "schedules:rewound"
 """For each schedule, the due time from which the clock was last corrected backwards."""
-_TICK_SECONDS = 0.5
-_FULL_STORE_SECONDS = 10
 _SMALL_STEP_SECONDS = 300
 """A step back of up to this is waited out. Another worker's later reading looks like one, too."""
 _CORRECTION_SECONDS = 3 * 3_600
@@ -34,17 +32,19 @@ class Scheduler:
         self._dispatch = dispatch_of(client)
         self._store = self._dispatch.ledger.store
         self._stopped = threading.Event()
-        self._faults = ThrottledLog(log)
         self._last_seen: dict[tuple[str, str], str] = {}
         """By name and timing. A worker with another timing for that name writes over the note."""
         self._failing_since: dict[str, float] = {}
 
     def start(self) -> None:
-        # A thread each, so that one job's slow capture makes no other late.
-        for name, named in self._jobs.items():
-            if named.schedule:
-                arguments = (name, named.job, named.schedule)
-                threading.Thread(target=self._keep, args=arguments, daemon=True).start()
+        schedules = {name: named.schedule for name, named in self._jobs.items() if named.schedule}
+
+        def tick(name: str, now: float) -> None:
+            self.tick(name, self._jobs[name].job, schedules[name], now)
+
+        if schedules:
+            run = Timekeeper(self._store, schedules, tick).run
+            threading.Thread(target=run, args=[self._stopped], daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -82,16 +82,6 @@ class Scheduler:
         rewound = float(self._store.note(_REWOUND, name) or 0)
         key = f"{_KEY_START}{name}:{due:.0f}"
         return f"{key}:after:{rewound:.0f}" if due <= rewound else key
-
-    def _keep(self, name: str, job: Job, schedule: Schedule) -> None:
-        while not self._stopped.is_set():
-            try:
-                self.tick(name, job, schedule, self._store.now())
-            except Exception as error:  # The next tick tries again.
-                self._faults.report(f"schedule {name}: {error}")
-                if isinstance(error, StoreFull | BlobsUnavailable):  # Each try reads all inputs.
-                    self._stopped.wait(_FULL_STORE_SECONDS)
-            self._stopped.wait(_TICK_SECONDS)
 
     def _fire_unless_running(self, name: str, job: Job) -> None:
         runs = (state.record for _, _, state in self._noted_runs(name) if state)

@@ -185,3 +185,12 @@ def test_a_mistake_in_the_config_is_named(line, cause):
 def test_the_example_config_runs(monkeypatch):
     monkeypatch.setenv("MENDLOOP_CONFIG", str(ROOT / "config/mendloop.example.toml"))
     assert record_of(mendloop("run", "orders", "--json"))["status"] == "fixed"
+
+
+def test_the_next_due_time_is_found_across_a_change_of_the_clocks():
+    change = at("2026-03-29T01:00Z")
+    assert [NIGHTLY.next_due(change - early, 60) - change for early in (90, 30.5, 0)] == [
+        -30,
+        0,
+        60,
+    ]
