@@ -83,8 +83,7 @@ def judge_phone(change: ValueChange) -> Judgement | None:
     new = re.sub(r"\D", "", after)
     if len(old) < FEWEST_DIGITS or is_amount_or_date(before):
         return None
-    first, slash, _ = before.replace("(0)", "").removeprefix("00").partition("/")
-    if slash and len(re.sub(r"\D", "", first)) >= FEWEST_DIGITS and new.endswith(old[-5:]):
+    if "/" in before and _has_a_slash_after_a_number(before) and new.endswith(old[-5:]):
         return _JOINED
     if had_plus:
         judgement = _judge_international(around, old, new, has_plus=after.startswith("+"))
@@ -93,6 +92,12 @@ def judge_phone(change: ValueChange) -> Judgement | None:
     else:
         judgement = OK if old == new else None
     return _JOINED if judgement is OK and _runs_on(before, after) else judgement
+
+
+def _has_a_slash_after_a_number(phone: str) -> bool:
+    """As in 030/1234567/89, where the first only sets off the area's code."""
+    *parts, _ = phone.replace("(0)", "").removeprefix("00").split("/")
+    return any(sum(map(str.isdigit, part)) >= FEWEST_DIGITS for part in parts)
 
 
 def _runs_on(before: str, after: str) -> bool:
