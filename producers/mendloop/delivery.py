@@ -50,19 +50,23 @@ def _deliver(ledger: Ledger, settings: Settings, state: JobState) -> JobState:
             superseded = _if_superseded(ledger, state, wished.out)
             state = superseded or _write_output(ledger, settings, state, wished.out)
     if wished.auto_apply:
-        if state.record.fix and not state.record.applied_at:
+        if owes_a_fix(state):
             state = _auto_apply(ledger, state)
         if not state.record.unwritten:
             ledger.change(state.record.id, lambda stored, _: stored.replace(delivered=True))
     return state
 
 
+def owes_a_fix(state: JobState) -> bool:
+    """Whether its fix was confirmed in advance, and is still to be applied."""
+    return bool(state.submission.auto_apply and state.record.fix and not state.record.applied_at)
+
+
 def note_if_superseded(ledger: Ledger, state: JobState) -> None:
     """Record it, as a try to write its file would. It takes no lock, which may be held for ever."""
     record, wished = state.record, state.submission
-    owes_a_fix = wished.auto_apply and record.fix and not record.applied_at
     is_unmarked = record.unwritten and not record.unwritten.superseded_by
-    if wished.out and state.is_local and is_unmarked and not owes_a_fix:
+    if wished.out and state.is_local and is_unmarked and not owes_a_fix(state):
         _if_superseded(ledger, state, wished.out)
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mendloop.delivery import artifacts_folder, note_if_superseded
+from mendloop.delivery import artifacts_folder, note_if_superseded, owes_a_fix
 from mendloop.editable_files import EditableFiles
 from mendloop.out_paths import forget_pruned_writers
 from mendloop.owed import forget_never_stored, forget_owed
@@ -91,6 +91,8 @@ def _remove_traces(store: Store, settings: Settings, state: JobState) -> None:
     job_id = state.record.id
     if delivery := state.record.unwritten:
         log.warning("Removed job %s, which never wrote its payloads to %s", job_id, delivery.path)
+    if owes_a_fix(state):
+        log.warning("Removed job %s, whose confirmed fix was never applied", job_id)
     if state.deliverer:
         forget_owed(store, state.deliverer, job_id, state.host)
     for folder in {artifacts_folder(settings, state), settings.folder("artifacts")}:

@@ -47,6 +47,17 @@ def test_auto_confirm_writes_the_repair_with_its_line_ends():
     assert repaired.count(b"\n") == repaired.count(b"\r\n") == 11
 
 
+def test_prune_names_a_job_whose_confirmed_fix_was_never_applied():
+    confirming = ("template", *LOCAL, "--auto-confirm-fixes", "--json")
+    edited = record_of(mendloop(*confirming, "--detach"))["id"]
+    Path("ship_to.j2").write_text(Path("ship_to.j2").read_text() + "{# mine #}")
+    mendloop("wait", edited)
+    assert record_of(mendloop(*confirming))["applied_at"]
+    said = mendloop("prune", "--older-than", "0").stderr
+    assert said.count("never applied") == 1
+    assert f"{edited}, whose confirmed fix was never applied" in said
+
+
 def test_a_detached_job_keeps_its_inputs_until_wait_runs_it():
     queued = record_of(mendloop("template", *LOCAL, "--detach", "--json", "--out", "out.jsonl"))
     Path("orders.csv").unlink()
