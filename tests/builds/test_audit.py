@@ -81,6 +81,18 @@ def test_a_url_is_cloned_for_a_base_and_for_a_patch(run, branched):
     assert (escalation.reason, 'no ref "nope"' in escalation.root_cause) == ("environment", True)
 
 
+@pytest.mark.parametrize("ref", ["topic", "topic~0"], ids=["pinned at once", "by the worker"])
+def test_what_is_accepted_of_a_url_is_the_change_that_was_seen(run, branched, ref):
+    seen = git(branched, "rev-parse", "topic").strip()
+    held = run(AuditJob(repo=branched.as_uri(), base="main", ref=ref))
+    git(branched, "switch", "topic")
+    write(branched, {"test_rates.py": UPDATED.replace("==", "!=")})
+    git(branched, "commit", "--all", "--amend", "--no-edit")
+    with Client() as client:
+        record = client.wait(client.resolve(held.id, "retry", accept=["test_changed"]).id)
+    assert (record.status, record.evidence.base_commit) == ("passed", seen)
+
+
 def test_a_worker_without_the_checkout_audits_it(elsewhere, branched):
     patch = patch_of(branched, {"rates.py": MENDED})
     since, patched = elsewhere(

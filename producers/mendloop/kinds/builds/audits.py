@@ -53,7 +53,13 @@ class Audits(JobKind):
     ) -> Submission:
         if option is not Option.RETRY:
             raise BadInput("an audit takes retry, perhaps with --accept CODE, or abort")
-        return parent.submission
+        inputs = AuditInputs.model_validate(parent.submission.inputs)
+        if inputs.origin.head or not (first := parent.first):
+            return parent.submission
+        # A worker chose the commit. What a person accepts is the change that they saw.
+        head = first.notes.get("head") or getattr(first.evidence, "base_commit", None)
+        inputs = inputs.replace(origin=inputs.origin.replace(head=head))
+        return parent.submission.replace(inputs=inputs.model_dump(mode="json"))
 
     def diff(self, state: JobState) -> str:
         raise BadInput("an audit makes no fix")

@@ -49,11 +49,8 @@ def unpack(step: Step, origin: Origin, folder: Path) -> tuple[Origin, GitView]:
 def clone(step: Step, origin: Origin, folder: Path, into: Path) -> tuple[Origin, GitView]:
     """Clone a URL. Return the pinned origin, and the view of a clone with the ref checked out."""
     _fetch(step, "clone", "--no-checkout", "--", origin.location, str(into))
-    ref = origin.head or origin.ref or "HEAD"
-    head = commit_named(ref, into) or commit_named(f"origin/{ref}", into)
-    if not head:  # Such as a pull request's, which no branch holds.
-        _fetch(step, "-C", str(into), "fetch", "--", "origin", origin.ref or ref)
-        head = str(commit_named("FETCH_HEAD", into))
+    ref = origin.ref or "HEAD"
+    head = _pinned(step, origin.head, ref, into) if origin.head else _tip_of(step, ref, into)
     if git("ls-tree", head, ".gitmodules", cwd=into):
         _fetch(step, "-C", str(into), "checkout", "--quiet", "--detach", head)
         _fetch(step, "-C", str(into), "submodule", "update", "--init", "--recursive")
@@ -70,6 +67,32 @@ def clone(step: Step, origin: Origin, folder: Path, into: Path) -> tuple[Origin,
     alternates.write_bytes(os.fsencode("\n".join(borrowed) + "\n"))
     pinned = origin.replace(head=head, base=base, submodules=tuple(snapshot.submodules))
     return pinned, _on_its_branch(snapshot.view(origin.ref), origin.ref)
+
+
+def _tip_of(step: Step, ref: str, clone: Path) -> str:
+    if head := commit_named(ref, clone) or commit_named(f"origin/{ref}", clone):
+        return head
+    _fetch(step, "-C", str(clone), "fetch", "--", "origin", ref)  # Such as a pull request's.
+    return str(commit_named("FETCH_HEAD", clone))
+
+
+def _pinned(step: Step, commit: str, ref: str, clone: Path) -> str:
+    """The job's own commit, even if no branch holds it. Never what its ref has since become."""
+    head, said = commit_named(commit, clone), ""
+    for wanted in (commit, ref):  # Some servers give a commit only through a ref.
+        if not head:
+            try:
+                _fetch(step, "-C", str(clone), "fetch", "--", "origin", wanted)
+            except GiveUp as refusal:
+                said = refusal.stop.cause
+            head = commit_named(commit, clone)
+    if head:
+        return head
+    cause = (
+        f"The repository does not give the job's commit {commit}. If {ref} was force-pushed, "
+        "submit a new job."
+    )
+    raise GiveUp(Reason.ENVIRONMENT, f"{cause}\n{said}".strip())
 
 
 def fetch_large_files(step: Step, source: Path, head: str, folder: Path) -> None:
