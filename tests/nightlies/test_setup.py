@@ -1,5 +1,7 @@
 """`--setup`, with an installer that copies a version of one library from a folder."""
 
+import os
+import shlex
 import subprocess
 import sys
 import time
@@ -7,8 +9,9 @@ import time
 import pytest
 
 from mendloop import AuditJob, BuildJob, Client
+from mendloop_worker.runtime.bubblewrap import why_unusable
 from tests.support.builds import agent_changing
-from tests.support.tools import commit_all, git, new_repo, write
+from tests.support.tools import MENDLOOP, commit_all, git, new_repo, on_a_small_disk, write
 
 INSTALL = """set -e
 echo x >> {cache}/runs
@@ -176,6 +179,24 @@ def test_the_cache_keeps_within_its_size(run, project, index, monkeypatch, tmp_p
     monkeypatch.setenv("MENDLOOP_SETUP_CACHE_GB", "0")
     record = run(large.replace(agent=PORTING, fresh=True))
     assert (record.status, installs(index)) == ("fixed", 3)
+
+
+def test_the_cache_gives_way_on_a_small_disk(project, tmp_path):
+    if why := why_unusable():
+        pytest.skip(why)
+    (home := tmp_path / "small").mkdir()
+    setup = "mkdir libs; head -c 6000000 /dev/zero > libs/$night"
+    nightly = f'{shlex.join(MENDLOOP)} build --sandbox off --setup "{setup}" -- true'
+    nights = f"for night in 1 2 3 4 5 6 7 8; do {nightly} || exit; done; ls {home}/setups | wc -l"
+    done = subprocess.run(
+        [*on_a_small_disk(home, 40), "sh", "-c", nights],
+        env=os.environ | {"MENDLOOP_HOME": str(home)},
+        cwd=project,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.split()[-1] == "3"
 
 
 def test_an_audit_installs_each_side_of_a_change(run, project):

@@ -1,6 +1,7 @@
 """Keeps what set-up commands made, for later jobs on this host, within a size."""
 
 import fcntl
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
@@ -10,6 +11,7 @@ from secrets import token_hex
 
 from pydantic import Field, ValidationError
 
+from mendloop_core import disk
 from mendloop_core.values import Frozen
 from mendloop_worker.kinds.builds.workspace.ignored import mirror
 from mendloop_worker.kinds.builds.workspace.installation import Installation
@@ -86,11 +88,20 @@ class Cache:
         """Newest first."""
         return sorted(self._entries(f"{self._key}-*"), key=lambda each: -each.receipt.time)
 
-    def add(self, entry: Entry, trash: Path, limit: float) -> None:
-        """Move it in, and move to `trash` the entries used longest ago that no longer fit."""
+    def share_of_the_disk(self) -> float:
+        """Half of the room that there would be without it. Jobs need the rest."""
+        if (free := disk.room_in(self._folder)) is None:
+            return math.inf
+        return (free + sum(each.receipt.size for each in self._entries("*"))) / 2
+
+    def add(self, entry: Entry) -> None:
         with lock_folder(self._folder, fcntl.LOCK_EX):
             entry.mark_used()
             entry.folder.rename(self._folder / f"{self._key}-{token_hex(6)}")
+
+    def trim(self, limit: float, trash: Path) -> None:
+        """Remove, by way of `trash`, the entries used longest ago that no longer fit."""
+        with lock_folder(self._folder, fcntl.LOCK_EX):
             by_use = sorted(self._entries("*"), key=lambda each: -each.folder.stat().st_mtime_ns)
             trash.mkdir()
             for number, each in enumerate(by_use):

@@ -1,6 +1,5 @@
 """Runs `--setup` for a tree, unless an earlier run of it still holds for that tree."""
 
-import math
 import re
 import shutil
 import time
@@ -103,11 +102,16 @@ class Installer:
             if found := self._find(blobs, base.receipt.time if base else 0):
                 yield found
                 return
+        step, shared = self._step, self._shared
+        share = shared.share_of_the_disk()
+        shared.trim(share, step.scratch / token_hex(4))  # Something else may have filled the disk.
         made = self._install(tree, blobs)
         yield made
-        limit = self._step.settings.setup_cache_gb * 1e9
-        cache, limit = (self._shared, limit) if made.receipt.size < limit else (self._own, math.inf)
-        cache.add(made, self._step.scratch / token_hex(4), limit)
+        if made.receipt.size < (limit := min(step.settings.setup_cache_gb * 1e9, share)):
+            shared.add(made)
+            shared.trim(limit, step.scratch / token_hex(4))
+        else:
+            self._own.add(made)
 
     def _find(self, blobs: Mapping[str, str], since: float) -> Entry | None:
         """With no lock file, an entry has to be from `since` or later."""
