@@ -102,6 +102,35 @@ def test_the_check_runs_on_the_patch_and_nothing_else(run, repo):
     assert run(pytest_job(repo, agent=agent, max_attempts=1)).status == "escalated"
 
 
+@pytest.mark.parametrize("protocol", ["0", "2"])
+@pytest.mark.parametrize("move", ["pushed", "amended", "amended and collected"])
+def test_a_urls_job_stays_on_its_commit_when_the_ref_moves(repo, protocol, move):
+    git(repo, "config", "--global", "protocol.version", protocol)
+    main, red = git(repo, "rev-parse", "HEAD").strip(), commit_all(repo, {"new.txt": "x"})
+    git(repo, "update-ref", "refs/pull/1/head", red)
+    with Client() as client:
+        job = client.submit(shell(repo.as_uri(), "test -e ok", ref="pull/1/head"), detach=True)
+        if move != "pushed":
+            git(repo, "reset", "--hard", main)
+        git(repo, "update-ref", "refs/pull/1/head", commit_all(repo, {"ok": ""}))
+        git(repo, "reset", "--hard", main)
+        if "collected" in move:
+            git(repo, "reflog", "expire", "--expire=now", "--all")
+            git(repo, "gc", "--prune=now")
+        escalation = client.wait(job.id).escalation
+    is_had = move == "pushed" or (move, protocol) == ("amended", "2")
+    assert escalation.reason == ("no_fixer" if is_had else "environment")
+    assert red[:12] in escalation.root_cause
+
+
+def test_a_workspace_goes_however_deep_its_folders_are(repo):
+    with Client() as client:
+        job = client.submit(shell(repo, f"mkdir -p {'d/' * 1_100}"))
+        assert client.wait(job.id).status == "passed"
+    assert Client().prune(0) == 1
+    assert list(Path(os.environ["MENDLOOP_HOME"], "workspaces").iterdir()) == []
+
+
 def test_a_url_and_a_ref(run, repo, tmp_path):
     git(repo, "submodule", "add", "-q", new_repo(tmp_path / "lib", {"lib.txt": "x"}), "lib")
     red = commit_all(repo, {})

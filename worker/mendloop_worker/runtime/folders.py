@@ -12,6 +12,7 @@ from secrets import token_hex
 from mendloop_core.caching import cached_property
 from mendloop_core.errors import MendloopError, UnreadableData
 from mendloop_core.ledger import Ledger
+from mendloop_core.process import capture
 from mendloop_core.settings import Settings
 
 _IDLE = ".idle"
@@ -135,14 +136,22 @@ def remove_path(path: Path) -> None:
 
 def remove_tree(folder: Path) -> None:
     """Remove a folder, even if a build made parts of it read-only, as Go does its module cache."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        for parent, names, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in names):
-                if not child.is_symlink():
-                    with suppress(OSError):
-                        child.chmod(0o700)
+    with suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
+        if folder.exists():
+            _make_writable(folder)
+            shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():  # Python stops at about 1,000 levels.
+        with suppress(MendloopError, OSError):
+            capture(["rm", "-rf", "--", str(folder)])
+
+
+def _make_writable(folder: Path) -> None:
+    for parent, names, _ in os.walk(folder):
+        for child in (Path(parent, name) for name in names):
+            if not child.is_symlink():
+                with suppress(OSError):
+                    child.chmod(0o700)
 
 
 @contextmanager
