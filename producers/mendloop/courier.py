@@ -8,12 +8,10 @@ from contextlib import contextmanager, suppress
 
 from mendloop.delivery import deliver
 from mendloop.dispatch import Dispatch
-from mendloop.intake import only_escalating
 from mendloop.out_paths import is_stream
 from mendloop.owed import Deliverer, forget_owed, owed_by
-from mendloop.schedule import is_scheduled
+from mendloop.schedule import escalate_unwritten, is_scheduled
 from mendloop_core.errors import BlobsUnavailable, MendloopError, StoreUnavailable
-from mendloop_core.ledger import position_of
 from mendloop_core.state import JobState
 from mendloop_core.throttled_log import ThrottledLog
 
@@ -100,23 +98,14 @@ class _Courier:
             except MendloopError as error:
                 is_an_outage = isinstance(error, StoreUnavailable | BlobsUnavailable)
                 if is_scheduled(state) and not is_an_outage:
-                    self._escalate(state, error)
+                    remedy = f"on {state.host}: mendloop wait {state.record.id}"
+                    problem = f"a write failed: {error}\nOnce that is mended, {remedy}"
+                    escalate_unwritten(self._dispatch, state, problem)
                 raise
             if delivery and delivery.error:
                 about = {"job": state.record.id}
                 log.warning("%s was left as it is: %s", delivery.path, delivery.error, extra=about)
         forget_owed(self._ledger.store, deliverer, state.record.id)
-
-    def _escalate(self, state: JobState, error: MendloopError) -> None:
-        """Nobody reads the record of a scheduled run that has succeeded."""
-        record = state.record
-        options = state.options.replace(key=f"unwritten:{position_of(record)}")
-        cause = (
-            f"The scheduled job {record.id} is {record.status}, but a write failed: {error}\n"
-            f"Once that is mended, on {state.host}: mendloop wait {record.id}"
-        )
-        title = f"the files of {record.title}"
-        self._dispatch.enqueue(only_escalating(record.kind, options, title, cause), detach=True)
 
     @contextmanager
     def _apart(self, job_id: str) -> Iterator[None]:

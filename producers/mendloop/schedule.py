@@ -8,9 +8,12 @@ from collections.abc import Iterator, Mapping
 from mendloop import intake
 from mendloop.client import Client, dispatch_of
 from mendloop.config import NamedJob, Schedule
-from mendloop.delivery import deliver
+from mendloop.delivery import deliver, owes_a_fix
+from mendloop.describe import is_unapplied
+from mendloop.dispatch import Dispatch
 from mendloop.timekeeper import Timekeeper
 from mendloop_core.errors import BadInput, BlobsUnavailable, DamagedJob, StoreFull, StoreUnavailable
+from mendloop_core.ledger import position_of
 from mendloop_core.state import JobState
 from mendloop_core.values import Job
 
@@ -20,6 +23,8 @@ _KEY_START = "schedule:"
 _FIRED = "schedules"
 _REWOUND = "schedules:rewound"
 """For each schedule, the due time from which the clock was last corrected backwards."""
+_AWAY_SECONDS = 600
+"""The time in which the host that started a run should write its files, even with a restart."""
 _SMALL_STEP_SECONDS = 300
 """A step back of up to this is waited out. Another worker's later reading looks like one, too."""
 _CORRECTION_SECONDS = 3 * 3_600
@@ -51,7 +56,7 @@ class Scheduler:
 
     def tick(self, name: str, job: Job, schedule: Schedule, now: float) -> None:
         try:
-            self._write_outputs(name)
+            self._write_outputs(name, now)
         finally:
             self._fire_if_due(name, job, schedule, now)
             self._failing_since.pop(name, None)
@@ -133,11 +138,16 @@ class Scheduler:
                 found = None
             yield job_id, how, found.state if found else None
 
-    def _write_outputs(self, name: str) -> None:
+    def _write_outputs(self, name: str, now: float) -> None:
         """Forget the runs that have ended, and write the files of the scheduled ones."""
         for job_id, how, state in self._noted_runs(name):
             if state and not state.record.finished:
                 continue
+            if state and how == "scheduled" and _is_left_to_another_host(state):
+                ended = state.record.finished_at or state.record.created_at
+                if now - ended.timestamp() < _AWAY_SECONDS:
+                    continue
+                self._tell_of_the_absent_host(state)
             self._store.set_note(_runs(name), job_id, None)
             if state and how == "scheduled":
                 try:
@@ -145,6 +155,32 @@ class Scheduler:
                 except BlobsUnavailable:  # Its output is written when the blob store is back.
                     self._store.set_note(_runs(name), job_id, how)
                     raise
+
+    def _tell_of_the_absent_host(self, state: JobState) -> None:
+        job_id = state.record.id
+        what = f"show {job_id} --out FILE" if state.record.unwritten else f"show {job_id}"
+        problem = (
+            f"{state.host}, which started it, has not written its files.\n"
+            f"A worker there will. If that host is gone: mendloop {what}"
+        )
+        escalate_unwritten(self._dispatch, state, problem)
+
+
+def _is_left_to_another_host(state: JobState) -> bool:
+    """Whether only that host can write its files, and has not tried to."""
+    delivery = state.record.unwritten
+    is_pending = delivery and delivery.status == "pending" and not delivery.dismissed
+    is_untried = not delivery and owes_a_fix(state) and not is_unapplied(state.record)
+    return not state.is_local and bool(is_pending or is_untried)
+
+
+def escalate_unwritten(dispatch: Dispatch, state: JobState, problem: str) -> None:
+    """Nobody reads the record of a scheduled run that has succeeded. Each run tells once."""
+    record = state.record
+    options = state.options.replace(key=f"unwritten:{position_of(record)}")
+    cause = f"The scheduled job {record.id} is {record.status}, but {problem}"
+    title = f"the files of {record.title}"
+    dispatch.enqueue(intake.only_escalating(record.kind, options, title, cause), detach=True)
 
 
 def is_scheduled(state: JobState) -> bool:

@@ -1,10 +1,12 @@
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from mendloop import BadInput, BuildJob, Client
+from mendloop import BadInput, BuildJob, Client, TemplateJob
 from mendloop.config import Schedule, named_jobs
 from mendloop.schedule import Scheduler
 from mendloop_core.errors import BlobsUnavailable
@@ -143,6 +145,32 @@ def test_a_scheduled_run_whose_file_cannot_be_written_notifies(tmp_path, start_w
     start_worker("--queue", "late")
     said = until(lambda: [each["text"] for each in receiver.received if run.id in each["text"]])
     assert [f"mendloop wait {run.id}" in text and "p.jsonl" in text for text in said] == [True]
+
+
+@pytest.mark.parametrize("comes_back", [False, True])
+def test_a_run_whose_host_never_writes_its_file_notifies(monkeypatch, receiver, comes_back):
+    files = {"t.j2": '{"a": {{ a }} }', "s.json": '{"type": "object"}', "r.csv": "a\n1\n"}
+    write(".", files)
+    job = TemplateJob(template="t.j2", schema="s.json", rows="r.csv", out="p.jsonl")
+    yearly, now = Schedule("0 0 1 1 *", ZoneInfo("UTC")), time.time()
+
+    def jobs_on(host, when):
+        monkeypatch.setattr("socket.gethostname", lambda: host)
+        Scheduler(client, {}).tick("api", job, yearly, when)
+        return client.list()
+
+    with Client() as client:
+        jobs_on("first", now - 400 * 86_400)
+        [run] = jobs_on("first", now + 900)
+        monkeypatch.setattr("socket.gethostname", lambda: "second")
+        assert client.wait(run.id).delivery.status == "pending"
+        assert len(jobs_on("first" if comes_back else "second", now + 590)) == 1
+        *told, _ = jobs_on("second", now + 900)
+        assert len(jobs_on("second", now + 901)) == len(told) + 1
+        causes = [client.wait(each.id).escalation.root_cause for each in told]
+    assert Path("p.jsonl").exists() is comes_back
+    assert [f"show {run.id} --out" in each for each in causes] == ([] if comes_back else [True])
+    assert len(receiver.received) == len(told)
 
 
 def test_two_workers_fire_a_schedule_once_and_on_time(
