@@ -220,6 +220,11 @@ class JobState(Frozen):
     stop: Stop | None = None
     repeat_key: str | None = None
     """Equal for jobs with the same inputs, fixers and failure."""
+    last_pass: str | None = optional()
+    """The position of the job that had last passed with these inputs when this one escalated.
+
+    It is empty if none had, and None if an earlier release ended the job.
+    """
     original_created_at: datetime | None = optional()
     """Of the job that this one repeats. After a prune, a `--key` may give its ID to another."""
 

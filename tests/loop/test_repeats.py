@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -206,6 +207,34 @@ def test_a_failure_that_returns_after_a_pass_is_a_new_one(run, tmp_path, receive
     nights += [run(job), run(job)]
     assert [each.duplicate_of for each in nights] == [None, nights[0].id, None, nights[2].id]
     assert (green.status, len(receiver.received)) == ("passed", 2)
+
+
+@pytest.mark.parametrize("is_retried", [False, True])
+@pytest.mark.parametrize("ahead", ["escalated", "passed"])
+def test_a_pass_counts_by_its_order_and_not_by_its_clock(run, tmp_path, ahead, is_retried):
+    outage = tmp_path / "outage"
+    check = ["sh", "-c", f"test ! -e {outage} || ! echo 'AssertionError: the feed is stale'"]
+    job = BuildJob(repo=new_repo(tmp_path / "repo", {}), command=check, agent="true")
+
+    class Ahead(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(days=365)
+
+    def night(status, parent=None):
+        outage.touch() if status == "escalated" else outage.unlink()
+        with pytest.MonkeyPatch.context() as patch, Client() as client:
+            if status == ahead and status not in (each.status for each in client.list()):
+                patch.setattr("mendloop_core.state.datetime", Ahead)
+                patch.setattr("mendloop.intake.datetime", Ahead)
+            record = client.wait(client.resolve(parent.id, "retry").id) if parent else run(job)
+        assert record.status == status
+        return record
+
+    first = night("escalated")
+    night("passed", first if is_retried else None)
+    new, repeat = night("escalated"), night("escalated")
+    assert (new.duplicate_of, repeat.duplicate_of) == (None, new.id)
 
 
 @pytest.mark.parametrize("is_retried", [False, True])

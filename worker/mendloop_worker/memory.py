@@ -12,9 +12,9 @@ from mendloop_core.concerns import (
     JUDGED_SHORTCUT,
     WORKER_CHANGED,
 )
-from mendloop_core.ledger import POINTERS
+from mendloop_core.ledger import POINTERS, position_of
 from mendloop_core.plugins import Group, names_in
-from mendloop_core.records import Failure, FixerName, Option, Status
+from mendloop_core.records import Failure, FixerName, JobRecord, Option, Status
 from mendloop_core.state import JobState, Proposal
 from mendloop_core.values import digest_of
 from mendloop_worker.plugins import PLUGIN_FAILED
@@ -40,7 +40,20 @@ def earlier_escalation(step: LeasedStep, key: str) -> JobState | None:
         return None
     # If the same inputs have passed since, this is a new outage. If fixed, there is a fix to try.
     passed = _recall(step, _passed_key(earlier), Status.PASSED, Status.FIXED)
-    return None if passed and _end_of(passed) > _end_of(earlier) else earlier
+    return None if passed and _came_after(passed, earlier) else earlier
+
+
+def _came_after(passed: JobState, escalated: JobState) -> bool:
+    """Not by the clock where that can be helped: hosts' clocks differ, and are set back."""
+    if escalated.last_pass is None:
+        return _end_of(passed) > _end_of(escalated)
+    return position_of(passed.record) != escalated.last_pass
+
+
+def _last_pass(step: LeasedStep, state: JobState) -> str:
+    """Also for a `--fresh` job, whose escalation later ones may repeat."""
+    record = step.ledger.readable_record(step.ledger.store.note(POINTERS, _passed_key(state)))
+    return position_of(record) if record and record.finished else ""
 
 
 def _end_of(state: JobState) -> datetime:
@@ -85,8 +98,8 @@ def was_disturbed(state: JobState) -> bool:
     return IGNORED_FILES_CHANGED in _codes_of(state)
 
 
-def learn(step: LeasedStep, state: JobState) -> None:
-    """Note a job that is about to be stored as ended. Until it is, the note says nothing."""
+def learn(step: LeasedStep, state: JobState) -> JobState:
+    """Note an ended job, and return it as it is to be stored. Until then, the note says nothing."""
     record, keys = state.record, []
     if record.status is Status.FIXED:
         is_new = any(each.fixer is not FixerName.MEMORY for each in record.attempts)
@@ -101,10 +114,12 @@ def learn(step: LeasedStep, state: JobState) -> None:
         keys = []  # The next run may find it mended.
     elif record.escalation and record.escalation.reason not in OUTSIDE_THE_JOB:
         keys = [state.repeat_key] if state.repeat_key else []
+        state = state.replace(last_pass=_last_pass(step, state)) if keys else state
     if keys:
         step.claim.confirm()
     for key in keys:
         step.ledger.store.set_note(POINTERS, key, record.id)
+    return state
 
 
 def _passed_keys(step: LeasedStep, state: JobState) -> Iterator[str]:
@@ -113,8 +128,13 @@ def _passed_keys(step: LeasedStep, state: JobState) -> Iterator[str]:
     record = state.record
     if record.parent and record.answer and record.answer.option is Option.RETRY:
         parent = step.ledger.readable_state(record.parent)
-        if parent and parent.record.created_at < record.created_at:  # Else a reused --key.
+        if parent and _is_answered_by(parent.record, record):
             yield from _passed_keys(step, parent)
+
+
+def _is_answered_by(parent: JobRecord, answer: JobRecord) -> bool:
+    """After a prune, a `--key` may have given the parent's ID to a later job."""
+    return parent.resolved_by == answer.id or parent.created_at < answer.created_at
 
 
 def _passed_key(state: JobState) -> str:

@@ -219,7 +219,7 @@ class Runner:
         """Store a step's result. If this thread may go on, that write claims the next step too."""
         claim, state = step.claim, result.replace(step=result.step + 1)
         if state.record.finished and step.state.stage is not Stage.NOTIFY:
-            memory.learn(step, state)
+            state = memory.learn(step, state)
         is_due = state.stage and state.not_before <= claim.now
         # After a death, the step goes through the gate again, which may have it run alone.
         if not is_due or state.deaths or not self.gate.is_clear:
