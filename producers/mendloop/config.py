@@ -1,7 +1,9 @@
 """The jobs that are named in the config file."""
 
 import re
+import time
 from bisect import bisect_left
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
@@ -14,6 +16,8 @@ from mendloop_core.values import Job
 
 _TIMING = ("schedule", "timezone")
 _RANDOM = re.compile(r"\br\b", re.IGNORECASE)
+_RANGE_OF_ONE = re.compile(r"\b(\w+)-\1\b(?:/\d+)?", re.IGNORECASE)
+"""In cron, 9-9 is 9. croniter takes it for every value."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,18 @@ class Schedule:
         """The first due time after `now`, or the end of those seconds if they have none."""
         last, seconds = self.last_due(now), range(int(now), int(now) + within)
         return seconds.start + bisect_left(seconds, True, key=lambda at: self.last_due(at) != last)
+
+    def doubt(self, now: float) -> str | None:
+        """What its author is unlikely to have meant."""
+        from croniter import CroniterBadDateError, croniter
+
+        if croniter.expand(self.cron)[0][5:6] == [["*"]]:
+            return f'"{self.cron}" fires every second: its sixth field is the second, and no year'
+        try:
+            croniter(self.cron, self._local(int(now))).get_next()
+        except CroniterBadDateError:
+            return f'"{self.cron}" will not come again'
+        return None
 
     def _due_by(self, second: int) -> float:
         from croniter import croniter
@@ -87,6 +103,12 @@ def named_jobs() -> dict[str, NamedJob]:
     return jobs
 
 
+def doubts_about(jobs: Mapping[str, NamedJob]) -> Iterator[str]:
+    for name, named in jobs.items():
+        if named.schedule and (doubt := named.schedule.doubt(time.time())):
+            yield f"schedule {name}: {doubt}"
+
+
 def job_named(name: str) -> Job:
     jobs = named_jobs()
     if name not in jobs:
@@ -109,9 +131,9 @@ def _schedule(cron: object, zone_name: object, place: str) -> Schedule | None:
             f'{place}: the schedule "{cron}" has a random field, R, on which no two workers would '
             "agree. Put a number in its place."
         )
-    schedule = Schedule(str(cron), zone)
+    schedule = Schedule(_RANGE_OF_ONE.sub(r"\1", str(cron)), zone)
     try:
-        schedule.last_due(datetime.now().timestamp())
+        schedule.last_due(time.time())
     except ValueError:
         raise BadInput(
             f'{place}: the schedule "{cron}" is no cron line, or never comes. '

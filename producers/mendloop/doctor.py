@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from mendloop.config import named_jobs
+from mendloop.config import doubts_about, named_jobs
 from mendloop.kinds import JobKind
 from mendloop.overlooked import unserved_queues
 from mendloop_core import disk
@@ -45,9 +45,14 @@ class HealthCheck(NamedTuple):
 def examine() -> list[HealthCheck]:
     """It sends nothing to the model or to the receiver of notifications."""
     settings = load_settings()
-    config = HealthCheck("ok", "config", counted(len(named_jobs()), "named job"))
     services = [*_store(settings), *_fixer(settings), *_notifications(settings)]
-    return [_git(), _sandbox(), *_plugins(), config, *services]
+    return [_git(), _sandbox(), *_plugins(), *_config(), *services]
+
+
+def _config() -> Iterator[HealthCheck]:
+    yield HealthCheck("ok", "config", counted(len(jobs := named_jobs()), "named job"))
+    for doubt in doubts_about(jobs):
+        yield HealthCheck("warn", "config", doubt, '"30 2 * * *" is every day at 02:30.')
 
 
 def _git() -> HealthCheck:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from mendloop import intake
 from mendloop.client import Client, dispatch_of
-from mendloop.config import NamedJob, Schedule
+from mendloop.config import NamedJob, Schedule, doubts_about
 from mendloop.delivery import deliver, owes_a_fix
 from mendloop.describe import is_unapplied
 from mendloop.dispatch import Dispatch
@@ -47,6 +47,8 @@ class Scheduler:
         def tick(name: str, now: float) -> None:
             self.tick(name, self._jobs[name].job, schedules[name], now)
 
+        for doubt in doubts_about(self._jobs):
+            log.warning("%s", doubt)
         if schedules:
             run = Timekeeper(self._store, schedules, tick).run
             threading.Thread(target=run, args=[self._stopped], daemon=True).start()

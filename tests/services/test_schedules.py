@@ -8,6 +8,7 @@ import pytest
 
 from mendloop import BadInput, BuildJob, Client, TemplateJob
 from mendloop.config import Schedule, named_jobs
+from mendloop.doctor import examine
 from mendloop.schedule import Scheduler
 from mendloop_core.errors import BlobsUnavailable
 from tests.support.templates import sizes_job
@@ -208,6 +209,40 @@ def test_a_mistake_in_the_config_is_named(line, cause):
     write(".", {"mendloop.toml": f'[jobs.api]\nkind = "build"\ncommand = ["true"]\n{line}'})
     with pytest.raises(BadInput, match=cause):
         named_jobs()
+
+
+def scheduled(line):
+    job = f'kind = "build"\ncommand = ["true"]\nschedule = "{line}"'
+    write(".", {"mendloop.toml": f"[jobs.api]\n{job}"})
+    return named_jobs()
+
+
+@pytest.mark.parametrize(
+    ("line", "due"),
+    [
+        ("0 9-9 * * *", "06T09:00"),
+        ("5-5/2 9-9,11-1 * * Mon-mon", "04T23:05"),
+        ("0 1-11 * * 2-2", "05T11:00"),
+    ],
+)
+def test_a_range_of_one_value_is_that_value(line, due):
+    schedule = scheduled(line)["api"].schedule
+    assert schedule.last_due(at("2027-01-06T12:30Z")) == at(f"2027-01-{due}Z")
+
+
+@pytest.mark.parametrize(
+    ("line", "doubt"),
+    [
+        ("0 9 * * ? *", "fires every second"),
+        ("0 0 1 1 * 0 2020", "will not come again"),
+        ("0 9 * * * 30", None),
+        ("0 0 29 2 *", None),
+    ],
+)
+def test_doctor_doubts_a_line_that_is_hardly_meant(line, doubt):
+    scheduled(line)
+    warned = [each.found for each in examine() if (each.level, each.name) == ("warn", "config")]
+    assert [doubt in each for each in warned] == ([True] if doubt else [])
 
 
 def test_the_example_config_runs(monkeypatch):
