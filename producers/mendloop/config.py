@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
 from mendloop.jobs import parse_job
+from mendloop_core.caching import cached_property
 from mendloop_core.errors import BadInput
 from mendloop_core.parsing import suggestion
 from mendloop_core.settings import config_path, read_config
@@ -16,7 +17,7 @@ from mendloop_core.values import Job
 
 _TIMING = ("schedule", "timezone")
 _RANDOM = re.compile(r"\br\b", re.IGNORECASE)
-_RANGE_OF_ONE = re.compile(r"\b(\w+)-\1\b(?:/\d+)?", re.IGNORECASE)
+_RANGE_OF_ONE = re.compile(r"\b0*(\w+)-0*\1\b(?:/\d+)?", re.IGNORECASE)
 """In cron, 9-9 is 9. croniter takes it for every value."""
 
 
@@ -24,6 +25,14 @@ _RANGE_OF_ONE = re.compile(r"\b(\w+)-\1\b(?:/\d+)?", re.IGNORECASE)
 class Schedule:
     cron: str
     zone: ZoneInfo
+
+    @cached_property
+    def is_frequent(self) -> bool:
+        """Whether it names more than one minute of the hour."""
+        from croniter import croniter
+
+        minutes = croniter.expand(self.cron)[0][0]
+        return minutes == ["*"] or len(minutes) > 1
 
     def last_due(self, now: float) -> float:
         """The latest due time up to `now`, or 0 for a line whose year is yet to come.

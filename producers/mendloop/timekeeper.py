@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
 
@@ -20,6 +21,8 @@ _AT_ONCE = 4
 """Hundreds of captures at once would use up the open files that the worker's jobs need."""
 _TURN_SECONDS = 2
 """A look that is waited for this long goes on beside the next, so one that hangs stops no other."""
+_HEAD_START_SECONDS = 600
+"""For a frequent schedule, which would lose due times in a line where others are only late."""
 
 
 class Timekeeper:
@@ -36,38 +39,44 @@ class Timekeeper:
     def run(self, stopped: threading.Event) -> None:
         while not stopped.is_set():
             try:
-                self._take_turns(stopped)
+                if self._start_a_look():
+                    continue
             except Exception as error:  # The next poll tries again.
                 self._faults.report(f"cannot fire schedules: {error}")
             stopped.wait(_POLL_SECONDS)
 
-    def _take_turns(self, stopped: threading.Event) -> None:
+    def _start_a_look(self) -> bool:
+        """Start the most urgent one, if any is needed, and wait for the next turn."""
         now = self._store.now()
-        for name in self._schedules:
-            if not self._needs_a_look(name, now):
-                continue
-            if len(self._turns) == _AT_ONCE:
-                self._turns.popleft().join(_TURN_SECONDS)
-            if stopped.is_set():
-                return
-            now = self._store.now()
-            look = threading.Thread(target=self._look, args=(name, now), daemon=True)
-            look.start()
-            self._looks[name] = look
-            self._turns.append(look)
+        if not (waiting := [name for name in self._schedules if self._needs_a_look(name, now)]):
+            return False
+        name = min(waiting, key=self._place_in_line)
+        look = threading.Thread(target=self._look, args=(name, now), daemon=True)
+        look.start()
+        self._looks[name] = look
+        self._turns.append(look)
+        if len(self._turns) == _AT_ONCE:
+            self._turns.popleft().join(_TURN_SECONDS)
+        return True
 
     def _needs_a_look(self, name: str, now: float) -> bool:
         if (look := self._looks.get(name)) and look.is_alive():
             return False
-        start, end = self._rests.get(name, (now, now))
+        start, end = self._rests.setdefault(name, (now, now))
         return not start <= now < end
 
+    def _place_in_line(self, name: str) -> float:
+        _, waiting_since = self._rests[name]
+        return waiting_since - (_HEAD_START_SECONDS if self._schedules[name].is_frequent else 0)
+
     def _look(self, name: str, now: float) -> None:
-        self._rests.pop(name, None)
+        began = time.monotonic()
         try:
             self._tick(name, now)
-            self._rests[name] = now, self._schedules[name].next_due(now, _LONGEST_REST_SECONDS)
+            end = self._schedules[name].next_due(now, _LONGEST_REST_SECONDS)
         except Exception as error:  # The next look tries again.
             self._faults.report(f"schedule {name}: {error}")
-            if isinstance(error, StoreFull | BlobsUnavailable):  # Each try reads all inputs.
-                self._rests[name] = now, now + _FULL_STORE_SECONDS
+            is_costly = isinstance(error, StoreFull | BlobsUnavailable)  # A try reads all inputs.
+            pause = _FULL_STORE_SECONDS if is_costly else _POLL_SECONDS
+            end = now + time.monotonic() - began + pause
+        self._rests[name] = now, end

@@ -33,8 +33,9 @@ def keep_time(monkeypatch):
     monkeypatch.setattr(timekeeper, "_POLL_SECONDS", 0.002)
     stopped = threading.Event()
 
-    def keep_time(names, tick):
-        keeper = timekeeper.Timekeeper(clock := Clock(), dict.fromkeys(names, HOURLY), tick)
+    def keep_time(names, tick, **others):
+        schedules = dict.fromkeys(names, HOURLY) | others
+        keeper = timekeeper.Timekeeper(clock := Clock(), schedules, tick)
         threading.Thread(target=keeper.run, args=[stopped], daemon=True).start()
         return clock
 
@@ -60,10 +61,11 @@ def test_a_look_that_fails_is_repeated_and_less_often_if_the_store_is_full(keep_
         raise StoreFull("no room") if name == "full" else OSError("try again")
 
     clock = keep_time(["full", "other"], tick)
-    until(lambda: len(looks["other"]) > 3)
-    clock.go_to(HOUR + 109)
-    clock.go_to(HOUR + 110)
-    assert until(lambda: looks["full"][1:]) == [110]
+    for count, second in enumerate((100, 105, 115), 1):
+        clock.go_to(HOUR + second)
+        until(lambda count=count: len(looks["other"]) == count)
+    until(lambda: looks["full"][1:])
+    assert looks == {"full": [100, 115], "other": [100, 105, 115]}
 
 
 def test_schedules_that_are_due_together_take_turns(keep_time, monkeypatch):
@@ -75,6 +77,23 @@ def test_schedules_that_are_due_together_take_turns(keep_time, monkeypatch):
     assert sorted(begun) == [0, 1, 2, 3]
     released.set()
     until(lambda: len(begun) == 30)
+
+
+def test_a_frequent_schedule_does_not_wait_for_a_line_of_slow_ones(keep_time, monkeypatch):
+    monkeypatch.setattr(timekeeper, "_TURN_SECONDS", 60)
+    begun, released = [], threading.Event()
+
+    def tick(name, _):
+        begun.append(name)
+        if name != "often":
+            released.wait(60)
+
+    clock = keep_time(range(30), tick, often=Schedule("* * * * *", ZoneInfo("UTC")))
+    until(lambda: len(begun) == 5)
+    clock.time += 60
+    released.set()
+    until(lambda: 29 in begun)
+    assert begun[: begun.index(29)].count("often") == 2
 
 
 def test_captures_that_hang_stop_no_other_schedule_and_are_not_begun_again(keep_time, monkeypatch):
