@@ -86,7 +86,7 @@ class Check(Frozen):
     notes: dict[str, JsonValue] = {}
     """The kind's own, for its later steps. Anything bulky goes into a blob."""
     output: dict[str, JsonValue] = {}
-    """What a success leaves for the kind's producer side."""
+    """What a success, or an audit, leaves for the kind's producer side."""
     sighting: str | None = optional()
     """A blob of the kind's own, with which another worker can see this failure again."""
 

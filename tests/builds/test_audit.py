@@ -93,6 +93,17 @@ def test_what_is_accepted_of_a_url_is_the_change_that_was_seen(run, branched, re
     assert (record.status, record.evidence.base_commit) == ("passed", seen)
 
 
+def test_a_base_that_is_taken_back_adds_nothing_to_what_is_accepted(run, repo):
+    commit_all(repo, {"test_rates.py": UPDATED})
+    git(repo, "switch", "--create", "topic")
+    commit_all(repo, {"notes.txt": "x"})
+    held = run(AuditJob(repo=repo.as_uri(), base="main", ref="topic", protect=["notes.txt"]))
+    git(repo, "branch", "--force", "main", "main~")
+    with Client() as client:
+        again = client.wait(client.resolve(held.id, "retry").id)
+    assert [each.path for each in again.concerns] == ["notes.txt"]
+
+
 def test_a_worker_without_the_checkout_audits_it(elsewhere, branched):
     patch = patch_of(branched, {"rates.py": MENDED})
     since, patched = elsewhere(

@@ -53,12 +53,12 @@ class Audits(JobKind):
     ) -> Submission:
         if option is not Option.RETRY:
             raise BadInput("an audit takes retry, perhaps with --accept CODE, or abort")
-        inputs = AuditInputs.model_validate(parent.submission.inputs)
-        if inputs.origin.head or not (first := parent.first):
+        if not (seen := parent.first and parent.first.output):
             return parent.submission
-        # A worker chose the commit. What a person accepts is the change that they saw.
-        head = first.notes.get("head") or getattr(first.evidence, "base_commit", None)
-        inputs = inputs.replace(origin=inputs.origin.replace(head=head))
+        # A URL's refs may have moved. What a person accepts is the change that they saw.
+        inputs = AuditInputs.model_validate(parent.submission.inputs)
+        origin = inputs.origin.replace(head=seen["head"])
+        inputs = inputs.replace(origin=origin, since=seen["since"])
         return parent.submission.replace(inputs=inputs.model_dump(mode="json"))
 
     def diff(self, state: JobState) -> str:

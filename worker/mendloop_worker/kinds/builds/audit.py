@@ -75,6 +75,8 @@ class AuditKind:
             self._learn_untracked_secrets(patch, old)
             case = Case(patch, before, repository.readable_diff(old, new))
             result = with_opinion(result, self._step, judge, case)
+        since = self._merge_base if self._inputs.given_patch is None else None
+        result = result.replace(output={"head": repository.head, "since": since})
         return self._concluded(result, patch)
 
     def diagnose(self, stop: Stop) -> Diagnosis:
