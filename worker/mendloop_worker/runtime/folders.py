@@ -143,7 +143,9 @@ def remove_tree(folder: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
     if folder.is_dir() and not folder.is_symlink():  # Python stops at about 1,000 levels.
         with suppress(MendloopError, OSError):
-            capture(["rm", "-rf", "--", str(folder)])
+            if capture(remove := ["rm", "-rf", "--", str(folder)]).code:
+                capture(["chmod", "-R", "u+rwX", "--", str(folder)])
+                capture(remove)
 
 
 def _make_writable(folder: Path) -> None:
