@@ -10,7 +10,8 @@ from mendloop.delivery import deliver
 from mendloop.dispatch import Dispatch
 from mendloop.out_paths import is_stream
 from mendloop.owed import Deliverer, forget_owed, owed_by
-from mendloop.schedule import escalate_unwritten, is_scheduled
+from mendloop.schedule import is_scheduled
+from mendloop.unwritten_runs import tell_of_a_failed_write
 from mendloop_core.errors import BlobsUnavailable, MendloopError, StoreUnavailable
 from mendloop_core.state import JobState
 from mendloop_core.throttled_log import ThrottledLog
@@ -98,9 +99,7 @@ class _Courier:
             except MendloopError as error:
                 is_an_outage = isinstance(error, StoreUnavailable | BlobsUnavailable)
                 if is_scheduled(state) and not is_an_outage:
-                    remedy = f"on {state.host}: mendloop wait {state.record.id}"
-                    problem = f"a write failed: {error}\nOnce that is mended, {remedy}"
-                    escalate_unwritten(self._dispatch, state, problem)
+                    tell_of_a_failed_write(self._dispatch, state, error)
                 raise
             if delivery and delivery.error:
                 about = {"job": state.record.id}

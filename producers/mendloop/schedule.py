@@ -8,12 +8,10 @@ from collections.abc import Iterator, Mapping
 from mendloop import intake
 from mendloop.client import Client, dispatch_of
 from mendloop.config import NamedJob, Schedule, doubts_about
-from mendloop.delivery import deliver, owes_a_fix
-from mendloop.describe import is_unapplied
-from mendloop.dispatch import Dispatch
+from mendloop.delivery import deliver
 from mendloop.timekeeper import Timekeeper
+from mendloop.unwritten_runs import is_left_to_another_host, tell_of_an_absent_host
 from mendloop_core.errors import BadInput, BlobsUnavailable, DamagedJob, StoreFull, StoreUnavailable
-from mendloop_core.ledger import position_of
 from mendloop_core.state import JobState
 from mendloop_core.values import Job
 
@@ -145,11 +143,11 @@ class Scheduler:
         for job_id, how, state in self._noted_runs(name):
             if state and not state.record.finished:
                 continue
-            if state and how == "scheduled" and _is_left_to_another_host(state):
+            if state and how == "scheduled" and is_left_to_another_host(state):
                 ended = state.record.finished_at or state.record.created_at
                 if now - ended.timestamp() < _AWAY_SECONDS:
                     continue
-                self._tell_of_the_absent_host(state)
+                tell_of_an_absent_host(self._dispatch, state)
             self._store.set_note(_runs(name), job_id, None)
             if state and how == "scheduled":
                 try:
@@ -157,32 +155,6 @@ class Scheduler:
                 except BlobsUnavailable:  # Its output is written when the blob store is back.
                     self._store.set_note(_runs(name), job_id, how)
                     raise
-
-    def _tell_of_the_absent_host(self, state: JobState) -> None:
-        job_id = state.record.id
-        what = f"show {job_id} --out FILE" if state.record.unwritten else f"show {job_id}"
-        problem = (
-            f"{state.host}, which started it, has not written its files.\n"
-            f"A worker there will. If that host is gone: mendloop {what}"
-        )
-        escalate_unwritten(self._dispatch, state, problem)
-
-
-def _is_left_to_another_host(state: JobState) -> bool:
-    """Whether only that host can write its files, and has not tried to."""
-    delivery = state.record.unwritten
-    is_pending = delivery and delivery.status == "pending" and not delivery.dismissed
-    is_untried = not delivery and owes_a_fix(state) and not is_unapplied(state.record)
-    return not state.is_local and bool(is_pending or is_untried)
-
-
-def escalate_unwritten(dispatch: Dispatch, state: JobState, problem: str) -> None:
-    """Nobody reads the record of a scheduled run that has succeeded. Each run tells once."""
-    record = state.record
-    options = state.options.replace(key=f"unwritten:{position_of(record)}")
-    cause = f"The scheduled job {record.id} is {record.status}, but {problem}"
-    title = f"the files of {record.title}"
-    dispatch.enqueue(intake.only_escalating(record.kind, options, title, cause), detach=True)
 
 
 def is_scheduled(state: JobState) -> bool:

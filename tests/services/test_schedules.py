@@ -7,9 +7,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from mendloop import BadInput, BuildJob, Client, TemplateJob
+from mendloop.client import dispatch_of
 from mendloop.config import Schedule, named_jobs
 from mendloop.doctor import examine
 from mendloop.schedule import Scheduler
+from mendloop.unwritten_runs import tell_of_a_failed_write, tell_of_an_absent_host
 from mendloop_core.errors import BlobsUnavailable
 from tests.support.templates import sizes_job
 from tests.support.tools import ROOT, mendloop, new_repo, record_of, until, write
@@ -174,6 +176,19 @@ def test_a_run_whose_host_never_writes_its_file_notifies(monkeypatch, receiver, 
     assert len(receiver.received) == len(told)
 
 
+@pytest.mark.parametrize(("order", "count"), [("absent failed absent", 2), ("failed absent", 1)])
+def test_a_failed_write_is_told_of_even_after_its_hosts_absence(run, order, count):
+    record = run(sizes_job())
+    dispatch = dispatch_of(client := Client())
+    state = dispatch.ledger.state_of(record.id)
+    for event in order.split():
+        if event == "absent":
+            tell_of_an_absent_host(dispatch, state)
+        else:
+            tell_of_a_failed_write(dispatch, state, OSError("read-only"))
+    assert len(client.list(status="queued")) == count
+
+
 def test_two_workers_fire_a_schedule_once_and_on_time(
     tmp_path, redis_server, start_worker, receiver
 ):
@@ -220,7 +235,7 @@ def scheduled(line):
 @pytest.mark.parametrize(
     ("line", "due"),
     [
-        ("0 9-9 * * *", "06T09:00"),
+        ("0 09-9 * * *", "06T09:00"),
         ("5-5/2 9-9,11-1 * * Mon-mon", "04T23:05"),
         ("0 1-11 * * 2-2", "05T11:00"),
     ],
