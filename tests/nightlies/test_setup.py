@@ -181,22 +181,23 @@ def test_the_cache_keeps_within_its_size(run, project, index, monkeypatch, tmp_p
     assert (record.status, installs(index)) == ("fixed", 3)
 
 
-def test_the_cache_gives_way_on_a_small_disk(project, tmp_path):
+@pytest.mark.parametrize(("size", "nights", "kept"), [(6, 7, "3"), (14, 2, "1")])
+def test_the_cache_gives_way_on_a_small_disk(project, tmp_path, size, nights, kept):
     if why := why_unusable():
         pytest.skip(why)
     (home := tmp_path / "small").mkdir()
-    setup = "mkdir libs; head -c 6000000 /dev/zero > libs/$night"
+    setup = f"mkdir libs; head -c {size}000000 /dev/zero > libs/$night"
     nightly = f'{shlex.join(MENDLOOP)} build --sandbox off --setup "{setup}" -- true'
-    nights = f"for night in 1 2 3 4 5 6 7 8; do {nightly} || exit; done; ls {home}/setups | wc -l"
+    script = f"for night in $(seq {nights}); do {nightly} || exit; done; ls {home}/setups | wc -l"
     done = subprocess.run(
-        [*on_a_small_disk(home, 40), "sh", "-c", nights],
+        [*on_a_small_disk(home, 40), "sh", "-c", script],
         env=os.environ | {"MENDLOOP_HOME": str(home)},
         cwd=project,
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.split()[-1] == "3"
+    assert done.stdout.split()[-1] == kept
 
 
 def test_an_audit_installs_each_side_of_a_change(run, project):

@@ -19,6 +19,8 @@ from mendloop_worker.runtime.folders import lock_folder, remove_tree
 
 _RECEIPT = "receipt.json"
 _MOST_ENTRIES = 200
+_COPIES = 3
+"""A result is in the workspace and in its entry at once, and an installer needs room to work."""
 
 
 class Receipt(Frozen):
@@ -88,11 +90,14 @@ class Cache:
         """Newest first."""
         return sorted(self._entries(f"{self._key}-*"), key=lambda each: -each.receipt.time)
 
-    def share_of_the_disk(self) -> float:
-        """Half of the room that there would be without it. Jobs need the rest."""
+    def give_way(self, trash: Path) -> float:
+        """Leave the disk room for the next set-up. Returns the size that the cache may reach."""
         if (free := disk.room_in(self._folder)) is None:
             return math.inf
-        return (free + sum(each.receipt.size for each in self._entries("*"))) / 2
+        sizes = [each.receipt.size for each in self._entries("*")]
+        room = free + sum(sizes)
+        self.trim(min(room / 2, room - _COPIES * max(sizes, default=0)), trash)
+        return room / 2
 
     def add(self, entry: Entry) -> None:
         with lock_folder(self._folder, fcntl.LOCK_EX):

@@ -103,8 +103,7 @@ class Installer:
                 yield found
                 return
         step, shared = self._step, self._shared
-        share = shared.share_of_the_disk()
-        shared.trim(share, step.scratch / token_hex(4))  # Something else may have filled the disk.
+        share = shared.give_way(step.scratch / token_hex(4))
         made = self._install(tree, blobs)
         yield made
         if made.receipt.size < (limit := min(step.settings.setup_cache_gb * 1e9, share)):
