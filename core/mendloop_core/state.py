@@ -87,6 +87,8 @@ class Check(Frozen):
     """The kind's own, for its later steps. Anything bulky goes into a blob."""
     output: dict[str, JsonValue] = {}
     """What a success, or an audit, leaves for the kind's producer side."""
+    revision: str | None = optional()
+    """Of a first check: what it ran on, if the job's inputs leave that open."""
     sighting: str | None = optional()
     """A blob of the kind's own, with which another worker can see this failure again."""
 

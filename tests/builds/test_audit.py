@@ -93,6 +93,18 @@ def test_what_is_accepted_of_a_url_is_the_change_that_was_seen(run, branched, re
     assert (record.status, record.evidence.base_commit) == ("passed", seen)
 
 
+@pytest.mark.parametrize("base", ["main", "origin/main", "release", "gone"])
+def test_a_change_that_is_merged_while_it_is_queued_is_still_judged(branched, base):
+    git(branched, "tag", "--message", "First", "release", "main")
+    git(branched, "branch", "gone", "main")
+    with Client() as client:
+        job = client.submit(AuditJob(repo=branched.as_uri(), base=base, ref="topic"), detach=True)
+        git(branched, "merge", "--no-edit", "topic")
+        git(branched, "tag", "--force", "--message", "Second", "release", "main")
+        git(branched, "branch", "--delete", "gone")
+        assert places(client.wait(job.id)) == [BENT]
+
+
 def test_a_base_that_is_taken_back_adds_nothing_to_what_is_accepted(run, repo):
     commit_all(repo, {"test_rates.py": UPDATED})
     git(repo, "switch", "--create", "topic")

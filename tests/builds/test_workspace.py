@@ -123,6 +123,42 @@ def test_a_urls_job_stays_on_its_commit_when_the_ref_moves(repo, protocol, move)
     assert red[:12] in escalation.root_cause
 
 
+def test_a_urls_other_branches_are_as_at_submission(repo):
+    git(repo, "switch", "--create", "topic")
+    commit_all(repo, {"notes.txt": "a space too many \n"})
+    git(repo, "switch", "main")
+    job = shell(repo.as_uri(), "git diff --check origin/main...HEAD", ref="topic")
+    with Client() as client:
+        queued = client.submit(job, detach=True)
+        git(repo, "merge", "topic")
+        assert client.wait(queued.id).status == "escalated"
+        assert client.wait(client.resolve(queued.id, "retry").id).status == "escalated"
+
+
+def test_jobs_of_a_url_that_did_not_answer_repeat_only_on_one_commit(repo, tmp_path):
+    served = tmp_path / "served"
+
+    def night():
+        with Client() as client:
+            job = client.submit(shell(served.as_uri(), "false", agent="true"), detach=True)
+            served.symlink_to(repo)
+            record = client.wait(job.id)
+        served.unlink()
+        return record
+
+    first, repeat = night(), night()
+    commit_all(repo, {"new.txt": "x"})
+    assert (repeat.duplicate_of, night().duplicate_of) == (first.id, None)
+
+
+def test_a_fix_goes_to_the_moved_checkout_and_not_to_an_empty_folder(run, repo, monkeypatch):
+    record = run(pytest_job(repo, agent=FIXING))
+    monkeypatch.chdir(moved := repo.rename(repo.with_name("moved")))
+    repo.mkdir()
+    Client().apply(record.id)
+    assert (moved / "rates.py").read_text() == MENDED
+
+
 def test_a_workspace_goes_however_deep_its_folders_are(repo):
     with Client() as client:
         job = client.submit(shell(repo, f"mkdir -p {'d/' * 1_100}"))

@@ -30,6 +30,8 @@ def repeat_key(state: JobState, failure: Failure, fixer: str) -> str:
     limits = f"{options.max_attempts} {options.hint}"
     limits += "".join(f" {code}" for code in sorted(options.accept))
     limits += "".join(f" {name}" for group in Group for name in names_in(group, built_in=False))
+    if state.first and state.first.revision:
+        limits += f" {state.first.revision}"
     return digest_of("escalation", state.submission.fingerprint, failure.signature, fixer, limits)
 
 

@@ -1,5 +1,6 @@
 """A build, test or lint command that must exit 0."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Literal, Self
@@ -52,6 +53,12 @@ class BuildJob(RepositoryJob):
 def is_url(repo: str) -> bool:
     """Git's own rule: a colon before any slash makes a URL."""
     return ":" in repo.split("/", 1)[0]
+
+
+def listed_refs(listing: bytes) -> dict[str, str]:
+    """The object of each name in the output of `git ls-remote`."""
+    lines = (os.fsdecode(line).partition("\t") for line in listing.splitlines())
+    return {name: target for target, _, name in lines}
 
 
 class Tally(Frozen):
@@ -141,6 +148,8 @@ class Origin(Frozen):
     """The tree of the index."""
     view: str | None = None
     """The blob of a `GitView`. For a URL, the worker takes it from its clone."""
+    refs: str | None = optional()
+    """For a URL, the blob of what `git ls-remote` said of its branches and tags."""
     packs: tuple[str, ...] = ()
     """A git pack in parts: what `base` needs and the worker could not find."""
     boundary: tuple[str, ...] = ()

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from mendloop_worker.protocols import Kind, Step
 
 # A branch that has moved does not make the same failure worth a second notification.
-_INCIDENTAL = {"view", "packs", "boundary", "history_cut", "tags"}
+_INCIDENTAL = {"view", "refs", "packs", "boundary", "history_cut", "tags"}
 _UNCOMMITTED = Notice(
     code="uncommitted_work",
     message="The base is its commit plus the work that was uncommitted at submission.",
@@ -88,7 +88,7 @@ class Builds(JobKind):
     def apply(self, state: JobState, blobs: Blobs, *, branch: bool) -> str:
         assert state.first and state.candidate
         origin, patch = _inputs(state).origin, state.candidate.encode()
-        here = not is_url(origin.location) and Path(origin.location).is_dir()
+        here = not is_url(origin.location) and Path(origin.location, ".git").exists()
         root, _ = repository_at(Path(origin.location) if here else Path.cwd())
         origin = origin.replace(head=state.first.notes["head"])
         pack = map(blobs.get, origin.packs)

@@ -10,7 +10,7 @@ from mendloop.kinds.builds.packing import Packer
 from mendloop_core.errors import BadInput
 from mendloop_core.git import detached_environment, repository_at
 from mendloop_core.ignored import ignored_entries
-from mendloop_core.kinds.build import Origin, RepositoryJob, is_url
+from mendloop_core.kinds.build import Origin, RepositoryJob, is_url, listed_refs
 from mendloop_core.on_disk import with_disk_state
 from mendloop_core.process import capture
 from mendloop_core.secrets import hide_secrets
@@ -26,7 +26,7 @@ def origin_of(
     """Pin a job's code, and an `earlier` commit that it needs. For a URL the worker pins that."""
     repo = str(job.repo)
     if is_remote(repo):
-        return _remote_origin(repo if is_url(repo) else f"file://{repo}", job.ref), earlier
+        return _remote_origin(repo if is_url(repo) else f"file://{repo}", job.ref, blobs), earlier
     return _local_origin(job, command, earlier, blobs, portable=portable)
 
 
@@ -73,8 +73,8 @@ def _local_origin(
     return origin, good
 
 
-def _remote_origin(url: str, ref: str | None) -> Origin:
-    """Pin `ref` to a commit of the URL.
+def _remote_origin(url: str, ref: str | None, blobs: Blobs) -> Origin:
+    """Pin `ref` to a commit of the URL, and note where its branches and tags stand.
 
     If the URL does not answer here, the ref stays unpinned: the worker tries, and reports any
     error.
@@ -82,11 +82,20 @@ def _remote_origin(url: str, ref: str | None) -> Origin:
     name = ref or "HEAD"
     environment = {**detached_environment(), "GIT_TERMINAL_PROMPT": "0"}
     try:
-        command = ["git", "ls-remote", "--", url, name, f"{name}^{{}}"]
+        command = [
+            "git",
+            "ls-remote",
+            "--",
+            url,
+            name,
+            f"{name}^{{}}",
+            "refs/heads/*",
+            "refs/tags/*",
+        ]
         done = capture(command, env=environment, timeout=20)
     except TimeoutError:
         return Origin(location=url, ref=ref)
-    found = {line.split()[1]: line.split()[0] for line in done.stdout.decode().splitlines()}
+    found = listed_refs(done.stdout)
     names = (
         name,
         f"refs/tags/{name}^{{}}",
@@ -97,7 +106,7 @@ def _remote_origin(url: str, ref: str | None) -> Origin:
     head = next((found[each] for each in names if each in found), None)
     if not head and not done.code and not re.search(r"^[0-9a-f]{4,64}$|[~^]", name):
         raise BadInput(f'{hide_secrets(url)} has no branch or tag "{name}"')
-    return Origin(location=url, ref=ref, head=head)
+    return Origin(location=url, ref=ref, head=head, refs=blobs.put(done.stdout) if found else None)
 
 
 def commit_in(ref: str, root: Path) -> str:

@@ -46,7 +46,9 @@ class BuildKind:
         return self._inputs.given_patch is None
 
     def first_check(self) -> Check:
-        return FirstCheck(self._step, self._inputs, self._prover).run()
+        first = FirstCheck(self._step, self._inputs, self._prover).run()
+        is_pinned = bool(self._inputs.origin.head)
+        return first if is_pinned else first.replace(revision=self._prover.repository.head)
 
     def fixers(self) -> Sequence[OwnFixer]:
         own = OwnFixers(self._step, self._inputs, self._prover)
