@@ -3,15 +3,14 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from mendloop import intake
 from mendloop.client import Client, dispatch_of
 from mendloop.config import NamedJob, Schedule, doubts_about
-from mendloop.delivery import deliver
+from mendloop.named_runs import Runs
 from mendloop.timekeeper import Timekeeper
-from mendloop.unwritten_runs import is_left_to_another_host, tell_of_an_absent_host
-from mendloop_core.errors import BadInput, BlobsUnavailable, DamagedJob, StoreFull, StoreUnavailable
+from mendloop_core.errors import BadInput, StoreFull, StoreUnavailable
 from mendloop_core.state import JobState
 from mendloop_core.values import Job
 
@@ -21,8 +20,6 @@ _KEY_START = "schedule:"
 _FIRED = "schedules"
 _REWOUND = "schedules:rewound"
 """For each schedule, the due time from which the clock was last corrected backwards."""
-_AWAY_SECONDS = 600
-"""The time in which the host that started a run should write its files, even with a restart."""
 _SMALL_STEP_SECONDS = 300
 """A step back of up to this is waited out. Another worker's later reading looks like one, too."""
 _CORRECTION_SECONDS = 3 * 3_600
@@ -38,6 +35,9 @@ class Scheduler:
         self._last_seen: dict[tuple[str, str], str] = {}
         """By name and timing. A worker with another timing for that name writes over the note."""
         self._failing_since: dict[str, float] = {}
+        self._reading: dict[str, Job] = {}
+        """The run of each schedule whose inputs are being read."""
+        self._runs: dict[str, Runs] = {}
 
     def start(self) -> None:
         schedules = {name: named.schedule for name, named in self._jobs.items() if named.schedule}
@@ -56,10 +56,13 @@ class Scheduler:
 
     def tick(self, name: str, job: Job, schedule: Schedule, now: float) -> None:
         try:
-            self._write_outputs(name, now)
-        finally:
             self._fire_if_due(name, job, schedule, now)
             self._failing_since.pop(name, None)
+        finally:  # Last, since a write may take so long that `now` would seem to be set back.
+            self._runs_of(name).see_to_the_ended(now)
+
+    def _runs_of(self, name: str) -> Runs:
+        return self._runs.setdefault(name, Runs(self._dispatch, name))
 
     def _fire_if_due(self, name: str, job: Job, schedule: Schedule, now: float) -> None:
         """However many due times have passed, only the latest fires."""
@@ -89,21 +92,35 @@ class Scheduler:
         return f"{key}:after:{rewound:.0f}" if due <= rewound else key
 
     def _fire_unless_running(self, name: str, job: Job) -> None:
-        runs = (state.record for _, _, state in self._noted_runs(name) if state)
-        if not (live := next((record for record in runs if not record.finished), None)):
-            self._fire(name, job)
+        if not (live := self._runs_of(name).live()):
+            self._fire_unless_hung(name, job)
         elif not self._store.read(intake.job_id_for(job.key)):  # Else another has fired it.
             said = "schedule %s is skipped, since its last run is still %s, in the queue %s"
             log.warning(said, name, live.status, live.queue, extra={"job": live.id})
 
+    def _fire_unless_hung(self, name: str, job: Job) -> None:
+        """A read that has not returned, as from a dead mount, may yet start its own run."""
+        hung = self._reading.pop(name, None)
+        if hung and not self._store.read(intake.job_id_for(hung.key)):
+            cause = "Its scheduled run is late: reading its inputs has not ended in ten minutes."
+            self._tell_of_a_delay(name, hung, "hung", cause)
+        if hung and hung.key == job.key:
+            return
+        self._reading[name] = job
+        try:
+            self._fire(name, job)
+        finally:
+            if self._reading.get(name) is job:
+                del self._reading[name]
+
     def _fire(self, name: str, job: Job) -> None:
-        job_id = intake.job_id_for(job.key)
-        self._store.set_note(_runs(name), job_id, "scheduled")
+        job_id, runs = intake.job_id_for(job.key), self._runs_of(name)
+        runs.note(job_id, "scheduled")
         try:
             self._client.submit(job, detach=True)
         except StoreFull as error:
             if not self._store.read(job_id):
-                self._store.set_note(_runs(name), job_id, None)
+                runs.forget(job_id)
                 if self._has_failed_for_long(name):
                     self._tell_of_no_room(name, job, error)
             raise
@@ -113,48 +130,24 @@ class Scheduler:
             if not (isinstance(error, BadInput) or self._has_failed_for_long(name)):
                 raise
             self._dispatch.enqueue(intake.unreadable(job, f"the job {name}", error), detach=True)
-        self._store.set_note(_runs(name), job_id, "scheduled")
+        runs.note(job_id, "scheduled")
         log.info("schedule %s fired", name, extra={"job": job_id})
 
     def _tell_of_no_room(self, name: str, job: Job, error: StoreFull) -> None:
-        """A store keeps some room for records. This job's key leaves the run's own one free."""
-        options = intake.options_of(job).replace(key=f"{job.key}:no-room")
+        """A store keeps some room for records."""
         cause = f"Its scheduled run is late, and will start once there is room: {error}"
+        self._tell_of_a_delay(name, job, "no-room", cause)
+        del self._failing_since[name]
+
+    def _tell_of_a_delay(self, name: str, job: Job, sort: str, cause: str) -> None:
+        """This job's key leaves the run's own one free."""
+        options = intake.options_of(job).replace(key=f"{job.key}:{sort}")
         state = intake.only_escalating(job.kind, options, f"the job {name}", cause)
         self._dispatch.enqueue(state, detach=True)
-        del self._failing_since[name]
 
     def _has_failed_for_long(self, name: str) -> bool:
         since = self._failing_since.setdefault(name, time.monotonic())
         return time.monotonic() - since >= self._dispatch.settings.blob_patience_seconds
-
-    def _noted_runs(self, name: str) -> Iterator[tuple[str, str, JobState | None]]:
-        """Each run's ID, how it was started, and the job unless that is gone."""
-        for job_id, how in self._store.notes(_runs(name)).items():
-            try:
-                found = self._dispatch.ledger.read(job_id)
-            except DamagedJob as error:  # It will never end, and must not stop the schedule.
-                log.warning("%s", error)
-                found = None
-            yield job_id, how, found.state if found else None
-
-    def _write_outputs(self, name: str, now: float) -> None:
-        """Forget the runs that have ended, and write the files of the scheduled ones."""
-        for job_id, how, state in self._noted_runs(name):
-            if state and not state.record.finished:
-                continue
-            if state and how == "scheduled" and is_left_to_another_host(state):
-                ended = state.record.finished_at or state.record.created_at
-                if now - ended.timestamp() < _AWAY_SECONDS:
-                    continue
-                tell_of_an_absent_host(self._dispatch, state)
-            self._store.set_note(_runs(name), job_id, None)
-            if state and how == "scheduled":
-                try:
-                    deliver(self._dispatch.ledger, self._dispatch.settings, state)
-                except BlobsUnavailable:  # Its output is written when the blob store is back.
-                    self._store.set_note(_runs(name), job_id, how)
-                    raise
 
 
 def is_scheduled(state: JobState) -> bool:
@@ -163,8 +156,4 @@ def is_scheduled(state: JobState) -> bool:
 
 def note_run(client: Client, name: str, job_id: str) -> None:
     """Keep a schedule from firing on top of a run that was started by hand."""
-    dispatch_of(client).ledger.store.set_note(_runs(name), job_id, "by hand")
-
-
-def _runs(name: str) -> str:
-    return f"runs:{name}"
+    Runs(dispatch_of(client), name).note(job_id, "by hand")

@@ -21,6 +21,8 @@ _AT_ONCE = 4
 """Hundreds of captures at once would use up the open files that the worker's jobs need."""
 _TURN_SECONDS = 2
 """A look that is waited for this long goes on beside the next, so one that hangs stops no other."""
+_HUNG_SECONDS = 600
+"""No thread can be ended, so after this long a schedule's next look begins beside its last."""
 _HEAD_START_SECONDS = 600
 """For a frequent schedule, which would lose due times in a line where others are only late."""
 
@@ -31,7 +33,8 @@ class Timekeeper:
     ) -> None:
         self._store, self._schedules, self._tick = store, schedules, tick
         self._faults = ThrottledLog(log)
-        self._looks: dict[str, threading.Thread] = {}
+        self._looks: dict[str, tuple[threading.Thread, float]] = {}
+        """The latest of each schedule, and when it began."""
         self._turns: deque[threading.Thread] = deque()
         self._rests: dict[str, tuple[float, float]] = {}
         """From and until when each needs no look. A clock that is set back ends a rest, too."""
@@ -53,14 +56,15 @@ class Timekeeper:
         name = min(waiting, key=self._place_in_line)
         look = threading.Thread(target=self._look, args=(name, now), daemon=True)
         look.start()
-        self._looks[name] = look
+        self._looks[name] = look, time.monotonic()
         self._turns.append(look)
         if len(self._turns) == _AT_ONCE:
             self._turns.popleft().join(_TURN_SECONDS)
         return True
 
     def _needs_a_look(self, name: str, now: float) -> bool:
-        if (look := self._looks.get(name)) and look.is_alive():
+        look, began = self._looks.get(name, (None, 0))
+        if look and look.is_alive() and time.monotonic() - began < _HUNG_SECONDS:
             return False
         start, end = self._rests.setdefault(name, (now, now))
         return not start <= now < end

@@ -1,6 +1,8 @@
-import time
+import os
+import threading
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -155,18 +157,20 @@ def test_a_run_whose_host_never_writes_its_file_notifies(monkeypatch, receiver, 
     files = {"t.j2": '{"a": {{ a }} }', "s.json": '{"type": "object"}', "r.csv": "a\n1\n"}
     write(".", files)
     job = TemplateJob(template="t.j2", schema="s.json", rows="r.csv", out="p.jsonl")
-    yearly, now = Schedule("0 0 1 1 *", ZoneInfo("UTC")), time.time()
+    yearly, now = Schedule("0 0 1 1 *", ZoneInfo("UTC")), at("2040-06-01T00:00Z")
 
     def jobs_on(host, when):
         monkeypatch.setattr("socket.gethostname", lambda: host)
-        Scheduler(client, {}).tick("api", job, yearly, when)
+        scheduler.tick("api", job, yearly, when)
         return client.list()
 
     with Client() as client:
+        scheduler = Scheduler(client, {})
         jobs_on("first", now - 400 * 86_400)
-        [run] = jobs_on("first", now + 900)
+        [run] = jobs_on("first", now)
         monkeypatch.setattr("socket.gethostname", lambda: "second")
         assert client.wait(run.id).delivery.status == "pending"
+        jobs_on("second", now)
         assert len(jobs_on("first" if comes_back else "second", now + 590)) == 1
         *told, _ = jobs_on("second", now + 900)
         assert len(jobs_on("second", now + 901)) == len(told) + 1
@@ -187,6 +191,28 @@ def test_a_failed_write_is_told_of_even_after_its_hosts_absence(run, order, coun
         else:
             tell_of_a_failed_write(dispatch, state, OSError("read-only"))
     assert len(client.list(status="queued")) == count
+
+
+def test_a_read_that_hangs_is_told_of_and_stops_no_later_run():
+    write(".", {"t.j2": '{"a": {{ a }} }', "r.csv": "a\n1\n"})
+    os.mkfifo("s.json")
+    job, client = TemplateJob(template="t.j2", schema="s.json", rows="r.csv"), Client()
+    tick = partial(Scheduler(client, {}).tick, "api", job, NIGHTLY)
+    tick(at("2026-12-01T12:00Z"))
+    (hung := threading.Thread(target=tick, args=[at("2026-12-02T12:00Z")], daemon=True)).start()
+    with Path("s.json").open("w") as pipe:
+        tick(at("2026-12-02T12:10Z"))
+        tick(at("2026-12-02T12:20Z"))
+        [told] = client.list()
+        with client:
+            assert "has not ended" in client.wait(told.id).escalation.root_cause
+        Path("s.json").unlink()
+        Path("s.json").write_text('{"type": "object"}')
+        tick(at("2026-12-03T12:00Z"))
+        assert len(client.list(status="queued")) == 1
+        pipe.write('{"type": "object"}')
+    hung.join()
+    assert len(client.list(status="queued")) == 2
 
 
 def test_two_workers_fire_a_schedule_once_and_on_time(

@@ -96,7 +96,9 @@ def test_a_frequent_schedule_does_not_wait_for_a_line_of_slow_ones(keep_time, mo
     assert begun[: begun.index(29)].count("often") == 2
 
 
-def test_captures_that_hang_stop_no_other_schedule_and_are_not_begun_again(keep_time, monkeypatch):
+def test_captures_that_hang_stop_no_other_schedule_and_are_begun_again_only_late(
+    keep_time, monkeypatch
+):
     monkeypatch.setattr(timekeeper, "_TURN_SECONDS", 0.01)
     begun, released = [], threading.Event()
     clock = keep_time(
@@ -106,4 +108,6 @@ def test_captures_that_hang_stop_no_other_schedule_and_are_not_begun_again(keep_
     clock.go_to(HOUR + 3_600)
     until(lambda: begun.count(8) == 2)
     assert sorted(begun) == [*range(9), 8]
+    monkeypatch.setattr(timekeeper, "_HUNG_SECONDS", 0.5)
+    until(lambda: begun.count(0) > 1)
     released.set()
