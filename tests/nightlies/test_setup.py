@@ -181,6 +181,20 @@ def test_the_cache_keeps_within_its_size(run, project, index, monkeypatch, tmp_p
     assert (record.status, installs(index)) == ("fixed", 3)
 
 
+def test_a_full_cache_keeps_the_base_so_no_patch_gets_a_releases_credit(
+    run, project, index, monkeypatch
+):
+    monkeypatch.setenv("MENDLOOP_SETUP_CACHE_GB", "0.0015")
+    commit_all(project, {"requirements.txt": ""})
+    (index / "latest").write_text("2")
+    first = "echo 2 > requirements.txt"
+    second = f"echo 1 > {index}/latest; : > requirements.txt; echo 'X = 1' >> app.py"
+    agent = f"if [ -s requirements.txt ]; then {second}; else {first}; fi"
+    large = job(project, setup="sh install.sh && head -c 1000000 /dev/zero > libs/large")
+    record = run(large.replace(agent=agent, max_attempts=2))
+    assert (record.status, len(record.attempts), installs(index)) == ("escalated", 2, 2)
+
+
 @pytest.mark.parametrize(("size", "nights", "kept"), [(6, 7, "3"), (14, 2, "1")])
 def test_the_cache_gives_way_on_a_small_disk(project, tmp_path, size, nights, kept):
     if why := why_unusable():

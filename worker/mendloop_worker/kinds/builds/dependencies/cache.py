@@ -90,13 +90,14 @@ class Cache:
         """Newest first."""
         return sorted(self._entries(f"{self._key}-*"), key=lambda each: -each.receipt.time)
 
-    def give_way(self, trash: Path) -> float:
+    def give_way(self, trash: Path, spared: Entry | None) -> float:
         """Leave the disk room for the next set-up. Returns the size that the cache may reach."""
         if (free := disk.room_in(self._folder)) is None:
             return math.inf
-        sizes = [each.receipt.size for each in self._entries("*")]
-        room = free + sum(sizes)
-        self.trim(min(room / 2, room - _COPIES * max(sizes, default=0)), trash)
+        everything = list(self._entries("*"))
+        room = free + sum(each.receipt.size for each in everything)
+        expected = max((each.receipt.size for each in self.entries() or everything), default=0)
+        self.trim(min(room / 2, room - _COPIES * expected), trash, spared)
         return room / 2
 
     def add(self, entry: Entry) -> None:
@@ -104,14 +105,15 @@ class Cache:
             entry.mark_used()
             entry.folder.rename(self._folder / f"{self._key}-{token_hex(6)}")
 
-    def trim(self, limit: float, trash: Path) -> None:
+    def trim(self, limit: float, trash: Path, spared: Entry | None) -> None:
         """Remove, by way of `trash`, the entries used longest ago that no longer fit."""
         with lock_folder(self._folder, fcntl.LOCK_EX):
             by_use = sorted(self._entries("*"), key=lambda each: -each.folder.stat().st_mtime_ns)
+            by_use.sort(key=lambda each: each != spared)
             trash.mkdir()
             for number, each in enumerate(by_use):
                 limit -= each.receipt.size
-                if limit < 0 or number >= _MOST_ENTRIES:
+                if (limit < 0 or number >= _MOST_ENTRIES) and each != spared:
                     each.folder.rename(trash / each.folder.name)
         remove_tree(trash)
 

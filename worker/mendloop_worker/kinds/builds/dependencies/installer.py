@@ -103,12 +103,14 @@ class Installer:
                 yield found
                 return
         step, shared = self._step, self._shared
-        share = shared.give_way(step.scratch / token_hex(4))
+        # The base's own is spared, or a patch could get the credit for a release that came out.
+        share = shared.give_way(step.scratch / token_hex(4), base)
         made = self._install(tree, blobs)
         yield made
-        if made.receipt.size < (limit := min(step.settings.setup_cache_gb * 1e9, share)):
+        limit = min(step.settings.setup_cache_gb * 1e9, share)
+        if made.receipt.size + (base.receipt.size if base else 0) < limit:
             shared.add(made)
-            shared.trim(limit, step.scratch / token_hex(4))
+            shared.trim(limit, step.scratch / token_hex(4), base)
         else:
             self._own.add(made)
 
@@ -231,7 +233,7 @@ class Installer:
 
     @cached_property
     def _own(self) -> Cache:
-        """For a result that is larger than the whole cache. It goes with the job."""
+        """For a result that does not fit the cache beside the base's. It goes with the job."""
         (folder := self._step.kept / "setups").mkdir(exist_ok=True)
         return Cache(folder, self._key)
 
