@@ -20,6 +20,7 @@ _KEY_START = "schedule:"
 _FIRED = "schedules"
 _REWOUND = "schedules:rewound"
 """For each schedule, the due time from which the clock was last corrected backwards."""
+_HUNG_SECONDS = 600
 _SMALL_STEP_SECONDS = 300
 """A step back of up to this is waited out. Another worker's later reading looks like one, too."""
 _CORRECTION_SECONDS = 3 * 3_600
@@ -31,6 +32,7 @@ class Scheduler:
         self._client, self._jobs = client, jobs
         self._dispatch = dispatch_of(client)
         self._store = self._dispatch.ledger.store
+        self._hung_seconds = max(_HUNG_SECONDS, self._dispatch.settings.blob_patience_seconds)
         self._stopped = threading.Event()
         self._last_seen: dict[tuple[str, str], str] = {}
         """By name and timing. A worker with another timing for that name writes over the note."""
@@ -48,18 +50,19 @@ class Scheduler:
         for doubt in doubts_about(self._jobs):
             log.warning("%s", doubt)
         if schedules:
-            run = Timekeeper(self._store, schedules, tick).run
+            run = Timekeeper(self._store, schedules, tick, self._hung_seconds).run
             threading.Thread(target=run, args=[self._stopped], daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
 
     def tick(self, name: str, job: Job, schedule: Schedule, now: float) -> None:
+        began = time.monotonic()
         try:
-            self._fire_if_due(name, job, schedule, now)
-            self._failing_since.pop(name, None)
-        finally:  # Last, since a write may take so long that `now` would seem to be set back.
             self._runs_of(name).see_to_the_ended(now)
+        finally:  # After a write that took long, `now` would seem to be a clock that was set back.
+            self._fire_if_due(name, job, schedule, now + time.monotonic() - began)
+            self._failing_since.pop(name, None)
 
     def _runs_of(self, name: str) -> Runs:
         return self._runs.setdefault(name, Runs(self._dispatch, name))
@@ -93,19 +96,16 @@ class Scheduler:
 
     def _fire_unless_running(self, name: str, job: Job) -> None:
         if not (live := self._runs_of(name).live()):
-            self._fire_unless_hung(name, job)
+            self._fire_after_any_hung(name, job)
         elif not self._store.read(intake.job_id_for(job.key)):  # Else another has fired it.
             said = "schedule %s is skipped, since its last run is still %s, in the queue %s"
             log.warning(said, name, live.status, live.queue, extra={"job": live.id})
 
-    def _fire_unless_hung(self, name: str, job: Job) -> None:
-        """A read that has not returned, as from a dead mount, may yet start its own run."""
-        hung = self._reading.pop(name, None)
-        if hung and not self._store.read(intake.job_id_for(hung.key)):
-            cause = "Its scheduled run is late: reading its inputs has not ended in ten minutes."
-            self._tell_of_a_delay(name, hung, "hung", cause)
-        if hung and hung.key == job.key:
-            return
+    def _fire_after_any_hung(self, name: str, job: Job) -> None:
+        """A read that hangs, as on a dead mount, loses its key, so it cannot start a stale run."""
+        if hung := self._reading.pop(name, None):
+            error = TimeoutError(f"reading its inputs did not end in {self._hung_seconds:.0f} s")
+            self._dispatch.enqueue(intake.unreadable(hung, f"the job {name}", error), detach=True)
         self._reading[name] = job
         try:
             self._fire(name, job)
@@ -134,16 +134,12 @@ class Scheduler:
         log.info("schedule %s fired", name, extra={"job": job_id})
 
     def _tell_of_no_room(self, name: str, job: Job, error: StoreFull) -> None:
-        """A store keeps some room for records."""
+        """A store keeps some room for records. This job's key leaves the run's own one free."""
+        options = intake.options_of(job).replace(key=f"{job.key}:no-room")
         cause = f"Its scheduled run is late, and will start once there is room: {error}"
-        self._tell_of_a_delay(name, job, "no-room", cause)
-        del self._failing_since[name]
-
-    def _tell_of_a_delay(self, name: str, job: Job, sort: str, cause: str) -> None:
-        """This job's key leaves the run's own one free."""
-        options = intake.options_of(job).replace(key=f"{job.key}:{sort}")
         state = intake.only_escalating(job.kind, options, f"the job {name}", cause)
         self._dispatch.enqueue(state, detach=True)
+        del self._failing_since[name]
 
     def _has_failed_for_long(self, name: str) -> bool:
         since = self._failing_since.setdefault(name, time.monotonic())

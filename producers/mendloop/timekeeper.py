@@ -21,17 +21,21 @@ _AT_ONCE = 4
 """Hundreds of captures at once would use up the open files that the worker's jobs need."""
 _TURN_SECONDS = 2
 """A look that is waited for this long goes on beside the next, so one that hangs stops no other."""
-_HUNG_SECONDS = 600
-"""No thread can be ended, so after this long a schedule's next look begins beside its last."""
 _HEAD_START_SECONDS = 600
 """For a frequent schedule, which would lose due times in a line where others are only late."""
 
 
 class Timekeeper:
     def __init__(
-        self, store: Store, schedules: Mapping[str, Schedule], tick: Callable[[str, float], None]
+        self,
+        store: Store,
+        schedules: Mapping[str, Schedule],
+        tick: Callable[[str, float], None],
+        hung_seconds: float,
     ) -> None:
         self._store, self._schedules, self._tick = store, schedules, tick
+        self._hung_seconds = hung_seconds
+        """No thread can be ended, so after this long a schedule's next look begins beside it."""
         self._faults = ThrottledLog(log)
         self._looks: dict[str, tuple[threading.Thread, float]] = {}
         """The latest of each schedule, and when it began."""
@@ -64,7 +68,7 @@ class Timekeeper:
 
     def _needs_a_look(self, name: str, now: float) -> bool:
         look, began = self._looks.get(name, (None, 0))
-        if look and look.is_alive() and time.monotonic() - began < _HUNG_SECONDS:
+        if look and look.is_alive() and time.monotonic() - began < self._hung_seconds:
             return False
         start, end = self._rests.setdefault(name, (now, now))
         return not start <= now < end

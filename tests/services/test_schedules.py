@@ -205,14 +205,14 @@ def test_a_read_that_hangs_is_told_of_and_stops_no_later_run():
         tick(at("2026-12-02T12:20Z"))
         [told] = client.list()
         with client:
-            assert "has not ended" in client.wait(told.id).escalation.root_cause
+            assert "did not end in 600 s" in client.wait(told.id).escalation.root_cause
         Path("s.json").unlink()
         Path("s.json").write_text('{"type": "object"}')
         tick(at("2026-12-03T12:00Z"))
         assert len(client.list(status="queued")) == 1
         pipe.write('{"type": "object"}')
     hung.join()
-    assert len(client.list(status="queued")) == 2
+    assert len(client.list()) == 2
 
 
 def test_two_workers_fire_a_schedule_once_and_on_time(

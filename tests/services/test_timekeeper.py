@@ -33,9 +33,9 @@ def keep_time(monkeypatch):
     monkeypatch.setattr(timekeeper, "_POLL_SECONDS", 0.002)
     stopped = threading.Event()
 
-    def keep_time(names, tick, **others):
+    def keep_time(names, tick, hung_seconds=600, **others):
         schedules = dict.fromkeys(names, HOURLY) | others
-        keeper = timekeeper.Timekeeper(clock := Clock(), schedules, tick)
+        keeper = timekeeper.Timekeeper(clock := Clock(), schedules, tick, hung_seconds)
         threading.Thread(target=keeper.run, args=[stopped], daemon=True).start()
         return clock
 
@@ -96,9 +96,7 @@ def test_a_frequent_schedule_does_not_wait_for_a_line_of_slow_ones(keep_time, mo
     assert begun[: begun.index(29)].count("often") == 2
 
 
-def test_captures_that_hang_stop_no_other_schedule_and_are_begun_again_only_late(
-    keep_time, monkeypatch
-):
+def test_captures_that_hang_stop_no_other_schedule_and_are_not_begun_again(keep_time, monkeypatch):
     monkeypatch.setattr(timekeeper, "_TURN_SECONDS", 0.01)
     begun, released = [], threading.Event()
     clock = keep_time(
@@ -108,6 +106,11 @@ def test_captures_that_hang_stop_no_other_schedule_and_are_begun_again_only_late
     clock.go_to(HOUR + 3_600)
     until(lambda: begun.count(8) == 2)
     assert sorted(begun) == [*range(9), 8]
-    monkeypatch.setattr(timekeeper, "_HUNG_SECONDS", 0.5)
-    until(lambda: begun.count(0) > 1)
+    released.set()
+
+
+def test_a_look_that_hangs_for_long_is_followed_by_another(keep_time):
+    begun, released = [], threading.Event()
+    keep_time(["api"], lambda name, _: (begun.append(name), released.wait(60)), hung_seconds=0.1)
+    assert until(lambda: begun[1:2]) == ["api"]
     released.set()
