@@ -93,16 +93,27 @@ def test_what_is_accepted_of_a_url_is_the_change_that_was_seen(run, branched, re
     assert (record.status, record.evidence.base_commit) == ("passed", seen)
 
 
-@pytest.mark.parametrize("base", ["main", "origin/main", "release", "gone"])
+@pytest.mark.parametrize("base", ["main", "origin/main", "origin/HEAD", "release", "gone", "1.0"])
 def test_a_change_that_is_merged_while_it_is_queued_is_still_judged(branched, base):
     git(branched, "tag", "--message", "First", "release", "main")
-    git(branched, "branch", "gone", "main")
+    for name, at in (("gone", "main"), ("1.0", "main"), ("HEAD", "topic")):
+        git(branched, "update-ref", f"refs/heads/{name}", at)
     with Client() as client:
         job = client.submit(AuditJob(repo=branched.as_uri(), base=base, ref="topic"), detach=True)
         git(branched, "merge", "--no-edit", "topic")
         git(branched, "tag", "--force", "--message", "Second", "release", "main")
         git(branched, "branch", "--delete", "gone")
+        git(branched, "branch", "gone/again", "main")
+        git(branched, "tag", "1.0", "main")
+        git(branched, "branch", "--move", "main", "trunk")
         assert places(client.wait(job.id)) == [BENT]
+
+
+def test_a_base_that_was_force_pushed_to_the_change_does_not_pass_it(branched):
+    with Client() as client:
+        job = client.submit(AuditJob(repo=branched.as_uri(), base="main", ref="topic"), detach=True)
+        git(branched, "reset", "--hard", "topic")
+        assert 'no ref "main"' in client.wait(job.id).escalation.root_cause
 
 
 def test_a_base_that_is_taken_back_adds_nothing_to_what_is_accepted(run, repo):

@@ -135,6 +135,17 @@ def test_a_urls_other_branches_are_as_at_submission(repo):
         assert client.wait(client.resolve(queued.id, "retry").id).status == "escalated"
 
 
+@pytest.mark.parametrize("moved_to", ["HEAD~", "HEAD"])
+def test_a_urls_tags_describe_it_as_at_submission(repo, moved_to):
+    git(repo, "tag", "--message", "First", "v1")
+    commit_all(repo, {"new.txt": "x"})
+    with Client() as client:
+        job = client.submit(shell(repo.as_uri(), "git describe | grep ^v1-1-"), detach=True)
+        git(repo, "tag", "--force", "--message", "Again", "v1", moved_to)
+        git(repo, "tag", "--message", "Second", "v2")
+        assert client.wait(job.id).status == "passed"
+
+
 def test_jobs_of_a_url_that_did_not_answer_repeat_only_on_one_commit(repo, tmp_path):
     served = tmp_path / "served"
 

@@ -58,7 +58,7 @@ def is_url(repo: str) -> bool:
 def listed_refs(listing: bytes) -> dict[str, str]:
     """The object of each name in the output of `git ls-remote`."""
     lines = (os.fsdecode(line).partition("\t") for line in listing.splitlines())
-    return {name: target for target, _, name in lines}
+    return {name: target for target, _, name in lines if not target.startswith("ref:")}
 
 
 class Tally(Frozen):

@@ -82,16 +82,8 @@ def _remote_origin(url: str, ref: str | None, blobs: Blobs) -> Origin:
     name = ref or "HEAD"
     environment = {**detached_environment(), "GIT_TERMINAL_PROMPT": "0"}
     try:
-        command = [
-            "git",
-            "ls-remote",
-            "--",
-            url,
-            name,
-            f"{name}^{{}}",
-            "refs/heads/*",
-            "refs/tags/*",
-        ]
+        wanted = (name, f"{name}^{{}}", "HEAD", "refs/heads/*", "refs/tags/*")
+        command = ["git", "ls-remote", "--symref", "--", url, *wanted]
         done = capture(command, env=environment, timeout=20)
     except TimeoutError:
         return Origin(location=url, ref=ref)

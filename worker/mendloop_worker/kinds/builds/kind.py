@@ -47,8 +47,8 @@ class BuildKind:
 
     def first_check(self) -> Check:
         first = FirstCheck(self._step, self._inputs, self._prover).run()
-        is_pinned = bool(self._inputs.origin.head)
-        return first if is_pinned else first.replace(revision=self._prover.repository.head)
+        origin, head = self._inputs.origin, self._prover.repository.head
+        return first if origin.head or origin.ref == head else first.replace(revision=head)
 
     def fixers(self) -> Sequence[OwnFixer]:
         own = OwnFixers(self._step, self._inputs, self._prover)

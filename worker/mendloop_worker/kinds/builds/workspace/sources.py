@@ -1,20 +1,19 @@
 """Fills a job's repository: from the store and the checkout, or by cloning a URL."""
 
 import os
-import re
 import shutil
-from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
 from mendloop_core.git_view import GitView, promisor_of, settings_like, view_of
-from mendloop_core.kinds.build import Origin, listed_refs
+from mendloop_core.kinds.build import Origin
 from mendloop_core.process import Tail
 from mendloop_core.records import Reason
 from mendloop_core.snapshot import Snapshot, commit_named
 from mendloop_worker.kinds.builds.workspace.git_folder import Setting, lay_out
+from mendloop_worker.kinds.builds.workspace.remote_refs import put_back
 from mendloop_worker.protocols import GiveUp, Step
 
 _FOR_FETCHING = r"^(http|credential|url|protocol|ssh)\.|^core\.(sshcommand|askpass)$"
@@ -51,10 +50,11 @@ def unpack(step: Step, origin: Origin, folder: Path) -> tuple[Origin, GitView]:
 def clone(step: Step, origin: Origin, folder: Path, into: Path) -> tuple[Origin, GitView]:
     """Clone a URL. Return the pinned origin, and the view of a clone with the ref checked out."""
     _fetch(step, "clone", "--no-checkout", "--", origin.location, str(into))
-    if origin.refs:
-        _put_back(listed_refs(step.blobs.get(origin.refs)), into, step.watch)
     ref = origin.ref or "HEAD"
-    head = _pinned(step, origin.head, ref, into) if origin.head else _tip_of(step, ref, into)
+    head = origin.head and _pinned(step, origin.head, ref, into)
+    if origin.refs:
+        put_back(step.blobs.get(origin.refs), into, step.watch)
+    head = head or _tip_of(step, ref, into)
     if git("ls-tree", head, ".gitmodules", cwd=into):
         _fetch(step, "-C", str(into), "checkout", "--quiet", "--detach", head)
         _fetch(step, "-C", str(into), "submodule", "update", "--init", "--recursive")
@@ -71,23 +71,6 @@ def clone(step: Step, origin: Origin, folder: Path, into: Path) -> tuple[Origin,
     alternates.write_bytes(os.fsencode("\n".join(borrowed) + "\n"))
     pinned = origin.replace(head=head, base=base, submodules=tuple(snapshot.submodules))
     return pinned, _on_its_branch(snapshot.view(origin.ref), origin.ref)
-
-
-def _put_back(then: Mapping[str, str], clone: Path, watch: Callable[[], object]) -> None:
-    """Set branches and tags as they were at submission, where the clone has their commits.
-
-    Against a base into which it has since been merged, any change would seem to be none.
-    """
-    now = listed_refs(git("for-each-ref", "--format=%(objectname)%09%(refname)", cwd=clone))
-    for name, target in then.items():
-        if name.endswith("^{}") or not name.startswith(("refs/heads/", "refs/tags/")):
-            continue
-        remote = re.sub("^refs/heads/", "refs/remotes/origin/", name)
-        for own in {remote, name if name in now else remote}:
-            if now.get(own) != target:
-                watch()
-                with suppress(GitFailed):  # A tag that was made anew has only its commit left.
-                    git("update-ref", own, then.get(f"{name}^{{}}", target), cwd=clone)
 
 
 def _tip_of(step: Step, ref: str, clone: Path) -> str:
