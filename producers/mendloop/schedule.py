@@ -9,8 +9,12 @@ from mendloop import intake
 from mendloop.client import Client, dispatch_of
 from mendloop.config import NamedJob, Schedule, doubts_about
 from mendloop.named_runs import Runs
+from mendloop.overlooked import unserved_queues
 from mendloop.timekeeper import Timekeeper
 from mendloop_core.errors import BadInput, StoreFull, StoreUnavailable
+from mendloop_core.ledger import position_of
+from mendloop_core.presence import served_queues
+from mendloop_core.records import JobRecord
 from mendloop_core.state import JobState
 from mendloop_core.values import Job
 
@@ -21,6 +25,8 @@ _FIRED = "schedules"
 _REWOUND = "schedules:rewound"
 """For each schedule, the due time from which the clock was last corrected backwards."""
 _HUNG_SECONDS = 600
+_STRANDED_SECONDS = 600
+"""Time enough for a queue's worker to restart."""
 _SMALL_STEP_SECONDS = 300
 """A step back of up to this is waited out. Another worker's later reading looks like one, too."""
 _CORRECTION_SECONDS = 3 * 3_600
@@ -100,6 +106,19 @@ class Scheduler:
         elif not self._store.read(intake.job_id_for(job.key)):  # Else another has fired it.
             said = "schedule %s is skipped, since its last run is still %s, in the queue %s"
             log.warning(said, name, live.status, live.queue, extra={"job": live.id})
+            self._tell_if_stranded(name, job, live)
+
+    def _tell_if_stranded(self, name: str, job: Job, live: JobRecord) -> None:
+        """A run that no worker takes stops its schedule for good. Each such run tells once."""
+        is_old = self._store.now() - live.created_at.timestamp() > _STRANDED_SECONDS
+        served = served_queues(self._store)
+        if is_old and served and live.queue in unserved_queues(self._dispatch.ledger):
+            cause = (
+                f"Its schedule is skipped, since job {live.id} waits in the queue {live.queue}, "
+                f"which no worker serves.\nStart a worker for it, or: mendloop cancel {live.id}"
+            )
+            queue = job.queue if job.queue in served else min(served)
+            self._tell(name, job.replace(key=f"stranded:{position_of(live)}", queue=queue), cause)
 
     def _fire_after_any_hung(self, name: str, job: Job) -> None:
         """A read that hangs, as on a dead mount, loses its key, so it cannot start a stale run."""
@@ -135,11 +154,13 @@ class Scheduler:
 
     def _tell_of_no_room(self, name: str, job: Job, error: StoreFull) -> None:
         """A store keeps some room for records. This job's key leaves the run's own one free."""
-        options = intake.options_of(job).replace(key=f"{job.key}:no-room")
         cause = f"Its scheduled run is late, and will start once there is room: {error}"
-        state = intake.only_escalating(job.kind, options, f"the job {name}", cause)
-        self._dispatch.enqueue(state, detach=True)
+        self._tell(name, job.replace(key=f"{job.key}:no-room"), cause)
         del self._failing_since[name]
+
+    def _tell(self, name: str, job: Job, cause: str) -> None:
+        state = intake.only_escalating(job.kind, intake.options_of(job), f"the job {name}", cause)
+        self._dispatch.enqueue(state, detach=True)
 
     def _has_failed_for_long(self, name: str) -> bool:
         since = self._failing_since.setdefault(name, time.monotonic())
