@@ -195,6 +195,30 @@ def test_a_full_cache_keeps_the_base_so_no_patch_gets_a_releases_credit(
     assert (record.status, len(record.attempts), installs(index)) == ("escalated", 2, 2)
 
 
+def test_a_new_tag_runs_a_set_up_that_asks_git_again(run, project):
+    versioned = job(project, setup="mkdir libs; git describe --tags --always > libs/version")
+    assert run(versioned.replace(command=["true"])).status == "passed"
+    git(project, "tag", "v1")
+    assert run(versioned.replace(command=["grep", "v1", "libs/version"])).status == "passed"
+
+
+def test_a_set_up_that_the_cache_left_no_room_for_has_it_next_time(project, tmp_path):
+    if why := why_unusable():
+        pytest.skip(why)
+    (home := tmp_path / "small").mkdir()
+    setup = "mkdir libs; head -c ${size}00000 /dev/zero > libs/large"
+    nightly = f'{shlex.join(MENDLOOP)} build --sandbox off --setup "{setup}" -- true >&2'
+    script = f"for size in 30 31 32 33 150 150; do {nightly}; echo $?; done"
+    done = subprocess.run(
+        [*on_a_small_disk(home, 40), "sh", "-c", script],
+        env=os.environ | {"MENDLOOP_HOME": str(home)},
+        cwd=project,
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout.split() == list("000010"), done.stderr
+
+
 @pytest.mark.parametrize(("size", "nights", "kept"), [(6, 7, "3"), (14, 2, "1")])
 def test_the_cache_gives_way_on_a_small_disk(project, tmp_path, size, nights, kept):
     if why := why_unusable():

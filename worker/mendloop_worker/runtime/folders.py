@@ -15,6 +15,8 @@ from mendloop_core.ledger import Ledger
 from mendloop_core.process import capture
 from mendloop_core.settings import Settings
 
+SETUPS = "setups"
+"""The folder of the home that keeps what set-up commands made."""
 _IDLE = ".idle"
 
 
@@ -124,6 +126,16 @@ def clear_workspaces(ledger: Ledger, settings: Settings, tidying: Tidying | None
         with (tidying or Tidying()).under_way():
             for folder in abandoned:
                 remove_tree(folder)
+
+
+def drop_setups(settings: Settings) -> None:
+    """For a full disk. They can be made again, and might else fail the same job every night."""
+    with suppress(MendloopError, OSError):
+        setups, trash = settings.home / SETUPS, settings.folder("workspaces")
+        with lock_folder(setups, fcntl.LOCK_EX):  # Moved first, so that none is seen half removed.
+            moved = [each.rename(trash / each.name) for each in list(setups.iterdir())]
+        for folder in moved:
+            remove_tree(folder)
 
 
 def remove_path(path: Path) -> None:

@@ -21,7 +21,7 @@ from mendloop_core.settings import Settings
 from mendloop_core.state import WORKING, JobState, Stage, Stop
 from mendloop_worker import loop, memory
 from mendloop_worker.protocols import GiveUp, Postpone
-from mendloop_worker.runtime.folders import Tidying
+from mendloop_worker.runtime.folders import Tidying, drop_setups
 from mendloop_worker.runtime.lease import Claim, LeaseLost, is_open
 from mendloop_worker.runtime.sending import after_fault
 from mendloop_worker.runtime.step import LeasedStep
@@ -172,6 +172,7 @@ class Runner:
             state = _next_state(step)
             if disk.is_full(self._settings.home):  # The store may be on the same disk.
                 step.folders.close()
+                drop_setups(self._settings)
             state = self._record_once_there_is_room(step, state)
             log.info("step recorded", extra={**about, "status": state.record.status})
             if state.record.finished:

@@ -18,7 +18,7 @@ from mendloop_core.state import JobState
 from mendloop_core.throttled_log import ThrottledLog
 from mendloop_worker.runtime.commit_copies import clear_commit_copies
 from mendloop_worker.runtime.consumer import Consumer
-from mendloop_worker.runtime.folders import clear_workspaces
+from mendloop_worker.runtime.folders import clear_workspaces, drop_setups
 from mendloop_worker.runtime.sweeper import Sweeper
 from mendloop_worker.runtime.tasks import Runner
 
@@ -164,3 +164,5 @@ class Worker:
     def _clear_folders(self) -> None:
         clear_workspaces(self._ledger, self._settings, self.runner.tidying)
         clear_commit_copies()
+        if self.runner.lacks_room:  # It may be leaving every step to other workers.
+            drop_setups(self._settings)

@@ -36,7 +36,7 @@ from mendloop_worker.kinds.builds.workspace.installation import (
 from mendloop_worker.kinds.builds.workspace.sandbox import launch
 from mendloop_worker.kinds.builds.workspace.workspace import Workspace
 from mendloop_worker.protocols import GiveUp, Step
-from mendloop_worker.runtime.folders import remove_path, remove_tree
+from mendloop_worker.runtime.folders import SETUPS, remove_path, remove_tree
 
 _UNLOCKED_SECONDS = 12 * 3600
 """With no lock file a new release may come at any time, and the next nightly should meet it."""
@@ -204,8 +204,14 @@ class Installer:
         programs = [Path(found).resolve() for found in filter(None, map(shutil.which, _TOOLCHAINS))]
         host = (f"{program} {program.stat().st_mtime_ns}" for program in programs)
         origin = self._repository.origin
-        commit = self._repository.head if self._asks_git else ""
+        commit = self._what_git_says() if self._asks_git else ""
         return digest_of(origin.location, origin.folder, self._command, self._mode, commit, *host)
+
+    def _what_git_says(self) -> str:
+        """A release's tag changes the version of a commit that was built before."""
+        view = self._repository.view
+        tags = sorted(each for each in view.refs.items() if each[0].startswith("refs/tags/"))
+        return ascii([self._repository.head, view.branch, tags])
 
     @cached_property
     def _scripts(self) -> set[str]:
@@ -229,7 +235,7 @@ class Installer:
 
     @cached_property
     def _shared(self) -> Cache:
-        return Cache(self._step.settings.folder("setups"), self._key)
+        return Cache(self._step.settings.folder(SETUPS), self._key)
 
     @cached_property
     def _own(self) -> Cache:
