@@ -9,7 +9,6 @@ from mendloop import intake
 from mendloop.client import Client, dispatch_of
 from mendloop.config import NamedJob, Schedule, doubts_about
 from mendloop.named_runs import Runs
-from mendloop.overlooked import unserved_queues
 from mendloop.timekeeper import Timekeeper
 from mendloop_core.errors import BadInput, StoreFull, StoreUnavailable
 from mendloop_core.ledger import position_of
@@ -25,8 +24,6 @@ _FIRED = "schedules"
 _REWOUND = "schedules:rewound"
 """For each schedule, the due time from which the clock was last corrected backwards."""
 _HUNG_SECONDS = 600
-_STRANDED_SECONDS = 600
-"""Time enough for a queue's worker to restart."""
 _SMALL_STEP_SECONDS = 300
 """A step back of up to this is waited out. Another worker's later reading looks like one, too."""
 _CORRECTION_SECONDS = 3 * 3_600
@@ -65,7 +62,7 @@ class Scheduler:
     def tick(self, name: str, job: Job, schedule: Schedule, now: float) -> None:
         began = time.monotonic()
         try:
-            self._runs_of(name).see_to_the_ended(now)
+            self._runs_of(name).follow(now)
         finally:  # After a write that took long, `now` would seem to be a clock that was set back.
             self._fire_if_due(name, job, schedule, now + time.monotonic() - began)
             self._failing_since.pop(name, None)
@@ -106,13 +103,12 @@ class Scheduler:
         elif not self._store.read(intake.job_id_for(job.key)):  # Else another has fired it.
             said = "schedule %s is skipped, since its last run is still %s, in the queue %s"
             log.warning(said, name, live.status, live.queue, extra={"job": live.id})
-            self._tell_if_stranded(name, job, live)
+            if live.id in self._runs_of(name).stranded:
+                self._tell_of_a_stranded_run(name, job, live)
 
-    def _tell_if_stranded(self, name: str, job: Job, live: JobRecord) -> None:
+    def _tell_of_a_stranded_run(self, name: str, job: Job, live: JobRecord) -> None:
         """A run that no worker takes stops its schedule for good. Each such run tells once."""
-        is_old = self._store.now() - live.created_at.timestamp() > _STRANDED_SECONDS
-        served = served_queues(self._store)
-        if is_old and served and live.queue in unserved_queues(self._dispatch.ledger):
+        if served := served_queues(self._store):
             cause = (
                 f"Its schedule is skipped, since job {live.id} waits in the queue {live.queue}, "
                 f"which no worker serves.\nStart a worker for it, or: mendloop cancel {live.id}"
@@ -123,7 +119,10 @@ class Scheduler:
     def _fire_after_any_hung(self, name: str, job: Job) -> None:
         """A read that hangs, as on a dead mount, loses its key, so it cannot start a stale run."""
         if hung := self._reading.pop(name, None):
-            error = TimeoutError(f"reading its inputs did not end in {self._hung_seconds:.0f} s")
+            error = TimeoutError(
+                f"reading its inputs did not end in {self._hung_seconds:.0f} s. If they are only "
+                "slow, set MENDLOOP_BLOB_PATIENCE_SECONDS higher."
+            )
             self._dispatch.enqueue(intake.unreadable(hung, f"the job {name}", error), detach=True)
         self._reading[name] = job
         try:

@@ -215,16 +215,15 @@ def test_a_read_that_hangs_is_told_of_and_stops_no_later_run():
     assert len(client.list()) == 2
 
 
-def test_a_run_that_no_worker_takes_is_told_of_once(start_worker, receiver, monkeypatch):
+def test_a_run_that_no_worker_takes_is_told_of_once(start_worker, receiver):
     start_worker()
-    client, job = Client(), sizes_job(queue="nihgtly")
+    scheduler, job = Scheduler(client := Client(), {}), sizes_job(queue="nihgtly")
 
     def jobs_after(day):
-        Scheduler(client, {}).tick("api", job, NIGHTLY, at(f"2026-12-0{day}T12:00Z"))
+        scheduler.tick("api", job, NIGHTLY, at(f"2026-12-0{day}T12:00Z"))
         return client.list()
 
     *_, [run] = map(jobs_after, (1, 2, 3))
-    monkeypatch.setattr("mendloop.schedule._STRANDED_SECONDS", 0)
     assert [len(jobs_after(day)) for day in (4, 5)] == [2, 2]
     assert f"mendloop cancel {run.id}" in until(lambda: receiver.received)[0]["text"]
 
