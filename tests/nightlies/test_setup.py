@@ -195,6 +195,15 @@ def test_a_full_cache_keeps_the_base_so_no_patch_gets_a_releases_credit(
     assert (record.status, len(record.attempts), installs(index)) == ("escalated", 2, 2)
 
 
+def test_a_patch_gets_no_credit_for_a_release_that_a_lost_cache_let_in(run, project, index):
+    commit_all(project, {"requirements.txt": ""})
+    (index / "latest").write_text("2")
+    lose = f"rm -r {os.environ['MENDLOOP_HOME']}/setups/*"
+    record = run(job(project, agent=f"echo 1 > {index}/latest; {lose}; echo 'X = 1' >> app.py"))
+    assert record.escalation.reason == "environment"
+    assert "passes without the change too" in record.escalation.root_cause
+
+
 def test_a_new_tag_runs_a_set_up_that_asks_git_again(run, project):
     versioned = job(project, setup="mkdir libs; git describe --tags --always > libs/version")
     assert run(versioned.replace(command=["true"])).status == "passed"

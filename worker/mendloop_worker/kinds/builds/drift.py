@@ -49,8 +49,11 @@ class Drift:
 
     @property
     def _is_stale(self) -> bool:
-        then = self._facts.failed_at
-        return bool(then and abs(time.time() - then) > _STALE_SECONDS)
+        if not (then := self._facts.failed_at):
+            return False
+        installer = self._prover.checker.installer
+        is_old = abs(time.time() - then) > _STALE_SECONDS
+        return is_old or bool(installer and not installer.has_the_base_of(then))
 
     def _after_a_move(self, result: Check, elsewhere: list[Sighting]) -> None:
         self._step.warn(MOVE_NOTICE)

@@ -93,6 +93,12 @@ class Installer:
             ]
         return self._repository.tree_with(tree, changes) if changes else tree
 
+    def has_the_base_of(self, moment: float) -> bool:
+        """Whether the base would get an install from before then, and so no later release."""
+        with self._shared.reading():
+            base = self._find(self._base_blobs, 0)
+        return bool(base and base.receipt.time <= moment)
+
     @contextmanager
     def _entry_for(self, tree: str) -> Iterator[Entry]:
         blobs = with_folders(self._repository.blobs_at(tree))
