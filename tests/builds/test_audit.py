@@ -109,11 +109,21 @@ def test_a_change_that_is_merged_while_it_is_queued_is_still_judged(branched, ba
         assert places(client.wait(job.id)) == [BENT]
 
 
-def test_a_base_that_was_force_pushed_to_the_change_does_not_pass_it(branched):
-    with Client() as client:
-        job = client.submit(AuditJob(repo=branched.as_uri(), base="main", ref="topic"), detach=True)
+@pytest.mark.parametrize("base", ["HEAD", "other"])
+@pytest.mark.parametrize("is_collected", [False, True])
+def test_a_base_that_was_force_pushed_to_the_change_does_not_pass_it(branched, base, is_collected):
+    git(branched, "branch", "other", "main")
+    if base == "other":
         git(branched, "reset", "--hard", "topic")
-        assert 'no ref "main"' in client.wait(job.id).escalation.root_cause
+    with Client() as client:
+        job = client.submit(AuditJob(repo=branched.as_uri(), base=base, ref="topic"), detach=True)
+        git(branched, "reset", "--hard", "topic")
+        git(branched, "branch", "--force", "other", "topic")
+        if is_collected:
+            git(branched, "reflog", "expire", "--expire=now", "--all")
+            git(branched, "gc", "--prune=now")
+        reason = client.wait(job.id).escalation.reason
+    assert reason == ("environment" if is_collected else "needs_review")
 
 
 def test_a_base_that_is_taken_back_adds_nothing_to_what_is_accepted(run, repo):

@@ -5,57 +5,99 @@ Against a base into which it has since been merged, any change would seem to be 
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mendloop_core.git import GitFailed, git
+from mendloop_core.git import git
 from mendloop_core.kinds.build import listed_refs
+from mendloop_core.records import Reason
+from mendloop_core.snapshot import commit_named
+from mendloop_worker.protocols import GiveUp
 
 _LOCAL, _REMOTE, _TAGS = "refs/heads/", "refs/remotes/origin/", "refs/tags/"
 _DEFAULT_BRANCH = re.compile(rb"^ref: refs/heads/(.+)\tHEAD$", re.MULTILINE)
 
 
-def put_back(listing: bytes, clone: Path, watch: Callable[[], object]) -> None:
-    """A ref whose old commit the clone lacks is left out."""
-    listed = listed_refs(listing)
-    found = _DEFAULT_BRANCH.search(listing)
-    default = os.fsdecode(found[1]) if found else None
-    now = _commits(listed_refs(git("ls-remote", ".", cwd=clone)))
-    then = _as_cloned(_commits(listed), default)
-    if not default:  # Some servers do not tell it, and then the clone's own branch stays.
-        then |= {name: listed.get(name, now[name]) for name in now if name.startswith(_LOCAL)}
-    moved = "".join(f"delete {name}\n" for name in now if now[name] != then.get(name))
-    if moved:
-        git("update-ref", "--no-deref", "--stdin", cwd=clone, stdin=os.fsencode(moved))
-    for name in (name for name in then if then[name] != now.get(name)):
-        watch()
-        with suppress(GitFailed):
-            is_annotated = f"{name}^{{}}" in listed
-            target = _annotated(name, then[name], clone) if is_annotated else then[name]
-            git("update-ref", name, target, cwd=clone)
-    if default and _LOCAL + default not in now:
-        git("symbolic-ref", "HEAD", _LOCAL + default, cwd=clone)
-        git("symbolic-ref", f"{_REMOTE}HEAD", _REMOTE + default, cwd=clone)
+class RemoteRefs:
+    """`listing` is from `git ls-remote`. `fetch` asks the server for objects, or gives up."""
 
+    def __init__(self, listing: bytes, clone: Path, fetch: Callable[..., None]) -> None:
+        self._listed, self._clone, self._fetch = listed_refs(listing), clone, fetch
+        found = _DEFAULT_BRANCH.search(listing)
+        self._default = os.fsdecode(found[1]) if found else None
 
-def _commits(refs: Mapping[str, str]) -> dict[str, str]:
-    """Of branches and tags. A branch that is named HEAD would write through the symbolic ref."""
-    return {
-        name.removesuffix("^{}"): target  # A tag's commit is listed after the tag itself.
-        for name, target in refs.items()
-        if name.startswith((_LOCAL, _REMOTE, _TAGS))
-        if name not in (f"{_LOCAL}HEAD", f"{_REMOTE}HEAD")
-    }
+    def put_back(self, words: str) -> None:
+        """One that cannot be had is left out, unless it is the default or is among the `words`."""
+        now = listed_refs(self._git("for-each-ref", "--format=%(objectname)%09%(refname)"))
+        now.pop(f"{_REMOTE}HEAD", None)
+        then = self._as_cloned(now)
+        moved = {name: target for name, target in then.items() if target != now.get(name)}
+        # In two steps, since a branch "a" and a branch "a/b" exclude each other.
+        self._update(f"delete {name}" for name in now if now[name] != then.get(name))
+        self._update(f"create {name} {at}" for name, at in self._had(moved, words).items())
+        if self._default and _LOCAL + self._default not in now:
+            self._git("symbolic-ref", "HEAD", _LOCAL + self._default)
+            self._git("symbolic-ref", f"{_REMOTE}HEAD", _REMOTE + self._default)
+        elif not self._default and (head := self._listed.get("HEAD")):
+            self._detach_at(head)
 
+    def _as_cloned(self, now: Collection[str]) -> dict[str, str]:
+        cloned = {}
+        for name, target in self._listed.items():
+            if name.startswith(_TAGS) and not name.endswith("^{}"):
+                cloned[name] = target
+            elif name.startswith(_LOCAL) and (branch := name.removeprefix(_LOCAL)) != "HEAD":
+                cloned[_REMOTE + branch] = target
+                if branch == self._default or (not self._default and name in now):
+                    cloned[name] = target
+        return cloned
 
-def _as_cloned(refs: Mapping[str, str], default: str | None) -> dict[str, str]:
-    own = {name: at for name, at in refs.items() if not name.startswith(_REMOTE)}
-    cloned = {re.sub(f"^{_LOCAL}", _REMOTE, name): at for name, at in own.items()}
-    return cloned | {name: at for name, at in own.items() if name == f"{_LOCAL}{default}"}
+    def _had(self, refs: Mapping[str, str], words: str) -> dict[str, str]:
+        """Those whose objects the clone has or can get. A server may keep them with no ref."""
+        if missing := self._missing(refs.values()):
+            with suppress(GiveUp):  # It gives none of them if it lacks one.
+                self._fetch(*sorted(missing))
+            missing = self._missing(missing)
+        had = {name: at for name, at in refs.items() if at not in missing}
+        for name in sorted(refs.keys() - had.keys()):
+            short = re.sub(f"^({_LOCAL}|{_REMOTE}|{_TAGS})", "", name)
+            commit = self._listed.get(f"{name}^{{}}")
+            if commit and commit_named(commit, self._clone):
+                had[name] = self._annotated(short, commit)
+            elif short == self._default or re.search(rf"(?<!\w){re.escape(short)}(?!\w)", words):
+                had[name] = self._required(short, refs[name])
+        return had
 
+    def _required(self, name: str, target: str) -> str:
+        """Without it, a script's `$(git diff origin/main)` would list nothing, and pass."""
+        try:
+            self._fetch(target)
+        except GiveUp as refusal:
+            cause = (
+                f"The repository does not give {name} as it was at submission. If that was "
+                f"force-pushed or deleted, submit a new job.\n{refusal.stop.cause}"
+            )
+            raise GiveUp(Reason.ENVIRONMENT, cause) from None
+        return target
 
-def _annotated(name: str, commit: str, clone: Path) -> str:
-    """A tag like the one that is gone, since `git describe` passes over any other sort."""
-    tag = f"object {commit}\ntype commit\ntag {name.removeprefix(_TAGS)}\ntagger - <-> 0 +0000\n\n"
-    return git("mktag", cwd=clone, stdin=os.fsencode(tag)).decode().strip()
+    def _missing(self, objects: Collection[str]) -> set[str]:
+        said = self._git("cat-file", "--batch-check", lines=objects) if objects else b""
+        return set(re.findall(r"(?m)^(\w+) missing$", said.decode()))
+
+    def _annotated(self, name: str, commit: str) -> str:
+        """A tag in place of one that is gone, since `git describe` passes over any other sort."""
+        tag = (f"object {commit}", "type commit", f"tag {name}", "tagger - <-> 0 +0000", "")
+        return self._git("mktag", lines=tag).decode().strip()
+
+    def _detach_at(self, commit: str) -> None:
+        if commit_named("HEAD", self._clone) != commit and commit_named(commit, self._clone):
+            self._update([f"update HEAD {commit}"])
+
+    def _update(self, orders: Iterable[str]) -> None:
+        if lines := list(orders):
+            self._git("update-ref", "--no-deref", "--stdin", lines=lines)
+
+    def _git(self, *args: str, lines: Iterable[str] = ()) -> bytes:
+        stdin = os.fsencode("".join(f"{line}\n" for line in lines))
+        return git(*args, cwd=self._clone, stdin=stdin)

@@ -4,6 +4,7 @@ import os
 import shutil
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from mendloop_core.git import GitFailed, detached_environment, git, git_text
@@ -13,10 +14,11 @@ from mendloop_core.process import Tail
 from mendloop_core.records import Reason
 from mendloop_core.snapshot import Snapshot, commit_named
 from mendloop_worker.kinds.builds.workspace.git_folder import Setting, lay_out
-from mendloop_worker.kinds.builds.workspace.remote_refs import put_back
+from mendloop_worker.kinds.builds.workspace.remote_refs import RemoteRefs
 from mendloop_worker.protocols import GiveUp, Step
 
 _FOR_FETCHING = r"^(http|credential|url|protocol|ssh)\.|^core\.(sshcommand|askpass)$"
+_MAY_NAME_REFS = ("command", "setup", "good", "since")
 
 
 def unpack(step: Step, origin: Origin, folder: Path) -> tuple[Origin, GitView]:
@@ -49,11 +51,15 @@ def unpack(step: Step, origin: Origin, folder: Path) -> tuple[Origin, GitView]:
 
 def clone(step: Step, origin: Origin, folder: Path, into: Path) -> tuple[Origin, GitView]:
     """Clone a URL. Return the pinned origin, and the view of a clone with the ref checked out."""
-    _fetch(step, "clone", "--no-checkout", "--", origin.location, str(into))
+    _fetch(step, "clone", "--no-checkout", "--origin=origin", "--", origin.location, str(into))
     ref = origin.ref or "HEAD"
     head = origin.head and _pinned(step, origin.head, ref, into)
     if origin.refs:
-        put_back(step.blobs.get(origin.refs), into, step.watch)
+        quietly = ("fetch", "--no-tags", "--no-write-fetch-head", "--", "origin")
+        fetch = partial(_fetch, step, "-C", str(into), *quietly)
+        inputs = step.state.submission.inputs
+        words = " ".join(str(inputs.get(name) or "") for name in _MAY_NAME_REFS)
+        RemoteRefs(step.blobs.get(origin.refs), into, fetch).put_back(f"{ref} {words}")
     head = head or _tip_of(step, ref, into)
     if git("ls-tree", head, ".gitmodules", cwd=into):
         _fetch(step, "-C", str(into), "checkout", "--quiet", "--detach", head)
