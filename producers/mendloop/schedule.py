@@ -42,6 +42,7 @@ class Scheduler:
         self._failing_since: dict[str, float] = {}
         self._reading: dict[str, Job] = {}
         """The run of each schedule whose inputs are being read."""
+        self._skipped_for: dict[str, JobRecord] = {}
         self._runs: dict[str, Runs] = {}
 
     def start(self) -> None:
@@ -66,6 +67,7 @@ class Scheduler:
         finally:  # After a write that took long, `now` would seem to be a clock that was set back.
             self._fire_if_due(name, job, schedule, now + time.monotonic() - began)
             self._failing_since.pop(name, None)
+            self._tell_of_a_stranded_run(name, job)
 
     def _runs_of(self, name: str) -> Runs:
         return self._runs.setdefault(name, Runs(self._dispatch, name))
@@ -103,18 +105,20 @@ class Scheduler:
         elif not self._store.read(intake.job_id_for(job.key)):  # Else another has fired it.
             said = "schedule %s is skipped, since its last run is still %s, in the queue %s"
             log.warning(said, name, live.status, live.queue, extra={"job": live.id})
-            if live.id in self._runs_of(name).stranded:
-                self._tell_of_a_stranded_run(name, job, live)
+            self._skipped_for[name] = live
 
-    def _tell_of_a_stranded_run(self, name: str, job: Job, live: JobRecord) -> None:
+    def _tell_of_a_stranded_run(self, name: str, job: Job) -> None:
         """A run that no worker takes stops its schedule for good. Each such run tells once."""
-        if served := served_queues(self._store):
+        live = self._skipped_for.get(name)
+        is_stranded = live and live.id in self._runs_of(name).stranded
+        if live and is_stranded and (served := served_queues(self._store)):
             cause = (
                 f"Its schedule is skipped, since job {live.id} waits in the queue {live.queue}, "
                 f"which no worker serves.\nStart a worker for it, or: mendloop cancel {live.id}"
             )
             queue = job.queue if job.queue in served else min(served)
             self._tell(name, job.replace(key=f"stranded:{position_of(live)}", queue=queue), cause)
+            del self._skipped_for[name]
 
     def _fire_after_any_hung(self, name: str, job: Job) -> None:
         """A read that hangs, as on a dead mount, loses its key, so it cannot start a stale run."""

@@ -219,12 +219,12 @@ def test_a_run_that_no_worker_takes_is_told_of_once(start_worker, receiver):
     start_worker()
     scheduler, job = Scheduler(client := Client(), {}), sizes_job(queue="nihgtly")
 
-    def jobs_after(day):
-        scheduler.tick("api", job, NIGHTLY, at(f"2026-12-0{day}T12:00Z"))
+    def jobs_after(day, minutes=0):
+        scheduler.tick("api", job, NIGHTLY, at(f"2026-12-0{day}T12:00Z") + minutes * 60)
         return client.list()
 
     *_, [run] = map(jobs_after, (1, 2, 3))
-    assert [len(jobs_after(day)) for day in (4, 5)] == [2, 2]
+    assert [len(jobs_after(*when)) for when in ((3, 9), (3, 11), (4,))] == [1, 2, 2]
     assert f"mendloop cancel {run.id}" in until(lambda: receiver.received)[0]["text"]
 
 
