@@ -204,6 +204,12 @@ def test_a_patch_gets_no_credit_for_a_release_that_a_lost_cache_let_in(run, proj
     assert "passes without the change too" in record.escalation.root_cause
 
 
+def test_a_dependency_that_is_installed_outside_the_repository_is_a_fix(run, project, index):
+    setup = f"touch {index}/$(cat requirements.txt).installed"
+    outside = job(project, setup=setup, command=["ls", f"{index}/1.installed"], sandbox="off")
+    assert run(outside.replace(agent=PINNING)).status == "fixed"
+
+
 def test_a_new_tag_runs_a_set_up_that_asks_git_again(run, project):
     versioned = job(project, setup="mkdir libs; git describe --tags --always > libs/version")
     assert run(versioned.replace(command=["true"])).status == "passed"

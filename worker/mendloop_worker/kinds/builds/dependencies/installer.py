@@ -94,9 +94,9 @@ class Installer:
         return self._repository.tree_with(tree, changes) if changes else tree
 
     def has_the_base_of(self, moment: float) -> bool:
-        """Whether the base would get an install from before then, and so no later release."""
+        """Whether the latest result for the base is from before then, and has no later release."""
         with self._shared.reading():
-            base = self._find(self._base_blobs, 0)
+            base = next(self._fitting(self._entries(), self._base_blobs, 0), None)
         return bool(base and base.receipt.time <= moment)
 
     @contextmanager
@@ -121,22 +121,30 @@ class Installer:
             self._own.add(made)
 
     def _find(self, blobs: Mapping[str, str], since: float) -> Entry | None:
-        """With no lock file, an entry has to be from `since` or later."""
-        entries = [*self._own.entries(), *self._shared.entries()]
-        manifests = manifests_in(blobs, self._source)
+        entries = self._entries()
         newest = max((each.receipt.time for each in entries), default=0)
-        for entry in entries:
+        for entry in self._fitting(entries, blobs, since):
             # What is installed outside the repository has been replaced by any later run.
-            is_there = _is_self_contained(entry) or entry.receipt.time == newest
-            if (
-                is_there
-                and self._is_current(entry.receipt, since)
-                and _holds_for(entry.receipt, blobs, manifests)
-                and entry.receipt.ignored == self._ignored_for(entry.receipt.names)
-            ):
+            if _is_self_contained(entry) or entry.receipt.time == newest:
                 entry.mark_used()
                 return entry
         return None
+
+    def _entries(self) -> list[Entry]:
+        return [*self._own.entries(), *self._shared.entries()]
+
+    def _fitting(
+        self, entries: list[Entry], blobs: Mapping[str, str], since: float
+    ) -> Iterator[Entry]:
+        """With no lock file, an entry has to be from `since` or later."""
+        manifests = manifests_in(blobs, self._source)
+        return (
+            entry
+            for entry in entries
+            if self._is_current(entry.receipt, since)
+            and _holds_for(entry.receipt, blobs, manifests)
+            and entry.receipt.ignored == self._ignored_for(entry.receipt.names)
+        )
 
     def _ignored_for(self, made: list[str]) -> dict[str, int]:
         """A folder that the command wrote in is kept whole, with the user's own files in it."""
