@@ -146,6 +146,22 @@ def test_a_urls_tags_describe_it_as_at_submission(repo, moved_to):
         assert client.wait(job.id).status == "passed"
 
 
+def test_lost_branches_that_a_job_does_not_name_stop_nothing_and_hide_nothing(repo):
+    script = "for f in $(git diff --name-only origin/develop...); do exit 1; done"
+    commit_all(repo, {"lint.sh": script})
+    for branch in ("sh", "fix", "develop", "fix-again"):
+        git(repo, "switch", "--create", branch, "main")
+        commit_all(repo, {branch: ""})
+    with Client() as client:
+        job = client.submit(shell(repo.as_uri(), "sh lint.sh", ref="fix-again"), detach=True)
+        git(repo, "branch", "--delete", "--force", "sh", "fix")
+        git(repo, "branch", "--force", "develop", "main")
+        git(repo, "reflog", "expire", "--expire=now", "--all")
+        git(repo, "gc", "--prune=now")
+        escalation = client.wait(job.id).escalation
+    assert (escalation.reason, "exits 1" in escalation.root_cause) == ("no_fixer", True)
+
+
 def test_jobs_of_a_url_that_did_not_answer_repeat_only_on_one_commit(repo, tmp_path):
     served = tmp_path / "served"
 

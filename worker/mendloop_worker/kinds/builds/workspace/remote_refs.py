@@ -28,14 +28,15 @@ class RemoteRefs:
         self._default = os.fsdecode(found[1]) if found else None
 
     def put_back(self, words: str) -> None:
-        """One that cannot be had is left out, unless it is the default or is among the `words`."""
+        """One that cannot be had stays as it is, unless it is the default or `words` name it."""
         now = listed_refs(self._git("for-each-ref", "--format=%(objectname)%09%(refname)"))
         now.pop(f"{_REMOTE}HEAD", None)
         then = self._as_cloned(now)
         moved = {name: target for name, target in then.items() if target != now.get(name)}
+        had = self._had(moved, words)  # First, since a fetch tells the server which refs it has.
         # In two steps, since a branch "a" and a branch "a/b" exclude each other.
-        self._update(f"delete {name}" for name in now if now[name] != then.get(name))
-        self._update(f"create {name} {at}" for name, at in self._had(moved, words).items())
+        self._update(f"delete {name}" for name in now if name in had or name not in then)
+        self._update(f"create {name} {at}" for name, at in had.items())
         if self._default and _LOCAL + self._default not in now:
             self._git("symbolic-ref", "HEAD", _LOCAL + self._default)
             self._git("symbolic-ref", f"{_REMOTE}HEAD", _REMOTE + self._default)
@@ -65,7 +66,7 @@ class RemoteRefs:
             commit = self._listed.get(f"{name}^{{}}")
             if commit and commit_named(commit, self._clone):
                 had[name] = self._annotated(short, commit)
-            elif short == self._default or re.search(rf"(?<!\w){re.escape(short)}(?!\w)", words):
+            elif short == self._default or _is_named(name, words):
                 had[name] = self._required(short, refs[name])
         return had
 
@@ -101,3 +102,9 @@ class RemoteRefs:
     def _git(self, *args: str, lines: Iterable[str] = ()) -> bytes:
         stdin = os.fsencode("".join(f"{line}\n" for line in lines))
         return git(*args, cwd=self._clone, stdin=stdin)
+
+
+def _is_named(ref: str, words: str) -> bool:
+    """A clone knows a branch as origin/NAME, so `make test` names no branch."""
+    name = re.escape(ref.removeprefix("refs/remotes/").removeprefix(_TAGS))
+    return bool(re.search(rf"(?<![\w-]){name}(?![\w/-]|\.\w)", words))

@@ -187,8 +187,6 @@ class Repository:
         known = self.clone.exists() and (
             commit_named(ref, self.clone) or commit_named(f"origin/{ref}", self.clone)
         )
-        if self.clone.exists() and not known:  # Here, HEAD would be the job's own commit.
-            raise GitFailed(f'the repository has no ref "{ref}"')
         wanted = f"{known or ref}^{{commit}}"
         return self.git("rev-parse", "--verify", "--end-of-options", wanted).decode().strip()
 

@@ -18,7 +18,6 @@ from mendloop_worker.kinds.builds.workspace.remote_refs import RemoteRefs
 from mendloop_worker.protocols import GiveUp, Step
 
 _FOR_FETCHING = r"^(http|credential|url|protocol|ssh)\.|^core\.(sshcommand|askpass)$"
-_MAY_NAME_REFS = ("command", "setup", "good", "since")
 
 
 def unpack(step: Step, origin: Origin, folder: Path) -> tuple[Origin, GitView]:
@@ -57,9 +56,7 @@ def clone(step: Step, origin: Origin, folder: Path, into: Path) -> tuple[Origin,
     if origin.refs:
         quietly = ("fetch", "--no-tags", "--no-write-fetch-head", "--", "origin")
         fetch = partial(_fetch, step, "-C", str(into), *quietly)
-        inputs = step.state.submission.inputs
-        words = " ".join(str(inputs.get(name) or "") for name in _MAY_NAME_REFS)
-        RemoteRefs(step.blobs.get(origin.refs), into, fetch).put_back(f"{ref} {words}")
+        RemoteRefs(step.blobs.get(origin.refs), into, fetch).put_back(_words_of(step, ref))
     head = head or _tip_of(step, ref, into)
     if git("ls-tree", head, ".gitmodules", cwd=into):
         _fetch(step, "-C", str(into), "checkout", "--quiet", "--detach", head)
@@ -77,6 +74,13 @@ def clone(step: Step, origin: Origin, folder: Path, into: Path) -> tuple[Origin,
     alternates.write_bytes(os.fsencode("\n".join(borrowed) + "\n"))
     pinned = origin.replace(head=head, base=base, submodules=tuple(snapshot.submodules))
     return pinned, _on_its_branch(snapshot.view(origin.ref), origin.ref)
+
+
+def _words_of(step: Step, ref: str) -> str:
+    """All of the job that may name a ref."""
+    inputs = step.state.submission.inputs
+    refs = (f"{each} origin/{each}" for each in (ref, inputs["good"], inputs.get("since")) if each)
+    return " ".join([*refs, str(inputs["command"]), str(inputs.get("setup") or "")])
 
 
 def _tip_of(step: Step, ref: str, clone: Path) -> str:
