@@ -99,6 +99,22 @@ def test_an_ignored_file_that_the_setup_took_in_counts(run, tmp_path, index, set
     assert run(check).status == "escalated"
 
 
+@pytest.mark.parametrize(
+    ("take", "before", "added"),
+    [
+        ("cp patches/* libs", {}, "patches/first"),
+        ("cp patches/[0-9]* libs", {"patches/README": ""}, "patches/1"),
+        ("find . -name '*.patch' -exec cp {} libs ';'", {"a/b/README": ""}, "a/b/1.patch"),
+    ],
+)
+def test_the_first_file_that_a_set_up_looks_for_counts(run, tmp_path, take, before, added):
+    repo = new_repo(tmp_path / "repo", before)
+    check = job(repo, setup=f"mkdir libs; {take} || true", command=["! grep -r bad libs"])
+    assert run(check).status == "passed"
+    commit_all(repo, {added: "bad"})
+    assert run(check).status == "escalated"
+
+
 def test_a_fresh_job_installs_again_also_under_a_pruned_jobs_key(run, project, index):
     commit_all(project, {"app.py": APP.replace("old", "new")})
     for night in (1, 2):

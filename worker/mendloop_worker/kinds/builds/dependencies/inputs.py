@@ -34,10 +34,15 @@ def with_folders(blobs: Mapping[str, str]) -> dict[str, str]:
 
 
 def manifests_in(paths: Iterable[str], source: str) -> list[str]:
-    """With the files that the command's `source` names, since it may only ask if they exist."""
-    words = set(re.findall(r"[\w.+-]+", source))
-    files = (path for path in paths if not path.endswith("/"))
-    return [path for path in files if is_manifest(path) or path.rpartition("/")[2] in words]
+    """With what the command's `source` names, since it may only ask if that exists, or list it."""
+    words = set(re.findall(r"[\w.+-]+", source)) - {"."}
+    endings = tuple(set(re.findall(r"\*(\.[\w.]+)", source)))
+    return [
+        path
+        for path in paths
+        if path.rstrip("/").rpartition("/")[2] in words
+        or (not path.endswith("/") and (is_manifest(path) or path.endswith(endings)))
+    ]
 
 
 def start_watching(root: Path, paths: Iterable[str], ignored: Iterable[str]) -> int:
