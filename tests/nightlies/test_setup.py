@@ -233,40 +233,33 @@ def test_a_new_tag_runs_a_set_up_that_asks_git_again(run, project):
     assert run(versioned.replace(command=["grep", "v1", "libs/version"])).status == "passed"
 
 
-def test_a_set_up_that_the_cache_left_no_room_for_has_it_next_time(project, tmp_path):
+def nights_on_40_mib(project, megabytes):
+    """Each night's exit code, for a new result of that size, and how many are kept in the end."""
     if why := why_unusable():
         pytest.skip(why)
-    (home := tmp_path / "small").mkdir()
-    setup = "mkdir libs; head -c ${size}00000 /dev/zero > libs/large"
-    nightly = f'{shlex.join(MENDLOOP)} build --sandbox off --setup "{setup}" -- true >&2'
-    script = f"for size in 30 31 32 33 150 150; do {nightly}; echo $?; done"
+    (home := project.with_name("small")).mkdir()
+    command = [*MENDLOOP, "build", "--sandbox", "off", "--setup"]
+    script = ""
+    for night, size in enumerate(megabytes):
+        setup = f"mkdir libs; head -c {size}000000 /dev/zero > libs/{night}"
+        script += f"{shlex.join([*command, setup])} -- true >&2; echo $?; "
     done = subprocess.run(
-        [*on_a_small_disk(home, 40), "sh", "-c", script],
+        [*on_a_small_disk(home, 40), "sh", "-c", f"{script}ls {home}/setups | wc -l"],
         env=os.environ | {"MENDLOOP_HOME": str(home)},
         cwd=project,
-        capture_output=True,
-        text=True,
+        stdout=subprocess.PIPE,
     )
-    assert done.stdout.split() == list("000010"), done.stderr
+    *codes, kept = map(int, done.stdout.split())
+    return codes, kept
 
 
-@pytest.mark.parametrize(("size", "nights", "kept"), [(6, 7, "3"), (14, 2, "1")])
-def test_the_cache_gives_way_on_a_small_disk(project, tmp_path, size, nights, kept):
-    if why := why_unusable():
-        pytest.skip(why)
-    (home := tmp_path / "small").mkdir()
-    setup = f"mkdir libs; head -c {size}000000 /dev/zero > libs/$night"
-    nightly = f'{shlex.join(MENDLOOP)} build --sandbox off --setup "{setup}" -- true'
-    script = f"for night in $(seq {nights}); do {nightly} || exit; done; ls {home}/setups | wc -l"
-    done = subprocess.run(
-        [*on_a_small_disk(home, 40), "sh", "-c", script],
-        env=os.environ | {"MENDLOOP_HOME": str(home)},
-        cwd=project,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.split()[-1] == kept
+def test_a_set_up_that_the_cache_left_no_room_for_has_it_next_time(project):
+    assert nights_on_40_mib(project, [3, 3, 3, 3, 15, 15]) == ([0, 0, 0, 0, 1, 0], 1)
+
+
+@pytest.mark.parametrize(("size", "nights", "kept"), [(6, 7, 3), (14, 2, 1)])
+def test_the_cache_gives_way_on_a_small_disk(project, size, nights, kept):
+    assert nights_on_40_mib(project, [size] * nights) == ([0] * nights, kept)
 
 
 def test_an_audit_installs_each_side_of_a_change(run, project):
