@@ -71,7 +71,7 @@ class RemoteRefs:
         return had
 
     def _required(self, name: str, target: str) -> str:
-        """Without it, a script's `$(git diff origin/main)` would list nothing, and pass."""
+        """Against this ref as it is now, or with none, a diff might list nothing, and pass."""
         try:
             self._fetch(target)
         except GiveUp as refusal:

@@ -15,7 +15,7 @@ from mendloop_core.git import BEFORE_A_FILE, GitFailed, git
 from mendloop_core.git_view import GitView
 from mendloop_core.kinds.build import Origin, is_url
 from mendloop_core.patch_series import apply_options, patches_in
-from mendloop_core.snapshot import FIXED_AUTHOR, commit_named
+from mendloop_core.snapshot import FIXED_AUTHOR
 from mendloop_worker.kinds.builds.guards.patch import GITLINK, FileChange
 from mendloop_worker.kinds.builds.workspace import sources
 from mendloop_worker.kinds.builds.workspace.git_folder import Setting, configure, make_sparse
@@ -184,9 +184,7 @@ class Repository:
 
     def commit_named(self, ref: str) -> str:
         """Resolve `ref` to a commit. For a URL, it may be one of the remote's branches or tags."""
-        known = self.clone.exists() and (
-            commit_named(ref, self.clone) or commit_named(f"origin/{ref}", self.clone)
-        )
+        known = self.clone.exists() and sources.commit_in_clone(ref, self.clone)
         wanted = f"{known or ref}^{{commit}}"
         return self.git("rev-parse", "--verify", "--end-of-options", wanted).decode().strip()
 

@@ -83,8 +83,13 @@ def _words_of(step: Step, ref: str) -> str:
     return " ".join([*refs, str(inputs["command"]), str(inputs.get("setup") or "")])
 
 
+def commit_in_clone(ref: str, clone: Path) -> str | None:
+    """A clone has a branch of its own only for the default one."""
+    return commit_named(ref, clone) or commit_named(f"origin/{ref}", clone)
+
+
 def _tip_of(step: Step, ref: str, clone: Path) -> str:
-    if head := commit_named(ref, clone) or commit_named(f"origin/{ref}", clone):
+    if head := commit_in_clone(ref, clone):
         return head
     _fetch(step, "-C", str(clone), "fetch", "--", "origin", ref)  # Such as a pull request's.
     return str(commit_named("FETCH_HEAD", clone))
