@@ -98,10 +98,6 @@ def _settle_keyed(store: Store, owner: str, job_id: str) -> None:
             store.share_blobs(owner, job_id)
 
 
-def unreadable(job: Job, title: str, error: Exception) -> JobState:
-    return only_escalating(job.kind, options_of(job), title, f"The job cannot start: {error}")
-
-
 def only_escalating(kind: str, options: StoredOptions, title: str, cause: str) -> JobState:
     """A job that tells of an error which nobody is there to see."""
     nothing = Submission(title=title, inputs={}, fingerprint="", subject="")

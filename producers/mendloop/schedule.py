@@ -110,8 +110,9 @@ class Scheduler:
     def _tell_of_a_stranded_run(self, name: str, job: Job) -> None:
         """A run that no worker takes stops its schedule for good. Each such run tells once."""
         live = self._skipped_for.get(name)
-        is_stranded = live and live.id in self._runs_of(name).stranded
-        if live and is_stranded and (served := served_queues(self._store)):
+        if not live or live.id not in self._runs_of(name).stranded:
+            return
+        if served := served_queues(self._store):
             cause = (
                 f"Its schedule is skipped, since job {live.id} waits in the queue {live.queue}, "
                 f"which no worker serves.\nStart a worker for it, or: mendloop cancel {live.id}"
@@ -123,11 +124,11 @@ class Scheduler:
     def _fire_after_any_hung(self, name: str, job: Job) -> None:
         """A read that hangs, as on a dead mount, loses its key, so it cannot start a stale run."""
         if hung := self._reading.pop(name, None):
-            error = TimeoutError(
+            why = (
                 f"reading its inputs did not end in {self._hung_seconds:.0f} s. If they are only "
                 "slow, set MENDLOOP_BLOB_PATIENCE_SECONDS higher."
             )
-            self._dispatch.enqueue(intake.unreadable(hung, f"the job {name}", error), detach=True)
+            self._give_up(name, hung, why)
         self._reading[name] = job
         try:
             self._fire(name, job)
@@ -151,7 +152,7 @@ class Scheduler:
         except Exception as error:
             if not (isinstance(error, BadInput) or self._has_failed_for_long(name)):
                 raise
-            self._dispatch.enqueue(intake.unreadable(job, f"the job {name}", error), detach=True)
+            self._give_up(name, job, str(error))
         runs.note(job_id, "scheduled")
         log.info("schedule %s fired", name, extra={"job": job_id})
 
@@ -160,6 +161,10 @@ class Scheduler:
         cause = f"Its scheduled run is late, and will start once there is room: {error}"
         self._tell(name, job.replace(key=f"{job.key}:no-room"), cause)
         del self._failing_since[name]
+
+    def _give_up(self, name: str, job: Job, why: str) -> None:
+        """The escalation takes the run's own key."""
+        self._tell(name, job, f"The job cannot start: {why}")
 
     def _tell(self, name: str, job: Job, cause: str) -> None:
         state = intake.only_escalating(job.kind, intake.options_of(job), f"the job {name}", cause)
